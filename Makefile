@@ -43,10 +43,10 @@ help:
 # ---- Tools, in groups, so that a target installs only what it uses ----
 
 TOOLS_build := cmake ninja numpy protobuf pybind11 scikit-build-core
-TOOLS_train := torch
-TOOLS_test := build cffi hypothesis pandas pytest safetensors
+TOOLS_train := pyelftools torch
+TOOLS_test := build cffi hypothesis pandas pytest pytest-xdist safetensors
 TOOLS_onnx := onnx onnxruntime onnxscript
-TOOLS_bench := pybloom-live
+TOOLS_bench := matplotlib pybloom-live
 TOOLS_lint := mypy ruff types-cffi
 tools = $(addprefix .venv/.tools-,$(1))
 
@@ -64,8 +64,11 @@ $(call tools,build train test onnx bench lint): .venv/.tools-%: constraints.txt 
 NATIVE_PATTERNS := %.c %.cpp %.cu %.cuh %.h %.hpp
 native_in = $(sort $(filter $(NATIVE_PATTERNS),$(shell find $(wildcard $(1)) -type f)))
 IN_LIBRARY := $(addprefix integrations/,bloom_filter common learned_index)
-PACKAGE_NATIVE := $(call native_in,runtime/cpp/include runtime/cpp/src bindings/python sdk $(IN_LIBRARY))
+ALLOCATOR := integrations/redis_allocator
+PACKAGE_NATIVE := $(call native_in,runtime/cpp/include runtime/cpp/src bindings/python sdk \
+  $(IN_LIBRARY) $(ALLOCATOR)/src)
 PACKAGE_CMAKE := CMakeLists.txt runtime/cpp/CMakeLists.txt $(wildcard runtime/cpp/cmake/*) \
+  $(ALLOCATOR)/CMakeLists.txt $(ALLOCATOR)/exports.map \
   $(shell find runtime/cpp/src $(IN_LIBRARY) -name '*.cmake')
 PACKAGE_PYTHON := $(sort $(shell find sdk -name '*.py'))
 INSTALLED := build/python/.installed
@@ -131,8 +134,8 @@ BENCH_INCLUDES = -isystem $(ORT_INCLUDE) \
 # One line of clang-tidy arguments for each source under $(1).
 tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NATIVE))),'$(file) $(2)')
 TIDY_JOBS = \
-  $(call tidy_jobs,bindings sdk,-p build/python) \
-  $(call tidy_jobs,runtime $(IN_LIBRARY) $(LINNOS)/tests,-p build/lint/runtime) \
+  $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/python) \
+  $(call tidy_jobs,runtime $(IN_LIBRARY) $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
   $(call tidy_jobs,tests,-- -Iruntime/cpp/include) \
   $(call tidy_jobs,integrations/cardinality,-p build/lint/cardinality) \
   $(call tidy_jobs,$(LINNOS)/tool,-- -std=c++17 -Iruntime/cpp/include -I$(LINNOS)/module) \

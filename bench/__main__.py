@@ -6,7 +6,8 @@ import sys
 
 from bench.common import Skipped
 
-NAMES = ("tasks", "inference", "verify", "index", "filter", "linnos", "size", "slot", "gpu")
+NAMES = ["tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
+NAMES += ["size", "slot", "gpu"]
 
 
 def main(names: list[str]) -> int:

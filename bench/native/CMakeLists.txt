@@ -47,3 +47,7 @@ endif()
 # The shared libraries whose sizes are compared, one on each line.
 file(GENERATE OUTPUT libraries.txt CONTENT
   "$<TARGET_FILE:ouroboros_shared>\n$<$<BOOL:${ONNXRUNTIME_LIBRARY}>:${ONNXRUNTIME_LIBRARY}>")
+
+add_executable(allocator allocator.cpp)
+target_link_libraries(allocator PRIVATE ouro_warnings pthread)
+target_compile_options(allocator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-ipa-icf>)

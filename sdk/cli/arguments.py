@@ -144,11 +144,29 @@ def _parser() -> argparse.ArgumentParser:
     linnos.add_argument("--spec", metavar="SPEC.toml", help="in place of the default specs")
     linnos.add_argument("--weights", choices=["signed", "free"], default="signed")
     linnos.add_argument("--seed", type=int, default=0, metavar="N")
-    for parser in (train, linnos):
+
+    group("allocator", "Make the model that tells malloc how long objects will live.")
+    record = command("allocator record", "allocator", "Run a command, and trace its allocations.")
+    rules = command("allocator rules", "allocator", "Propose rules, to edit for --rules.")
+    lifetimes = command("allocator train", "allocator", "Train and prove a lifetime model.")
+    score = command("allocator score", "allocator", "Compare a model with the lifetimes in a trace.")
+    record.add_argument("-o", "--output", required=True, metavar="RUN.trace")
+    record.add_argument("--period", type=int, default=64, metavar="N", help="sample 1 in N (64)")
+    record.add_argument("words", nargs="+", metavar="COMMAND", help="after --")
+    score.add_argument("bundle", metavar="M.ouro")
+    for parser in (rules, lifetimes, score):
+        parser.add_argument("traces", nargs="+", metavar="RUN.trace")
+    for parser in (rules, lifetimes):
+        parser.add_argument(
+            "--limits", type=int, nargs=3, metavar="MS", help="of the classes (10 1000 60000)"
+        )
+    _add_lifetime_settings(lifetimes)
+
+    for parser in (train, linnos, lifetimes):
         parser.add_argument("--timeout", type=float, default=600, metavar="S", help="default: 600")
         parser.add_argument("--resume", action="store_true", help="go on from M.ouro.checkpoint")
 
-    for parser in (train, verify, check, index_build, filter_build, insert, linnos):
+    for parser in (train, verify, check, index_build, filter_build, insert, linnos, lifetimes, score):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")
@@ -170,6 +188,15 @@ def _add_filter_settings(parser: argparse.ArgumentParser) -> None:
     add("--hidden", type=int, nargs="*", metavar="WIDTH", help="fix the widths; with none, plain")
     add("--share", type=float, metavar="P", help="fix the share of queries that the network passes")
     add("--seed", type=int, default=0, metavar="N", help="of the hash and of training")
+
+
+def _add_lifetime_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="M.ouro")
+    add("--rules", metavar="RULES.toml", help="default: those that `allocator rules` proposes")
+    add("--features", type=int, default=12, metavar="N", help="functions and calls to look for (12)")
+    add("--hidden", type=int, nargs="+", default=[32, 32], metavar="WIDTH", help="default: 32 32")
+    add("--seed", type=int, default=0, metavar="N")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,7 +1,23 @@
 """Turns an application's data into a proved bundle."""
 
+from ouroboros.formats.allocation_trace import read_traces
+from ouroboros.recipes.allocator.rules import Rule, load_rules, propose_rules
+from ouroboros.recipes.allocator.score import score_lifetimes
+from ouroboros.recipes.allocator.task import allocator_task
 from ouroboros.recipes.filter import NotProved, build_filter
 from ouroboros.recipes.index import build_index
 from ouroboros.recipes.linnos import collect_reads, linnos_task
 
-__all__ = ["NotProved", "build_filter", "build_index", "collect_reads", "linnos_task"]
+__all__ = [
+    "NotProved",
+    "Rule",
+    "allocator_task",
+    "build_filter",
+    "build_index",
+    "collect_reads",
+    "linnos_task",
+    "load_rules",
+    "propose_rules",
+    "read_traces",
+    "score_lifetimes",
+]

@@ -1,0 +1,37 @@
+# libouroboros_malloc.so, for LD_PRELOAD on 64-bit Linux with glibc.
+cmake_minimum_required(VERSION 3.20)
+project(ouroboros_malloc LANGUAGES C CXX)
+
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+
+if(NOT TARGET ouroboros::ouroboros)
+  add_subdirectory(../../runtime/cpp runtime EXCLUDE_FROM_ALL)
+endif()
+
+add_library(ouroboros_malloc MODULE
+  src/call_sites.cpp
+  src/heap.cpp
+  src/lifetime_model.cpp
+  src/malloc.cpp
+  src/mapped.cpp
+  src/modules.cpp
+  src/new.cpp
+  src/pages.cpp
+  src/predictor.cpp
+  src/process.cpp
+  src/stack.cpp
+  src/system.cpp
+  src/tracer.cpp)
+target_link_libraries(ouroboros_malloc PRIVATE ouroboros::ouroboros ouro_warnings)
+set_target_properties(ouroboros_malloc PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${PROJECT_SOURCE_DIR}/exports.map)
+# Under the other models, reaching a thread's variable may call malloc.
+target_compile_options(ouroboros_malloc PRIVATE -ftls-model=initial-exec)
+target_link_options(ouroboros_malloc PRIVATE LINKER:-z,now
+  "SHELL:-Xlinker \"--version-script=${PROJECT_SOURCE_DIR}/exports.map\"")
+
+include(GNUInstallDirs)
+install(TARGETS ouroboros_malloc LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,0 +1,46 @@
+// A lock for short work. Unlike a mutex, it is released by a plain store.
+#pragma once
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <ctime>
+
+#include "system.h"
+
+namespace ouro::allocator {
+
+// Set while this thread holds every lock for a fork. Other libraries' fork handlers may allocate.
+inline thread_local bool holds_every_lock = false;
+
+class Lock {
+ public:
+  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
+  void lock() {
+    if (!try_lock()) wait();
+  }
+  void unlock() {
+    if (!holds_every_lock) held_.store(false, std::memory_order_release);
+  }
+
+ private:
+  [[gnu::noinline]] void wait() {
+    if (holds_every_lock) return;
+    const KeptErrno kept;
+    for (unsigned tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries) {
+      if (tries < 32) {
+        sched_yield();
+      } else {
+        // Lets a holder of lower priority run. nanosleep() itself could cancel the thread.
+        const timespec pause{0, 20'000};
+        syscall(SYS_nanosleep, &pause, nullptr);
+      }
+    }
+  }
+
+  std::atomic<bool> held_{false};
+};
+
+}  // namespace ouro::allocator

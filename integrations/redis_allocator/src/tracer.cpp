@@ -1,0 +1,151 @@
+#include "tracer.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+namespace ouro::allocator {
+namespace {
+
+// A process that is killed loses what was waiting.
+constexpr std::size_t kMostWaiting = 1 << 16;
+constexpr std::uint64_t kLongestWait = 100'000;
+
+thread_local std::uint64_t dice = 0;
+
+std::uint64_t microseconds() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now / std::chrono::microseconds(1));
+}
+
+std::string hexadecimal(std::uint64_t number) {
+  std::array<char, 16> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr};
+}
+
+}  // namespace
+
+Tracer::Tracer(const std::string& folder, std::uint32_t period, std::vector<Module> modules)
+    : modules_(std::move(modules)), period_(period), started_(microseconds()) {
+  const std::string name = std::to_string(getpid()) + "-" + std::to_string(started_) + ".trace";
+  path_ = std::filesystem::absolute(folder) / name;
+  waiting_ = "ouroboros-trace 1\n";
+  for (const Module& module : modules_) {
+    std::string path = module.path;
+    std::replace(path.begin(), path.end(), '\n', '?');
+    waiting_ += "module " + (module.build.empty() ? "-" : module.build) + " " + path + "\n";
+  }
+  flush();
+}
+
+// At random, because a fixed step could keep time with the program's own loop.
+bool Tracer::draws() const {
+  if (dice == 0) dice = address_of(&dice) ^ microseconds();
+  dice = dice * 6364136223846793005 + 1442695040888963407;
+  return (dice >> 32) * period_ >> 32 == 0;
+}
+
+template <class Work>
+void Tracer::locked(Work work) noexcept {
+  const KeptErrno kept;
+  int cancelling = 0;  // Writing a file could otherwise cancel the thread inside malloc.
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+  if (const std::lock_guard held(lock_); !finished_) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      finished_ = true;
+      warn({"the trace stops here: ", error.what()});
+    }
+  }
+  pthread_setcancelstate(cancelling, &cancelling);
+}
+
+std::string Tracer::stack_text(Call call) const {
+  std::string text;
+  if (!can_read_stack(call)) return text;
+  each_frame(call, [&](std::uintptr_t address, std::uintptr_t) {
+    for (std::size_t k = 0; k < modules_.size(); ++k) {
+      if (!modules_[k].mapped.holds(address - 1)) continue;
+      text += " " + std::to_string(k) + "+" + hexadecimal(address - 1 - modules_[k].base);
+      break;
+    }
+    return true;
+  });
+  return text;
+}
+
+void Tracer::born(void* object, std::size_t size, Call call) noexcept {
+  std::uint64_t number = 0;
+  try {
+    const std::string text = stack_text(call);  // The unwinder may wait for the dynamic loader.
+    locked([&] {
+      const auto [stack, is_new] = stacks_.try_emplace(text, stacks_.size());
+      if (is_new) waiting_ += "stack" + text + "\n";
+      write_event("new " + std::to_string(stack->second) + " " + std::to_string(size));
+      number = ++births_;
+    });
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  follow(object, number);
+}
+
+std::uint64_t Tracer::forget(void* object) noexcept {
+  std::uint64_t number = 0;
+  locked([&] {
+    if (const auto found = numbers_.extract(object)) {
+      --followed_[place_of(address_of(object), kFilterBits)];
+      number = found.mapped();
+    }
+  });
+  return number;
+}
+
+void Tracer::follow(void* object, std::uint64_t number) noexcept {
+  if (number == 0) return;
+  locked([&] {
+    numbers_[object] = number;
+    ++followed_[place_of(address_of(object), kFilterBits)];
+  });
+}
+
+void Tracer::died(std::uint64_t number) noexcept {
+  if (number != 0) locked([&] { write_event("free " + std::to_string(number - 1)); });
+}
+
+void Tracer::write_event(const std::string& event) {
+  const std::uint64_t now = microseconds() - started_;
+  waiting_ += event + " " + std::to_string(now) + "\n";
+  if (waiting_.size() < kMostWaiting && now - flushed_ < kLongestWait) return;
+  flushed_ = now;
+  flush();
+}
+
+// The file is opened each time, because a program may close descriptors that it does not know.
+void Tracer::flush() {
+  std::FILE* file = std::fopen(path_.c_str(), "ae");
+  const bool written =
+      file != nullptr && std::fwrite(waiting_.data(), 1, waiting_.size(), file) == waiting_.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written) {
+    throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
+  }
+  waiting_.clear();
+}
+
+void Tracer::finish() noexcept {
+  locked([&] {
+    flush();
+    finished_ = true;
+  });
+}
+
+}  // namespace ouro::allocator

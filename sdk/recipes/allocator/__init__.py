@@ -1,0 +1,1 @@
+"""From a program's allocations to the task of its lifetime model (docs/allocator.md)."""
