@@ -138,7 +138,7 @@ def _throughput(model: Path) -> Iterator[Row]:
 def _calls() -> Iterator[Row]:
     program, trace, model = native_program("allocator"), work("calls.trace"), work("calls.ouro")
     for words in (
-        ["record", "-o", trace, "--", program, "100000"],
+        ["record", "-o", trace, "--", program, "16384"],
         ["train", trace, "-o", model, "--limits", "1", "10", "100"],
     ):
         assert timed([*OUROBOROS, "allocator", *words]).status == 0

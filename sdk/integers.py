@@ -81,7 +81,7 @@ class IntegerNetwork:
         """(rows, inputs) to (rows, outputs) in the user's units, as the runtime with `clamp`."""
         values = (self.fixed(rows) - self.centre) >> self.input_shifts
         for layer in self.layers:
-            values = (values @ layer.weight.T.astype(np.int64) + layer.bias) >> layer.shift
+            values = (_product(values, layer.weight.T) + layer.bias) >> layer.shift
             values = np.maximum(values, 0) if layer.activation == "relu" else values
         return to_float32(np.ldexp(values.astype(np.float64), -self.output_bits))
 
@@ -89,6 +89,14 @@ class IntegerNetwork:
         with np.errstate(over="ignore"):
             scaled: Floats = np.clip(np.ldexp(values, self.input_bits), -MAX_SUM, MAX_SUM)
         return np.floor(scaled).astype(np.int64) + (scaled - np.floor(scaled) >= 0.5)
+
+
+def _product(values: Indices, weight: NDArray[np.int32]) -> Indices:
+    """In doubles where they are exact, since numpy multiplies those twenty times as fast."""
+    factors = weight.astype(np.float64)
+    if np.abs(values).max(initial=0) * np.abs(factors).sum(axis=0).max() < 2**52:
+        return (values @ factors).astype(np.int64)
+    return values @ weight.astype(np.int64)
 
 
 AnyNetwork: TypeAlias = Network | IntegerNetwork

@@ -75,11 +75,11 @@ void hand_over(const Order& order, std::size_t turns, bool really) {
   other.join();
 }
 
-// The best of five, less the same without the allocator.
+// The best of thirty, less the same without the allocator.
 template <class Work>
 double nanoseconds(Work work, const Order& order, std::size_t turns) {
   std::array<double, 2> best{1e9, 1e9};
-  for (unsigned round = 0; round < 10; ++round) {
+  for (unsigned round = 0; round < 60; ++round) {
     const auto began = std::chrono::steady_clock::now();
     work(order, turns, round % 2 != 0);
     const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - began;
@@ -91,7 +91,7 @@ double nanoseconds(Work work, const Order& order, std::size_t turns) {
 }  // namespace
 
 int main(int count, char** words) {
-  const std::size_t turns = count > 1 ? std::stoul(words[1]) : 500 * kLive;
+  const std::size_t turns = count > 1 ? std::stoul(words[1]) : 100 * kLive;
   Order in_turn(kLive), shuffled(kLive);
   std::mt19937 random(0);
   for (unsigned k = 0; k < kLive; ++k) {

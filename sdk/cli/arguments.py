@@ -149,7 +149,9 @@ def _parser() -> argparse.ArgumentParser:
     record = command("allocator record", "allocator", "Run a command, and trace its allocations.")
     rules = command("allocator rules", "allocator", "Propose rules, to edit for --rules.")
     lifetimes = command("allocator train", "allocator", "Train and prove a lifetime model.")
-    score = command("allocator score", "allocator", "Compare a model with the lifetimes in a trace.")
+    score = command(
+        "allocator score", "allocator", "Compare a model with the lifetimes in a trace."
+    )
     record.add_argument("-o", "--output", required=True, metavar="RUN.trace")
     record.add_argument("--period", type=int, default=64, metavar="N", help="sample 1 in N (64)")
     record.add_argument("words", nargs="+", metavar="COMMAND", help="after --")
@@ -166,7 +168,17 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("--timeout", type=float, default=600, metavar="S", help="default: 600")
         parser.add_argument("--resume", action="store_true", help="go on from M.ouro.checkpoint")
 
-    for parser in (train, verify, check, index_build, filter_build, insert, linnos, lifetimes, score):
+    for parser in (
+        train,
+        verify,
+        check,
+        index_build,
+        filter_build,
+        insert,
+        linnos,
+        lifetimes,
+        score,
+    ):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")
@@ -194,7 +206,9 @@ def _add_lifetime_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", required=True, metavar="M.ouro")
     add("--rules", metavar="RULES.toml", help="default: those that `allocator rules` proposes")
-    add("--features", type=int, default=12, metavar="N", help="functions and calls to look for (12)")
+    add(
+        "--features", type=int, default=12, metavar="N", help="functions and calls to look for (12)"
+    )
     add("--hidden", type=int, nargs="+", default=[32, 32], metavar="WIDTH", help="default: 32 32")
     add("--seed", type=int, default=0, metavar="N")
 

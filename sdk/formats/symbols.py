@@ -1,5 +1,6 @@
 """The functions of an ELF file."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ class Function(NamedTuple):
     name: str
 
 
+@lru_cache(64)
 def read_functions(path: Path, build: str) -> list[Function]:
     """In order of address. A stripped file still names those that it exports."""
     try:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import torch
 
@@ -124,8 +125,7 @@ class _Loop:
                     self._report(network, ())
                     trainer.after_rejection(failing)
                     continue
-            boxes = min(int(_FIRST_BOXES * 1.25 ** min(trainer.round, 99)), _MOST_BOXES)
-            budget = replace(self.budget, boxes=boxes)
+            budget = replace(self.budget, boxes=_boxes(task, trainer.round))
             latest = tuple(search(network, task.specs, arithmetic, budget, first=trainer.failed))
             if self.budget.spent(0):  # Cut short. A resumed run does this search again, in full.
                 break
@@ -163,6 +163,12 @@ class _Loop:
             "held_out_rows": len(self.data.held_out),
         }
         return notes | {f"{rows}_{k}": float(f"{v:.5g}") for k, v in self.progress.quality.items()}
+
+
+def _boxes(task: Task, rounds: int) -> int:
+    """On wide layers a box is dear, for the checker too, so the bound loss is left more to do."""
+    dearness = max(1.0, sum(a * b for a, b in pairwise(task.hidden)) / 64**2)
+    return min(int(_FIRST_BOXES / dearness * 1.25 ** min(rounds, 99)), _MOST_BOXES)
 
 
 @contextmanager

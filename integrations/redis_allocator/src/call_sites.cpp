@@ -21,8 +21,11 @@ CallSites::CallSites(LifetimeModel& model)
 CallSites::~CallSites() { unmap(reinterpret_cast<char*>(store_), sizeof(Store)); }
 
 Answers* CallSites::learn(Call call) {
-  if (full_) return search(call).similar;
-  std::array<Slot, kMostSlots> slots{};
+  if (full_) {
+    const Entry* similar = search(call).entry;
+    return similar != nullptr ? similar->answers : nullptr;
+  }
+  std::array<Frame, kMostSlots> frames{};
   std::size_t count = 0, floor = 0;
   const std::size_t ceiling = std::min((own_stack.end - call.stack) / kWord, kMostWords);
   Features features = 0;
@@ -32,33 +35,42 @@ Answers* CallSites::learn(Call call) {
     if (count == kMostSlots || top > ceiling || address > kAddressMask) return true;
     std::size_t above = top;  // On x86-64, the return address is the top word of its frame.
     while (above > floor && word(call, above - 1) != address) --above;
-    if (above > floor) slots[count++] = Slot{above - 1} << 48 | address;
+    if (above > floor) frames[count++] = Frame{above - 1} << 48 | address;
     floor = top;
     return true;
   });
   Answers* answers = model_.answers_for(features);
 
   const std::lock_guard held(lock_);
-  const Search found = search(call);
-  if (found.answers != nullptr) return answers;
-  const Slot *first = slots.data(), *const end = first + count;
-  if (found.words > 0) {
-    first = std::find(first, end, Slot{found.words - 1} << 48 | found.key.address);
+  const auto [similar, differs] = search(call);
+  if (similar != nullptr && differs == nullptr) return answers;  // Another thread was first.
+  const Key key = differs != nullptr ? key_at(differs, call) : first_key(call);
+  const Frame *first = frames.data(), *const end = first + count;
+  if (differs != nullptr) {
+    first = std::find(first, end, (differs->frame & ~kAddressMask) | (key.address & kAddressMask));
     if (first == end) return answers;  // A frame of varying size: that word is no return address.
     ++first;
   }
   const auto kept = static_cast<std::size_t>(end - first);
-  const std::size_t words = sizeof(Entry) / kWord + kept;
+  const std::size_t words = (sizeof(Entry) + kept * sizeof(Slot)) / kWord;
   if (answers == nullptr || entry_count_ == kTableSize / 2 ||
       words_used_ + words > store_->entries.size()) {
     full_ = true;
     return answers;
   }
-  auto* entry = new (&store_->entries[words_used_]) Entry{found.key, answers, kept};
-  std::copy(first, end, reinterpret_cast<Slot*>(entry + 1));
+  auto* entry = new (&store_->entries[words_used_]) Entry{key, answers, kept};
+  for (std::size_t k = 0; k < kept; ++k) {
+    new (reinterpret_cast<Slot*>(entry + 1) + k) Slot{first[k], nullptr};
+  }
   words_used_ += words;
   ++entry_count_;
-  store_->table[found.place].store(entry, std::memory_order_release);
+  if (differs != nullptr && differs->other == nullptr) {
+    differs->other = entry;
+    return answers;
+  }
+  std::size_t place = first_place(key);
+  while (store_->table[place] != nullptr) place = (place + 1) % kTableSize;
+  store_->table[place] = entry;
   return answers;
 }
 

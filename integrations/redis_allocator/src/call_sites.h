@@ -1,7 +1,7 @@
-// The fast mode's cache. Its key is the call site and the height of the stack, but many stacks share
-// those. So an entry also says where the unwinder found each return address, and a hit confirms that
-// they are there again: loads that do not wait for each other. Where one differs, it is the key to a
-// further entry.
+// The fast mode's cache. Its key is the call site and the height of the stack, but many stacks
+// share those. So an entry also says where the unwinder found each return address, and a hit
+// confirms that they are there again: loads that do not wait for each other. Where one differs, it
+// is the key to a further entry.
 #pragma once
 
 #include <array>
@@ -23,7 +23,10 @@ class CallSites {
 
   // Null if the stack has not been seen. `call` must be on the thread's own stack, which then holds
   // every word that is read here, because the entry was made at the same height.
-  Answers* find(Call call) const { return search(call).answers; }
+  Answers* find(Call call) const {
+    const auto [entry, differs] = search(call);
+    return entry != nullptr && differs == nullptr ? entry->answers : nullptr;
+  }
 
   // Unwinds the stack and remembers it. When the cache is full, it gives the answers of the most
   // similar stack instead, or null.
@@ -35,9 +38,17 @@ class CallSites {
   static constexpr unsigned kTableBits = 16;
   static constexpr std::size_t kTableSize = std::size_t{1} << kTableBits;
 
+  struct Entry;
+
   // A return address in the low 48 bits, and above them its distance in words from Call::stack.
-  using Slot = std::uint64_t;
-  static constexpr Slot kAddressMask = (Slot{1} << 48) - 1;
+  using Frame = std::uint64_t;
+  static constexpr Frame kAddressMask = (Frame{1} << 48) - 1;
+
+  struct Slot {
+    Frame frame;
+    // The first entry for another address here. Following it need not wait for a hash.
+    mutable std::atomic<const Entry*> other;
+  };
 
   struct Key {
     std::uintptr_t origin;  // The height of the stack, or the address of the slot that differed.
@@ -52,11 +63,8 @@ class CallSites {
   };
 
   struct Search {
-    Answers* answers;  // Or, if it is null:
-    Answers* similar;
-    Key key;
-    std::size_t place;
-    std::size_t words;  // Of the stack, up to the last that was read.
+    const Entry* entry;   // The last that matched in part, or null.
+    const Slot* differs;  // Null if all of it matched.
   };
 
   static std::uintptr_t word(Call call, std::size_t index) {
@@ -64,32 +72,42 @@ class CallSites {
     return reinterpret_cast<const std::uintptr_t*>(call.stack)[index];
   }
 
+  static Key first_key(Call call) { return {own_stack.end - call.stack, call.address}; }
+  static Key key_at(const Slot* slot, Call call) {
+    return {address_of(slot), word(call, slot->frame >> 48)};
+  }
+
   Search search(Call call) const {
-    Search found{nullptr, nullptr, {own_stack.end - call.stack, call.address}, 0, 0};
+    const Entry* entry = entry_for(first_key(call));
+    if (entry == nullptr) return {};
     for (;;) {
-      const Entry* entry = entry_for(found.key, found.place);
-      if (entry == nullptr) return found;
       const Slot* slot = reinterpret_cast<const Slot*>(entry + 1);
       const Slot* const end = slot + entry->count;
-      while (slot != end && word(call, *slot >> 48) == (*slot & kAddressMask)) ++slot;
-      if (slot == end) return {entry->answers, nullptr, {}, 0, 0};
-      const std::size_t index = *slot >> 48;
-      found = {nullptr, entry->answers, {address_of(slot), word(call, index)}, 0, index + 1};
+      while (slot != end && word(call, slot->frame >> 48) == (slot->frame & kAddressMask)) ++slot;
+      if (slot == end) return {entry, nullptr};
+      const Key key = key_at(slot, call);
+      const Entry* next = slot->other;
+      if (next != nullptr && next->key.address != key.address) next = entry_for(key);
+      if (next == nullptr) return {entry, slot};
+      entry = next;
     }
   }
 
-  const Entry* entry_for(Key key, std::size_t& place) const {
-    for (place = place_of(key.address + (key.origin << 20), kTableBits);;
-         place = (place + 1) % kTableSize) {
-      const Entry* entry = store_->table[place].load(std::memory_order_acquire);
+  const Entry* entry_for(Key key) const {
+    for (std::size_t place = first_place(key);; place = (place + 1) % kTableSize) {
+      const Entry* entry = store_->table[place];
       if (entry == nullptr) return nullptr;
       if (entry->key.origin == key.origin && entry->key.address == key.address) return entry;
     }
   }
 
+  static std::size_t first_place(Key key) {
+    return place_of(key.address + (key.origin << 20), kTableBits);
+  }
+
   struct Store {
     std::array<std::atomic<const Entry*>, kTableSize> table;
-    std::array<std::uint64_t, 8 * kTableSize> entries;
+    std::array<std::uint64_t, 16 * kTableSize> entries;
   };
 
   Store* store_;

@@ -100,7 +100,8 @@ void LifetimeModel::read_inputs(const std::vector<Module>& modules) {
   between_.push_back(0);
   for (const std::uintptr_t edge : edges_) {
     Features& features = between_.emplace_back();
-    for (std::size_t k = 0; k < ranges.size(); ++k) features |= Features{ranges[k].holds(edge)} << k;
+    for (std::size_t k = 0; k < ranges.size(); ++k)
+      features |= Features{ranges[k].holds(edge)} << k;
   }
 }
 

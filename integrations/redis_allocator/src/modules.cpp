@@ -41,7 +41,8 @@ Module module_of(const dl_phdr_info& info) {
       module.mapped.begin = std::min(module.mapped.begin, begin);
       module.mapped.end = std::max(module.mapped.end, begin + part->p_memsz);
     } else if (part->p_type == PT_NOTE && module.build.empty()) {
-      const auto* notes = reinterpret_cast<const char*>(begin);  // NOLINT(performance-no-int-to-ptr)
+      const auto* notes =
+          reinterpret_cast<const char*>(begin);  // NOLINT(performance-no-int-to-ptr)
       module.build = build_in({notes, part->p_memsz}, part->p_align == 8 ? 8 : 4);
     }
   }

@@ -11,11 +11,13 @@ namespace ouro::allocator {
 
 inline Heap heap;
 
-// Null until start-up has made them. They are never destroyed, since other threads may outlive exit.
+// Null until start-up has made them. They are never destroyed, since other threads may outlive
+// exit.
 inline std::atomic<Predictor*> predictor{nullptr};
 inline std::atomic<Tracer*> tracer{nullptr};
 
-// While one exists, this thread's allocations are the allocator's own: neither predicted nor traced.
+// While one exists, this thread's allocations are the allocator's own: neither predicted nor
+// traced.
 class OwnWork {
  public:
   OwnWork() { going_on = true; }

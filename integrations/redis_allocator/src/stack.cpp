@@ -13,7 +13,8 @@
 namespace ouro::allocator {
 namespace {
 
-// Without a limit, the first thread's stack is said to reach down to where mappings may yet be made.
+// Without a limit, the first thread's stack is said to reach down to where mappings may yet be
+// made.
 constexpr std::size_t kDeepest = std::size_t{64} << 20;
 
 Range libc, libgcc;

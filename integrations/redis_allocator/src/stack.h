@@ -41,8 +41,9 @@ void each_frame(Call call, Visit visit) {
   _Unwind_Backtrace(stepped, &step);
 }
 
-// libunwind is ten times as fast, but keeps locks and a table for each thread, and its symbols would
-// replace libgcc's if it were linked. So it is loaded on demand. False if it is not installed.
+// libunwind is ten times as fast, but keeps locks and a table for each thread, and its symbols
+// would replace libgcc's if it were linked. So it is loaded on demand. False if it is not
+// installed.
 bool load_libunwind();
 
 // The return addresses, with some of the allocator's own. 0 if they do not fit, if libunwind is not

@@ -57,18 +57,17 @@ class Program:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._functions: dict[str, list[Function]] = {}
         self._frames = sorted({frame for stack in trace.stacks for frame in stack})
 
     def _functions_of(self, build: str) -> list[Function]:
-        if build not in self._functions:
-            self._functions[build] = read_functions(self._trace.files[build], build)
-        return self._functions[build]
+        return read_functions(self._trace.files[build], build)
 
     def _function_at(self, frame: Frame) -> Function | None:
         functions = self._functions_of(frame.build)
         after = bisect_right(functions, frame.address, key=lambda function: function.first)
-        return functions[after - 1] if after and frame.address <= functions[after - 1].last else None
+        return (
+            functions[after - 1] if after and frame.address <= functions[after - 1].last else None
+        )
 
     def call(self, frame: Frame) -> Code:
         """Named by its return address, as debuggers do."""

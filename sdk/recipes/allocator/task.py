@@ -75,7 +75,7 @@ def allocator_task(
         hidden=hidden,
         objective="classification",
         seed=seed,
-        steps=1500,
+        steps=1000,
     )
 
 
