@@ -27,7 +27,14 @@ def read(tmp_path, *texts):
 
 
 @pytest.mark.parametrize(
-    "text", [TRACE, TRACE.replace("\n", "\r\n\r\n"), "\ufeff" + TRACE, TRACE + "free 1 35"]
+    "text",
+    [
+        TRACE,
+        TRACE.replace("\n", "\r\n\r\n"),
+        "\ufeff" + TRACE,
+        TRACE + "free 1 35",
+        TRACE + "new 0 2097153 9\n",
+    ],
 )
 def test_a_trace(tmp_path, text):
     trace = read(tmp_path, text)

@@ -14,6 +14,7 @@ from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 
 MAX_BYTES = 2**30
+LARGEST_OBJECT = 2**21  # Larger ones get no prediction, and are left out.
 _FIRST_LINE = ["ouroboros-trace", "1"]
 
 
@@ -119,4 +120,7 @@ class _Reader:
         stack, size, born = np.array(self._births, np.int64).reshape(-1, 3).T
         files = {build: path for build, path in self._modules if build != "-" and path.name}
         lived = (np.array(self._deaths) - born) / 1000
-        return Trace(files, self._stacks, stack, size.astype(np.float64), lived)
+        small = size <= LARGEST_OBJECT
+        return Trace(
+            files, self._stacks, stack[small], size[small].astype(np.float64), lived[small]
+        )

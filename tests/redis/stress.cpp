@@ -1,5 +1,6 @@
 // Uses the whole malloc family as hard as a correct program may. The argument names the part to
 // run.
+#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -208,6 +209,33 @@ void out_of_memory() {
   }
 }
 
+// A daemon closes what it does not know. Other threads allocate under the locks of the loader and
+// of stdio.
+void other_locks() {
+  churn(0, 100);
+  closefrom(3);
+  std::FILE* file = std::tmpfile();
+  CONFIRM(std::fputs("a line\n", file) >= 0 && std::fflush(file) == 0);
+  std::atomic<bool> done{false};
+  std::thread other([&] {
+    const auto allocate = [](dl_phdr_info*, std::size_t, void*) {
+      churn(1, 4);
+      return 0;
+    };
+    while (!done) CONFIRM(std::fflush(nullptr) == 0 && dl_iterate_phdr(allocate, nullptr) == 0);
+  });
+  for (std::size_t k = 0; k < 3000; ++k) {
+    char* line = nullptr;
+    std::size_t room = 0;
+    std::rewind(file);
+    CONFIRM(getline(&line, &room, file) == 7 && std::fgetc(file) == EOF);
+    std::free(line);
+    churn(k, 4);
+  }
+  done = true;
+  other.join();
+}
+
 void other_stack() {
   std::vector<char> stack(1 << 18);
   ucontext_t here{}, there{};
@@ -226,6 +254,7 @@ int main(int, char** words) {
                                                 {"threads", threads},
                                                 {"forks", forks},
                                                 {"out_of_memory", out_of_memory},
+                                                {"other_locks", other_locks},
                                                 {"other_stack", other_stack}};
   parts.at(words[1])();
   std::puts("done");

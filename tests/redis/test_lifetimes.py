@@ -79,6 +79,7 @@ def test_the_rules_hold_on_every_row_that_the_library_can_make(folder):
     assert (lifetime[keep] >= 2).all()
     assert (lifetime[scratch & ~keep] <= 1).all()
     assert (lifetime[never] >= 1).all()
+    assert model.specs.name(1) == "objects under scratch are brief, unless under keep"
 
 
 def test_score(folder, capsys):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from preloaded import built, model_of, under
 
-PARTS = ["family", "threads", "forks", "out_of_memory", "other_stack"]
+PARTS = ["family", "threads", "forks", "out_of_memory", "other_locks", "other_stack"]
 QUERIES = """
 create table t(k integer primary key, v text);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 60000)
@@ -32,7 +32,9 @@ def stress(tmp_path_factory):
 @pytest.mark.parametrize("mode", ["off", "fast", "exact", "trace"])
 def test_stress(stress, part, mode, tmp_path):
     program, model = stress
-    given = {"off": {}, "trace": {"trace": tmp_path}}.get(mode, {"model": model, "mode": mode})
+    given = {"off": {}, "trace": {"trace": tmp_path, "period": 4}}.get(
+        mode, {"model": model, "mode": mode}
+    )
     done = under([program, part], **given)
     assert done.stdout == "done\n"
     assert done.counts["predicting"] == ("model" in given)

@@ -35,31 +35,36 @@ class CallSites {
   Lock& lock() { return lock_; }
 
  private:
-  static constexpr unsigned kTableBits = 16;
+  static constexpr unsigned kTableBits = 16, kRecentBits = 10;
   static constexpr std::size_t kTableSize = std::size_t{1} << kTableBits;
 
-  struct Entry;
-
-  // A return address in the low 48 bits, and above them its distance in words from Call::stack.
-  using Frame = std::uint64_t;
-  static constexpr Frame kAddressMask = (Frame{1} << 48) - 1;
+  using Link = std::atomic<std::uint32_t>;  // To an entry, as its place in the store; or 0.
+  static constexpr std::uint32_t kEnd = 1;
 
   struct Slot {
-    Frame frame;
+    std::uintptr_t address;
+    std::uint32_t word;  // Counted from Call::stack.
     // The first entry for another address here. Following it need not wait for a hash.
-    mutable std::atomic<const Entry*> other;
+    mutable Link other;
   };
 
   struct Key {
     std::uintptr_t origin;  // The height of the stack, or the address of the slot that differed.
     std::uintptr_t address;
+
+    std::uint64_t mixed() const { return address + (origin << 20); }
   };
 
-  // Its slots follow it.
+  // Its slots follow it. The last cannot match if the others do, and its `other` is kEnd.
   struct Entry {
     Key key;
     Answers* answers;
-    std::size_t count;
+  };
+
+  struct Store {
+    std::array<Link, std::size_t{1} << kRecentBits> recent;  // One small page, for the TLB's sake.
+    std::array<Link, kTableSize> table;
+    std::array<std::uint64_t, 16 * kTableSize> entries;
   };
 
   struct Search {
@@ -74,46 +79,53 @@ class CallSites {
 
   static Key first_key(Call call) { return {own_stack.end - call.stack, call.address}; }
   static Key key_at(const Slot* slot, Call call) {
-    return {address_of(slot), word(call, slot->frame >> 48)};
+    return {address_of(slot), word(call, slot->word)};
+  }
+
+  // Unrolled, because each taken branch pushes one of the program's out of the predictor's history.
+  static const Slot* first_difference(const Slot* slots, Call call) {
+    for (;; slots += 16) {
+#pragma GCC unroll 16
+      for (unsigned k = 0; k < 16; ++k) {
+        if (__builtin_expect(word(call, slots[k].word) != slots[k].address, 0)) return slots + k;
+      }
+    }
   }
 
   Search search(Call call) const {
     const Entry* entry = entry_for(first_key(call));
     if (entry == nullptr) return {};
     for (;;) {
-      const Slot* slot = reinterpret_cast<const Slot*>(entry + 1);
-      const Slot* const end = slot + entry->count;
-      while (slot != end && word(call, slot->frame >> 48) == (slot->frame & kAddressMask)) ++slot;
-      if (slot == end) return {entry, nullptr};
+      const Slot* slot = first_difference(reinterpret_cast<const Slot*>(entry + 1), call);
+      const std::uint32_t other = slot->other;
+      if (other == kEnd) return {entry, nullptr};
+      if (other == 0) return {entry, slot};
       const Key key = key_at(slot, call);
-      const Entry* next = slot->other;
-      if (next != nullptr && next->key.address != key.address) next = entry_for(key);
+      const Entry* next = at(other)->key.address == key.address ? at(other) : entry_for(key);
       if (next == nullptr) return {entry, slot};
       entry = next;
     }
   }
 
+  const Entry* at(std::uint32_t link) const {
+    return reinterpret_cast<const Entry*>(&store_->entries[link]);
+  }
+
+  // The entry at 0 is all zeros, which is no key.
+  bool is_for(std::uint32_t link, Key key) const {
+    return at(link)->key.origin == key.origin && at(link)->key.address == key.address;
+  }
+
   const Entry* entry_for(Key key) const {
-    for (std::size_t place = first_place(key);; place = (place + 1) % kTableSize) {
-      const Entry* entry = store_->table[place];
-      if (entry == nullptr) return nullptr;
-      if (entry->key.origin == key.origin && entry->key.address == key.address) return entry;
-    }
+    const std::uint32_t link = store_->recent[place_of(key.mixed(), kRecentBits)];
+    return is_for(link, key) ? at(link) : look_up(key);
   }
-
-  static std::size_t first_place(Key key) {
-    return place_of(key.address + (key.origin << 20), kTableBits);
-  }
-
-  struct Store {
-    std::array<std::atomic<const Entry*>, kTableSize> table;
-    std::array<std::uint64_t, 16 * kTableSize> entries;
-  };
+  const Entry* look_up(Key key) const;
 
   Store* store_;
   LifetimeModel& model_;
   Lock lock_;  // For writers.
-  std::size_t entry_count_ = 0, words_used_ = 0;
+  std::size_t entry_count_ = 0, words_used_ = sizeof(Entry) / sizeof(std::uint64_t);
   std::atomic<bool> full_{false};
 };
 

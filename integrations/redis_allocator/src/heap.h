@@ -41,7 +41,7 @@ class Heap {
     span->freed = object;
     Bin& bin = arena.bins[span->lifetime][span->size_class];
     if (span->used == span->capacity) bin.push_back(span);
-    if (--span->used > 0 || bin.front() == span) return;
+    if (--span->used > 0 || bin.front() == span) return;  // The front one waits for `tidy`.
     bin.remove(span);
     held.unlock();
     give_back(span);

@@ -54,6 +54,13 @@ Range range_of(std::string_view name, const std::vector<Module>& modules) {
 
 }  // namespace
 
+// Answers lie close together, since the fast path reads them.
+struct LifetimeModel::Table {
+  std::array<std::atomic<Answers*>, kTableSize> places;
+  std::array<Answers, kTableSize * 3 / 4> answers;
+  std::size_t count;
+};
+
 LifetimeModel::LifetimeModel(ouroboros::Model model, const std::vector<Module>& modules)
     : model_(std::move(model)) {
   const ouro_int_network* network = ouro_int_network_of(model_.get());
@@ -68,13 +75,11 @@ LifetimeModel::LifetimeModel(ouroboros::Model model, const std::vector<Module>& 
                            input.high >= (k == 0 ? kMostSizeBits : 1));
   }
   scratch_.resize(OURO_INT_SCRATCH(std::size_t{network->widest}));
-  table_ = reinterpret_cast<Answers*>(map_table(kTableSize * sizeof(Answers)));
+  table_ = reinterpret_cast<Table*>(map_table(sizeof(Table)));
   if (table_ == nullptr) throw std::bad_alloc();
 }
 
-LifetimeModel::~LifetimeModel() {
-  unmap(reinterpret_cast<char*>(table_), kTableSize * sizeof(Answers));
-}
+LifetimeModel::~LifetimeModel() { unmap(reinterpret_cast<char*>(table_), sizeof(Table)); }
 
 void LifetimeModel::read_outputs() {
   for (unsigned k = 0; k < kLong; ++k) {
@@ -113,17 +118,16 @@ Features LifetimeModel::features_of(std::uintptr_t return_address) const {
 
 Answers* LifetimeModel::answers_for(Features features) {
   for (std::size_t at = place_of(features, kTableBits);; at = (at + 1) % kTableSize) {
-    Answers& answers = table_[at];
-    if (!answers.in_use.load(std::memory_order_acquire)) {
+    std::atomic<Answers*>& place = table_->places[at];
+    if (place == nullptr) {
       const std::lock_guard held(lock_);
-      if (!answers.in_use) {
-        if (table_count_ == kTableSize * 3 / 4) return nullptr;
-        ++table_count_;
-        answers.features = features;
-        answers.in_use = true;
+      if (place == nullptr) {
+        if (table_->count == table_->answers.size()) return nullptr;
+        table_->answers[table_->count].features = features;
+        place = &table_->answers[table_->count++];
       }
     }
-    if (answers.features == features) return &answers;
+    if (place.load()->features == features) return place;
   }
 }
 

@@ -23,7 +23,6 @@ constexpr unsigned kMostSizeBits = bits_for(kHugePage);
 // What the network has said of one set of features.
 struct Answers {
   Features features = 0;
-  std::atomic<bool> in_use{false};
   std::array<std::atomic<std::uint8_t>, kMostSizeBits + 1> by_size{};  // The class plus 1, or 0.
 };
 
@@ -61,8 +60,8 @@ class LifetimeModel {
   std::vector<Features> between_;      // Before each edge, and after the last.
   Lock lock_;                          // For what follows.
   std::vector<ouro_int_term> scratch_;
-  Answers* table_ = nullptr;
-  std::size_t table_count_ = 0;
+  struct Table;
+  Table* table_ = nullptr;
 };
 
 }  // namespace ouro::allocator

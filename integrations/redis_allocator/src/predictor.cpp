@@ -26,10 +26,6 @@ unsigned Predictor::predict(Call call, unsigned size_bits) {
 
 Features Predictor::features_on_stack(Call call) const {
   Features features = 0;
-  Addresses addresses;
-  const std::size_t count = read_quickly(addresses);
-  for (std::size_t k = 0; k < count; ++k) features |= model_.features_of(address_of(addresses[k]));
-  if (count > 0) return features;
   each_frame(call, [&](std::uintptr_t address, std::uintptr_t) {
     features |= model_.features_of(address);
     return true;

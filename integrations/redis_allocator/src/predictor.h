@@ -32,7 +32,7 @@ class Predictor {
     return answers != nullptr ? model_.lifetime(*answers, size_bits) : kLifetimes;
   }
 
-  // The unwinders may allocate.
+  // The unwinder may allocate.
   unsigned predict(Call call, unsigned size_bits);
 
   template <class Visit>

@@ -29,7 +29,6 @@ void each_lock(Visit visit) {
 }
 
 void before_fork() {
-  pause_libunwind();
   starting.lock();
   each_lock([](Lock& lock) { lock.lock(); });
   holds_every_lock = true;
@@ -39,7 +38,6 @@ void after_fork(bool in_child) {
   holds_every_lock = false;
   each_lock([](Lock& lock) { lock.unlock(); });
   starting.unlock();
-  resume_libunwind(in_child);
   if (in_child) tracer = nullptr;  // Its objects are copies, which the parent goes on following.
 }
 
@@ -81,7 +79,6 @@ void start_predicting(const char* path) {
   const std::vector<Module> modules = loaded_modules();
   auto* made = new Predictor(ouroboros::Model::load(path, options), modules, mode);
   prepare_stacks(modules);
-  if (mode != Mode::kFast) load_libunwind();
   heap.pages().set_limits(made->limits());
   const std::lock_guard held(starting);
   predictor = made;
@@ -139,7 +136,6 @@ void write_counts(const char* path) {
 
 [[gnu::destructor]] void finish() {
   const OwnWork own;
-  if (Tracer* tracing = tracer) tracing->finish();
   const char* path = setting("OURO_MALLOC_COUNTS");
   try {
     if (path != nullptr && getpid() == started_in) write_counts(path);

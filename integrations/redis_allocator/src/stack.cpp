@@ -1,12 +1,9 @@
 #include "stack.h"
 
-#include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "system.h"
 
@@ -18,9 +15,6 @@ namespace {
 constexpr std::size_t kDeepest = std::size_t{64} << 20;
 
 Range libc, libgcc;
-
-int (*backtrace_of_libunwind)(void**, int) = nullptr;
-std::atomic<unsigned> readers{0}, forks{0};
 
 void look_up_own_stack() {
   own_stack = {1, 1};  // Never again.
@@ -55,39 +49,6 @@ bool can_read_stack(Call call) {
     look_up_own_stack();
   }
   return own_stack.holds(call.stack);
-}
-
-bool load_libunwind() {
-  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    dlerror();  // The program should not find our message there.
-    return false;
-  }
-  backtrace_of_libunwind = reinterpret_cast<int (*)(void**, int)>(dlsym(library, "unw_backtrace"));
-  return backtrace_of_libunwind != nullptr;
-}
-
-std::size_t read_quickly(Addresses& addresses) {
-  if (backtrace_of_libunwind == nullptr) return 0;
-  const int room = static_cast<int>(addresses.size());
-  ++readers;
-  const int count = forks == 0 ? backtrace_of_libunwind(addresses.data(), room) : 0;
-  --readers;
-  return 0 < count && count < room ? static_cast<std::size_t>(count) : 0;
-}
-
-void pause_libunwind() {
-  ++forks;
-  while (readers != 0) sched_yield();
-}
-
-void resume_libunwind(bool in_child) {
-  if (in_child) {
-    readers = 0;
-    forks = 0;
-  } else {
-    --forks;
-  }
 }
 
 }  // namespace ouro::allocator

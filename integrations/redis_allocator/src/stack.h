@@ -3,7 +3,6 @@
 
 #include <unwind.h>
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -28,7 +27,9 @@ void prepare_stacks(const std::vector<Module>& modules);
 bool can_read_stack(Call call);
 
 // Calls visit(return address, stack pointer) for each frame from the caller's outwards, until it
-// returns false. This is libgcc's unwinder: it takes no lock, and about 200 ns a frame.
+// returns false. This is libgcc's unwinder, at about 200 ns a frame. libunwind is ten times as
+// fast, but unfit for a malloc: it takes the loader's lock, and keeps a pipe that a program may
+// close and reuse for a file, which it then writes to.
 template <class Visit>
 void each_frame(Call call, Visit visit) {
   auto step = [&](_Unwind_Context* frame) {
@@ -40,19 +41,5 @@ void each_frame(Call call, Visit visit) {
   };
   _Unwind_Backtrace(stepped, &step);
 }
-
-// libunwind is ten times as fast, but keeps locks and a table for each thread, and its symbols
-// would replace libgcc's if it were linked. So it is loaded on demand. False if it is not
-// installed.
-bool load_libunwind();
-
-// The return addresses, with some of the allocator's own. 0 if they do not fit, if libunwind is not
-// loaded, or during a fork.
-using Addresses = std::array<void*, 96>;
-std::size_t read_quickly(Addresses& addresses);
-
-// No thread is inside libunwind between these two, so that a child finds its locks open.
-void pause_libunwind();
-void resume_libunwind(bool in_child);
 
 }  // namespace ouro::allocator

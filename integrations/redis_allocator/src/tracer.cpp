@@ -1,12 +1,12 @@
 #include "tracer.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <chrono>
-#include <cstdio>
 #include <filesystem>
 #include <mutex>
 #include <system_error>
@@ -14,10 +14,6 @@
 
 namespace ouro::allocator {
 namespace {
-
-// A process that is killed loses what was waiting.
-constexpr std::size_t kMostWaiting = 1 << 16;
-constexpr std::uint64_t kLongestWait = 100'000;
 
 thread_local std::uint64_t dice = 0;
 
@@ -58,11 +54,11 @@ void Tracer::locked(Work work) noexcept {
   const KeptErrno kept;
   int cancelling = 0;  // Writing a file could otherwise cancel the thread inside malloc.
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
-  if (const std::lock_guard held(lock_); !finished_) {
+  if (const std::lock_guard held(lock_); !failed_) {
     try {
       work();
     } catch (const std::exception& error) {
-      finished_ = true;
+      failed_ = true;
       warn({"the trace stops here: ", error.what()});
     }
   }
@@ -123,29 +119,20 @@ void Tracer::died(std::uint64_t number) noexcept {
 }
 
 void Tracer::write_event(const std::string& event) {
-  const std::uint64_t now = microseconds() - started_;
-  waiting_ += event + " " + std::to_string(now) + "\n";
-  if (waiting_.size() < kMostWaiting && now - flushed_ < kLongestWait) return;
-  flushed_ = now;
-  flush();
+  waiting_ += event + " " + std::to_string(microseconds() - started_) + "\n";
+  flush();  // At once, because the program may end by a signal.
 }
 
-// The file is opened each time, because a program may close descriptors that it does not know.
+// The file is opened each time, because a program may close descriptors that it does not know. Not
+// through stdio, whose locks another thread may hold while it waits to allocate.
 void Tracer::flush() {
-  std::FILE* file = std::fopen(path_.c_str(), "ae");
-  const bool written =
-      file != nullptr && std::fwrite(waiting_.data(), 1, waiting_.size(), file) == waiting_.size();
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
+  const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  const bool written = file >= 0 && write(file, waiting_.data(), waiting_.size()) ==
+                                        static_cast<ssize_t>(waiting_.size());
+  if (file < 0 || close(file) != 0 || !written) {
     throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
   }
   waiting_.clear();
-}
-
-void Tracer::finish() noexcept {
-  locked([&] {
-    flush();
-    finished_ = true;
-  });
 }
 
 }  // namespace ouro::allocator

@@ -31,9 +31,6 @@ class Tracer {
   void follow(void* object, std::uint64_t number) noexcept;
   void died(std::uint64_t number) noexcept;
 
-  // Writes what is waiting. Later deaths are not recorded.
-  void finish() noexcept;
-
   Lock& lock() { return lock_; }
 
  private:
@@ -52,9 +49,9 @@ class Tracer {
   Lock lock_;  // For what follows.
   std::unordered_map<std::string, std::size_t> stacks_;
   std::unordered_map<void*, std::uint64_t> numbers_;
-  std::uint64_t births_ = 0, started_, flushed_ = 0;
+  std::uint64_t births_ = 0, started_;
   std::string waiting_;
-  bool finished_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace ouro::allocator

@@ -14,7 +14,8 @@ from ouroboros.formats.symbols import Function, read_functions
 from ouroboros.recipes.allocator.lifetimes import not_a_lifetime_model
 
 # These change with every update of the system, which would make the bundle useless.
-_SYSTEM = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+|ouroboros_malloc)\.so")
+_OURS = "libouroboros_malloc"
+_SYSTEM = re.compile(rf"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so|{_OURS}")
 
 
 class Code(NamedTuple):
@@ -91,15 +92,24 @@ class Program:
         return [*functions, *map(self.call, frames)]
 
     def named(self, name: str) -> list[Code]:
-        """A call that was seen, or a function with the parts that the compiler split off it."""
+        """A call that was seen, or every function of that name, with the parts that the compiler
+        split off it. Files that are on some stack are searched first."""
         if calls := [code for code in self.seen() if code.is_call and code.label == name]:
             return calls
-        known = set()
-        for build in self._trace.files:
-            functions = self._functions_of(build)
-            known |= {function.name for function in functions}
-            if found := [f for f in functions if name in (f.name, f.name.partition(".")[0])]:
-                return [Code(each.name, build, each.first, each.last) for each in found]
+        known, seen = set(), {frame.build for frame in filter(self.is_own, self._frames)}
+        others = (
+            [k] for k, file in self._trace.files.items() if k not in seen and _OURS not in file.name
+        )
+        for builds in [sorted(seen), *others]:
+            functions = [(build, each) for build in builds for each in self._functions_of(build)]
+            known |= {each.name for _, each in functions}
+            if found := [(b, f) for b, f in functions if name in (f.name, whole_name(f.name))]:
+                return [Code(f.name, build, f.first, f.last) for build, f in found]
         if not known:
             raise InputError(f"the program has no symbols, so {name!r} cannot be found")
         raise unknown("function", name, sorted(known))
+
+
+def whole_name(symbol: str) -> str:
+    """Of `parse.cold` or `parse.part.0`, `parse`."""
+    return symbol.partition(".")[0]

@@ -12,7 +12,7 @@ from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
 from ouroboros.formats.allocation_trace import Trace
 from ouroboros.formats.toml_file import as_table, as_tables, read_toml
-from ouroboros.recipes.allocator.code import Code, Program, on_stacks
+from ouroboros.recipes.allocator.code import Code, Program, on_stacks, whole_name
 from ouroboros.recipes.allocator.lifetimes import (
     DEFAULT_LIMITS,
     LIFETIMES,
@@ -70,13 +70,21 @@ def propose_rules(trace: Trace, limits: Sequence[int] = DEFAULT_LIMITS) -> list[
     counts = np.zeros((len(trace.stacks), len(LIFETIMES)))
     np.add.at(counts, (trace.stack, lifetimes_of(trace.milliseconds, limits)), 1)
     codes = Program(trace).seen()
-    member = on_stacks(trace, codes)
+    each_on, groups = on_stacks(trace, codes), dict[str, list[int]]()
+    for k, code in enumerate(codes):  # As a rule will name them.
+        groups.setdefault(code.label if code.is_call else whole_name(code.label), []).append(k)
+    names, firsts = list(groups), [group[0] for group in groups.values()]
+    member = np.zeros((len(trace.stacks), len(groups)), np.bool_)
+    for k, group in enumerate(groups.values()):
+        member[:, k] = each_on[:, group].any(axis=1)
     under = member.T @ counts
     sure = under.max(axis=1) >= np.maximum(_LEAST_AGREEMENT * under.sum(axis=1), _LEAST_SAMPLES)
-    functions = sure & np.array([not code.is_call for code in codes], np.bool_)
-    sure = functions if functions.any() else sure
+    functions = sure & np.array([not codes[k].is_call for k in firsts], np.bool_)
     # Among functions over the same objects, the outermost tells a reader most.
-    order = sorted(np.flatnonzero(sure), key=lambda k: _callers(trace, codes[k], member[:, k]))
+    order = sorted(
+        np.flatnonzero(functions if functions.any() else sure),
+        key=lambda k: _callers(trace, codes[firsts[k]], each_on[:, firsts[k]]),
+    )
     rules: list[Rule] = []
     uncovered = counts.sum(axis=1)
     while order and len(rules) < _MOST_PROPOSED:
@@ -86,7 +94,7 @@ def propose_rules(trace: Trace, limits: Sequence[int] = DEFAULT_LIMITS) -> list[
         best = order[int(gains.argmax())]
         total = under[best].sum()
         evidence = f"True of {under[best].max():,.0f} of the {total:,.0f} objects sampled under it."
-        rules.append(Rule(codes[best].label, LIFETIMES[under[best].argmax()], evidence))
+        rules.append(Rule(names[best], LIFETIMES[under[best].argmax()], evidence))
         uncovered = uncovered * ~member[:, best]
     return rules
 

@@ -119,4 +119,5 @@ def _spec(
     if any(code.input_name in absent for code in ruled[rule.under]):
         raise InputError(f"rule {position + 1} contradicts an earlier rule on {rule.under!r}")
     name = f"objects under {rule.under} are {rule.lifetime}"
+    name += f", unless under {' or '.join(against)}" * bool(against)
     return Reachability(class_in=[outputs[k] for k in rule.allowed], when=boxes, name=name)
