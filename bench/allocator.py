@@ -2,11 +2,14 @@
 
 import csv
 import json
+import operator
 import os
+import random
 import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from ctypes.util import find_library
 from pathlib import Path
 
@@ -118,28 +121,31 @@ def _requests_per_second(server: Server, pipeline: int, requests: int) -> float:
 
 
 def _throughput(model: Path) -> Iterator[Row]:
+    """All servers stay up and take short turns, because the machine's speed drifts."""
     every = contenders(model) | {"ours, exact": _ours(model, "exact")}
-    loads = {"pipelined": (16, 100_000), "one at a time": (1, 10_000)}
-    rates = {(name, kind): list[float]() for name in every for kind in loads}
-    for _ in range(7):
-        for name, environment in every.items():
-            print(f"allocator: throughput of {name}", file=sys.stderr)
-            with started(work("redis"), environment) as server:
-                for kind, settings in loads.items():
-                    rates[name, kind].append(_requests_per_second(server, *settings))
-    for name in every:
-        row: Row = {"allocator": name}
-        for kind in loads:
-            own, peer = (statistics.median(rates[each, kind]) for each in (name, "jemalloc"))
-            row |= {f"{kind}, per s": own, f"{kind}, of jemalloc": own / peer}
-        yield row
+    rows: dict[str, Row] = {name: {"allocator": name} for name in every}
+    with ExitStack() as running:
+        servers = {k: running.enter_context(started(work("redis") / k, every[k])) for k in every}
+        for kind, pipeline, requests in (("pipelined", 16, 40_000), ("one at a time", 1, 3000)):
+            print(f"allocator: throughput, {kind}", file=sys.stderr)
+            rates = {name: list[float]() for name in every}
+            for turn in range(21):
+                for name in random.Random(turn).sample(list(every), len(every)):
+                    count = requests // (10 if "exact" in name else 1)
+                    rates[name].append(_requests_per_second(servers[name], pipeline, count))
+            for name, own in rates.items():
+                ratios = map(operator.truediv, own, rates["jemalloc"])
+                rows[name][f"{kind}, per s"] = statistics.median(own)
+                rows[name][f"{kind}, of jemalloc"] = statistics.median(ratios)
+    yield from rows.values()
 
 
 def _calls() -> Iterator[Row]:
     program, trace, model = native_program("allocator"), work("calls.trace"), work("calls.ouro")
+    (rules := work("calls.toml")).write_text('[[rule]]\nunder = "main"\nlifetime = "brief"\n')
     for words in (
         ["record", "-o", trace, "--", program, "16384"],
-        ["train", trace, "-o", model, "--limits", "1", "10", "100"],
+        ["train", trace, "-o", model, "--rules", rules, "--limits", "1", "10", "100"],
     ):
         assert timed([*OUROBOROS, "allocator", *words]).status == 0
     for name, settings in (contenders(model) | {"ours, exact": _ours(model, "exact")}).items():

@@ -90,6 +90,7 @@ class Heap {
     void* object = span->freed;
     if (object != nullptr) {
       span->freed = *static_cast<void**>(object);
+      __builtin_prefetch(span->freed, 1);
     } else {
       object = span->fresh;
       span->fresh += span->size;
