@@ -69,7 +69,7 @@ def test_rules_as_people_type_them(tmp_path):
     (path := tmp_path / "r.toml").write_text('[rule]\nunder = " f() "\nlifetime = "Long-lived"')
     assert load_rules(path) == [Rule("f", "long")]
     path.write_text('[[rule]]\nunder = "f"\nlifetime = "meduim"')
-    with pytest.raises(InputError, match="rule 1: .* did you mean 'medium'"):
+    with pytest.raises(InputError, match=r"rule 1: .* did you mean 'medium'"):
         load_rules(path)
 
 

@@ -25,7 +25,7 @@ Value kept(Value value) {
 template <unsigned kLevel, unsigned kSide>
 [[gnu::noinline]] void* descend(unsigned stack, std::size_t size) {
   if constexpr (kLevel == 0) {
-    return kept(size != 0 ? std::malloc(size) : nullptr);
+    return kept(size != 0 ? std::malloc(size) : nullptr);  // NOLINT(clang-analyzer-unix.Malloc)
   } else if constexpr (kLevel > kForks) {
     return kept(descend<kLevel - 1, kSide>(stack, size));
   } else {

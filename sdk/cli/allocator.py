@@ -76,8 +76,8 @@ def run_allocator_score(arguments: Namespace) -> int:
         print(json.dumps(vars(score), default=lambda counts: counts.tolist()))
         return 0
     print(
-        f"{score.right:.1%} of {score.confusion.sum():,} objects get the right class. The commonest "
-        f"class has {score.majority:.1%}, and stacks and sizes allow {score.ceiling:.1%}.\n"
+        f"{score.right:.1%} of {score.confusion.sum():,} objects get the right class. The "
+        f"commonest has {score.majority:.1%}, and stacks and sizes allow {score.ceiling:.1%}.\n"
     )
     print(f"{'predicted:':<14}", *(f"{name:>9}" for name in LIFETIMES))
     for name, counts in zip(LIFETIMES, score.confusion, strict=True):

@@ -7,7 +7,7 @@
 
 void* volatile latest;
 
-APART void wrapper(size_t size) { latest = malloc(size); }
+APART void wrapper(size_t size) { latest = malloc(size > 0 ? size : 1); }
 
 APART void keep(size_t size, void (*through)(size_t)) { through(size); }
 

@@ -57,7 +57,7 @@ bool refused(void* object, int reason) {
   return as_expected;
 }
 
-// NOLINTBEGIN(clang-analyzer-*): these calls are at the edges on purpose.
+// NOLINTBEGIN(clang-*): these calls are at the edges on purpose.
 void family() {
   const auto page = static_cast<std::size_t>(getpagesize());
   for (std::size_t power = 1; power <= 8 << 20; power *= 2) {
@@ -99,7 +99,7 @@ void family() {
   CONFIRM(aligned(wide, 512));
   operator delete[](wide, std::align_val_t{512});
 }
-// NOLINTEND(clang-analyzer-*)
+// NOLINTEND(clang-*)
 
 // An object starts with its size, and is filled with the low byte of that.
 std::array<std::atomic<std::size_t*>, 2048> places;

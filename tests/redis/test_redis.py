@@ -53,7 +53,7 @@ def traffic():
 
 
 def digests(folder, environment, traffic):
-    """With the lists half drained, after a reload, of a snapshot taken under load, and at the end."""
+    """Half drained, after a reload, of a snapshot taken under load, and at the end."""
     with started(folder, environment) as server:
         server.send(encoded(OTHER_TYPES))
         play(server, traffic[:-4])

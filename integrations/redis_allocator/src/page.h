@@ -14,17 +14,17 @@ namespace ouro::allocator {
 struct Page;
 
 struct alignas(64) Span {
-  // Under the lock of its arena.
+  // These four are under the lock of its arena.
   void* freed;  // A list through the objects.
   char* fresh;  // The first object that was never handed out.
   Links<Span> in_bin;
   std::uint16_t used;
-  // Fixed while it holds an object.
+  // These are fixed while it holds an object.
   std::uint16_t capacity;
   std::uint32_t size;
+  Page* page;
   std::uint8_t size_class;  // kSizeClasses for one large object, which has no arena.
   std::uint8_t lifetime, arena, blocks;
-  Page* page;
   // An allocation only sets the flag. The next inspection of the page turns that into a time.
   std::atomic<bool> touched;
   std::uint64_t touched_at;
