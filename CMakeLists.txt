@@ -42,6 +42,11 @@ target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-ma
 target_link_libraries(_bounds PRIVATE ouro_warnings)
 install(TARGETS _bounds DESTINATION ouroboros/verify)
 
+pybind11_add_module(_polynomials NO_EXTRAS sdk/verify/native/polynomials.cpp)
+target_compile_options(_polynomials PRIVATE -fno-fast-math)
+target_link_libraries(_polynomials PRIVATE ouro_warnings)
+install(TARGETS _polynomials DESTINATION ouroboros/verify)
+
 pybind11_add_module(_spline NO_EXTRAS sdk/recipes/native/spline.cpp)
 target_link_libraries(_spline PRIVATE ouro_warnings)
 install(TARGETS _spline DESTINATION ouroboros/recipes)

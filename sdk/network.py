@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ouroboros import _runtime
-from ouroboros.arrays import Float32s, LayerTuple, to_float32
+from ouroboros.arrays import Float32s, Floats, LayerTuple, to_float32
 from ouroboros.errors import InputError, choice
 
 MAX_WIDTH = 4096
 MAX_LAYERS = 64
 
-_PARAMETERS = {"linear": 0, "relu": 0, "leaky-relu": 1, "clip": 2}
+_PARAMETERS = {"linear": 0, "relu": 0, "leaky-relu": 1, "clip": 2, "sigmoid": 0, "tanh": 0}
+SMOOTH = ("sigmoid", "tanh")
 
 
 def _weights(what: str, values: ArrayLike, dimensions: int) -> Float32s:
@@ -45,8 +46,8 @@ def _parameters(activation: str, given: Iterable[float]) -> tuple[float, ...]:
 @dataclass(frozen=True, init=False, eq=False)
 class Layer:
     """activation(weight @ values + bias), with `weight` of shape (outputs, inputs). The activation
-    is `linear`, `relu`, `leaky-relu` with the `parameters` (slope,), or `clip` with (low, high).
-    Numbers are rounded to float32."""
+    is `linear`, `relu`, `sigmoid`, `tanh`, `leaky-relu` with the `parameters` (slope,), or `clip`
+    with (low, high). Numbers are rounded to float32."""
 
     weight: Float32s
     bias: Float32s
@@ -98,6 +99,36 @@ class Network:
     def __call__(self, rows: ArrayLike) -> Float32s:
         """(rows, inputs) to (rows, outputs), with the bits that the runtime gives, on any input."""
         return Evaluator(self)(rows)
+
+
+def shape_of(layer: Layer) -> tuple[float, float, float]:
+    """(leak, floor, ceiling): unless it is smooth, the activation is max(z, leak * z), held between
+    the other two."""
+    if layer.activation == "clip":
+        return 1, layer.parameters[0], layer.parameters[1]
+    leak = {"relu": (0,), "leaky-relu": layer.parameters}.get(layer.activation, (1,))[0]
+    return leak, -np.inf, np.inf
+
+
+def sigmoid(values: Floats) -> Floats:
+    return (1 + np.tanh(values / 2)) / 2
+
+
+def activated(layer: Layer, sums: Floats) -> Floats:
+    """In doubles, and so not the runtime's bits."""
+    if layer.activation in SMOOTH:
+        return np.tanh(sums) if layer.activation == "tanh" else sigmoid(sums)
+    leak, floor, ceiling = shape_of(layer)
+    return np.clip(np.maximum(sums, leak * sums), floor, ceiling)
+
+
+def in_doubles(network: Network, rows: Floats) -> Floats:
+    """About what the network gives over the reals."""
+    values = rows - network.centre
+    with np.errstate(all="ignore"):
+        for layer in network.layers:
+            values = activated(layer, values @ layer.weight.T + layer.bias)
+    return values
 
 
 def layer_tuples(network: Network) -> list[LayerTuple]:

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from ouroboros.errors import InputError, choice
 from ouroboros.integers import MAX_BITS
-from ouroboros.network import MAX_LAYERS, MAX_WIDTH
+from ouroboros.network import MAX_LAYERS, MAX_WIDTH, SMOOTH
 from ouroboros.spec import SpecSet, as_names
 
 OBJECTIVES = ("regression", "log-regression", "binary", "classification")
@@ -37,6 +37,7 @@ class Task:
     columns: Sequence[str] | None = None
     holdout: float = 0.0
     hidden: Sequence[int] = (32, 32)
+    activation: str = "relu"
     weights: str = "free"
     output_bits: int | None = None
     objective: str = "regression"
@@ -61,6 +62,7 @@ class Task:
             "columns": None if self.columns is None else as_names("columns", self.columns),
             "holdout": _real("holdout", self.holdout),
             "hidden": tuple(_whole("a hidden width", each, 1, MAX_WIDTH) for each in self.hidden),
+            "activation": choice("activation", self.activation, ["relu", *SMOOTH]),
             "weights": choice("kind of weights", self.weights, ["free", "signed"]),
             "objective": choice("objective", self.objective, OBJECTIVES),
             "threshold": None if self.threshold is None else _real("threshold", self.threshold),

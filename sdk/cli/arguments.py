@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = groups[group].add_parser(
             word, help=purpose, description=purpose, epilog=_EXITS, allow_abbrev=False
         )
-        parser.set_defaults(module=module, function=f"run_{name.replace(' ', '_')}")
+        parser.set_defaults(module=module, function=f"run_{re.sub('[ -]', '_', name)}")
         return parser
 
     def group(name: str, purpose: str) -> None:
@@ -61,10 +62,25 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("model", metavar="MODEL", help="a .onnx, .nnet or .ouro file")
     verify.add_argument("spec", metavar="SPEC", help="a .toml or .vnnlib file")
     verify.add_argument("-o", "--output", metavar="M.ouro", help="write a bundle if it is proved")
-    verify.add_argument("--arithmetic", choices=["float32", "real"], help="default: float32")
-    verify.add_argument("--engine", default="auto", metavar="NAME", help="auto, inputs or neurons")
+    verify.add_argument(
+        "--engine", default="auto", metavar="NAME", help="or inputs, neurons, polyzono"
+    )
     verify.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
-    verify.add_argument("--timeout", type=float, default=300, metavar="S", help="default: 300")
+
+    loop = command("verify-loop", "loops", "Prove the goals of a plant under a network's control.")
+    loop.add_argument("loop", metavar="LOOP.toml")
+    loop.add_argument("--plot", metavar="FILE", help="draw the enclosure, as .png, .svg or .pdf")
+    for parser in (verify, loop):
+        add = parser.add_argument
+        add("--arithmetic", choices=["float32", "real"], help="default: float32")
+        add("--timeout", type=float, default=300, metavar="S", help="default: 300")
+        add(
+            "--heuristic", default="weighted-error", metavar="NAME", help="of what polyzono refines"
+        )
+        add("--refine", default="layer", choices=["layer", "neuron"], help="default: layer")
+        add(
+            "--generators", type=int, default=20_000, metavar="N", help="its budget; default: 20000"
+        )
 
     check = command("check", "bundles", "Check a bundle's proof, as the runtime does at load.")
     predict = command("predict", "bundles", "Answer the rows of a table, as CSV.")
@@ -168,17 +184,8 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("--timeout", type=float, default=600, metavar="S", help="default: 600")
         parser.add_argument("--resume", action="store_true", help="go on from M.ouro.checkpoint")
 
-    for parser in (
-        train,
-        verify,
-        check,
-        index_build,
-        filter_build,
-        insert,
-        linnos,
-        lifetimes,
-        score,
-    ):
+    concluding = (train, verify, loop, check, index_build, filter_build, insert, linnos, lifetimes)
+    for parser in (*concluding, score):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ouroboros.cli.findings import counterexample_as_json, findings_as_json, say_findings
-from ouroboros.cli.output import conclude, say
+from ouroboros.cli.output import STATUS, conclude, say
 from ouroboros.files import confirm_writable
 from ouroboros.formats.task_file import is_vnnlib, load_spec
+from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after, verify
 
 _GRACE = 0.5  # Seconds.
@@ -24,6 +25,10 @@ _VNNLIB_MESSAGES = _MESSAGES | {
     "proved": "no input reaches the unsafe set (unsat), and the checker accepted the proof",
     "violated": "an input reaches the unsafe set (sat)",
 }
+_UNCERTIFIED = (
+    "every spec holds, but the proof is not certified, and makes no bundle: it rests on polynomial "
+    "zonotopes, which the checker cannot replay; the default engine may find a certificate, given time"
+)
 
 
 class _TimeIsUp(BaseException):
@@ -64,6 +69,7 @@ def run_verify(arguments: Namespace) -> int:
                 engine=arguments.engine,
                 timeout=max(deadline - time.monotonic(), 1e-9),
                 threads=arguments.threads,
+                refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
             )
     except _TimeIsUp:
         return conclude(arguments.json, "unknown", "the time ran out")
@@ -74,7 +80,10 @@ def run_verify(arguments: Namespace) -> int:
         say("the proof is over the real numbers, and does not cover rounding")
     message = (_VNNLIB_MESSAGES if is_vnnlib(arguments.spec) else _MESSAGES)[result.verdict]
     more: dict[str, object] = {"specs": findings_as_json(specs, result.findings)}
-    more["seconds"] = result.seconds
+    more |= {"seconds": result.seconds, "certified": result.certified}
+    if result.verdict == "proved" and not result.certified:
+        conclude(arguments.json, "proved", _UNCERTIFIED, more)
+        return STATUS["proved" if arguments.output is None else "unknown"]
     if result.counterexample:
         more["counterexample"] = counterexample_as_json(result.counterexample)
     if result.model and arguments.output is not None:

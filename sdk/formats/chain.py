@@ -22,8 +22,8 @@ BRANCH = "it is part of a branch or skip connection; only a chain of layers is s
 
 
 def unsupported(kind: str) -> InputError:
-    advice = "only dense layers, normalisation, ReLU, leaky ReLU and clip are"
-    if str(kind).lower().endswith(("softmax", "sigmoid")):
+    advice = "only dense layers, normalisation, ReLU, leaky ReLU, clip, sigmoid and tanh are"
+    if str(kind).lower().endswith(("softmax", "logsigmoid", "log_sigmoid")):
         advice += ". If it is the last step, remove it, and state the spec over the logits"
     return InputError(f"this type of node is not supported; {advice}")
 
@@ -192,9 +192,12 @@ class Chain:
     def leaky_relu(self, slope: float) -> None:
         if slope == 0:
             return self.relu()
+        self.activate("leaky-relu", slope)
+
+    def activate(self, activation: str, *parameters: float) -> None:
         if self._clip is not None:
             self._close()
-        self._append((self._open or _Affine(np.ones(self.width))).layer("leaky-relu", [slope]))
+        self._append((self._open or _Affine(np.ones(self.width))).layer(activation, parameters))
 
     def clip(self, low: float, high: float) -> None:
         if (low, high) == (-math.inf, math.inf):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ouroboros.arrays import Float32s, Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.network import Network
+from ouroboros.network import SMOOTH, Network, activated
 
 if TYPE_CHECKING:
     from ouroboros.formats.onnx_reader import Graph
@@ -37,11 +37,8 @@ def _reach(network: Network, rows: Float32s) -> tuple[Floats, Floats]:
         terms = (np.abs(values) + 1) @ np.abs(weight) + np.abs(layer.bias)
         squares = squares @ weight**2 + terms**2
         largest = np.maximum(largest, terms.max(axis=1))
-        values = values @ weight + layer.bias
-        if layer.activation == "clip":
-            values = np.clip(values, layer.parameters[0], layer.parameters[1])
-        elif layer.activation != "linear":
-            values = np.maximum(values, values * (layer.parameters or [0])[0])
+        values = activated(layer, values @ weight + layer.bias)
+        squares += layer.activation in SMOOTH  # They round too.
     return np.sqrt(squares), largest
 
 

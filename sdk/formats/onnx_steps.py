@@ -120,6 +120,8 @@ STEPS: dict[str, Callable[[Chain, Node], None]] = {
     "Relu": lambda chain, _: chain.relu(),
     "LeakyRelu": lambda chain, node: chain.leaky_relu(node.attributes.get("alpha", 0.01)),
     "PRelu": lambda chain, node: chain.leaky_relu(chain.scalar(_other(node))),
+    "Sigmoid": lambda chain, _: chain.activate("sigmoid"),
+    "Tanh": lambda chain, _: chain.activate("tanh"),
     "Clip": _clip,
     "Max": lambda chain, node: chain.clip(chain.scalar(_other(node)), math.inf),
     "Min": lambda chain, node: chain.clip(-math.inf, chain.scalar(_other(node))),

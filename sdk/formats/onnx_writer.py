@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ouroboros.formats.onnx_schema import ModelProto
 from ouroboros.formats.onnx_tensors import FLOAT, Message
-from ouroboros.network import Network
+from ouroboros.network import SMOOTH, Network
 
 # ONNX Runtime refuses the newest of each.
 IR_VERSION, OPSET = 8, 17
@@ -49,6 +49,8 @@ def write_onnx(network: Network, names: Mapping[str, Sequence[str]]) -> bytes:
             node.attribute.add(name="alpha", type=_FLOAT_ATTRIBUTE, f=layer.parameters[0])
         elif layer.activation == "clip":
             append("Clip", f"clip{k}", low=layer.parameters[0], high=layer.parameters[1])
+        elif layer.activation in SMOOTH:
+            append(layer.activation.title(), f"{layer.activation}{k}")
         else:
             assert layer.activation == "linear"
     graph.node[-1].output[0] = "output"

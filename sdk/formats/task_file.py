@@ -14,7 +14,7 @@ from ouroboros.task import SWITCHES, Task
 
 _TASK_KEYS = {
     "data": ("path", "target", "columns", "holdout"),
-    "model": ("hidden", "weights", "output_bits"),
+    "model": ("hidden", "activation", "weights", "output_bits"),
     "train": ("objective", "threshold", "seed", "steps", "device", *SWITCHES),
 }
 _SPEC_KEYS = {

@@ -26,7 +26,7 @@ from ouroboros.network import Network
 # These are read through the functions that they call, which also covers their subclasses.
 _TRACED = (
     *(nn.Linear, nn.Identity, nn.Flatten, nn.Unflatten),
-    *(nn.ReLU, nn.LeakyReLU, nn.PReLU, nn.Hardtanh),
+    *(nn.ReLU, nn.LeakyReLU, nn.PReLU, nn.Hardtanh, nn.Sigmoid, nn.Tanh),
     *(nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout),
 )
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)

@@ -114,6 +114,8 @@ STEPS: dict[object, Step] = _table(
     ("leaky_relu", _leaky_relu),
     ("prelu", _prelu),
     ("hardtanh", _hardtanh),
+    ("sigmoid", lambda chain: chain.activate("sigmoid")),
+    ("tanh", lambda chain: chain.activate("tanh")),
     ("clamp clip", _clamp),
     ("clamp_min", lambda chain, min: _clamp(chain, min=min)),
     ("clamp_max", lambda chain, max: _clamp(chain, max=max)),

@@ -1,16 +1,16 @@
 """The torch network under training. It works on standardised inputs and outputs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ouroboros.arrays import Floats, Indices
+from ouroboros.errors import InputError
 from ouroboros.integers import AnyNetwork
 from ouroboros.network import Layer, Network
 from ouroboros.task import Task
@@ -20,12 +20,19 @@ from ouroboros.train.quantiser import Quantiser, Scaling
 from ouroboros.train.signed import weight_signs
 from ouroboros.verify.problem import enclose
 
-Layers: TypeAlias = list[tuple[Tensor, Tensor]]  # (weight, bias), with a ReLU between any two.
+
+class Layers(list[tuple[Tensor, Tensor]]):
+    """(weight, bias), with a ReLU between any two; or, if `smooth`, a tanh."""
+
+    def __init__(self, layers: Iterable[tuple[Tensor, Tensor]] = (), smooth: bool = False) -> None:
+        super().__init__(layers)
+        self.smooth = smooth
 
 
 def forward(layers: Layers, values: Tensor) -> Tensor:
     for weight, bias in layers[:-1]:
-        values = torch.addmm(bias, values, weight.T).relu()
+        sums = torch.addmm(bias, values, weight.T)
+        values = sums.tanh() if layers.smooth else sums.relu()
     return torch.addmm(layers[-1][1], values, layers[-1][0].T)
 
 
@@ -55,7 +62,9 @@ class Learner:
     def __init__(
         self, task: Task, rows: Rows, arithmetic: str, random: np.random.Generator
     ) -> None:
-        self.device = torch.device(task.device)
+        if arithmetic == "int" and task.activation != "relu":
+            raise InputError(f"integer arithmetic has no {task.activation}: use relu, or float32")
+        self.device, self._activation = torch.device(task.device), task.activation
         low, high = (end[0] for end in enclose(task.specs, [{}], outwards=False))
         self.centre = rows.inputs.mean(axis=0).astype(np.float32).astype(np.float64)
         self.scale = _spread(rows.inputs, np.where(high > low, high - low, 1))
@@ -70,7 +79,7 @@ class Learner:
 
         signs = weight_signs(task.specs, task.hidden) if task.weights == "signed" else []
         self._masks = [(self.tensor(each.sign), self.tensor(each.free)) for each in signs]
-        self.parameters: Layers = []
+        self.parameters: list[tuple[Tensor, Tensor]] = []
         for inputs, width in pairwise([len(low), *task.hidden, outputs]):
             weight = random.uniform(-1, 1, (width, inputs)) / inputs**0.5
             bias = random.uniform(-1, 1, width) / inputs**0.5
@@ -96,7 +105,7 @@ class Learner:
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)
                 for (weight, bias), grid in zip(layers, self.grids, strict=True)
             ]
-        return layers
+        return Layers(layers, self._activation != "relu")
 
     def renew_grids(self) -> None:
         """In integer arithmetic, further steps train the weights as they are now rounded."""
@@ -116,7 +125,11 @@ class Learner:
         layers = [list(each) for each in self._arrays()]
         layers[0][0] = layers[0][0] / self.scale
         layers[-1] = [layers[-1][0] * self.gain[:, None], layers[-1][1] * self.gain + self.offset]
-        activations = ["relu"] * (len(layers) - 1) + ["linear"]
+        if self._activation == "sigmoid":  # It learns far sooner as tanh(z) = 2 sigmoid(2 z) - 1.
+            for before, after in pairwise(layers):
+                before[:] = 2 * before[0], 2 * before[1]
+                after[:] = 2 * after[0], after[1] - after[0].sum(axis=1)
+        activations = [self._activation] * (len(layers) - 1) + ["linear"]
         return Network(
             (
                 Layer(_flushed(weight), _flushed(bias), activation)

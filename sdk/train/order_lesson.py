@@ -48,7 +48,7 @@ class MonotonicityLesson(Lesson):
 
     def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices) -> Tensor:
         noisy = bool(self.state["noisy"])
-        with torch.set_grad_enabled(noisy):
+        with torch.set_grad_enabled(noisy or layers.smooth):
             sums = hidden_sums(layers, middle, radius)
         slopes = least_slopes(layers, sums, self._output, self._moves)
         loss = shortfall(slopes - self._least_slope).sum(dim=1).mean()

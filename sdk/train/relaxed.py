@@ -1,6 +1,7 @@
 """The verifier's bounds over boxes, in a form that has a gradient. They guide training only."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,12 +15,32 @@ class Sums:
 
     low: Tensor
     high: Tensor
+    smooth: bool
 
-    def chord(self) -> tuple[Tensor, Tensor]:
-        """relu(z) <= slope * z + lift."""
-        above, below = self.high.relu(), (-self.low).relu()
-        slope = above / (above + below + 1e-20)
-        return slope, slope * below
+    @cached_property
+    def chord(self) -> tuple[Tensor, Tensor, Tensor]:
+        """(slope, lift, error): the activation is within `error` of slope * z + lift."""
+        if not self.smooth:
+            above, below = self.high.relu(), (-self.low).relu()
+            slope = above / (above + below + 1e-20)
+            return slope, slope * below / 2, slope * below / 2
+        low, high = self.low - 1e-3, self.high + 1e-3
+        slope = (high.tanh() - low.tanh()) / (high - low)
+        far = (1 - slope.detach()).clamp(0, 1 - 1e-6).sqrt().atanh()  # The curve has that slope.
+        least, most = (
+            z.tanh() - slope * z for z in ((-far).clamp(low, high), far.clamp(low, high))
+        )
+        return slope, (least + most) / 2, (most - least) / 2
+
+    def gates(self) -> tuple[Tensor, Tensor]:
+        """The least and the greatest slope of the activation."""
+        if not self.smooth:
+            return (self.low >= 0).float(), ((self.low >= 0) | (self.high > 0)).float()
+        furthest, nearest = (
+            torch.maximum(-self.low, self.high),
+            self.low.relu() - self.high.clamp(max=0),
+        )
+        return 1 - furthest.tanh().square(), 1 - nearest.tanh().square()
 
 
 def hidden_sums(layers: Layers, middle: Tensor, radius: Tensor) -> list[Sums]:
@@ -28,13 +49,13 @@ def hidden_sums(layers: Layers, middle: Tensor, radius: Tensor) -> list[Sums]:
     linear, error = radius[:, :, None] * layers[0][0].T, radius.new_zeros(())
     for weight, bias in layers[:-1]:
         if found:
-            slope, lift = found[-1].chord()
-            middle = slope * middle + lift / 2
+            slope, lift, miss = found[-1].chord
+            middle = slope * middle + lift
             linear = (linear * slope[:, None]) @ weight.T
-            error = (slope * error + lift / 2) @ weight.abs().T
+            error = (slope * error + miss) @ weight.abs().T
         middle = torch.addmm(bias, middle, weight.T)
         reach = linear.abs().sum(dim=1) + error
-        found.append(Sums(middle - reach, middle + reach))
+        found.append(Sums(middle - reach, middle + reach, layers.smooth))
     return found
 
 
@@ -43,21 +64,25 @@ def least_values(layers: Layers, middle: Tensor, radius: Tensor, rows: Tensor) -
     sums = hidden_sums(layers, middle, radius)
     least, rows = rows @ layers[-1][1], rows @ layers[-1][0]
     for (weight, bias), each in zip(reversed(layers[:-1]), reversed(sums), strict=True):
-        slope, lift = each.chord()
-        falling = rows.clamp(max=0)
-        rows = falling * slope[:, None] + rows.relu() * (each.high > -each.low)[:, None]
-        least = least + (falling * lift[:, None]).sum(dim=2) + rows @ bias
+        slope, lift, miss = (part[:, None] for part in each.chord)
+        if layers.smooth:
+            least, rows = least + (rows * lift - rows.abs() * miss).sum(dim=2), rows * slope
+        else:
+            falling = rows.clamp(max=0)
+            least = least + (falling * (lift + miss)).sum(dim=2)
+            rows = falling * slope + rows.relu() * (each.high > -each.low)[:, None]
+        least = least + rows @ bias
         rows = rows @ weight
     return least + (rows * middle[:, None] - rows.abs() * radius[:, None]).sum(dim=2)
 
 
 def least_slopes(layers: Layers, sums: list[Sums], output: int, moves: Tensor) -> Tensor:
     """Lower bounds on the output's slope along each of `moves` (moves, inputs), as (boxes, moves).
-    Which neurons are on, off or open is taken as fixed."""
+    A neuron's gate is at least `on`, and at most `unsure` more."""
     if not sums:
         return (moves @ layers[0][0][output])[None]
-    on = [(each.low >= 0)[:, None].float() for each in sums]
-    unsure = [((each.low < 0) & (each.high > 0))[:, None].float() for each in sums]
+    gates = [each.gates() for each in sums]
+    on, unsure = [g[:, None] for g, _ in gates], [(most - g)[:, None] for g, most in gates]
     first = moves @ layers[0][0].T
     rates = [(first, first)]
     for k, (weight, _) in enumerate(layers[1:-1]):
@@ -79,12 +104,12 @@ def least_slopes(layers: Layers, sums: list[Sums], output: int, moves: Tensor) -
 
 def rounding_term(layers: Layers, sums: list[Sums], output: int, reach: Tensor) -> Tensor:
     """For inputs no larger than `reach`: about the most that float32 rounding moves the output."""
-    values = [reach, *(each.high.relu() for each in sums)]
+    values = [reach, *(torch.ones_like(s.high) if s.smooth else s.high.relu() for s in sums)]
     influence = torch.eye(len(layers[-1][1]), device=reach.device)[output, None]
     total = reach.new_zeros(len(reach))
     for k in reversed(range(len(layers))):
         weight, bias = layers[k]
         size = torch.addmm(bias.abs(), values[k], weight.abs().T)
         total = total + (influence * size).sum(dim=1) * (weight.shape[1] + 2) * 2.0**-24
-        influence = (influence @ weight.abs()) * (values[k] > 0)
+        influence = (influence @ weight.abs()) * (sums[k - 1].gates()[1] if k else 1)
     return total

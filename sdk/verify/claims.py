@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, Indices
-from ouroboros.claims import Clause
+from ouroboros.claims import Claim, Clause
 from ouroboros.decimals import float_above
 from ouroboros.ranges import Box
 from ouroboros.verify import _bounds
@@ -117,13 +117,14 @@ def confirm(
     point = problem.off_open_ends(point, when)
     outputs = problem.evaluate_exactly(point, when)
     value = dict(zip(problem.specs.outputs, outputs, strict=True))
-    for clause in clauses:
-        if not any(
-            _OPERATORS[claim.op](
-                sum(Fraction(factor) * value[name] for name, factor in claim.terms.items()),
-                Fraction(claim.bound),
-            )
-            for claim in clause
-        ):
-            return Counterexample(point[None], np.array([outputs], dtype=np.float64))
+
+    def may_hold(claim: Claim) -> bool:
+        terms = [(Fraction(factor), value[name]) for name, factor in claim.terms.items()]
+        total = sum(factor * output for factor, output in terms)
+        doubt = problem.doubt * sum(abs(factor) for factor, _ in terms)
+        holds = _OPERATORS[claim.op]
+        return any(holds(total, Fraction(claim.bound) + end) for end in (-doubt, doubt))
+
+    if not all(any(map(may_hold, clause)) for clause in clauses):
+        return Counterexample(point[None], np.array([outputs], dtype=np.float64))
     return None

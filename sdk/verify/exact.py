@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Context, Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s
-from ouroboros.network import Layer, Network
+from ouroboros.network import SMOOTH, Network, shape_of
 
 _UNIT = 2**149  # Every float32 is a whole multiple of 2^-149.
 
@@ -19,32 +20,42 @@ def _whole(values: Float32s) -> NDArray[Any]:
     return np.array([int(value) for value in scaled], dtype=object).reshape(values.shape)
 
 
-def shape_of(layer: Layer) -> tuple[float, float, float]:
-    """(leak, floor, ceiling): the activation is max(z, leak * z), held between the two."""
-    if layer.activation == "clip":
-        return 1, layer.parameters[0], layer.parameters[1]
-    leak = {"linear": (1,), "relu": (0,)}.get(layer.activation, layer.parameters)[0]
-    return leak, -math.inf, math.inf
-
-
 class ExactNetwork:
+    """Each output is within `doubt` of the truth. That is 0 unless a layer is smooth."""
+
     def __init__(self, network: Network) -> None:
         self._centre = [Fraction(value) for value in network.centre.tolist()]
-        self._layers = [
-            (_whole(layer.weight), _whole(layer.bias), shape_of(layer)) for layer in network.layers
-        ]
+        self._layers = [(_whole(each.weight), _whole(each.bias), each) for each in network.layers]
+        smooth = any(layer.activation in SMOOTH for layer in network.layers)
+        self.doubt = Fraction(smooth, 10**40)
+        # No activation stretches an error, and a layer does so by at most its largest row.
+        rows = (np.abs(each.weight).sum(axis=1, dtype=np.float64).max() for each in network.layers)
+        self._digits = 44 + math.ceil(sum(math.log10(1 + row) for row in rows))
 
     def __call__(self, inputs: Sequence[Fraction]) -> list[Fraction]:
         centred = [value - centre for value, centre in zip(inputs, self._centre, strict=True)]
         denominator = math.lcm(*(value.denominator for value in centred))
         values = np.array([int(value * denominator) for value in centred], dtype=object)
-        for weight, bias, (leak, floor, ceiling) in self._layers:
+        for weight, bias, layer in self._layers:
             sums = (weight @ values + bias * denominator).tolist()
-            below, scale = leak.as_integer_ratio() if leak % 1 else (int(leak), 1)
-            denominator *= _UNIT * scale
-            outputs = [max(z * scale, z * below) for z in sums]
-            if math.isfinite(floor):
-                low, high = (int(Fraction(end) * denominator) for end in (floor, ceiling))
-                outputs = [min(max(z, low), high) for z in outputs]
+            denominator *= _UNIT
+            if layer.activation in SMOOTH:
+                outputs = [self._smooth(z, denominator, layer.activation == "tanh") for z in sums]
+                denominator = 10**self._digits
+            else:
+                leak, floor, ceiling = shape_of(layer)
+                below, scale = float(leak).as_integer_ratio()
+                denominator *= scale
+                outputs = [max(z * scale, z * below) for z in sums]
+                if math.isfinite(floor):
+                    low, high = (int(Fraction(end) * denominator) for end in (floor, ceiling))
+                    outputs = [min(max(z, low), high) for z in outputs]
             values = np.array(outputs, dtype=object)
         return [Fraction(value, denominator) for value in values]
+
+    def _smooth(self, numerator: int, denominator: int, is_tanh: bool) -> int:
+        """Times 10^digits, to within 2. Decimal rounds each step correctly, exp included."""
+        scale, flat = 1 + is_tanh, 3 * self._digits * denominator
+        with localcontext(Context(self._digits + 8, Emin=-(10**8), Emax=10**8)):
+            z = Decimal(min(max(scale * numerator, -flat), flat)) / denominator
+            return int((1 - scale + scale / (1 + (-z).exp())).scaleb(self._digits))

@@ -12,11 +12,11 @@ from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
 from ouroboros.decimals import float_above, float_below
 from ouroboros.errors import InputError
 from ouroboros.integers import AnyNetwork, IntegerNetwork
-from ouroboros.network import Evaluator, layer_tuples
+from ouroboros.network import Evaluator, in_doubles, layer_tuples
 from ouroboros.ranges import Box
 from ouroboros.spec import SpecSet
 from ouroboros.verify import _bounds
-from ouroboros.verify.exact import ExactNetwork, shape_of
+from ouroboros.verify.exact import ExactNetwork
 from ouroboros.verify.integer_bounds import integer_bounds
 from ouroboros.verify.tree import MAX_DEPTH, Boxes
 
@@ -106,16 +106,10 @@ class Problem:
         """The runtime's own bits; for the reals, only an estimate."""
         if self.rounds or isinstance(self.network, IntegerNetwork):
             return self._evaluator(points).astype(np.float64)
-        values = points - self.network.centre
-        with np.errstate(all="ignore"):
-            for layer in self.network.layers:
-                leak, floor, ceiling = shape_of(layer)
-                sums = values @ layer.weight.T + layer.bias
-                values = np.clip(np.maximum(sums, leak * sums), floor, ceiling)
-        return values
+        return in_doubles(self.network, points)
 
     def evaluate_exactly(self, point: Floats, when: Box) -> list[Exact]:
-        """The true outputs at the decimals that `point` prints as."""
+        """The true outputs at the decimals that `point` prints as, to within `doubt`."""
         if self.rounds:
             outputs = self.evaluate(point[None])[0].tolist()
             return [Fraction(y) if np.isfinite(y) else y for y in outputs]
@@ -125,6 +119,10 @@ class Problem:
             for x, side in zip(point.tolist(), sides, strict=True)
         ]
         return [*self._exact(inputs)]
+
+    @property
+    def doubt(self) -> Fraction:
+        return Fraction(0) if self.rounds else self._exact.doubt
 
     @cached_property
     def _exact(self) -> ExactNetwork:

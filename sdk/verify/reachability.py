@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 
@@ -39,6 +40,13 @@ def search_reachability(
         found = _Search(problem, [regions[k] for k in rest], budget, engine).run()
         findings.update(zip(rest, found, strict=True))
     return [findings[k] for k in range(len(specs))]
+
+
+def attack_reachability(
+    problem: Problem, specs: Sequence[Reachability | BoxTable], budget: Budget
+) -> list[Finding]:
+    """The quick attack alone."""
+    return _Search(problem, [Regions(problem, spec) for spec in specs], budget, "auto").attack()
 
 
 def _one_table(regions: Sequence[Regions]) -> tuple[_bounds.ClaimTable, list[list[int]]]:
@@ -84,6 +92,16 @@ class _Search:
                 helper.result()
         return [self._finding(spec) for spec in range(len(self._regions))]
 
+    def attack(self) -> list[Finding]:
+        prover = self._prover()
+        for job in islice(self._roots, _MANY_BOXES):
+            if not (self._stop or self._budget.spent(0)):
+                self._examine(job, prover.attack(job.branch, 3 * _SLICE, 1))
+        return [self._finding(spec) for spec in range(len(self._regions))]
+
+    def _prover(self) -> _bounds.Prover:
+        return _bounds.Prover(self._problem.bounds, self._table, self._problem.integer.tolist())
+
     def _finding(self, spec: int) -> Finding:
         share = min(self._share[spec] / len(self._regions[spec]), 1.0)
         if spec in self._witnesses:
@@ -107,9 +125,7 @@ class _Search:
 
     def _work(self) -> None:
         try:
-            prover = _bounds.Prover(
-                self._problem.bounds, self._table, self._problem.integer.tolist()
-            )
+            prover = self._prover()
             while job := self._take():
                 self._do(job, prover)
         except BaseException:

@@ -7,13 +7,15 @@ from ouroboros.box_table import BoxTable
 from ouroboros.bundle import encode
 from ouroboros.integers import AnyNetwork
 from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet
+from ouroboros.verify.engines import search_with
 from ouroboros.verify.monotonicity import search_monotonicity
 from ouroboros.verify.outcome import OTHER_VIOLATED, Budget, Finding
+from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
-from ouroboros.verify.reachability import search_reachability
 from ouroboros.verify.survey import survey_reachability
 
+_USUAL = Refinement()
 _GLANCE = 4096  # Boxes.
 _NOT_TRIED = Finding("unknown", 0.0, OTHER_VIOLATED)
 _OVERFLOW = "overflow cannot be excluded: some value may pass 1.7e38 inside the domain"
@@ -29,6 +31,7 @@ def search(
     budget: Budget,
     first: Collection[int] = (),
     engine: str = "auto",
+    how: Refinement = _USUAL,
 ) -> list[Finding]:
     """A finding for each spec. Those at the positions `first` are tried before the others."""
     problem = Problem(network, specs, arithmetic, budget.deadline)
@@ -53,9 +56,11 @@ def search(
     for allowed in [*glance, budget]:
         for group in groups:
             violated = any(finding.verdict == "violated" for finding in findings)
-            if (violated and not budget.survey) or all(findings[k].proof for k in group):
+            if (violated and not budget.survey) or all(
+                findings[k].verdict == "proved" for k in group
+            ):
                 continue
-            found = _search(problem, [every[k] for k in group], allowed, engine)
+            found = _search(problem, [every[k] for k in group], allowed, engine, how)
             for position, finding in zip(group, found, strict=True):
                 findings[position] = finding
     if overflow:
@@ -69,7 +74,7 @@ def search(
 
 
 def _search(
-    problem: Problem, specs: Sequence[Spec | BoxTable], budget: Budget, engine: str
+    problem: Problem, specs: Sequence[Spec | BoxTable], budget: Budget, engine: str, how: Refinement
 ) -> list[Finding]:
     if isinstance(specs[0], Monotonicity):
         return [search_monotonicity(problem, specs[0], budget)]
@@ -80,7 +85,7 @@ def _search(
             problem, [s for s in specs if isinstance(s, Reachability)], budget
         )
     both = [spec for spec in specs if isinstance(spec, Reachability | BoxTable)]
-    return search_reachability(problem, both, budget, engine)
+    return search_with(engine, how, problem, both, budget)
 
 
 def record(

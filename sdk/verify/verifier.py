@@ -14,25 +14,31 @@ from ouroboros.integers import AnyNetwork, IntegerNetwork
 from ouroboros.model import Model, check_within, load
 from ouroboros.network import Network
 from ouroboros.spec import SpecSet
+from ouroboros.verify.engines import ENGINES
 from ouroboros.verify.outcome import Budget, Counterexample, Finding, Verdict
+from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.search import record, search
 
 if TYPE_CHECKING:
     import torch
 
-ENGINES = ("auto", "inputs", "neurons")
 DEFAULT_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`model` is there exactly when the verdict is `proved`: the checker has accepted it."""
+    """`model` is there when the verdict is `proved` and the checker has accepted the proof. A proof
+    that only polynomial zonotopes reach has no certificate, and so no model."""
 
     verdict: Verdict
     findings: tuple[Finding, ...]  # One for each spec.
     model: Model | None = None
     # What `search` took and, for a proof, to `record` it as a bundle and to `check` that.
     seconds: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def certified(self) -> bool:
+        return self.model is not None
 
     @property
     def counterexample(self) -> Counterexample | None:
@@ -56,6 +62,7 @@ def verify(
     engine: str = "auto",
     timeout: float = DEFAULT_TIMEOUT,
     threads: int | None = None,
+    refinement: Refinement | None = None,
 ) -> Result:
     """`model` may be the path of a .ouro, .onnx or .nnet file. `arithmetic` is `float32` (the
     default) or `real`; a bundle keeps its own. If the search and the check of its proof are not
@@ -79,12 +86,17 @@ def verify(
     if (arithmetic == "int") != isinstance(network, IntegerNetwork):
         raise InputError("integer arithmetic is for a network that was trained in it, and no other")
 
-    started = time.monotonic()
-    findings = tuple(search(network, specs, arithmetic, budget, engine=engine))
+    if engine == "polyzono" and arithmetic == "int":
+        raise InputError("the engine polyzono does not take integer networks")
+
+    started, how = time.monotonic(), refinement or Refinement()
+    findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
     seconds = {"search": time.monotonic() - started}
     for verdict in ("violated", "unknown"):
         if any(finding.verdict == verdict for finding in findings):
             return Result(verdict, findings, seconds=seconds)
+    if not all(finding.proof for finding in findings):
+        return _without_certificate(network, specs, arithmetic, findings, budget, seconds)
     file = record(network, specs, arithmetic, findings, notes)
     seconds["record"] = time.monotonic() - started - seconds["search"]
     try:
@@ -93,6 +105,30 @@ def verify(
         return Result("unknown", refused(findings, rejection), seconds=seconds)
     seconds["check"] = time.monotonic() - started - sum(seconds.values())
     return Result("proved", findings, checked, seconds)
+
+
+def _without_certificate(
+    network: AnyNetwork,
+    specs: SpecSet,
+    arithmetic: str,
+    findings: tuple[Finding, ...],
+    budget: Budget,
+    seconds: Mapping[str, float],
+) -> Result:
+    """The checker still replays the proofs that it can."""
+    plain = len(specs.specs)
+    some = [spec for spec, each in zip(specs.specs, findings, strict=False) if each.proof]
+    tables = [
+        table for table, each in zip(specs.tables, findings[plain:], strict=True) if each.proof
+    ]
+    try:
+        if some or tables:
+            part = SpecSet(specs.inputs, specs.outputs, some, tables=tables)
+            file = record(network, part, arithmetic, findings, {})
+            check_within(file, max(budget.deadline - time.monotonic(), 0) + 0.25)
+    except Rejected as rejection:
+        return Result("unknown", refused(findings, rejection), seconds=seconds)
+    return Result("proved", findings, seconds=seconds)
 
 
 def _load_bundle(path: PathLike) -> Model:

@@ -22,7 +22,8 @@ std::string build_in(std::string_view notes, std::size_t alignment) {
     if (content + note.n_descsz > notes.size()) break;
     const std::string_view owner = notes.substr(sizeof note, note.n_namesz);
     // NOLINTNEXTLINE(bugprone-string-constructor): the name ends with its zero.
-    if (note.n_type == NT_GNU_BUILD_ID && owner == std::string_view(ELF_NOTE_GNU, sizeof ELF_NOTE_GNU)) {
+    if (note.n_type == NT_GNU_BUILD_ID &&
+        owner == std::string_view(ELF_NOTE_GNU, sizeof ELF_NOTE_GNU)) {
       for (const char each : notes.substr(content, note.n_descsz).substr(0, kBuildBytes)) {
         const auto byte = static_cast<unsigned char>(each);
         digits += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};

@@ -9,8 +9,16 @@ namespace ouro {
 constexpr std::size_t kMaxWidth = 4096;  // Of any layer, and of the input.
 constexpr std::size_t kMaxLayers = 64;
 
-enum class Activation { kLinear, kRelu, kLeakyRelu, kClip };
-inline constexpr const char* kActivationNames[] = {"linear", "relu", "leaky-relu", "clip"};
+enum class Activation { kLinear, kRelu, kLeakyRelu, kClip, kSigmoid, kTanh };
+inline constexpr const char* kActivationNames[] = {"linear", "relu",    "leaky-relu",
+                                                   "clip",   "sigmoid", "tanh"};
+
+constexpr bool is_smooth(Activation activation) {
+  return activation == Activation::kSigmoid || activation == Activation::kTanh;
+}
+
+// The most by which a computed sigmoid or tanh differs from the true one (infer/smooth.h).
+constexpr double kSmoothError = 0x1p-22;
 
 constexpr float kMinLeak = 0x1p-20F;
 

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__NO_SIGNED_ZEROS__) || \
-    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
+    defined(__RECIPROCAL_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || \
+    defined(_M_FP_FAST)
 #error "The proof does not cover -ffast-math, nor its parts: compile this file without them."
 #endif
 /* 16 says only that _Float16 is not widened. */
@@ -39,7 +40,14 @@ typedef struct ouro_float_input {
   int whole;
 } ouro_float_input;
 
-enum ouro_float_activation { OURO_LINEAR, OURO_RELU, OURO_LEAKY_RELU, OURO_CLIP };
+enum ouro_float_activation {
+  OURO_LINEAR,
+  OURO_RELU,
+  OURO_LEAKY_RELU,
+  OURO_CLIP,
+  OURO_SIGMOID,
+  OURO_TANH
+};
 
 typedef struct ouro_float_layer {
   uint32_t outputs;
@@ -80,6 +88,31 @@ static inline float ouro_float_fma(float a, float b, float c) {
 #endif
 }
 
+/* About e^(8 scale |x|) - 1. */
+static inline float ouro_float_growth(float x, float scale) {
+  const float size = ouro_float_fma(x < 0 ? -x : x, scale, 0), t = size > 8 ? 8 : size;
+  float m = ouro_float_fma(0x1.a01a02p-13f, t, 0x1.6c16c2p-10f);
+  m = ouro_float_fma(m, t, 0x1.111112p-7f);
+  m = ouro_float_fma(m, t, 0x1.555556p-5f);
+  m = ouro_float_fma(m, t, 0x1.555556p-3f);
+  m = ouro_float_fma(m, t, 0.5f);
+  m = ouro_float_fma(m, t, 1);
+  m = ouro_float_fma(m, t, 0);
+  m = ouro_float_fma(m, m, m + m);
+  m = ouro_float_fma(m, m, m + m);
+  return ouro_float_fma(m, m, m + m);
+}
+
+static inline float ouro_float_sigmoid(float x) {
+  const float tail = 1 / (ouro_float_growth(x, 0.125f) + 2);
+  return x < 0 ? tail : 1 - tail;
+}
+
+static inline float ouro_float_tanh(float x) {
+  const float m = ouro_float_growth(x, 0.25f), size = m == 0 ? 0 : 1 / (2 / m + 1);
+  return x < 0 ? -size : size;
+}
+
 static inline float ouro_float_activate(const ouro_float_layer* layer, float sum) {
   const float first = layer->parameters[0], second = layer->parameters[1];
   if (layer->activation == OURO_RELU) return sum < 0 ? 0 : sum;
@@ -88,6 +121,8 @@ static inline float ouro_float_activate(const ouro_float_layer* layer, float sum
     return sum < leaked ? leaked : sum;
   }
   if (layer->activation == OURO_CLIP) return sum < first ? first : (sum > second ? second : sum);
+  if (layer->activation == OURO_SIGMOID) return ouro_float_sigmoid(sum);
+  if (layer->activation == OURO_TANH) return ouro_float_tanh(sum);
   return sum;
 }
 

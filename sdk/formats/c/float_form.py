@@ -11,7 +11,8 @@ from ouroboros.network import Network
 from ouroboros.ranges import Box
 from ouroboros.spec import SpecSet
 
-_ACTIVATIONS = ("linear", "relu", "leaky-relu", "clip")  # In the order of ouro_float_activation.
+# In the order of ouro_float_activation.
+_ACTIVATIONS = ("linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh")
 
 
 def float_form(network: Network, specs: SpecSet, name: str) -> Form:

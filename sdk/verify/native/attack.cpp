@@ -42,6 +42,9 @@ double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       values_[j] = std::min(std::max(std::max(sums[j], leak * sums[j]), floor), ceiling);
     }
+    for (std::size_t j = 0; layer.activation.curves() && j < layer.outputs; ++j) {
+      values_[j] = static_cast<float>(layer.activation(sums[j]));
+    }
     std::fill(values_.data() + layer.outputs, values_.data() + padded(layer.outputs), 0.0F);
   }
   const Target target = table_.target(clause);

@@ -121,8 +121,9 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t neuron = 0; neuron < neurons.size(); ++neuron) {
     const double c = line.weight[neuron];
-    if (neurons[neuron].gap > 0)
-      ranked.emplace_back(-neurons[neuron].gap * (c < 0 ? -c : 0.2 * c), neuron);
+    const bool curves = network_.layers[network_.layer_of(neuron)].activation.curves();
+    if (neurons[neuron].gap > (curves ? 1e-7 : 0))
+      ranked.emplace_back(-neurons[neuron].gap * (c < 0 || curves ? std::abs(c) : 0.2 * c), neuron);
   }
   const std::size_t tries = std::min<std::size_t>(ranked.size(), 8);
   std::partial_sort(ranked.data(), ranked.data() + tries, ranked.data() + ranked.size());
@@ -134,7 +135,8 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   for (std::size_t n = 0; n < tries; ++n) {
     const std::size_t neuron = ranked[n].second;
     const Neuron whole = neurons[neuron];
-    const double cut = network_.layers[network_.layer_of(neuron)].activation.first_bend(whole.low);
+    const Activation& act = network_.layers[network_.layer_of(neuron)].activation;
+    const double cut = act.curves() ? (whole.low + whole.high) / 2 : act.first_bend(whole.low);
     std::array<Guess, 2> trials{branch.guess, branch.guess};
     double score = 1;
     for (std::size_t side = 0; side < 2 && (side == 0 || score > best_score); ++side) {
@@ -143,7 +145,8 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
       const double c = line.weight[neuron], own = branch.guess.slope[neuron];
       const double before = c * (c > 0 && own >= 0 ? own : whole.over);
       keep_side(relaxation_, neuron, side == 0, cut);
-      const double start = std::max(sign * (before - c * neurons[neuron].over), 0.0);
+      const double start =
+          act.curves() ? 0 : std::max(sign * (before - c * neurons[neuron].over), 0.0);
       trials[side].splits.push_back(
           {neuron, sign, static_cast<float>(cut), static_cast<float>(start)});
       dual_.prepare(neuron);

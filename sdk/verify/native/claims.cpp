@@ -26,7 +26,7 @@ void ClaimJudge::attempt(std::size_t clause, const Choice* choice, Attempt& atte
   attempt.line.least -= bound + kSlack * size + kTiny;
 }
 
-// The margin by the outputs' own intervals. An output at an end of a clip, or at a ReLU's 0, is
+// The margin by the outputs' own intervals. An output at an end of its range, or at a ReLU's 0, is
 // exact, and may meet a claim with equality.
 double ClaimJudge::by_intervals(std::size_t claim) const {
   const Layer& layer = relaxation_.network().layers.back();
@@ -37,7 +37,9 @@ double ClaimJudge::by_intervals(std::size_t claim) const {
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     const Neuron& at = relaxation_.neurons()[layer.first + j];
     const double c = table_.coefficients[claim * layer.outputs + j];
-    const double y = act(c > 0 ? at.low : at.high);
+    double y = c > 0 ? act.end(at.low, -1) : act.end(at.high, 1);
+    const double limit = c > 0 ? act.floor : act.ceiling;
+    if (act.curves() && std::abs(y - limit) < kSlack * at.size) y = limit;
     margin += c * y;
     size += std::abs(c) * at.size;
     if (c == 0 || (y == 0 && act.leak == 0)) continue;

@@ -6,7 +6,7 @@
 namespace search {
 
 // Relative to the first rate of the slopes.
-constexpr float kMultiplierRate = 8, kMixtureRate = 0.3F;
+constexpr float kMultiplierRate = 8, kMixtureRate = 0.3F, kPlaceRate = 0.25F;
 constexpr double kLastRate = 0.15;
 
 // Adam's step, which is about 1 in size. Short memories suit a few dozen steps.
@@ -28,6 +28,7 @@ Dual::Dual(const Relaxation& relaxation)
     each->resize(network_.neurons() + kPad);
   }
   for (Floats* each : {&on_inputs_, &scratch_}) each->resize(padded(widest));
+  curved_.resize(network_.neurons());
   layer_scale_.resize(network_.layers.size());
 }
 
@@ -47,6 +48,19 @@ void Dual::prepare(std::size_t neuron) {
   side_[neuron] = 0;
   if (at.gap == 0) return;
   const Activation& act = network_.layers[network_.layer_of(neuron)].activation;
+  if (act.curves()) {
+    const double under = act.smooth.steepest_under(at.low, at.high);
+    const double over = act.smooth.steepest_under(-at.high, -at.low);
+    const auto narrow = [](double value) { return static_cast<float>(value); };
+    curved_[neuron] = {&act.smooth,
+                       narrow(at.low),
+                       narrow(at.high - at.low),
+                       narrow(under),
+                       narrow(act.least(at.low, at.high, 1, under)),
+                       narrow(over),
+                       narrow(-act.least(at.low, at.high, -1, -over))};
+    return;
+  }
   bend_[neuron] = static_cast<float>(act.first_bend(at.low));
   // The line under a convex bend can turn about it, and so can the line over a concave one.
   side_[neuron] = at.high <= act.ceiling ? 1.0F : (at.low >= act.floor ? -1.0F : 0.0F);
@@ -56,6 +70,18 @@ void Dual::turn(const Open& open, float slope) {
   const bool convex = side_[open.neuron] > 0;
   (convex ? under_ : over_)[open.neuron] = slope;
   (convex ? under_at_ : over_at_)[open.neuron] = open.bend * (1 - slope);
+}
+
+void Dual::slide(std::size_t neuron, float place) {
+  const Curved& own = curved_[neuron];
+  const double z = own.low + own.width * place, share = own.smooth->share_at(z);
+  const auto slope = static_cast<float>(own.smooth->slope_by_share(share));
+  const auto at = static_cast<float>(own.smooth->from_share(share) - slope * z);
+  const bool under = z < 0 && slope<own.under, over = z> 0 && slope < own.over;
+  under_[neuron] = under ? slope : own.under;
+  under_at_[neuron] = under ? at : own.under_at;
+  over_[neuron] = over ? slope : own.over;
+  over_at_[neuron] = over ? at : own.over_at;
 }
 
 SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess) {
@@ -141,6 +167,15 @@ void Dual::ascend(const Target& target, int step, float rate, Guess& guess) {
     if (std::isfinite(moved)) slope = std::clamp(moved, open.least_slope, 1.0F);
     turn(open, slope);
   }
+  for (const std::size_t neuron : sliding_) {  // A tangent is best where the sum is.
+    float& place = guess.slope[neuron];
+    const Curved& own = curved_[neuron];
+    const float gradient =
+        std::abs(multiple_[neuron]) * (sum_[neuron] - own.low - own.width * place);
+    const float moved = place + kPlaceRate * rate * (moment++)->step(gradient, step);
+    if (std::isfinite(moved)) place = std::clamp(moved, 0.0F, 1.0F);
+    slide(neuron, place);
+  }
   for (NeuronSplit& split : guess.splits) {
     const float gradient = split.sign * (sum_[split.neuron] - split.cut);
     const float scale = layer_scale_[network_.layer_of(split.neuron)] + 0.3F * split.multiplier;
@@ -173,6 +208,7 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
   guess.mixture.resize(target.count, 1 / static_cast<double>(target.count));
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 1;  // Marks them, for now.
   open_.clear();
+  sliding_.clear();
   for (std::size_t k = 0; k <= top; ++k) {
     const Layer& layer = network_.layers[k];
     rows_[k].clear();
@@ -181,6 +217,10 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
       const bool live = over_[neuron] != 0 || over_at_[neuron] != 0 || shift_[neuron] != 0;
       if (k == target.sums_of ? target.rows[j] != 0 : live || side_[neuron] != 0)
         rows_[k].push_back(j);
+      if (layer.activation.curves() && k != target.sums_of) {
+        if (guess.slope[neuron] < 0) guess.slope[neuron] = 0.5F;
+        slide(sliding_.emplace_back(neuron), guess.slope[neuron]);
+      }
       if (side_[neuron] == 0 || k == target.sums_of) continue;
       const auto leak = static_cast<float>(layer.activation.clips() ? 0 : layer.activation.leak);
       const Neuron& at = relaxation_.neurons()[neuron];
@@ -190,7 +230,7 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
     }
   }
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 0;
-  moments_.resize(open_.size() + guess.splits.size() + target.count);
+  moments_.resize(open_.size() + sliding_.size() + guess.splits.size() + target.count);
 
   double best = -kInfinity, first = 0;
   best_ = guess;
@@ -222,8 +262,16 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
 }
 
 const Choice& Dual::choice(const Guess& guess) {
-  choice_.slope = guess.slope;
-  choice_.side = side_;
+  choice_.under.assign(network_.neurons(), -1);
+  choice_.over = choice_.under;
+  for (const Open& open : open_) {
+    (side_[open.neuron] > 0 ? choice_.under : choice_.over)[open.neuron] = guess.slope[open.neuron];
+  }
+  for (const std::size_t neuron : sliding_) {
+    slide(neuron, guess.slope[neuron]);
+    choice_.under[neuron] = under_[neuron];
+    choice_.over[neuron] = over_[neuron];
+  }
   choice_.shift.assign(network_.neurons(), 0);
   for (const NeuronSplit& split : guess.splits) {
     choice_.shift[split.neuron] += split.sign * split.multiplier;

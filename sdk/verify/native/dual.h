@@ -21,7 +21,9 @@ struct NeuronSplit {
 
 // Where an ascent starts, and ends.
 struct Guess {
-  Floats slope;  // For each neuron, or empty. Below 0: the usual one.
+  // For each neuron, or empty. Below 0: the usual one. For a smooth neuron it is the place in its
+  // range, from 0 to 1, at which both lines are as near to the curve as they can be.
+  Floats slope;
   Numbers mixture;
   std::vector<NeuronSplit> splits;
 };
@@ -52,12 +54,18 @@ class Dual {
   // Returns about the best bound that it found, and leaves `guess` where that was.
   double improve(const Target& target, const Effort& effort, Guess& guess);
 
+  // Of what `improve` has just left in `guess`.
   const Choice& choice(const Guess& guess);
 
  private:
   struct Open {  // A neuron with one bend inside its range, so that one of its lines can turn.
     std::size_t neuron;
     float bend, least_slope;
+  };
+  struct Curved {  // A smooth neuron. Its lines are tangents, but never steeper than these two.
+    const Smooth* smooth = nullptr;
+    float low, width;
+    float under, under_at, over, over_at;
   };
   struct Moment {
     float mean = 0, square = 0;
@@ -67,11 +75,14 @@ class Dual {
   double backward(const Target& target, const Guess& guess);
   void forward(std::size_t top);
   void turn(const Open& open, float slope);
+  void slide(std::size_t neuron, float place);
   void ascend(const Target& target, int step, float rate, Guess& guess);
 
   const Relaxation& relaxation_;
   const Network& network_;
   std::vector<Open> open_;
+  std::vector<Curved> curved_;  // For each neuron.
+  Rows sliding_;                // The smooth neurons that matter.
   std::vector<Moment> moments_;
   std::vector<Rows> rows_;  // For each layer, the sums that matter.
   Rows nonzero_;

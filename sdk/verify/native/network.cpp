@@ -14,6 +14,10 @@ void Network::add_layer(Numbers weight, Numbers bias, const std::string& activat
   const bool leaky = activation == "leaky-relu";
   if (activation == "relu" || leaky) layer.activation.leak = leaky ? parameters.at(0) : 0;
   if (activation == "clip") layer.activation = {1, parameters.at(0), parameters.at(1)};
+  if (activation == "sigmoid" || activation == "tanh") {
+    const double scale = activation == "tanh" ? 2 : 1;
+    layer.activation = {1, 1 - scale, 1, {scale, rounds ? 0x1p-22 : 0}};
+  }
   layer.transposed.resize(weight.size());
   layer.narrow.resize(layer.outputs * padded(layer.inputs));
   for (std::size_t j = 0; j < layer.outputs; ++j) {

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "smooth.h"
+
 // Compiles a function once for each vector width, where the loader can choose between them.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define SEARCH_VECTORISED \
@@ -35,18 +37,32 @@ inline Clock::time_point after(double seconds) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(span);
 }
 
-// act(z) is z, or leak * z below 0, and then held between `floor` and `ceiling`.
+// act(z) is z, or leak * z below 0, and then held between `floor` and `ceiling`; or `smooth`.
 struct Activation {
   double leak = 1;
   double floor = -kInfinity;
   double ceiling = kInfinity;
+  Smooth smooth{};
 
+  bool curves() const { return smooth.scale != 0; }
   bool clips() const { return floor > -kInfinity; }
-  double operator()(double z) const { return std::clamp(z < 0 ? leak * z : z, floor, ceiling); }
-  double slope_at(double z) const { return z < floor || z > ceiling ? 0 : (z < 0 ? leak : 1); }
+  double operator()(double z) const {
+    return curves() ? smooth(z) : std::clamp(z < 0 ? leak * z : z, floor, ceiling);
+  }
+  double slope_at(double z) const {
+    if (curves()) return smooth.slope_at(z);
+    return z < floor || z > ceiling ? 0 : (z < 0 ? leak : 1);
+  }
+
+  // What is computed of z is at most this for a `sign` of 1, and at least this for -1.
+  double end(double z, double sign) const {
+    if (!curves()) return (*this)(z);
+    return std::clamp(smooth(z) + sign * (smooth.error + 0x1p-40), floor, ceiling);
+  }
 
   // Whether a bend is strictly inside the range.
   bool bends(double low, double high) const {
+    if (curves()) return true;
     if (!clips()) return leak < 1 && low < 0 && high > 0;
     return high > floor && low < ceiling && (low < floor || high > ceiling);
   }
@@ -61,6 +77,7 @@ struct Activation {
 
   // The least of c act(z) - m z over a range.
   double least(double low, double high, double c, double m) const {
+    if (curves()) return smooth.least(low, high, c, m);
     double found = std::min(c * (*this)(low)-m * low, c * (*this)(high)-m * high);
     for (const double bend : {clips() ? floor : 0, clips() ? ceiling : 0}) {
       if (low < bend && bend < high) found = std::min(found, (c - m) * bend);

@@ -9,6 +9,15 @@ namespace {
 
 void relax(const Activation& act, Neuron& at) {
   const double low = at.low, high = at.high;
+  if (act.curves()) {
+    at.under = act.smooth.usual_under(low, high);
+    at.over = act.smooth.usual_under(-high, -low);
+    at.under_at = act.least(low, high, 1, at.under);
+    at.over_at = -act.least(low, high, -1, -at.over);
+    const double between = (at.over - at.under) * (low + high) / 2 + at.over_at - at.under_at;
+    at.gap = std::max(between - 2 * act.smooth.error, 0.0) + kTiny;
+    return;
+  }
   if (!act.bends(low, high) || !(low < high)) {
     at.under = at.over = act.steady_slope(low, high);
     at.under_at = at.over_at = act.clips() && at.over == 0 ? act(low) : 0;
@@ -57,8 +66,8 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
       to = high_[i];
     } else {
       const Layer& before = network_.layers[k - 1];
-      from = before.activation(neurons_[before.first + i].low);
-      to = before.activation(neurons_[before.first + i].high);
+      from = before.activation.end(neurons_[before.first + i].low, -1);
+      to = before.activation.end(neurons_[before.first + i].high, 1);
     }
     const double at = (from + to) / 2, half = (to - from) / 2;
     const double reach = std::max(std::abs(from), std::abs(to));
@@ -71,7 +80,7 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
     }
   }
   const double flushed_weights = network_.rounds ? 0x1p-120 * total_reach : 0;
-  const double at_zero = std::abs(layer.activation(0));
+  const double offset = layer.activation.curves() ? 1 : std::abs(layer.activation(0));
   bool finite = true;
   for (std::size_t j = 0; j < width; ++j) {
     Neuron& at = neurons_[layer.first + j];
@@ -82,7 +91,7 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
     const double centre = middle[j] + layer.bias[j], reach = radius[j] + margin;
     at.low = std::max(inherit ? at.low : kMinusInfinity, centre - reach);
     at.high = std::min(inherit ? at.high : kInfinity, centre + reach);
-    at.size = terms + margin + at_zero;
+    at.size = terms + margin + offset;
     finite = finite && at.size < layer.most;
   }
   return finite;
@@ -220,7 +229,8 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
         m = c * (c > 0 ? at.under : at.over);
         float nudge = 0;
         if (choice != nullptr) {
-          const double own = c * choice->side[neuron] > 0 ? c * choice->slope[neuron] - m : 0;
+          const double slope = (c > 0 ? choice->under : choice->over)[neuron];
+          const double own = slope >= 0 ? c * slope - m : 0;
           if (std::abs(own) > 1e-4 * std::abs(c) || choice->shift[neuron] != 0) {
             nudge = static_cast<float>(std::clamp(own + choice->shift[neuron], -1e30, 1e30));
           }
@@ -232,6 +242,9 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
         } else {
           constant += c * (c > 0 ? at.under_at : at.over_at);
         }
+        const double error = std::abs(c) * layer.activation.smooth.error;  // Moves it to the noise.
+        constant += error;
+        noise += error;
       }
       size += (std::abs(c) + 2 * std::abs(m)) * at.size;
       if (m == 0) continue;

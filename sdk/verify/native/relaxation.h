@@ -35,10 +35,10 @@ struct Line {
   double noise = 0;  // The loss to rounding terms and slack.
 };
 
-// Slopes to take in place of the usual ones: a neuron's own where its multiple has the sign `side`,
-// and then `shift` on top of multiple * slope.
+// For each neuron: slopes for its two lines, or below 0 for the usual ones; and then a `shift` on
+// top of multiple * slope.
 struct Choice {
-  Floats slope, side, shift;
+  Floats under, over, shift;
 };
 
 // The same as the checker wants it: what to add to the usual multiple * slope.

@@ -43,6 +43,11 @@ SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& fr
 std::pair<double, double> SlopeJudge::gates(std::size_t k, std::size_t j) const {
   const Neuron& at = relaxation_.neurons()[layers_[k].first + j];
   const Activation& act = layers_[k].activation;
+  if (act.curves()) {
+    const double nearest = std::min(std::max(0.0, at.low), at.high), slack = 0x1p-39;
+    return {std::max(act.slope_at(std::max(-at.low, at.high)) - slack, 0.0),
+            std::min(act.slope_at(nearest) + slack, 1.0)};
+  }
   if (at.gap == 0) return {at.over, at.over};
   return {act.clips() ? 0 : act.leak, 1};
 }
@@ -85,7 +90,9 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
       // at least its own chord.
       const double at_low = c * low * (c * low > 0 ? least : most);
       const double at_high = c * high * (c * high > 0 ? least : most);
-      relaxation_.blame_neuron(layer.first + j, std::abs(c) * std::max(-low, high), blame_.data());
+      const double doubt = layer.activation.curves() ? most - least : 1;
+      relaxation_.blame_neuron(layer.first + j, doubt * std::abs(c) * std::max(-low, high),
+                               blame_.data());
       row_[j] = (at_high - at_low) / (high - low);
       constant += at_low - row_[j] * low;
     }
@@ -122,6 +129,7 @@ double SlopeJudge::rounding() {
     for (std::size_t j = 0; j < layers_[k].outputs; ++j) {
       const double rounding = relaxation_.neurons()[layers_[k].first + j].rounding;
       total += std::max(-gated_.low[j], gated_.high[j]) * rounding;
+      total += std::max(-back_.low[j], back_.high[j]) * layers_[k].activation.smooth.error;
     }
     if (k > 0 || relaxation_.network().grain > 0)
       spread(layers_[k].weight, gated_, layers_[k].inputs, back_);

@@ -22,6 +22,8 @@ double activated(const Layer& layer, double sum) {
   const ActivationParameters& parameters = layer.parameters;
   switch (layer.activation) {
     case Activation::kLinear:
+    case Activation::kSigmoid:  // No back end that adds in any order takes these two.
+    case Activation::kTanh:
       break;
     case Activation::kRelu:
       return std::max(sum, 0.0);

@@ -34,6 +34,10 @@ void read_activation(Json& json, Container& container, const std::string& tensor
     const std::vector<float> ends = parameters(2);
     layer.activation = Activation::kClip;
     layer.parameters = {0, ends[0], ends[1]};
+  } else if (name == "sigmoid") {
+    layer.activation = Activation::kSigmoid;
+  } else if (name == "tanh") {
+    layer.activation = Activation::kTanh;
   } else if (name != "linear") {
     json.fail("unknown activation " + quoted(name));
   }

@@ -131,14 +131,14 @@ void Bounds::restrict_sum(std::size_t neuron, const Interval& range) {
   Interval& sum = known_[neuron].sum;
   if (std::isfinite(range.low) && range.low > sum.low) sum.low = range.low;
   if (std::isfinite(range.high) && range.high < sum.high) sum.high = range.high;
-  known_[neuron].value = Shape(network_.layers[layer_of(neuron)]).image(sum);
+  known_[neuron].value = shape(layer_of(neuron)).image(sum);
 }
 
 // For h within `radius` of `middle`, w h is within |w| radius of w middle.
 void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
   const Layer& layer = network_.layers[k];
   const std::size_t width = layer.outputs;
-  work_.spend(2 * layer.weight.size() + 64 * width + 256);
+  work_.spend(2 * layer.weight.size() + shape(k).cost() * width + 256);
   std::vector<double> sums(3 * width);
   double reach = 0;
   vectorised([&] {
@@ -161,7 +161,7 @@ void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
     }
   });
 
-  const double relative = relative_rounding(layer), at_zero = std::abs(Shape(layer)(0));
+  const double relative = relative_rounding(layer), offset = shape(k).offset();
   const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
   const double most = integers_ ? most_size(*integers_, k) : kMaxSize;
   for (std::size_t j = 0; j < width; ++j) {
@@ -177,7 +177,7 @@ void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
     const double radius = sums[width + j] + margin;
     neuron.sum = {std::max(before.low, middle - radius), std::min(before.high, middle + radius)};
     neuron.rounding = rounding;
-    neuron.size = terms + margin + at_zero;  // No partial sum is larger.
+    neuron.size = terms + margin + offset;  // No partial sum is larger.
     if (!(neuron.size < most)) may_overflow("layer " + std::to_string(k));
   }
 }

@@ -3,7 +3,8 @@
 // A layer takes the values h of the one before it to sums z = W h + b + e, and then to values
 // act(z). The unknown e is its rounding error. Every bound here holds for every e with
 // |e| <= `rounding`, so it holds for any order of summation, and for e = 0. In an integer network,
-// e is what a shift drops.
+// e is what a shift drops. Likewise a bound holds for every error of a sigmoid or tanh up to its
+// own.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +14,7 @@
 
 #include "bundle/bundle.h"
 #include "check/box.h"
+#include "check/shape.h"
 #include "check/work.h"
 #include "network.h"
 
@@ -28,7 +30,7 @@ constexpr double kUnderflow = 0x1p-800;
 struct Neuron {
   Interval sum;     // z. If low > high the region is empty, and anything holds on it.
   Interval value;   // act(z)
-  double size = 0;  // At least the sum of |w| |h|, |b|, |e| and |act(0)|: above |z| and |act(z)|.
+  double size = 0;  // At least the sum of |w| |h|, |b|, |e| and `offset`: above |z| and |act(z)|.
   double rounding = 0;  // At least |e|.
 };
 
@@ -73,6 +75,9 @@ class Bounds {
   std::vector<Interval> centred(const Box& box) const;
   const std::vector<Interval>& centred_inputs() const { return inputs_; }
   const Network& network() const { return network_; }
+  Shape shape(std::size_t k) const {
+    return {network_.layers[k], arithmetic_ != Arithmetic::kReal};
+  }
   const std::optional<Integers>& integers() const { return integers_; }
   std::size_t neuron_count() const { return first_.back(); }
   const Neuron* layer(std::size_t k) const { return &known_[first_[k]]; }

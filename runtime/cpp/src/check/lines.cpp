@@ -30,13 +30,14 @@ double Line::least(const std::vector<Interval>& inputs) const {
 // One bound, with hints. `row` has the multiples of the values of layer k, or of its sums.
 Line Bounds::substitute(std::size_t k, std::vector<double> row, bool on_values,
                         const Hints& hints) {
-  work_.spend(64 * first_[k + 1] + 256 * k + neuron_count());
+  work_.spend(256 * k + neuron_count());
   std::vector<double> nudge(neuron_count());
   for (const auto& [neuron, amount] : hints) nudge[neuron] = amount;
   Line line;
   for (std::size_t step = k + 1; step-- > 0; on_values = true) {
     const Layer& layer = network_.layers[step];
-    const Shape shape(layer);
+    const Shape shape = this->shape(step);
+    work_.spend(shape.cost() * layer.outputs);
     double constant = 0, size = 0;
     std::size_t used = 0;
     for (std::size_t j = 0; j < layer.outputs; ++j) {
@@ -155,7 +156,7 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
 // Where a bend is inside a sum's range, a linear bound may do better than intervals.
 void Bounds::bound_by_lines(std::size_t k, Workspace& space) {
   const Layer& layer = network_.layers[k];
-  const Shape shape(layer);
+  const Shape shape = this->shape(k);
   Neuron* neurons = &known_[first_[k]];
   space.open.clear();
   for (std::size_t j = 0; k > 0 && j < layer.outputs; ++j) {

@@ -1,4 +1,4 @@
-// Along a line the network is piecewise linear. On each piece, the rates t of a layer's sums are
+// Along a line the network is smooth in pieces. At each point, the rates t of a layer's sums are
 // W s, where s = g t for the layer before it, and the gate g is the slope of the activation there.
 #include "check/slopes.h"
 
@@ -50,9 +50,9 @@ double chord(const Interval& gate, const Interval& rate, double coefficient) {
 
 Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
     : bounds_(bounds), layers_(bounds.network().layers), output_(output), work_(work) {
-  for (const Layer& layer : layers_) {
-    rates_.emplace_back(layer.outputs);
-    cost_ += 4 * layer.weight.size() + 16 * layer.outputs + 64;
+  for (std::size_t k = 0; k < layers_.size(); ++k) {
+    rates_.emplace_back(layers_[k].outputs);
+    cost_ += 4 * layers_[k].weight.size() + bounds.shape(k).cost() / 4 * layers_[k].outputs + 64;
   }
   if (const std::optional<Integers>& integers = bounds.integers()) {
     grain_ = 1;
@@ -63,7 +63,7 @@ Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
 
 // Where a sum stays exactly at a bend its rate is 0, and then any gate is right.
 Interval Slopes::gate(std::size_t k, std::size_t j) const {
-  return Shape(layers_[k]).slopes(bounds_.layer(k)[j].sum);
+  return bounds_.shape(k).slopes(bounds_.layer(k)[j].sum);
 }
 
 // Intervals, from the input forwards. False if they grow too large to use.
@@ -127,7 +127,8 @@ double Slopes::least_by_lines(std::size_t input, double direction) {
 }
 
 // Scale all rounding errors from 0 up to what they were. The bounds hold all the way, so the output
-// moves by at most the sum of |slope of the output along z| * rounding, over all sums z.
+// moves by at most the sum of |slope of the output along z| * rounding, over all sums z, and
+// the same for the error of each activation.
 double Slopes::rounding_at_output() {
   work_.spend(cost_);
   std::vector<Interval> slopes(layers_.back().outputs);
@@ -138,10 +139,12 @@ double Slopes::rounding_at_output() {
   for (std::size_t k = layers_.size(); k-- > 0;) {
     const Layer& layer = layers_[k];
     earlier.assign(k > 0 || grain_ > 0 ? layer.inputs : 0, {});
+    const double error = bounds_.shape(k).error();
     double layer_total = 0;
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const Interval slope = gated(gate(k, j), slopes[j]);
-      layer_total += largest_size(slope) * bounds_.layer(k)[j].rounding;
+      layer_total +=
+          largest_size(slope) * bounds_.layer(k)[j].rounding + largest_size(slopes[j]) * error;
       const float* row = &layer.weight[j * layer.inputs];
       for (std::size_t i = 0; i < earlier.size(); ++i) earlier[i].add(row[i], slope);
     }

@@ -1,6 +1,7 @@
 // The activation functions, for every kernel and every kind of layer.
 #pragma once
 
+#include "infer/smooth.h"
 #include "infer/tile.h"
 
 namespace ouro {
@@ -11,6 +12,8 @@ template <class V, std::size_t Count>
 OURO_INLINE void activate(const PackedLayer& layer, V (&sums)[Count]) {
   switch (layer.activation) {
     case Activation::kLinear:
+    case Activation::kSigmoid:  // These two are left to `activate_smoothly`.
+    case Activation::kTanh:
       break;
     case Activation::kRelu:
       OURO_UNROLL
@@ -30,6 +33,19 @@ OURO_INLINE void activate(const PackedLayer& layer, V (&sums)[Count]) {
                              V::broadcast(layer.parameters.high));
       }
       break;
+  }
+}
+
+// In a pass of its own over a Tile's values, since a copy in every pass of a layer would be large.
+template <class V>
+[[gnu::noinline]] void activate_smoothly(const PackedLayer& layer, float* values,
+                                         std::size_t rows) {
+  for (std::size_t first = 0; first < layer.outputs; first += kLanes) {
+    const std::size_t lanes = lanes_from<V>(first, layer.outputs);
+    for (std::size_t r = 0; r < rows; ++r, values += kLanes) {
+      const V sums = lanes == kLanes ? V::load(values) : V::load_first(values, lanes);
+      V::store(values, layer.activation == Activation::kTanh ? tanh_of(sums) : sigmoid_of(sums));
+    }
   }
 }
 

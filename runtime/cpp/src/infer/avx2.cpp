@@ -32,6 +32,18 @@ struct Avx2 {
   static Avx2 sub(Avx2 a, Avx2 b) {
     return {_mm256_sub_ps(a.lower, b.lower), _mm256_sub_ps(a.upper, b.upper)};
   }
+  static Avx2 add(Avx2 a, Avx2 b) {
+    return {_mm256_add_ps(a.lower, b.lower), _mm256_add_ps(a.upper, b.upper)};
+  }
+  static Avx2 divide(Avx2 a, Avx2 b) {
+    return {_mm256_div_ps(a.lower, b.lower), _mm256_div_ps(a.upper, b.upper)};
+  }
+  static Avx2 if_negative(Avx2 x, Avx2 then, Avx2 otherwise) {
+    const auto pick = [](__m256 value, __m256 a, __m256 b) {
+      return _mm256_blendv_ps(b, a, _mm256_cmp_ps(value, _mm256_setzero_ps(), _CMP_LT_OQ));
+    };
+    return {pick(x.lower, then.lower, otherwise.lower), pick(x.upper, then.upper, otherwise.upper)};
+  }
   static Avx2 fma(Avx2 a, Avx2 b, Avx2 c) {
     return {_mm256_fmadd_ps(a.lower, b.lower, c.lower), _mm256_fmadd_ps(a.upper, b.upper, c.upper)};
   }

@@ -31,6 +31,12 @@ struct Avx512 {
   static float first(Avx512 x) { return _mm512_cvtss_f32(x.all); }
 
   static Avx512 sub(Avx512 a, Avx512 b) { return {_mm512_sub_ps(a.all, b.all)}; }
+  static Avx512 add(Avx512 a, Avx512 b) { return {_mm512_add_ps(a.all, b.all)}; }
+  static Avx512 divide(Avx512 a, Avx512 b) { return {_mm512_div_ps(a.all, b.all)}; }
+  static Avx512 if_negative(Avx512 x, Avx512 then, Avx512 otherwise) {
+    const __mmask16 negative = _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_LT_OQ);
+    return {_mm512_mask_blend_ps(negative, otherwise.all, then.all)};
+  }
   static Avx512 fma(Avx512 a, Avx512 b, Avx512 c) { return {_mm512_fmadd_ps(a.all, b.all, c.all)}; }
   // The instructions return their second operand if either is NaN.
   static Avx512 at_least(Avx512 x, Avx512 low) { return {_mm512_max_ps(low.all, x.all)}; }

@@ -84,6 +84,9 @@ template <class V, std::size_t Rows>
     } else {
       run_wide(*layer, from, to);
     }
+    if (layer->activation == Activation::kSigmoid || layer->activation == Activation::kTanh) {
+      activate_smoothly<V>(*layer, to.values, Rows);
+    }
     const Tile<V, Rows> written = to;
     to = from;
     from = written;

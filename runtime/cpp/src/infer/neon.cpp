@@ -60,6 +60,16 @@ struct Neon {
   static Neon sub(Neon a, Neon b) {
     return each([](auto x, auto y) { return vsubq_f32(x, y); }, a, b);
   }
+  static Neon add(Neon a, Neon b) {
+    return each([](auto x, auto y) { return vaddq_f32(x, y); }, a, b);
+  }
+  static Neon divide(Neon a, Neon b) {
+    return each([](auto x, auto y) { return vdivq_f32(x, y); }, a, b);
+  }
+  static Neon if_negative(Neon x, Neon then, Neon otherwise) {
+    return each([](auto v, auto a, auto b) { return vbslq_f32(vcltzq_f32(v), a, b); }, x, then,
+                otherwise);
+  }
   static Neon fma(Neon a, Neon b, Neon c) {
     return each([](auto x, auto y, auto sum) { return vfmaq_f32(sum, x, y); }, a, b, c);
   }

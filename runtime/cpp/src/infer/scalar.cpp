@@ -44,6 +44,15 @@ struct Scalar {
   static Scalar sub(const Scalar& a, const Scalar& b) {
     return each([&](std::size_t i) { return a.lane[i] - b.lane[i]; });
   }
+  static Scalar add(const Scalar& a, const Scalar& b) {
+    return each([&](std::size_t i) { return a.lane[i] + b.lane[i]; });
+  }
+  static Scalar divide(const Scalar& a, const Scalar& b) {
+    return each([&](std::size_t i) { return a.lane[i] / b.lane[i]; });
+  }
+  static Scalar if_negative(const Scalar& x, const Scalar& then, const Scalar& otherwise) {
+    return each([&](std::size_t i) { return x.lane[i] < 0 ? then.lane[i] : otherwise.lane[i]; });
+  }
   // a * b + c, rounded once.
   static Scalar fma(const Scalar& a, const Scalar& b, const Scalar& c) {
     Scalar result{};

@@ -36,7 +36,8 @@ if(OURO_PTX)
     COMMAND ${OURO_NVCC} ${nvcc_flags} -fatbin -Xfatbin -compress-all ${OURO_PTX} -o kernels.fatbin
     COMMAND ${CMAKE_COMMAND} -DIMAGE=kernels.fatbin -DSOURCE=${cuda_image} -P ${cuda_embed}
     DEPENDS ${cuda_headers} ${CMAKE_CURRENT_LIST_DIR}/job.h ${CMAKE_CURRENT_LIST_DIR}/steps.h
-            ${CMAKE_CURRENT_LIST_DIR}/kernels.cu ${cuda_root}/network.h ${cuda_embed}
+            ${CMAKE_CURRENT_LIST_DIR}/kernels.cu ${cuda_root}/network.h
+            ${cuda_root}/infer/smooth.h ${cuda_embed}
     WORKING_DIRECTORY ${cuda_folder} COMMENT "Compiling the CUDA kernels" VERBATIM)
 elseif(OURO_CUDA AND NOT OURO_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "OURO_CUDA is ${OURO_CUDA}, but there is no working nvcc. Set OURO_NVCC.")

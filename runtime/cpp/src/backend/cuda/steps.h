@@ -9,14 +9,17 @@
 #include <cmath>
 
 #include "backend/cuda/job.h"
+#include "infer/smooth.h"
 
 #ifdef __CUDACC__
 #define OURO_DEVICE __device__ __forceinline__
+#define OURO_CALLED static __device__ __noinline__
 #define OURO_UNROLLED _Pragma("unroll")
 #define OURO_IN_FOURS _Pragma("unroll 4")
 #define OURO_ROLLED _Pragma("unroll 1")
 #else
 #define OURO_DEVICE inline
+#define OURO_CALLED inline
 #define OURO_UNROLLED
 #define OURO_IN_FOURS
 #define OURO_ROLLED
@@ -29,15 +32,38 @@ namespace ouro::cuda {
 OURO_DEVICE float fused(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 OURO_DEVICE float plus(float a, float b) { return __fadd_rn(a, b); }
 OURO_DEVICE float minus(float a, float b) { return __fsub_rn(a, b); }
+OURO_DEVICE float over(float a, float b) { return __fdiv_rn(a, b); }
 #else
 inline float fused(float a, float b, float c) { return std::fma(a, b, c); }
 inline float plus(float a, float b) { return a + b; }
 inline float minus(float a, float b) { return a - b; }
+inline float over(float a, float b) { return a / b; }
 #endif
 
 // These two keep a NaN in x.
 OURO_DEVICE float at_least(float x, float low) { return x < low ? low : x; }
 OURO_DEVICE float at_most(float x, float high) { return x > high ? high : x; }
+
+// One lane of the CPU kernels' vector type.
+struct Lane {
+  float x;
+
+  static OURO_DEVICE Lane broadcast(float value) { return {value}; }
+  static OURO_DEVICE Lane add(Lane a, Lane b) { return {plus(a.x, b.x)}; }
+  static OURO_DEVICE Lane sub(Lane a, Lane b) { return {minus(a.x, b.x)}; }
+  static OURO_DEVICE Lane divide(Lane a, Lane b) { return {over(a.x, b.x)}; }
+  static OURO_DEVICE Lane fma(Lane a, Lane b, Lane c) { return {fused(a.x, b.x, c.x)}; }
+  static OURO_DEVICE Lane at_least(Lane a, Lane low) { return {cuda::at_least(a.x, low.x)}; }
+  static OURO_DEVICE Lane at_most(Lane a, Lane high) { return {cuda::at_most(a.x, high.x)}; }
+  static OURO_DEVICE Lane if_negative(Lane a, Lane then, Lane other) {
+    return a.x < 0 ? then : other;
+  }
+};
+
+// Not inlined, or every unrolled value would have a copy.
+OURO_CALLED float smoothed(float sum, bool is_tanh) {
+  return is_tanh ? tanh_of(Lane{sum}).x : sigmoid_of(Lane{sum}).x;
+}
 
 // Clamping leaves a row alone that the guard has found to be inside.
 OURO_DEVICE float centred(const InputRule& rule, float x) {
@@ -67,6 +93,9 @@ OURO_DEVICE void with_activation(const LayerRule& layer, Apply apply) {
       return apply([=](float s) { return at_least(s, fused(given.leak, s, 0.0F)); });
     case Activation::kClip:
       return apply([=](float s) { return at_most(at_least(s, given.low), given.high); });
+    case Activation::kSigmoid:
+    case Activation::kTanh:
+      return apply([&](float s) { return smoothed(s, layer.activation == Activation::kTanh); });
   }
 }
 

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "error.h"
+
 namespace ouro::onnx {
 namespace {
 
@@ -115,6 +117,11 @@ void append_layer(Chain& chain, const Layer& layer, const std::string& name,
                    {chain.constant(name + ".low", {}, &layer.parameters.low),
                     chain.constant(name + ".high", {}, &layer.parameters.high)});
       break;
+    case Activation::kSigmoid:
+    case Activation::kTanh:
+      throw Error(OURO_ERROR_UNSUPPORTED,
+                  "it states no error bound for its sigmoid and tanh, so the proof would not "
+                  "cover them: use the back end 'native' or 'cuda'");
   }
 }
 

@@ -1,0 +1,66 @@
+"""A picture of a closed loop's enclosure, with simulations inside it."""
+
+import io
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ouroboros.closed_loop import ClosedLoop
+from ouroboros.errors import InputError, choice
+from ouroboros.files import PathLike, write_atomically
+
+if TYPE_CHECKING:
+    from ouroboros.verify import LoopResult
+
+_MOST_STATES, _MOST_RUNS = 16, 40
+
+
+def confirm_plottable(path: PathLike) -> str:
+    """Returns the format."""
+    if find_spec("matplotlib") is None:
+        raise InputError("a plot needs matplotlib: install this package with its extra, `plot`")
+    return choice("format of a plot", Path(path).suffix[1:], ["png", "svg", "pdf"])
+
+
+def save_plot(loop: ClosedLoop, result: "LoopResult", path: PathLike) -> None:
+    """Each state against time, with the goals that bound it alone."""
+    kind = confirm_plottable(path)
+    from matplotlib.figure import Figure
+
+    names = list(loop.initial)[:_MOST_STATES]
+    columns = min(len(names), 2 if len(names) <= 4 else 4)
+    rows = -(-len(names) // columns)
+    figure = Figure(figsize=(4.2 * columns, 2.6 * rows + 0.5), layout="constrained")
+    stride = max(result.simulated.shape[2] // _MOST_RUNS, 1)
+    for k, name in enumerate(names):
+        axes = figure.add_subplot(rows, columns, k + 1, xlabel="t")
+        axes.set_ylabel(name, parse_math=False)
+        for tube in (each for each in result.tubes if each.start):
+            low, high = (np.repeat(np.array(ends)[:, k], 2) for ends in (tube.low, tube.high))
+            times = np.ravel([tube.start, tube.end], "F")
+            axes.fill_between(times, low, high, color="#a9c9ea", lw=0, label="enclosure")
+        runs = result.simulated[:, k, ::stride]
+        axes.plot(
+            result.times,
+            np.where(np.abs(runs) < 1e100, runs, np.nan),
+            "k",
+            lw=0.3,
+            label="simulations",
+        )
+        for value, start, end, _ in loop.margins:
+            parts = value.operands if value.kind == "sum" else (value,)
+            if [(each.kind, each.names) for each in parts] == [("name", {name})]:
+                level = float(-value.constant / (value.weights or (1,))[0])
+                axes.plot([float(start), float(end)], [level] * 2, "g_-", lw=2, ms=10, label="goal")
+        if found := result.counterexample:
+            axes.plot(found.times, found.states[:, k], "r", lw=1.5, label="counterexample")
+    drawn = (axes.get_legend_handles_labels() for axes in figure.axes)
+    legend = {label: handle for pair in drawn for handle, label in zip(*pair, strict=True)}
+    figure.legend(
+        legend.values(), legend, loc="outside upper center", ncols=4, title=result.verdict
+    )
+    picture = io.BytesIO()
+    figure.savefig(picture, format=kind)
+    write_atomically(path, picture.getvalue())

@@ -1,0 +1,15 @@
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ouroboros.arrays import Flags, Floats
+
+_Arrays: TypeAlias = tuple[NDArray[np.uint32], Floats, Floats]
+
+FACTORS: int
+
+def weighted_sum(parts: Sequence[_Arrays], weights: Sequence[float], /) -> _Arrays: ...
+def product(first: _Arrays, second: _Arrays, most_pairs: int, negligible: float, /) -> _Arrays: ...
+def keeping(given: _Arrays, flags: Flags, /) -> _Arrays: ...

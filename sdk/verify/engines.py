@@ -1,0 +1,67 @@
+"""Which searches a reachability spec gets. Only branch and bound leaves a certificate."""
+
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from ouroboros.box_table import BoxTable
+from ouroboros.network import SMOOTH
+from ouroboros.spec import Reachability
+from ouroboros.verify.outcome import MAX_BOXES, Budget, Finding
+from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.engine import search_polyzono
+from ouroboros.verify.problem import Problem
+from ouroboros.verify.reachability import attack_reachability, search_reachability
+
+ENGINES = ("auto", "inputs", "neurons", "polyzono")
+_BRIEF_BOXES = 64
+_HEAD_START = 10.0  # Seconds, or a quarter of the time.
+
+
+def search_with(
+    engine: str,
+    how: Refinement,
+    problem: Problem,
+    specs: Sequence[Reachability | BoxTable],
+    budget: Budget,
+) -> list[Finding]:
+    if engine == "polyzono":
+        found = attack_reachability(problem, specs, budget)
+        if any(each.verdict == "violated" for each in found):
+            return found
+        found = search_polyzono(problem, specs, budget, how)
+        if any(each.verdict != "proved" for each in found):
+            return found
+        brief = replace(budget, boxes=_BRIEF_BOXES)
+        return _best(search_reachability(problem, specs, brief, "auto"), found)
+    smooth = any(layer.activation in SMOOTH for layer in problem.network.layers)
+    if engine != "auto" or not smooth or budget.boxes < MAX_BOXES:
+        return search_reachability(problem, specs, budget, engine)
+
+    wanted, own = threading.Event(), replace(budget, interrupted=threading.Event())
+
+    def fall_back() -> list[Finding]:
+        wanted.wait(min(_HEAD_START, (budget.deadline - time.monotonic()) / 4))
+        return search_polyzono(problem, specs, own, how)
+
+    with ThreadPoolExecutor(1) as pool:
+        enclosed = pool.submit(fall_back)
+        try:
+            found = search_reachability(problem, specs, budget, engine)
+            verdicts = {each.verdict for each in found}
+            if "violated" in verdicts or "unknown" not in verdicts:
+                return found
+            wanted.set()
+            return _best(found, enclosed.result())
+        finally:
+            own.interrupted.set()
+            wanted.set()
+
+
+def _best(searched: list[Finding], enclosed: list[Finding]) -> list[Finding]:
+    return [
+        other if own.verdict == "unknown" and other.verdict == "proved" else own
+        for own, other in zip(searched, enclosed, strict=True)
+    ]

@@ -1,0 +1,213 @@
+"""The public call for closed loops: simulate, enclose, refine, and split."""
+
+import itertools
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.closed_loop import ClosedLoop, Margin
+from ouroboros.errors import choice
+from ouroboros.expressions import total
+from ouroboros.ranges import Box
+from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
+from ouroboros.verify.loops.simulation import Runs, simulate
+from ouroboros.verify.outcome import Budget, Verdict
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement, Stopped
+from ouroboros.verify.verifier import DEFAULT_TIMEOUT, deadline_after
+
+_RUNS, _ROUNDS_OF_ATTACK, _MOST_CELLS = 256, 4, 2**22
+_MOST_SPLITS = 12  # Of one box.
+_PLANT_SHARE = 20  # The plant has this many times fewer generators than the controller.
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """A run that misses `goal` at its last time. Its start and disturbances are exact, and an
+    enclosure of that one run confirms the miss; its `states` (times, states) are simulated."""
+
+    goal: str
+    times: Floats
+    states: Floats
+    disturbances: Floats  # (periods, disturbances)
+
+
+@dataclass(frozen=True, eq=False)
+class LoopResult:
+    """With `proved`, the `tubes` together hold every trajectory. Otherwise they are as far as the
+    enclosure came. `simulated` is (times, states, runs)."""
+
+    verdict: Verdict
+    reason: str
+    tubes: tuple[Tube, ...]
+    times: Floats
+    simulated: Floats
+    counterexample: Trajectory | None = None
+
+
+def verify_loop(
+    loop: ClosedLoop,
+    *,
+    arithmetic: str = "float32",
+    timeout: float = DEFAULT_TIMEOUT,
+    refinement: Refinement | None = None,
+) -> LoopResult:
+    """`arithmetic` is that of the controller's network. The proof has no certificate."""
+    rounds = choice("arithmetic", arithmetic, ["float32", "real"]) == "float32"
+    search = _Search(loop, rounds, refinement or Refinement(), Budget(deadline_after(timeout)))
+    with np.errstate(all="ignore"):
+        try:
+            search.run()
+        except _Missed as missed:
+            return search.result("violated", "", missed.args[0])
+        except (Open, Stopped) as stop:
+            return search.result("unknown", "; ".join(filter(None, [str(stop), search.reason])))
+    return search.result("proved", "")
+
+
+class _Missed(Exception):
+    """Holds a Trajectory."""
+
+
+def _ends(box: Box) -> Range:
+    """The nearest doubles. A Zonotope between them holds the decimals."""
+    low, high = np.array([(side.low, side.high) for side in box.values()], float).reshape(-1, 2).T
+    return low, high
+
+
+class _Search:
+    def __init__(self, loop: ClosedLoop, rounds: bool, how: Refinement, budget: Budget) -> None:
+        self._loop, self._how, self._budget = loop, how, budget
+        self._random = np.random.default_rng(0)
+        self._box = _ends(loop.initial)
+        low, high = (np.tile(end, (loop.periods, 1)) for end in _ends(loop.disturbances))
+        self._pushes = low, high
+        self._abstraction = Abstraction(loop.network, rounds, how, lambda: budget.spent(0))
+        most = max(min(how.generators, 10**5) // _PLANT_SHARE, 16)
+        self._setting = Setting(loop, rounds, np.zeros(0), most, self._check)
+        self._runs: Runs | None = None
+        self._tubes: list[Tube] = []
+        self._latest = Tube()
+        self.reason = ""
+
+    def _check(self) -> None:
+        if reason := self._budget.spent(0):
+            raise Stopped(reason)
+
+    def result(self, verdict: Verdict, reason: str, found: Trajectory | None = None) -> LoopResult:
+        tubes = (*self._tubes, *[self._latest] * (verdict != "proved"))
+        times = np.array(self._runs.times if self._runs else [], np.float64)
+        states = self._runs.states if self._runs else np.zeros((0, len(self._loop.initial), 0))
+        return LoopResult(verdict, reason, tubes, times, states, found)
+
+    def run(self) -> None:
+        shares = self._first_shares()
+        runs = self._runs = self._simulate(shares)
+        moved = np.nan_to_num(np.ptp(runs.states, axis=(0, 2)), nan=0, posinf=0)
+        self._setting = replace(self._setting, scale=np.append(moved, float(runs.times[-1])))
+        self._confirm_worst(shares, runs)
+        reached = self._enclose(self._box)
+        if reached is None:
+            return
+        self._attack(shares, runs)
+        linear = [each.copy() for each in self._abstraction.orders]
+        if self._refine():
+            if (refined := self._enclose(self._box)) is None:
+                return
+            if refined < reached:
+                self._abstraction.orders = linear
+        self._split(self._box, 0)
+
+    def _enclose(self, box: Range) -> Fraction | None:
+        """None if the goals hold from this box; otherwise the time up to which they do."""
+        enclosure = Enclosure(self._setting, self._abstraction, box, self._pushes)
+        self._latest = enclosure.tube
+        try:
+            enclosure.run(self._loop.margins)
+        except Open as why:
+            self.reason = f"after t = {float(enclosure.time):.6g}, {why}"
+            return enclosure.time
+        self._tubes.append(enclosure.tube)
+        return None
+
+    def _refine(self) -> bool:
+        """Raises orders while that helps on the initial set. They then serve for every period."""
+        abstraction, errors, patterns = self._abstraction, list[float](), []
+        while len(errors) - np.argmin([np.inf, *errors]) < len(abstraction.orders):
+            start = Enclosure(self._setting, abstraction, self._box, self._pushes)
+            try:
+                start.control()
+            except Open:
+                return False
+            errors.append(start.error * 1.02 ** len(errors))  # Higher orders take longer.
+            patterns.append([each.copy() for each in abstraction.orders])
+            if not abstraction.refine(start.sensed, np.eye(len(self._loop.outputs))):
+                break
+        abstraction.orders = patterns[np.argmin(errors)]
+        return bool(np.argmin(errors))
+
+    def _split(self, box: Range, depth: int) -> None:
+        """Halves the states in turn."""
+        (low, high), whole = box, self._box[1] - self._box[0]
+        widths = np.where(whole > 0, (high - low) / whole, 0).round(6)
+        if depth == _MOST_SPLITS or not widths.any():
+            raise Open("splitting the initial box does not help")
+        cut = np.arange(len(low)) == widths.argmax()
+        middle = low / 2 + high / 2
+        for part in ((low, np.where(cut, middle, high)), (np.where(cut, middle, low), high)):
+            if self._enclose(part) is not None:
+                self._split(part, depth + 1)
+
+    # A run is given by shares, from 0 to 1, of the initial ranges and then of each period's pushes.
+
+    def _first_shares(self) -> Floats:
+        """Corners, faces and the inside; and disturbances that hold for spells of all lengths."""
+        states, (periods, pushes) = len(self._box[0]), self._pushes[0].shape
+        runs = int(np.clip(_MOST_CELLS // ((states + pushes) * max(periods, 200)), 8, _RUNS))
+        starts = self._random.uniform(-0.5, 1.5, (states, runs)).clip(0, 1)
+        wide = self._box[0] < self._box[1]
+        corners = list(itertools.islice(itertools.product((0, 1), repeat=wide.sum()), runs // 2))
+        starts[wide, : len(corners)] = np.array(corners).T
+        flips = self._random.random((periods, pushes, runs)) < self._random.random(runs) ** 4
+        flips[0] = self._random.random((pushes, runs)) < 0.5
+        return np.r_[starts, (flips.cumsum(axis=0) % 2).reshape(-1, runs)]
+
+    def _values(self, shares: Floats) -> tuple[Floats, Floats]:
+        low, high = (
+            np.r_[a, b.ravel()][:, None] for a, b in zip(self._box, self._pushes, strict=True)
+        )
+        values = np.clip(low * (1 - shares) + high * shares, low, high)
+        starts, pushes = np.split(values, [len(self._box[0])])
+        return starts, pushes.reshape(*self._pushes[0].shape, shares.shape[1])
+
+    def _simulate(self, shares: Floats) -> Runs:
+        return simulate(self._loop, *self._values(shares), self._check)
+
+    def _attack(self, shares: Floats, runs: Runs) -> None:
+        """Varies the runs that came nearest to missing a goal."""
+        for turn in range(_ROUNDS_OF_ATTACK):
+            best = np.argsort(runs.least)[:8]
+            shares = shares[:, np.resize(best, shares.shape[1])]
+            noise = self._random.normal(size=shares.shape) * (
+                self._random.random(shares.shape) < 0.5
+            )
+            shares[:, 8:] = np.clip(shares + noise * 0.4**turn / 2, 0, 1)[:, 8:]
+            self._confirm_worst(shares, runs := self._simulate(shares))
+
+    def _confirm_worst(self, shares: Floats, runs: Runs) -> None:
+        """Raises _Missed if an enclosure of the worst run is wholly on the wrong side."""
+        worst = int(runs.least.argmin())
+        if not runs.least[worst] < 0:
+            return
+        start, pushes = (each[..., worst] for each in self._values(shares))
+        which, when = runs.where[worst].astype(int)
+        missed, time = self._loop.margins[which], runs.times[when]
+        try:
+            alone = Enclosure(self._setting, self._abstraction, (start, start), (pushes, pushes))
+            alone.run([Margin(total([(-1, missed.value)]), time, time, "")])
+        except Open:
+            return
+        times, states = np.array(runs.times[: when + 1], float), runs.states[: when + 1, :, worst]
+        periods = max(-(-time // self._loop.period), 1)
+        raise _Missed(Trajectory(missed.label, times, states, pushes[:periods]))

@@ -1,0 +1,101 @@
+"""Many runs at once, in doubles. They guide the search and fill the plot, and prove nothing."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.closed_loop import TIME, ClosedLoop
+from ouroboros.expressions import Expression
+from ouroboros.network import in_doubles
+from ouroboros.verify.polyzono.curves import CURVES
+
+_TIMES = 200  # In a run, unless it has more periods.
+_MOST_SUBSTEPS = 256
+
+
+def values_of(expressions: Iterable[Expression], given: Mapping[str, Floats]) -> Floats:
+    """(expressions, runs)"""
+    known: dict[Expression, Floats] = {}
+
+    def value(node: Expression) -> Floats:
+        if node not in known:
+            parts = list(map(value, node.operands))
+            if node.kind == "name":
+                known[node] = given[next(iter(node.names))]
+            elif node.kind == "sum":
+                known[node] = np.full_like(given[TIME], float(node.constant))
+                for weight, part in zip(node.weights, parts, strict=True):
+                    known[node] += float(weight) * part
+            elif node.kind == "product":
+                known[node] = parts[0] * parts[1]
+            else:
+                known[node] = CURVES[node.kind].value(parts[0])
+        return known[node]
+
+    return np.array(list(map(value, expressions))).reshape(-1, len(given[TIME]))
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    times: list[Fraction]
+    states: Floats  # (times, states, runs)
+    # For each run, the least value of any margin, and the numbers of that margin and of its time.
+    least: Floats
+    where: Floats
+
+
+def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[], None]) -> Runs:
+    """`starts` is (states, runs), and the disturbances `pushes` are (periods, disturbances, runs).
+    `check` may raise, to stop it."""
+    state, runs = np.r_[starts, np.zeros_like(starts[:1])], starts.shape[1]
+    times, states, substeps = [Fraction(0)], [starts], 1
+    least, where = np.full(runs, np.inf), np.zeros((runs, 2))
+    parts = max(_TIMES // loop.periods, 1)
+    marks = {time for each in loop.margins for time in (each.start, each.end)}
+    for period in range(loop.periods):
+        held = dict(zip(loop.disturbances, pushes[period], strict=True))
+        now = dict(zip(loop.rates, state, strict=True))
+        outputs = in_doubles(loop.network, values_of(loop.inputs, held | now).T).T
+        held |= zip(loop.outputs, outputs, strict=True)
+        held |= zip(loop.controls, values_of(loop.controls.values(), held | now), strict=True)
+        grid = [(period + Fraction(k, parts)) * loop.period for k in range(parts + 1)]
+        grid = sorted({*grid, *(time for time in marks if grid[0] < time < grid[-1])})
+        for start, end in [(grid[0], grid[0])] * (period == 0) + list(pairwise(grid)):
+            check()
+            if start < end:
+                state, substeps = _advanced(loop, held, state, float(end - start), substeps)
+                times.append(end)
+                states.append(state[:-1])
+            due = [k for k, each in enumerate(loop.margins) if each.start <= end <= each.end]
+            now = dict(zip(loop.rates, state, strict=True))
+            margins = values_of((loop.margins[k].value for k in due), held | now)
+            for k, margin in zip(due, margins, strict=True):
+                where[margin < least] = k, len(times) - 1
+                least = np.fmin(least, margin)
+    return Runs(times, np.array(states), least, where)
+
+
+def _advanced(
+    loop: ClosedLoop, held: dict[str, Floats], state: Floats, span: float, substeps: int
+) -> tuple[Floats, int]:
+    """Runge and Kutta's method, with as many substeps as it takes to agree with the midpoint rule."""
+
+    def rates(at: Floats) -> Floats:
+        return values_of(loop.rates.values(), held | dict(zip(loop.rates, at, strict=True)))
+
+    while True:
+        x, step, doubt = state, span / substeps, np.zeros_like(state)
+        for _ in range(substeps):
+            a = rates(x)
+            b = rates(x + step / 2 * a)
+            c = rates(x + step / 2 * b)
+            change = step / 6 * (a + 2 * b + 2 * c + rates(x + step * c))
+            x, doubt = x + change, doubt + np.abs(change - step * b)
+        size = np.nan_to_num(np.abs(x) + np.abs(x - state)).max(axis=1, keepdims=True)
+        if substeps >= _MOST_SUBSTEPS or not (doubt > 0.02 * size + 1e-12).any():
+            return x, max(substeps // (1 if (doubt > 0.002 * size).any() else 2), 1)
+        substeps *= 2

@@ -1,0 +1,127 @@
+"""A network with an order of polynomial for each neuron, and the choice of which orders to raise."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.errors import InputError, choice
+from ouroboros.network import SMOOTH, Layer, Network, activated
+from ouroboros.verify.polyzono.curves import MOST_ORDER, curve_of, enclosed
+from ouroboros.verify.polyzono.zonotope import Factors, Zonotope
+
+HEURISTICS = ("weighted-error", "error", "layer-bias", "sensitivity", "random", "all")
+_MOST_ENTRIES = 2**24  # Of the generators of one layer. A few copies are alive at once.
+_SHARE_OF_BEST = 0.1  # A neuron of the chosen layer is refined if it scores this much.
+
+Range: TypeAlias = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """How the engine `polyzono` raises its orders: `by` layer or neuron, within a budget of
+    `generators`. Wide layers get fewer, so that a set never takes more than 128 MiB."""
+
+    heuristic: str = HEURISTICS[0]
+    by: str = "layer"
+    generators: int = 20_000
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "heuristic", choice("heuristic", self.heuristic, HEURISTICS))
+        object.__setattr__(self, "by", choice("way to refine", self.by, ["layer", "neuron"]))
+        if not isinstance(self.generators, numbers.Integral) or self.generators < 1:
+            raise InputError(f"generators must be a whole number from 1, not {self.generators!r}")
+
+
+class Stopped(Exception):
+    """The time is up."""
+
+
+class Abstraction:
+    """With `rounds`, images hold what float32 arithmetic computes. `spent` says when to stop."""
+
+    def __init__(
+        self, network: Network, rounds: bool, how: Refinement, spent: Callable[[], str] = str
+    ) -> None:
+        self._network, self._rounds, self._how, self._spent = network, rounds, how, spent
+        self.most = min(how.generators, _MOST_ENTRIES // max(network.widths))
+        self.orders = [np.ones(width, np.int64) for width in network.widths[1:]]
+        self._errors = [np.zeros(width) for width in network.widths[1:]]
+        self._random = np.random.default_rng(0)
+
+    def image(self, centred: Zonotope, factors: Factors, known: dict[int, Range]) -> Zonotope:
+        """`known` has a range for the sums of some layers, from earlier calls with the same set of
+        inputs. It is narrowed in place."""
+        values, (low, high) = centred, centred.range()
+        for k, layer in enumerate(self._network.layers):
+            if reason := self._spent():
+                raise Stopped(reason)
+            weight, rounding = layer.weight.astype(np.float64), self._rounding(layer, low, high)
+            sums = values.lifted(factors).mapped(weight, layer.bias).widened(rounding)
+            plain = Zonotope.between(low, high).mapped(weight, layer.bias).widened(rounding)
+            lows, highs = zip(
+                sums.range(), plain.range(), *[known[k]] if k in known else [], strict=True
+            )
+            low, high = known[k] = np.max(lows, axis=0), np.min(highs, axis=0)
+            values = sums.reduced(self.most)
+            if layer.activation != "linear":
+                curve, error = (
+                    curve_of(layer),
+                    2**-22 * (self._rounds and layer.activation in SMOOTH),
+                )
+                values = enclosed(curve, values, self.orders[k], self.most, known[k]).widened(error)
+                self._errors[k] = values.rest
+                low, high = curve.image(low, high)
+                low, high = low - 2 * error, high + 2 * error
+        return values
+
+    def _rounding(self, layer: Layer, low: Floats, high: Floats) -> Floats:
+        """The term of docs/guarantee.md; infinite if a sum may overflow."""
+        if not self._rounds:
+            return np.zeros(len(layer.bias))
+        sizes, weight = np.maximum(-low, high), np.abs(layer.weight.astype(np.float64))
+        terms, steps = weight @ sizes + np.abs(layer.bias), (len(sizes) + 4) * 2.0**-24
+        flushed = 2.0**-120 * (len(sizes) + 2**21 + weight.sum(axis=1) + sizes.sum())
+        return np.where(terms < 2.0**127, steps / (1 - steps) * terms + flushed, np.inf)
+
+    def refine(self, point: Floats, rows: Floats) -> bool:
+        """Raises orders in one layer, for the sake of rows @ outputs. Sensitivities are taken at the
+        centred `point`. False if none is left to raise."""
+        scores = []
+        for k, sensitivity in enumerate(self._sensitivities(point, rows)):
+            error = self._errors[k]
+            score = {
+                "weighted-error": error * sensitivity,
+                "error": error,
+                "layer-bias": error / (k + 1),
+                "sensitivity": sensitivity,
+                "random": self._random.random(len(error)),
+                "all": np.ones(len(error)),
+            }[self._how.heuristic]
+            scores.append(np.where((error > 0) & (self.orders[k] < MOST_ORDER), score + 1e-100, 0))
+        by_layer = self._how.by == "layer"
+        merits = [np.linalg.norm(score, 2 if by_layer else np.inf) for score in scores]
+        if not np.max(merits) > 0:
+            return False
+        best = int(np.argmax(merits))
+        for k in range(len(scores)) if self._how.heuristic == "all" else [best]:
+            self.orders[k] += scores[k] > (0 if by_layer else _SHARE_OF_BEST * merits[k])
+        return True
+
+    def _sensitivities(self, point: Floats, rows: Floats) -> list[Floats]:
+        """For each layer: how far the rows move with the sum of each neuron."""
+        slopes, found = [], []
+        for layer in self._network.layers:
+            sums = layer.weight @ point + layer.bias
+            point, step = activated(layer, sums), 1e-4 * (1 + np.abs(sums))
+            slopes.append(
+                (activated(layer, sums + step) - activated(layer, sums - step)) / step / 2
+            )
+        for layer, slope in zip(self._network.layers[::-1], slopes[::-1], strict=True):
+            rows = rows * slope
+            found.append(np.linalg.norm(rows, axis=0))
+            rows = rows @ layer.weight
+        return found[::-1]
