@@ -84,10 +84,10 @@ def _instances(suite: str) -> Iterator[Instance]:
         return
     folder = shared(f"data/vnncomp/{suite.replace('lindex', 'nn4sys_lindex')}")
     for row in csv.DictReader((folder / "instances.csv").read_text().splitlines()):
-        if "SIGMOID" not in row["onnx"]:
-            files = folder / row["onnx"], folder / row["vnnlib"]
-            timeout = min(float(row["timeout_s"]), float(os.environ.get("TIMEOUT", "inf")))
-            yield Instance(suite, *files, timeout, row["expected"])
+        files = folder / row["onnx"], folder / row["vnnlib"]
+        timeout = min(float(row["timeout_s"]), float(os.environ.get("TIMEOUT", "inf")))
+        part = suite + " sigmoid" * ("SIGMOID" in row["onnx"])
+        yield Instance(part, *files, timeout, row["expected"])
 
 
 def _run_ours(arithmetic: str, instance: Instance) -> Record:

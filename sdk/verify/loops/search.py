@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Floats, Indices
 from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.errors import choice
 from ouroboros.expressions import total
@@ -107,16 +107,15 @@ class _Search:
         moved = np.nan_to_num(np.ptp(runs.states, axis=(0, 2)), nan=0, posinf=0)
         self._setting = replace(self._setting, scale=np.append(moved, float(runs.times[-1])))
         self._confirm_worst(shares, runs)
-        reached = self._enclose(self._box)
-        if reached is None:
-            return
-        self._attack(shares, runs)
-        linear = [each.copy() for each in self._abstraction.orders]
-        if self._refine():
-            if (refined := self._enclose(self._box)) is None:
+        patterns, reached = self._patterns(), list[Fraction]()
+        for pattern in patterns:
+            self._abstraction.orders = pattern
+            if (time := self._enclose(self._box)) is None:
                 return
-            if refined < reached:
-                self._abstraction.orders = linear
+            if not reached:
+                self._attack(shares, runs)
+            reached.append(time)
+        self._abstraction.orders = patterns[reached.index(max(reached))]
         self._split(self._box, 0)
 
     def _enclose(self, box: Range) -> Fraction | None:
@@ -131,21 +130,22 @@ class _Search:
         self._tubes.append(enclosure.tube)
         return None
 
-    def _refine(self) -> bool:
-        """Raises orders while that helps on the initial set. They then serve for every period."""
+    def _patterns(self) -> list[list[Indices]]:
+        """Orders to try, each for every period: linear, and as refined on the initial set."""
         abstraction, errors, patterns = self._abstraction, list[float](), []
         while len(errors) - np.argmin([np.inf, *errors]) < len(abstraction.orders):
             start = Enclosure(self._setting, abstraction, self._box, self._pushes)
             try:
                 start.control()
             except Open:
-                return False
+                return [abstraction.orders]
             errors.append(start.error * 1.02 ** len(errors))  # Higher orders take longer.
             patterns.append([each.copy() for each in abstraction.orders])
             if not abstraction.refine(start.sensed, np.eye(len(self._loop.outputs))):
                 break
-        abstraction.orders = patterns[np.argmin(errors)]
-        return bool(np.argmin(errors))
+        best = int(np.argmin(errors))
+        order = [best, 0] if errors[best] < errors[0] / 4 else [0, best]
+        return [patterns[k] for k in dict.fromkeys(order)]
 
     def _split(self, box: Range, depth: int) -> None:
         """Halves the states in turn."""

@@ -49,28 +49,28 @@ class Series:
         return self._known[node, order]
 
     def _coefficient(self, node: Expression, order: int) -> Zonotope:
-        most = max(self._most >> order, 16)
+        most, kept = (max(self._most >> k, 16) for k in (order, max(order - 2, 0)))
         if node.kind == "name":
             (name,) = node.names
             if order == 0 or name not in self._rates:
                 return ZERO if order else self._start[name]
-            return _sum([(self._step / order, self(self._rates[name], order - 1))], self._most)
+            return _sum([(self._step / order, self(self._rates[name], order - 1))], kept)
         if node.kind == "sum":
             terms = [(w, self(e, order)) for w, e in zip(node.weights, node.operands, strict=True)]
             if node.constant and not order:
                 terms.append((Fraction(1), Zonotope.around(float(node.constant))))
-            return _sum(terms, self._most)
+            return _sum(terms, kept)
         if node.kind == "product":
             a, b = node.operands
             pairs = [(1.0, self(a, k), self(b, order - k)) for k in range(order + 1)]
         elif order == 0:
-            return enclosed(CURVES[node.kind], self(node.operands[0]), _FIT_ORDER, most)
+            return enclosed(CURVES[node.kind], self(node.operands[0]), _FIT_ORDER, most)[0]
         else:  # The chain rule.
             a, b = node.operands[0], _derivative(node)
             moving = [k for k in range(1, order + 1) if self(a, k) is not ZERO]
             pairs = [(k / order, self(a, k), self(b, order - k)) for k in moving]
         pairs = [each for each in pairs if each[1] is not ZERO and each[2] is not ZERO]
-        return _sum([(w, x.times(y, most, _NEGLIGIBLE)) for w, x, y in pairs], self._most)
+        return _sum([(w, x.times(y, most, _NEGLIGIBLE)) for w, x, y in pairs], kept)
 
 
 def _sum(

@@ -50,12 +50,14 @@ class Abstraction:
         self.most = min(how.generators, _MOST_ENTRIES // max(network.widths))
         self.orders = [np.ones(width, np.int64) for width in network.widths[1:]]
         self._errors = [np.zeros(width) for width in network.widths[1:]]
+        self._swamped = [False] * len(network.layers)  # By the errors of earlier layers.
         self._random = np.random.default_rng(0)
 
     def image(self, centred: Zonotope, factors: Factors, known: dict[int, Range]) -> Zonotope:
         """`known` has a range for the sums of some layers, from earlier calls with the same set of
         inputs. It is narrowed in place."""
-        values, (low, high) = centred, centred.range()
+        (low, high), values = centred.range(), centred.lifted(factors)
+        given = factors.used
         for k, layer in enumerate(self._network.layers):
             if reason := self._spent():
                 raise Stopped(reason)
@@ -63,20 +65,28 @@ class Abstraction:
             sums = values.lifted(factors).mapped(weight, layer.bias).widened(rounding)
             plain = Zonotope.between(low, high).mapped(weight, layer.bias).widened(rounding)
             lows, highs = zip(
-                sums.range(), plain.range(), *[known[k]] if k in known else [], strict=True
+                self.range_of(sums), plain.range(), *[known[k]] if k in known else [], strict=True
             )
             low, high = known[k] = np.max(lows, axis=0), np.min(highs, axis=0)
+            sizes = np.abs(sums.generators[1:]).sum(axis=1)
+            inherited = sizes[sums.monomials[1:, 0] >> 8 > given].sum() + sums.rest.sum()
+            self._swamped[k] = inherited > sizes.sum() / 2
             values = sums.reduced(self.most)
             if layer.activation != "linear":
                 curve, error = (
                     curve_of(layer),
                     2**-22 * (self._rounds and layer.activation in SMOOTH),
                 )
-                values = enclosed(curve, values, self.orders[k], self.most, known[k]).widened(error)
-                self._errors[k] = values.rest
+                values, self._errors[k] = enclosed(
+                    curve, values, self.orders[k], self.most, known[k]
+                )
+                values = values.widened(error)
                 low, high = curve.image(low, high)
                 low, high = low - 2 * error, high + 2 * error
         return values
+
+    def range_of(self, sums: Zonotope) -> Range:
+        return sums.range()
 
     def _rounding(self, layer: Layer, low: Floats, high: Floats) -> Floats:
         """The term of docs/guarantee.md; infinite if a sum may overflow."""
@@ -102,6 +112,9 @@ class Abstraction:
                 "all": np.ones(len(error)),
             }[self._how.heuristic]
             scores.append(np.where((error > 0) & (self.orders[k] < MOST_ORDER), score + 1e-100, 0))
+            # The errors of a swamped layer are large, but only an earlier one can mend that.
+            if self._swamped[k] and self._how.heuristic != "all" and any(map(np.any, scores[:-1])):
+                scores[-1][:] = 0
         by_layer = self._how.by == "layer"
         merits = [np.linalg.norm(score, 2 if by_layer else np.inf) for score in scores]
         if not np.max(merits) > 0:

@@ -151,8 +151,9 @@ def enclosed(
     orders: Indices | int,
     most: int,
     known: tuple[Floats, Floats] | None = None,
-) -> Zonotope:
-    """`known` is a range that holds the true values, though perhaps not all of the zonotope."""
+) -> tuple[Zonotope, Floats]:
+    """The image, and the error of the polynomials. `known` is a range that holds the true values,
+    though perhaps not all of the zonotope."""
     low, high = known or given.range()
     _, (middle,), radius = Zonotope.between(low, high)
     radius = np.maximum(radius, 1e-100)
@@ -168,7 +169,7 @@ def enclosed(
     _, (centre,), reach = Zonotope.between(*curve.image(low, high))
     if (flat := image.rest >= reach).any():
         image = _only(image, ~flat).scaled(1, centre * flat).widened(reach * flat)
-    return image
+    return image, error
 
 
 def _only(given: Zonotope, dimensions: Flags) -> Zonotope:

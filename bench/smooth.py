@@ -1,0 +1,75 @@
+"""Sigmoid networks: radii on eran's, and the heuristics of refinement on random ones."""
+
+import os
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from bench import smooth_heuristics
+from bench.common import report, shared
+from ouroboros import Network, Reachability, SpecSet, load_network, load_spec
+from ouroboros.verify import Refinement, verify
+from ouroboros.verify.outcome import Budget
+from ouroboros.verify.polyzono.engine import search_polyzono
+from ouroboros.verify.problem import Problem, enclose
+
+# For each image: the radius in Ladner and Althoff's Table 2, and the one that CROWN certifies.
+RADII = {
+    3370: (0.0167, 0.02053),
+    5087: (0.0145, 0.01675),
+    3867: (0.0138, 0.01598),
+    5747: (0.0132, 0.01683),
+    7142: (0.0257, 0.03020),
+    2683: (0.0125, 0.01477),
+}
+FILE_RADIUS, TIMEOUT = 0.012, 10
+
+
+def run() -> None:
+    """OURO_BENCH_PARTS may name one of: radii, heuristics."""
+    parts = os.environ.get("OURO_BENCH_PARTS", "radii heuristics").split()
+    tables = [list(_radii())] if "radii" in parts else []
+    tables += smooth_heuristics.compare() if "heuristics" in parts else []
+    for table in tables:
+        report("smooth", table)
+    report("smooth", [row for table in tables for row in table], show=False)
+
+
+def _robustness(network: Network, image: int, radius: float) -> SpecSet:
+    name = f"mnist_spec_idx_{image}_eps_{FILE_RADIUS:.5f}.vnnlib"
+    given = load_spec(shared(f"data/vnncomp/eran/vnnlib/{name}"))
+    (low,), (high,) = enclose(given, given.specs[0].when, outwards=False)
+    pixels = np.where(low <= 0, high - FILE_RADIUS, low + FILE_RADIUS).clip(0, 1)
+    box = np.clip(pixels[:, None] + [-radius, radius], 0, 1).tolist()
+    label = given.outputs[network(pixels[None]).argmax()]
+    return SpecSet(
+        dict(zip(given.inputs, box, strict=True)), given.outputs, [Reachability(class_in=label)]
+    )
+
+
+def _enclosed(network: Network, specs: SpecSet) -> bool:
+    budget = Budget(time.monotonic() + TIMEOUT)
+    problem = Problem(network, specs, "float32", budget.deadline)
+    claims = [spec for spec in specs.specs if isinstance(spec, Reachability)]
+    return search_polyzono(problem, claims, budget, Refinement())[0].verdict == "proved"
+
+
+def _radii() -> Iterator[dict[str, object]]:
+    network = load_network(shared("data/vnncomp/eran/onnx/ffnnSIGMOID__Point_6x200.onnx"))
+    for image, (paper, crown) in RADII.items():
+        specs, started = _robustness(network, image, paper), time.perf_counter()
+        row: dict[str, object] = {"image": image, "paper's radius": _enclosed(network, specs)}
+        row["polyzono s"] = time.perf_counter() - started
+        for step in range(1, 30):  # Until the first that fails.
+            if not _enclosed(network, _robustness(network, image, paper * (1 + step / 50))):
+                break
+            row["polyzono, of paper"] = 1 + step / 50
+        for step in range(2, 30):
+            radius = crown * (1 + step / 50)
+            result = verify(network, _robustness(network, image, radius), timeout=TIMEOUT)
+            if not result.certified:
+                break
+            row |= {"certified radius": f"{radius:.5f}", "of CROWN": radius / crown}
+            row |= {f"{part} s": result.seconds[part] for part in ("search", "check")}
+        yield row

@@ -1,0 +1,1 @@
+"""A learned rate controller, and a proof that its queue stays bounded."""
