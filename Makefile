@@ -23,6 +23,8 @@ ORT_INCLUDE ?= $(dir $(firstword $(wildcard \
 
 BIN := .venv/bin
 PYTHON := $(BIN)/python
+# Each worker imports torch, so more than a few only cost memory.
+PARALLEL_PYTEST := OPENBLAS_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist loadfile
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -117,7 +119,7 @@ test-threads: $(call tools,build)
 	  -R '^($(shell echo $(THREAD_TESTS) | tr ' ' '|'))$$'
 
 test-python: install build/sanitize $(call tools,test onnx)
-	OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize" $(PYTHON) -m pytest $(PYTEST_ARGS)
+	OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize" $(PARALLEL_PYTEST) $(PYTEST_ARGS)
 
 bench: install $(call tools,onnx bench)
 	$(PYTHON) -m bench $(ONLY)

@@ -1,6 +1,8 @@
 """Table 1 and Figure 4 of Ladner and Althoff, on seeded random networks."""
 
 import math
+import multiprocessing
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
@@ -100,7 +102,8 @@ def compare() -> list[list[dict[str, object]]]:
     ways = [(name, "layer") for name in (*HEURISTICS, "naive")]
     cases = [(depth, *way) for depth in DEPTHS for way in ways]
     cases += [(FIGURE_DEPTH, name, "neuron") for name in HEURISTICS if name != "all"]
-    with ProcessPoolExecutor() as pool:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Times are of the processor.
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         started = {
             case: [pool.submit(_course, case[0], seed, *case[1:]) for seed in range(NETWORKS)]
             for case in cases

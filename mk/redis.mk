@@ -4,4 +4,4 @@
 .PHONY: test-redis
 
 test-redis: install $(call tools,test)
-	$(PYTHON) -m pytest tests/redis $(PYTEST_ARGS)
+	$(PARALLEL_PYTEST) tests/redis $(PYTEST_ARGS)

@@ -34,6 +34,7 @@ class Margin(NamedTuple):
     start: Fraction
     end: Fraction
     label: str
+    on_state_alone: bool = False  # So it does not jump when a period ends.
 
     def within(self, start: Fraction, end: Fraction) -> tuple[Fraction, Fraction] | None:
         """Its part of one step. An instant belongs to the step that ends there."""
@@ -103,7 +104,7 @@ class ClosedLoop:
         self.margins: list[Margin] = []
         for number, goal in enumerate(goals, 1):
             with place(label := f"goal {number}" + f" ({goal.name!r})" * bool(goal.name)):
-                self.margins += _margins(goal, label, scope)
+                self.margins += _margins(goal, label, scope, set(self.rates))
         if not self.margins:
             raise InputError("there is no goal, so there is nothing to prove")
         self.periods = max(-(-max(each.end for each in self.margins) // self.period), 1)
@@ -128,6 +129,8 @@ def _ranges(what: str, given: Mapping[str, RangeLike | Number]) -> dict[str, Ran
     for name, value in given.items():
         with place(f"{what}: {name}"):
             ranges[name] = Range(value, value) if isinstance(value, Number) else as_range(value)
+            if ranges[name].integer:
+                raise InputError("a range of whole numbers is not supported")
     return ranges
 
 
@@ -151,7 +154,9 @@ def _parsed(
     return expression
 
 
-def _margins(goal: Goal, label: str, scope: Mapping[str, Expression]) -> list[Margin]:
+def _margins(
+    goal: Goal, label: str, scope: Mapping[str, Expression], states: set[str]
+) -> list[Margin]:
     if goal.at is not None and goal.during is None:
         times = Range(goal.at, goal.at)
     elif goal.at is None and goal.during is not None:
@@ -165,7 +170,8 @@ def _margins(goal: Goal, label: str, scope: Mapping[str, Expression]) -> list[Ma
         with place(repr(text)[:80]):
             ends = Fraction(times.low), Fraction(times.high)
             margins += [
-                Margin(each, *ends, f"{label}, {text}") for each in parse_margins(text, scope)
+                Margin(each, *ends, f"{label}, {text}", each.names <= states)
+                for each in parse_margins(text, scope)
             ]
     if not margins:
         raise InputError("it claims nothing")

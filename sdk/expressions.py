@@ -31,6 +31,7 @@ class Expression:
     names: frozenset[str]
     depth: int
     smooth: bool
+    partial: bool  # Somewhere it may have no value, so it never cancels.
 
     @property
     def is_number(self) -> bool:
@@ -53,7 +54,8 @@ def _make(
     names = own.union(*(each.names for each in operands))
     depth = 1 + max((each.depth for each in operands), default=0)
     smooth = kind != "relu" and all(each.smooth for each in operands)
-    made = Expression(kind, operands, weights, constant, names, depth, smooth)
+    partial = kind in ("log", "sqrt", "reciprocal") or any(each.partial for each in operands)
+    made = Expression(kind, operands, weights, constant, names, depth, smooth, partial)
     return _made.setdefault((kind, operands, weights, constant, own), made)
 
 
@@ -70,7 +72,7 @@ def total(
         constant += weight * term.constant
         for operand, factor in inner:
             weights[operand] = weights.get(operand, Fraction(0)) + weight * factor
-    weights = {operand: weight for operand, weight in weights.items() if weight}
+    weights = {operand: weight for operand, weight in weights.items() if weight or operand.partial}
     if not constant and list(weights.values()) == [1]:
         return next(iter(weights))
     return _make("sum", tuple(weights), tuple(weights.values()), constant)

@@ -52,13 +52,14 @@ def proved(arithmetic="float32"):
 def test_onnx_round_trip_and_onnx_runtime(tmp_path):
     random = np.random.default_rng(0)
     kinds = [("linear", ()), ("relu", ()), ("leaky-relu", [0.1]), ("clip", [-np.inf, 0.7])]
+    kinds += [("sigmoid", ()), ("tanh", ())]
     for _ in range(20):
         widths = random.integers(1, 6, random.integers(2, 6))
         layers = [
             Layer(
                 random.normal(size=(b, a)),
                 random.normal(size=b) * random.integers(2),
-                *kinds[random.integers(4)],
+                *kinds[random.integers(6)],
             )
             for a, b in pairwise(widths)
         ]

@@ -69,6 +69,8 @@ def rows_in(random, count, beyond=0):
     [
         ([3, 33, 4, 17, 1], "relu", ["-O0"]),
         ([3, 40, 5], "leaky-relu", ["-O2"]),
+        ([3, 19, 3, 2], "sigmoid", ["-O2"]),
+        ([3, 4, 33, 2], "tanh", ["-O3", "-ffp-contract=fast", *["-mfma"] * HAS_FMA]),
         ([3, 2, 21, 2], "clip", ["-O3", "-ffp-contract=fast", *["-mfma"] * HAS_FMA]),
     ],
 )

@@ -225,7 +225,7 @@ def test_folding_hides_no_absorption_or_overflow(steps, given, result, save):
 
 
 BAD = {
-    r"node 'n2' \(Tanh\): this type": [*DENSE, ("Tanh", X)],
+    r"node 'n2' \(Sin\): this type": [*DENSE, ("Sin", X)],
     r"\(Softmax\).*logits": [*TAIL, ("Softmax", X), ("ArgMax", X)],
     r"\(custom.Relu\)": [("Relu", X, {"domain": "custom"})],
     r"'n2' \(Add\).*skip connection": [*DENSE, ("Add", X, "x")],
@@ -395,7 +395,7 @@ def test_the_shared_imports():
 
 @needs_shared
 def test_the_shared_benchmarks_and_verdicts():
-    refused = {"nan_weight": "NaN", "ffnnSIGMOID__Point_6x200": r"\(Sigmoid\)"}
+    refused = {"nan_weight": "NaN"}
     for path in [*SHARED.glob("cases/verdicts/*.onnx"), *SHARED.glob("data/vnncomp/*/onnx/*")]:
         if path.stem in refused:
             with pytest.raises(InputError, match=refused[path.stem]):

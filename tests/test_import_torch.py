@@ -120,10 +120,10 @@ def in_place(m, x):
 
 
 BAD = {
-    r"layer '1' \(Tanh\)": lambda: nn.Sequential(nn.Linear(4, 2), nn.Tanh()),
+    r"layer '1' \(GELU\)": lambda: nn.Sequential(nn.Linear(4, 2), nn.GELU()),
     r"\(Softmax\).*logits": lambda: nn.Sequential(nn.Linear(4, 2), nn.Softmax(1)),
     r"layer '0' \(Conv2d\)": lambda: nn.Sequential(nn.Conv2d(1, 1, 1)),
-    r"step 'sigmoid' \(sigmoid\)": lambda: Custom(lambda m, x: m.a(x).sigmoid()),
+    r"step 'sin' \(sin\)": lambda: Custom(lambda m, x: m.a(x).sin()),
     r"\(add\).*skip connection": lambda: Custom(lambda m, x: m.a(x) + x),
     r"\(mul\).*branch": lambda: Custom(lambda m, x: m.a(x * x)),
     "no branch may depend": lambda: Custom(lambda m, x: m.a(x) if x.sum() > 0 else x),

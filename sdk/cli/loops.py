@@ -30,6 +30,10 @@ def run_verify_loop(arguments: Namespace) -> int:
     message, more = result.reason, dict[str, object](certified=False)
     if result.verdict == "proved":
         message = "every trajectory meets the goals; the checker cannot replay such a proof"
+        if loop.disturbances:
+            say("the proof takes each disturbance to be constant within a period")
+        if arguments.arithmetic == "real":
+            say("the proof is over the real numbers, and does not cover the controller's rounding")
     if found := result.counterexample:
         for label, state in (("from", found.states[0]), ("to about", found.states[-1])):
             say(f"  {label} " + ", ".join(map("{} = {!r}".format, loop.initial, state.tolist())))

@@ -74,9 +74,9 @@ def run_verify(arguments: Namespace) -> int:
     except _TimeIsUp:
         return conclude(arguments.json, "unknown", "the time ran out")
     say_findings(specs, result.findings)
-    if result.model and imported:
-        say("the proof is about the network in the bundle: folding on import can change rounding")
-    if result.model and result.model.arithmetic == "real":
+    if result.verdict == "proved" and imported:
+        say("the proof is about the network as imported: folding on import can change rounding")
+    if result.verdict == "proved" and (result.model or arguments).arithmetic == "real":
         say("the proof is over the real numbers, and does not cover rounding")
     message = (_VNNLIB_MESSAGES if is_vnnlib(arguments.spec) else _MESSAGES)[result.verdict]
     more: dict[str, object] = {"specs": findings_as_json(specs, result.findings)}

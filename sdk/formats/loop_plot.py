@@ -49,7 +49,7 @@ def save_plot(loop: ClosedLoop, result: "LoopResult", path: PathLike) -> None:
             lw=0.3,
             label="simulations",
         )
-        for value, start, end, _ in loop.margins:
+        for value, start, end, *_ in loop.margins:
             parts = value.operands if value.kind == "sum" else (value,)
             if [(each.kind, each.names) for each in parts] == [("name", {name})]:
                 level = float(-value.constant / (value.weights or (1,))[0])

@@ -1,4 +1,4 @@
-"""Leaky ReLU and clip, under each kind of spec."""
+"""Leaky ReLU, clip, sigmoid and tanh, under each kind of spec."""
 
 import itertools
 
@@ -11,6 +11,7 @@ from ouroboros import Layer, Monotonicity, Network, Probability, Range, Reachabi
 from ouroboros.bundle import BY_SIGNS, LEAF, SKIPPED_LEAF
 
 BENT = ["leaky-relu", "clip"]
+SMOOTH = ["sigmoid", "tanh"]
 FALLS = "exceed the stated tolerance"
 
 
@@ -61,7 +62,7 @@ def test_a_clip_does_not_hide_an_overflow(checker):
     checker.rejects(file, "proof", "overflow")
 
 
-@pytest.mark.parametrize("activation", BENT)
+@pytest.mark.parametrize("activation", BENT + SMOOTH)
 def test_signs(checker, activation):
     specs = over([-9, 9], Monotonicity("y", increasing="x", tolerance=0))
     checker.accepts(claimed(alone(activation), specs, [], method=BY_SIGNS))
@@ -94,7 +95,7 @@ def test_a_share_is_counted_exactly(checker, activation):
     checker.rejects(file(0.6, -2), "proof", "do not prove")
 
 
-@pytest.mark.parametrize("activation", BENT)
+@pytest.mark.parametrize("activation", BENT + SMOOTH)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_proof_does_not_stretch_to_a_false_spec(checker, activation, seed):
     network = random_network(np.random.default_rng(seed), [2, 4, 4, 1], activation)
@@ -114,3 +115,31 @@ def test_a_proof_does_not_stretch_to_a_false_spec(checker, activation, seed):
         forged = edited(file, {"spec": SpecSet(inputs, "y", [false])})
         assert failure(file) is None and failure(forged)
         checker.rejects(forged, "proof", "spec 1")
+
+
+@pytest.mark.parametrize("activation", SMOOTH)
+def test_the_error_of_a_smooth_activation_counts(checker, activation):
+    network, x = alone(activation, weight=2**-12), np.arange(1, 1000)
+    exact = np.tanh(x / 2**12) if activation == "tanh" else 1 / (1 + np.exp(-x / 2**12))
+    computed = network(x[:, None])[:, 0]
+    k = np.argmax(computed - exact)
+    specs = over([x[k]] * 2, Reachability(f"y <= {float(computed[k] + exact[k]) / 2!r}"))
+    checker.accepts(claimed(network, specs, arithmetic="real"), allow_real=True)
+    checker.rejects(claimed(network, specs), "proof", "do not prove")
+
+
+@pytest.mark.parametrize(("activation", "floor"), [("sigmoid", 0), ("tanh", -1)])
+def test_a_smooth_activation_may_reach_its_limits(checker, activation, floor):
+    network = alone(activation)
+    assert network([[99]])[0, 0] == 1
+    proved(network, over([-1e30, 1e30], Reachability([f"y >= {floor}", "y <= 1"])))
+    checker.rejects(claimed(network, over([0, 99], Reachability("y < 1"))), "proof", "do not prove")
+
+
+@pytest.mark.parametrize("activation", SMOOTH)
+def test_a_smooth_fall_is_counted_at_its_steepest(checker, activation):
+    network = alone(activation, weight=-1)
+    fall = float(np.subtract(*network([[-0.01], [0.01]])[:, 0]))
+    true, false = (Monotonicity("y", increasing="x", tolerance=fall * k) for k in (1.001, 0.9999))
+    checker.accepts(claimed(network, over([-0.01, 0.01], true)))
+    checker.rejects(claimed(network, over([-0.01, 0.01], false)), "proof", FALLS)

@@ -1,4 +1,5 @@
-// Leaky ReLU and clip: every kernel that this CPU has gives the bits of the reference.
+// Leaky ReLU, clip, sigmoid and tanh: every kernel that this CPU has gives the bits of the
+// reference.
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,10 +17,16 @@ struct Choice {
 
 // A clip that leaves out 0 also puts other values than 0 in the padding lanes.
 constexpr Choice kChoices[] = {
-    {Activation::kLeakyRelu, {0.01F, 0, 0}}, {Activation::kLeakyRelu, {ouro::kMinLeak, 0, 0}},
-    {Activation::kLeakyRelu, {1, 0, 0}},     {Activation::kClip, {0, -0.5F, 0.75F}},
-    {Activation::kClip, {0, 0, 6}},          {Activation::kClip, {0, 0.25F, 1}},
-    {Activation::kClip, {0, -1, -0.25F}},    {Activation::kClip, {0, -1, 0}},
+    {Activation::kLeakyRelu, {0.01F, 0, 0}},
+    {Activation::kLeakyRelu, {ouro::kMinLeak, 0, 0}},
+    {Activation::kLeakyRelu, {1, 0, 0}},
+    {Activation::kClip, {0, -0.5F, 0.75F}},
+    {Activation::kClip, {0, 0, 6}},
+    {Activation::kClip, {0, 0.25F, 1}},
+    {Activation::kClip, {0, -1, -0.25F}},
+    {Activation::kClip, {0, -1, 0}},
+    {Activation::kSigmoid, {}},
+    {Activation::kTanh, {}},
 };
 
 void apply(const Choice& choice, ouro::Layer& layer) {

@@ -78,11 +78,30 @@ inline float reference_sum(const ouro::Layer& layer, size_t output, const Floats
   return chain[0];
 }
 
+inline float reference_growth(float t) {
+  t = std::min(t, 8.0F);
+  float m = 0;
+  for (const float factorial : {5040.0F, 720.0F, 120.0F, 24.0F, 6.0F, 2.0F, 1.0F}) {
+    m = std::fma(m, t, 1 / factorial);
+  }
+  m *= t;
+  for (int k = 0; k < 3; ++k) m = std::fma(m, m, m + m);
+  return m;
+}
+
 inline float reference_activation(const ouro::Layer& layer, float sum) {
   const auto [leak, low, high] = layer.parameters;
   if (layer.activation == Activation::kRelu) return sum < 0 ? 0.0F : sum;
   if (layer.activation == Activation::kLeakyRelu) return sum < 0 ? leak * sum : sum;
   if (layer.activation == Activation::kClip) return std::clamp(sum, low, high);
+  if (layer.activation == Activation::kSigmoid) {
+    const float tail = 1 / (reference_growth(std::abs(sum) / 8) + 2);
+    return sum < 0 ? tail : 1 - tail;
+  }
+  if (layer.activation == Activation::kTanh) {
+    const float m = reference_growth(std::abs(sum) / 4);
+    return std::copysign(m < 0x1p-100F ? 0 : 1 / (2 / m + 1), sum);
+  }
   return sum;
 }
 

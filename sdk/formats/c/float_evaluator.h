@@ -109,7 +109,7 @@ static inline float ouro_float_sigmoid(float x) {
 }
 
 static inline float ouro_float_tanh(float x) {
-  const float m = ouro_float_growth(x, 0.25f), size = m == 0 ? 0 : 1 / (2 / m + 1);
+  const float m = ouro_float_growth(x, 0.25f), size = m < 0x1p-100f ? 0 : 1 / (2 / m + 1);
   return x < 0 ? -size : size;
 }
 

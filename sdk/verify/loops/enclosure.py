@@ -85,6 +85,8 @@ class Enclosure:
                     raise Open(f"input {k + 1} may leave the controller's domain {side}")
         centred = inputs.scaled(1, -loop.network.centre.astype(np.float64))
         if self._setting.rounds:  # The conversion to float32, and then the subtraction.
+            if not (inputs.size() + centred.size() < 2.0**127).all():
+                raise Open("an input of the controller may overflow, or has no bound")
             centred = centred.widened(2**-23 * (inputs.size() + centred.size()) + 2**-120)
         self.sensed = centred.generators[0]
         centred = centred.lifted(self._factors)

@@ -14,7 +14,8 @@ from ouroboros.ranges import Box
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
 from ouroboros.verify.outcome import Budget, Verdict
-from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement, Stopped
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement
+from ouroboros.verify.polyzono.zonotope import Stopped
 from ouroboros.verify.verifier import DEFAULT_TIMEOUT, deadline_after
 
 _RUNS, _ROUNDS_OF_ATTACK, _MOST_CELLS = 256, 4, 2**22

@@ -66,9 +66,9 @@ class Series:
         elif order == 0:
             return enclosed(CURVES[node.kind], self(node.operands[0]), _FIT_ORDER, most)[0]
         else:  # The chain rule.
-            a, b = node.operands[0], _derivative(node)
+            a = node.operands[0]
             moving = [k for k in range(1, order + 1) if self(a, k) is not ZERO]
-            pairs = [(k / order, self(a, k), self(b, order - k)) for k in moving]
+            pairs = [(k / order, self(a, k), self(_derivative(node), order - k)) for k in moving]
         pairs = [each for each in pairs if each[1] is not ZERO and each[2] is not ZERO]
         return _sum([(w, x.times(y, most, _NEGLIGIBLE)) for w, x, y in pairs], kept)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.closed_loop import TIME, ClosedLoop
+from ouroboros.closed_loop import TIME, ClosedLoop, Margin
 from ouroboros.expressions import Expression
 from ouroboros.network import in_doubles
 from ouroboros.verify.polyzono.curves import CURVES
@@ -67,10 +67,10 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
         for start, end in [(grid[0], grid[0])] * (period == 0) + list(pairwise(grid)):
             check()
             if start < end:
-                state, substeps = _advanced(loop, held, state, float(end - start), substeps)
+                state, substeps = _advanced(loop, held, state, float(end - start), substeps, check)
                 times.append(end)
                 states.append(state[:-1])
-            due = [k for k, each in enumerate(loop.margins) if each.start <= end <= each.end]
+            due = [k for k, each in enumerate(loop.margins) if _is_due(each, start, end)]
             now = dict(zip(loop.rates, state, strict=True))
             margins = values_of((loop.margins[k].value for k in due), held | now)
             for k, margin in zip(due, margins, strict=True):
@@ -79,8 +79,20 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
     return Runs(times, np.array(states), least, where)
 
 
+def _is_due(margin: Margin, start: Fraction, end: Fraction) -> bool:
+    """At the end of a step. Where a window opens just there, only the state counts in it."""
+    return margin.start <= end <= margin.end and (
+        not end or margin.on_state_alone or margin.within(start, end) is not None
+    )
+
+
 def _advanced(
-    loop: ClosedLoop, held: dict[str, Floats], state: Floats, span: float, substeps: int
+    loop: ClosedLoop,
+    held: dict[str, Floats],
+    state: Floats,
+    span: float,
+    substeps: int,
+    check: Callable[[], None],
 ) -> tuple[Floats, int]:
     """Runge and Kutta's method, with as many substeps as it takes to agree with the midpoint rule."""
 
@@ -90,6 +102,7 @@ def _advanced(
     while True:
         x, step, doubt = state, span / substeps, np.zeros_like(state)
         for _ in range(substeps):
+            check()
             a = rates(x)
             b = rates(x + step / 2 * a)
             c = rates(x + step / 2 * b)

@@ -122,6 +122,8 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   for (std::size_t neuron = 0; neuron < neurons.size(); ++neuron) {
     const double c = line.weight[neuron];
     const bool curves = network_.layers[network_.layer_of(neuron)].activation.curves();
+    // A smooth neuron could be halved for ever, but with few inputs those gain more.
+    if (curves && branch.guess.splits.size() >= network_.inputs()) continue;
     if (neurons[neuron].gap > (curves ? 1e-7 : 0))
       ranked.emplace_back(-neurons[neuron].gap * (c < 0 || curves ? std::abs(c) : 0.2 * c), neuron);
   }

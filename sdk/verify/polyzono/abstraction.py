@@ -11,7 +11,7 @@ from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, choice
 from ouroboros.network import SMOOTH, Layer, Network, activated
 from ouroboros.verify.polyzono.curves import MOST_ORDER, curve_of, enclosed
-from ouroboros.verify.polyzono.zonotope import Factors, Zonotope
+from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 
 HEURISTICS = ("weighted-error", "error", "layer-bias", "sensitivity", "random", "all")
 _MOST_ENTRIES = 2**24  # Of the generators of one layer. A few copies are alive at once.
@@ -34,10 +34,6 @@ class Refinement:
         object.__setattr__(self, "by", choice("way to refine", self.by, ["layer", "neuron"]))
         if not isinstance(self.generators, numbers.Integral) or self.generators < 1:
             raise InputError(f"generators must be a whole number from 1, not {self.generators!r}")
-
-
-class Stopped(Exception):
-    """The time is up."""
 
 
 class Abstraction:

@@ -8,8 +8,8 @@ from ouroboros.box_table import BoxTable
 from ouroboros.network import Network
 from ouroboros.spec import Reachability
 from ouroboros.verify.outcome import Budget, Finding
-from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement, Stopped
-from ouroboros.verify.polyzono.zonotope import Factors, Zonotope
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement
+from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.regions import Regions
 

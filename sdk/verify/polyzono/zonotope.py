@@ -18,6 +18,10 @@ def slack(operations: int) -> float:
     return (operations + 8) * 2.0**-52
 
 
+class Stopped(Exception):
+    """The time is up, or some other limit is reached."""
+
+
 class Factors:
     """Hands out unknowns between -1 and 1. Zonotopes that are combined must share one of these."""
 
@@ -27,7 +31,7 @@ class Factors:
     def new(self, count: int) -> NDArray[np.uint32]:
         """Their monomials, which sort after all earlier ones."""
         if self.used + count >= 2**24 - 1:
-            raise MemoryError("more than 2^24 factors")
+            raise Stopped("it needs more than 2^24 factors")
         monomials = np.zeros((count, _polynomials.FACTORS), np.uint32)
         monomials[:, 0] = (self.used + 1 + np.arange(count)) << 8 | 1
         self.used += count

@@ -22,9 +22,10 @@ double activated(const Layer& layer, double sum) {
   const ActivationParameters& parameters = layer.parameters;
   switch (layer.activation) {
     case Activation::kLinear:
-    case Activation::kSigmoid:  // No back end that adds in any order takes these two.
-    case Activation::kTanh:
       break;
+    case Activation::kSigmoid:
+    case Activation::kTanh:
+      throw Error(OURO_ERROR_UNSUPPORTED, "its sigmoid and tanh have no known error bound");
     case Activation::kRelu:
       return std::max(sum, 0.0);
     case Activation::kLeakyRelu:

@@ -3,8 +3,8 @@
 // A layer takes the values h of the one before it to sums z = W h + b + e, and then to values
 // act(z). The unknown e is its rounding error. Every bound here holds for every e with
 // |e| <= `rounding`, so it holds for any order of summation, and for e = 0. In an integer network,
-// e is what a shift drops. Likewise a bound holds for every error of a sigmoid or tanh up to its
-// own.
+// e is what a shift drops. Likewise a bound holds for every error of a sigmoid or tanh, up to its
+// own, that keeps the value within its limits.
 #pragma once
 
 #include <cstddef>

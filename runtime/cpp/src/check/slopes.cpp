@@ -126,9 +126,9 @@ double Slopes::least_by_lines(std::size_t input, double direction) {
   return (value + direction * coefficients[input]) - (kSlack * size + kUnderflow);
 }
 
-// Scale all rounding errors from 0 up to what they were. The bounds hold all the way, so the output
-// moves by at most the sum of |slope of the output along z| * rounding, over all sums z, and
-// the same for the error of each activation.
+// Turn the errors on one after another, from the first layer's sums on, each from 0 up to what it
+// was. The bounds hold all the way, so the output moves by at most the sum of |slope of the output
+// along z| * rounding, over all sums z, and the same for the error of each activation.
 double Slopes::rounding_at_output() {
   work_.spend(cost_);
   std::vector<Interval> slopes(layers_.back().outputs);

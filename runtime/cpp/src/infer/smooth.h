@@ -41,9 +41,11 @@ OURO_STEPS V sigmoid_of(V x) {
 // m / (m + 2) would save a division, but could fall as m rises.
 template <class V>
 OURO_STEPS V tanh_of(V x) {
-  const V one = V::broadcast(1.0F);
-  const V size = V::divide(one, V::add(V::divide(V::broadcast(2.0F), growth(x, 0.25F)), one));
-  return V::if_negative(x, V::sub(V::broadcast(0.0F), size), size);
+  const V zero = V::broadcast(0.0F), one = V::broadcast(1.0F), least = V::broadcast(0x1p-100F);
+  const V m = growth(x, 0.25F);
+  const V ratio = V::divide(one, V::add(V::divide(V::broadcast(2.0F), V::at_least(m, least)), one));
+  const V size = V::if_negative(V::sub(m, least), zero, ratio);  // No division by zero.
+  return V::if_negative(x, V::sub(zero, size), size);
 }
 
 }  // namespace ouro

@@ -109,6 +109,17 @@ void test_large_networks() {
   }
 }
 
+void test_smooth_activations() {
+  for (const Shape& shape : {Shape{3, 6, 5, 2}, Shape{3, 70, 2, 33}}) {
+    ouro::Network network = mixed_network(shape, 0);
+    network.layers[0].activation = network.layers[2].activation = ouro::Activation::kTanh;
+    network.layers[1].activation = ouro::Activation::kSigmoid;
+    const Model model(network, make_guard(3), on_gpu(1));
+    Random random{1};
+    expect_native_bits(model, random.floats(300, 9), "smooth");
+  }
+}
+
 // Subnormal numbers, zeros of both signs, overflow and NaN, through every activation.
 void test_extremes() {
   for (const Shape& shape : {Shape{3, 6, 5, 2}, Shape{3, 2, 33, 1}}) {
@@ -253,6 +264,7 @@ int main(int count, char** arguments) try {
 
   test_same_bits();
   test_extremes();
+  test_smooth_activations();
   test_more_rows_than_one_copy_takes();
   test_arrays_are_checked();
   for (const Run& run : {Run(&Model::on_host), Run(on_device)}) {
