@@ -81,7 +81,7 @@ def _training(model: Path) -> Iterator[Row]:
     traces = [_recorded(name, 0) for name in TRAINED_ON]
     for bundle, width in ((model, "32"), (work("allocator-300.ouro"), "300")):
         words = ["allocator", "train", *traces, "-o", bundle, "--hidden", width, width]
-        done = timed([*OUROBOROS, *words])
+        done = timed([*OUROBOROS, *map(str, words)])
         assert done.status == 0
         start = timed(["env", *(f"{k}={v}" for k, v in _ours(bundle, "fast").items()), "true"])
         yield {
@@ -147,7 +147,7 @@ def _calls() -> Iterator[Row]:
         ["record", "-o", trace, "--", program, "16384"],
         ["train", trace, "-o", model, "--rules", rules, "--limits", "1", "10", "100"],
     ):
-        assert timed([*OUROBOROS, "allocator", *words]).status == 0
+        assert timed([*OUROBOROS, "allocator", *map(str, words)]).status == 0
     for name, settings in (contenders(model) | {"ours, exact": _ours(model, "exact")}).items():
         command = [str(program), "8192" if "exact" in name else "409600"]
         times = json.loads(subprocess.check_output(command, env={**os.environ, **settings}))

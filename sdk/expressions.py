@@ -1,4 +1,4 @@
-"""Arithmetic expressions, as the equations of a closed loop have them. They are never run as code."""
+"""Arithmetic expressions, for the equations of a closed loop. They are never run as code."""
 
 import ast
 import re
@@ -21,8 +21,8 @@ _ARGUMENTS |= {"min": 2, "max": 2, "clip": 3}
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """A `sum` is constant + weights . operands. A `product` has two operands, and a `name` none. Any
-    other kind is a function of one. Equal expressions are one object."""
+    """A `sum` is constant + weights . operands. A `product` has two operands, and a `name` none.
+    Any other kind is a function of one. Equal expressions are one object."""
 
     kind: str
     operands: tuple["Expression", ...]

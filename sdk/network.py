@@ -110,16 +110,14 @@ def shape_of(layer: Layer) -> tuple[float, float, float]:
     return leak, -np.inf, np.inf
 
 
-def sigmoid(values: Floats) -> Floats:
-    return (1 + np.tanh(values / 2)) / 2
-
-
 def activated(layer: Layer, sums: Floats) -> Floats:
     """In doubles, and so not the runtime's bits."""
     if layer.activation in SMOOTH:
-        return np.tanh(sums) if layer.activation == "tanh" else sigmoid(sums)
+        half = 1 if layer.activation == "tanh" else 0.5
+        return np.asarray(1 - half + half * np.tanh(half * sums))
     leak, floor, ceiling = shape_of(layer)
-    return np.clip(np.maximum(sums, leak * sums), floor, ceiling)
+    values: Floats = np.clip(np.maximum(sums, leak * sums), floor, ceiling)
+    return values
 
 
 def in_doubles(network: Network, rows: Floats) -> Floats:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ouroboros import load_spec
+from ouroboros import Layer, Network, load_spec, save_network
 from ouroboros.cli import main
 from ouroboros.spec_text import from_text, to_text
 
@@ -37,6 +37,13 @@ def test_the_index_and_filter_examples(page, bundle, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks(f"docs/{page}.md", "python")[0], {})
     assert main(["check", f"{bundle}.ouro"]) == 0
+
+
+def test_the_loop_example(tmp_path):
+    save_network(Network([Layer([[-1.5]], [135])]), tmp_path / "n.onnx", "onnx")
+    text = blocks("docs/closed-loops.md", "toml")[0].replace("controller.ouro", "n.onnx")
+    (tmp_path / "loop.toml").write_text(text)
+    assert main(["verify-loop", str(tmp_path / "loop.toml")]) == 0
 
 
 def test_the_spec_examples(tmp_path):

@@ -44,6 +44,13 @@ add_library(ouro_objects OBJECT
 include(src/backend/sources.cmake)
 include(src/infer/sources.cmake)
 include(src/integer/sources.cmake)
+# What runs once, at load, is built for size.
+set_source_files_properties(
+  src/backend/cuda/device.cpp src/backend/cuda/layout.cpp src/backend/cuda/program.cpp
+  src/backend/library.cpp src/backend/onnx/backend.cpp src/backend/onnx/graph.cpp
+  src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
+  src/bundle/container.cpp src/check/requirement.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 target_include_directories(ouro_objects PUBLIC include src)
 target_compile_features(ouro_objects PUBLIC cxx_std_17)
 # These come after a host project's own flags, so its -ffast-math does not reach the proof.

@@ -27,7 +27,7 @@ _VNNLIB_MESSAGES = _MESSAGES | {
 }
 _UNCERTIFIED = (
     "every spec holds, but the proof is not certified, and makes no bundle: it rests on polynomial "
-    "zonotopes, which the checker cannot replay; the default engine may find a certificate, given time"
+    "zonotopes, which the checker cannot replay; the default engine may yet find a certificate"
 )
 
 

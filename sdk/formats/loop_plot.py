@@ -51,7 +51,7 @@ def save_plot(loop: ClosedLoop, result: "LoopResult", path: PathLike) -> None:
         )
         for value, start, end, *_ in loop.margins:
             parts = value.operands if value.kind == "sum" else (value,)
-            if [(each.kind, each.names) for each in parts] == [("name", {name})]:
+            if [(each.kind, each.names) for each in parts] == [("name", frozenset([name]))]:
                 level = float(-value.constant / (value.weights or (1,))[0])
                 axes.plot([float(start), float(end)], [level] * 2, "g_-", lw=2, ms=10, label="goal")
         if found := result.counterexample:

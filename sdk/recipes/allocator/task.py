@@ -100,8 +100,8 @@ def _unseen_rows(
         most[applies] = np.minimum(most[applies], rule.allowed[-1])
     rows[:, -1] = np.clip(rows[:, -1], least, most)
     bits = np.uint64(1) << np.arange(width - 1, dtype=np.uint64)
-    known = np.isin(*(each[:, 1:width].astype(np.uint64) @ bits for each in (rows, seen)))
-    return rows[ruled & ~known]
+    drawn, known = (each[:, 1:width].astype(np.uint64) @ bits for each in (rows, seen))
+    return rows[ruled & ~np.isin(drawn, known)]
 
 
 def _overruling(rules: Sequence[Rule], position: int) -> list[int]:

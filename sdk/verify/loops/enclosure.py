@@ -37,7 +37,7 @@ class Tube:
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """`scale` is how far each state moves in simulations, and then the duration. `check` may raise."""
+    """`scale` is how far each state, and the time, moves in simulations. `check` may raise."""
 
     loop: ClosedLoop
     rounds: bool
@@ -90,7 +90,7 @@ class Enclosure:
             centred = centred.widened(2**-23 * (inputs.size() + centred.size()) + 2**-120)
         self.sensed = centred.generators[0]
         centred = centred.lifted(self._factors)
-        # The neurons' errors reach the plant only through the outputs, so a factor for each will do.
+        # The neurons' errors reach the plant only through the outputs, so one factor each will do.
         used = self._factors.used
         outputs = self._abstraction.image(centred, self._factors, {}).without_factors_after(used)
         self.error, outputs = float(np.linalg.norm(outputs.rest)), self._tidied(outputs, None)

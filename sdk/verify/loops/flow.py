@@ -71,8 +71,8 @@ def flow(
     """None if the remainder may be more than is `allowed`.
 
     Take a box that holds the polynomial for the whole step, and widen it by twice what is allowed.
-    While a solution stays in that box, Lagrange's remainder is the next coefficient somewhere in it.
-    If that is allowed, the solution cannot reach the box's edge, and so it stays for the whole step.
+    While a solution stays in that box, Lagrange's remainder is the next coefficient somewhere in
+    it. If that is allowed, the solution cannot reach the box's edge, and so it never leaves.
     """
     boxes = {name: value.boxed() for name, value in held.items()}
     plain = _expand(rates, boxes, state.boxed(), step, ORDER, 1)

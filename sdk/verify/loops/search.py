@@ -172,7 +172,7 @@ class _Search:
         starts[wide, : len(corners)] = np.array(corners).T
         flips = self._random.random((periods, pushes, runs)) < self._random.random(runs) ** 4
         flips[0] = self._random.random((pushes, runs)) < 0.5
-        return np.r_[starts, (flips.cumsum(axis=0) % 2).reshape(-1, runs)]
+        return np.concatenate([starts, (flips.cumsum(axis=0) % 2).reshape(-1, runs)])
 
     def _values(self, shares: Floats) -> tuple[Floats, Floats]:
         low, high = (

@@ -94,7 +94,7 @@ def _advanced(
     substeps: int,
     check: Callable[[], None],
 ) -> tuple[Floats, int]:
-    """Runge and Kutta's method, with as many substeps as it takes to agree with the midpoint rule."""
+    """Runge and Kutta's method, with enough substeps to agree with the midpoint rule."""
 
     def rates(at: Floats) -> Floats:
         return values_of(loop.rates.values(), held | dict(zip(loop.rates, at, strict=True)))

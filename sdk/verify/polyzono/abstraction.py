@@ -1,4 +1,4 @@
-"""A network with an order of polynomial for each neuron, and the choice of which orders to raise."""
+"""A network with an order of polynomial for each neuron, and the choice of which to raise."""
 
 import numbers
 from collections.abc import Callable
@@ -94,7 +94,7 @@ class Abstraction:
         return np.where(terms < 2.0**127, steps / (1 - steps) * terms + flushed, np.inf)
 
     def refine(self, point: Floats, rows: Floats) -> bool:
-        """Raises orders in one layer, for the sake of rows @ outputs. Sensitivities are taken at the
+        """Raises orders in one layer, for the sake of rows @ outputs. Sensitivities are at the
         centred `point`. False if none is left to raise."""
         scores = []
         for k, sensitivity in enumerate(self._sensitivities(point, rows)):

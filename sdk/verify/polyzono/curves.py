@@ -1,4 +1,4 @@
-"""The image of a zonotope under a function of one variable: a polynomial, and a bound on its error."""
+"""The image of a zonotope under a function of one variable: a polynomial, and its error."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,11 +49,11 @@ class Curve:
 
 def _nearest(low: Floats, high: Floats) -> Floats:
     """The distance of a range from 0."""
-    return np.maximum(np.maximum(low, -high), 0)
+    return np.asarray(np.maximum(low, -high).clip(0))
 
 
 def _logistic(z: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-z, 700)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-z, 700))))
 
 
 def _bell(z: Floats) -> Floats:

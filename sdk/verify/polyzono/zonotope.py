@@ -51,7 +51,7 @@ class Zonotope(NamedTuple):
     rest: Floats
 
     @staticmethod
-    def around(centre: ArrayLike, radius: ArrayLike = 0) -> "Zonotope":
+    def around(centre: ArrayLike, radius: Floats | float = 0) -> "Zonotope":
         """Either may have been rounded."""
         middle = np.array(centre, np.float64, ndmin=1)
         rest = radius + slack(0) * (np.abs(middle) + radius) + _TINY
@@ -132,7 +132,7 @@ class Zonotope(NamedTuple):
 
     def projected(self, dimensions: Sequence[int] | Indices | slice) -> "Zonotope":
         generators = self.generators[:, dimensions]
-        used = generators.any(axis=1)
+        used = np.asarray(generators.any(axis=1))
         used[0] = True
         return Zonotope(self.monomials[used], generators[used], self.rest[dimensions])
 
