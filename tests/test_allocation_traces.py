@@ -33,6 +33,7 @@ def read(tmp_path, *texts):
         TRACE.replace("\n", "\r\n\r\n"),
         "\ufeff" + TRACE,
         TRACE + "free 1 35",
+        TRACE.replace("\n", " \n").strip(),
         TRACE + "new 0 2097153 9\n",
     ],
 )

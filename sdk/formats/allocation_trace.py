@@ -74,10 +74,10 @@ def _read(path: Path) -> Trace:
                 raise InputError("it is no trace from `ouroboros allocator record`")
             for number, line in enumerate(file, 2):
                 try:
-                    if line.endswith("\n") and line.strip():  # A kill may cut the last line.
-                        reader.take(line[:-1])
+                    reader.take(line)
                 except (ValueError, IndexError):
-                    raise InputError(f"line {number} is damaged: {line[:60]!r}") from None
+                    if line.endswith("\n"):  # A full disk may cut the last line.
+                        raise InputError(f"line {number} is damaged: {line[:60]!r}") from None
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
     return reader.trace()
@@ -101,8 +101,10 @@ class _Reader:
             case ["new", stack, size, time] if _whole(stack) < len(self._stacks):
                 self._births.append((int(stack), _whole(size), _whole(time)))
                 self._deaths.append(math.inf)
-            case ["free", number, time]:
-                self._deaths[_whole(number)] = _whole(time)
+            case []:
+                pass
+            case ["free", number, time] if _whole(time) >= self._births[_whole(number)][2]:
+                self._deaths[int(number)] = int(time)
             case ["stack", *words]:
                 frames = [
                     Frame(self._modules[_whole(module)][0], _whole(address, 16))
@@ -110,7 +112,7 @@ class _Reader:
                 ]
                 self._stacks.append(tuple(frame for frame in frames if frame.build != "-"))
             case ["module", build, *_]:
-                self._modules.append((build, Path(line.partition(build)[2].lstrip())))
+                self._modules.append((build, Path(line.partition(build)[2].strip())))
             case _:
                 raise ValueError
 
