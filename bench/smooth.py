@@ -1,8 +1,9 @@
 """Sigmoid networks: radii on eran's, and the heuristics of refinement on random ones."""
 
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -49,27 +50,38 @@ def _robustness(network: Network, image: int, radius: float) -> SpecSet:
 
 
 def _enclosed(network: Network, specs: SpecSet) -> bool:
-    budget = Budget(time.monotonic() + TIMEOUT)
+    budget = Budget(time.monotonic() + TIMEOUT / 2)
     problem = Problem(network, specs, "float32", budget.deadline)
     claims = [spec for spec in specs.specs if isinstance(spec, Reachability)]
     return search_polyzono(problem, claims, budget, Refinement())[0].verdict == "proved"
 
 
+def _largest(proves: Callable[[float], bool], steps: int) -> float:
+    """The largest factor that bisection proves, in fiftieths from 1; or NaN."""
+    known = 0
+    for step in reversed(range(steps)):
+        known += 2**step * proves(1 + (known + 2**step) / 50)
+    return 1 + known / 50 if known or proves(1) else math.nan
+
+
+def _row(network: Network, image: int, paper: float, crown: float) -> dict[str, object]:
+    specs, started = _robustness(network, image, paper), time.perf_counter()
+    row: dict[str, object] = {"image": image, "paper's radius": _enclosed(network, specs)}
+    row["polyzono s"] = time.perf_counter() - started
+
+    def certifies(factor: float) -> bool:
+        result = verify(network, _robustness(network, image, crown * factor), timeout=TIMEOUT)
+        if result.certified:
+            row.update({f"{part} s": result.seconds[part] for part in ("search", "check")})
+        return result.certified
+
+    row["polyzono, of paper"] = _largest(
+        lambda factor: _enclosed(network, _robustness(network, image, paper * factor)), 4
+    )
+    row["certified, of CROWN"] = _largest(certifies, 3)
+    return row
+
+
 def _radii() -> Iterator[dict[str, object]]:
     network = load_network(shared("data/vnncomp/eran/onnx/ffnnSIGMOID__Point_6x200.onnx"))
-    for image, (paper, crown) in RADII.items():
-        specs, started = _robustness(network, image, paper), time.perf_counter()
-        row: dict[str, object] = {"image": image, "paper's radius": _enclosed(network, specs)}
-        row["polyzono s"] = time.perf_counter() - started
-        for step in range(1, 30):  # Until the first that fails.
-            if not _enclosed(network, _robustness(network, image, paper * (1 + step / 50))):
-                break
-            row["polyzono, of paper"] = 1 + step / 50
-        for step in range(2, 30):
-            radius = crown * (1 + step / 50)
-            result = verify(network, _robustness(network, image, radius), timeout=TIMEOUT)
-            if not result.certified:
-                break
-            row |= {"certified radius": f"{radius:.5f}", "of CROWN": radius / crown}
-            row |= {f"{part} s": result.seconds[part] for part in ("search", "check")}
-        yield row
+    return (_row(network, image, *radii) for image, radii in RADII.items())
