@@ -24,7 +24,8 @@ ORT_INCLUDE ?= $(dir $(firstword $(wildcard \
 BIN := .venv/bin
 PYTHON := $(BIN)/python
 # Each worker imports torch, so more than a few only cost memory.
-PARALLEL_PYTEST := OPENBLAS_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 --dist loadfile
+PARALLEL_PYTEST := OPENBLAS_NUM_THREADS=1 $(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 \
+  --dist loadfile --no-loadscope-reorder
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
