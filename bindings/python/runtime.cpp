@@ -61,7 +61,10 @@ Evaluator make_evaluator(const Floats& centre, const std::vector<PyLayer>& layer
     ouro::Layer& layer = network.layers.emplace_back(ouro::Layer{
         static_cast<std::size_t>(weight.shape(1)), static_cast<std::size_t>(weight.shape(0)),
         to_vector(weight), to_vector(bias), static_cast<ouro::Activation>(kind - names)});
-    if (parameters.size() == 1) layer.parameters.leak = parameters[0];
+    const bool is_sign = layer.activation == ouro::Activation::kSign;
+    if (parameters.size() == 1) {
+      (is_sign ? layer.at_zero : layer.parameters.leak) = parameters[0];
+    }
     if (parameters.size() == 2) layer.parameters = {0, parameters[0], parameters[1]};
   }
   ouro::confirm_well_formed(network);
@@ -77,6 +80,7 @@ py::list layers_of(const ouro_model& model) {
   for (const ouro::Layer& layer : model.bundle.network.layers) {
     std::vector<float> parameters;
     if (layer.activation == ouro::Activation::kLeakyRelu) parameters = {layer.parameters.leak};
+    if (layer.activation == ouro::Activation::kSign) parameters = {layer.at_zero};
     if (layer.activation == ouro::Activation::kClip)
       parameters = {layer.parameters.low, layer.parameters.high};
     layers.append(py::make_tuple(Floats({layer.outputs, layer.inputs}, layer.weight.data()),

@@ -31,6 +31,9 @@ add_library(ouro_objects OBJECT
   src/bundle/sha256.cpp
   src/spec/decimal.cpp
   src/spec/spec.cpp
+  src/check/binary/multipliers.cpp
+  src/check/binary/region.cpp
+  src/check/binary/squares.cpp
   src/check/bounds.cpp
   src/check/check.cpp
   src/check/claims.cpp
@@ -49,7 +52,8 @@ set_source_files_properties(
   src/backend/cuda/device.cpp src/backend/cuda/layout.cpp src/backend/cuda/program.cpp
   src/backend/library.cpp src/backend/onnx/backend.cpp src/backend/onnx/graph.cpp
   src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
-  src/bundle/container.cpp src/check/requirement.cpp
+  src/bundle/container.cpp src/check/binary/multipliers.cpp src/check/binary/region.cpp
+  src/check/requirement.cpp src/infer/pack_bits.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 target_include_directories(ouro_objects PUBLIC include src)
 target_compile_features(ouro_objects PUBLIC cxx_std_17)

@@ -36,7 +36,8 @@ typedef struct ouro_layer {
   size_t inputs, outputs;
   const float* weight; /* outputs * inputs, neuron after neuron. */
   const float* bias;
-  const char* activation; /* "linear", "relu", "leaky-relu", "clip", "sigmoid" or "tanh". */
+  /* "linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh" or "sign". */
+  const char* activation;
 } ouro_layer;
 
 /* Past the last layer, or unless the arithmetic is "float32": OURO_ERROR_ARGUMENT, and null. */

@@ -97,8 +97,9 @@ ouro_model load_model(std::string_view file, const ouro_options& options,
                 "the proof is over the real numbers and ignores rounding: verify the model in "
                 "float32, or opt in with allow_real (--allow-real)");
   }
-  if (bundle.integers && backend != BackendKind::kNative) {
-    throw Error(OURO_ERROR_UNSUPPORTED, "an integer model runs on the back end 'native' only");
+  if ((bundle.integers || bundle.network.is_binary()) && backend != BackendKind::kNative) {
+    throw Error(OURO_ERROR_UNSUPPORTED, std::string(bundle.integers ? "an integer" : "a binary") +
+                                            " model runs on the back end 'native' only");
   }
   Work work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit, deadline);
   if (required) check_requirement(bundle.specs, *required, work);

@@ -1,6 +1,7 @@
 // The weights that the checker proves things about and that the kernels run.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -9,9 +10,9 @@ namespace ouro {
 constexpr std::size_t kMaxWidth = 4096;  // Of any layer, and of the input.
 constexpr std::size_t kMaxLayers = 64;
 
-enum class Activation { kLinear, kRelu, kLeakyRelu, kClip, kSigmoid, kTanh };
+enum class Activation { kLinear, kRelu, kLeakyRelu, kClip, kSigmoid, kTanh, kSign };
 inline constexpr const char* kActivationNames[] = {"linear", "relu",    "leaky-relu",
-                                                   "clip",   "sigmoid", "tanh"};
+                                                   "clip",   "sigmoid", "tanh", "sign"};
 
 constexpr bool is_smooth(Activation activation) {
   return activation == Activation::kSigmoid || activation == Activation::kTanh;
@@ -35,6 +36,7 @@ struct Layer {
   std::vector<float> bias;    // [outputs]
   Activation activation = Activation::kLinear;
   ActivationParameters parameters{};
+  float at_zero = 0;  // The value of a sign there: -1, 0 or 1.
 };
 
 // y = layers(x - centre). Every number is finite.
@@ -44,6 +46,15 @@ struct Network {
 
   std::size_t inputs() const { return centre.size(); }
   std::size_t outputs() const { return layers.back().outputs; }
+
+  // Then every layer but the last is a sign, the last is linear, and the layers between the first
+  // and the last are ternary. Their sums are exact, and no bias of theirs is subnormal.
+  bool is_binary() const { return layers.front().activation == Activation::kSign; }
 };
+
+inline bool is_ternary(const Layer& layer) {
+  return std::all_of(layer.weight.begin(), layer.weight.end(),
+                     [](float weight) { return weight == -1 || weight == 0 || weight == 1; });
+}
 
 }  // namespace ouro

@@ -26,6 +26,8 @@ double activated(const Layer& layer, double sum) {
     case Activation::kSigmoid:
     case Activation::kTanh:
       throw Error(OURO_ERROR_UNSUPPORTED, "its sigmoid and tanh have no known error bound");
+    case Activation::kSign:
+      throw Error(OURO_ERROR_UNSUPPORTED, "it does not run binary networks");
     case Activation::kRelu:
       return std::max(sum, 0.0);
     case Activation::kLeakyRelu:

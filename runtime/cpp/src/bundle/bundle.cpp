@@ -1,5 +1,6 @@
 #include "bundle/bundle.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -38,14 +39,27 @@ void read_activation(Json& json, Container& container, const std::string& tensor
     layer.activation = Activation::kSigmoid;
   } else if (name == "tanh") {
     layer.activation = Activation::kTanh;
+  } else if (name == "sign") {
+    layer.activation = Activation::kSign;
+    layer.at_zero = parameters(1)[0];
   } else if (name != "linear") {
     json.fail("unknown activation " + quoted(name));
   }
 }
 
+bool plain(float value) { return value == 0 || std::isnormal(value); }
+
+bool fits_its_place(const Network& network, std::size_t k) {
+  const Layer& layer = network.layers[k];
+  if (!network.is_binary()) return layer.activation != Activation::kSign;
+  if (k + 1 == network.layers.size()) return layer.activation == Activation::kLinear;
+  return k == 0 || (layer.activation == Activation::kSign && is_ternary(layer) &&
+                    std::all_of(layer.bias.begin(), layer.bias.end(), plain));
+}
+
 bool has_usable_parameters(const Layer& layer) {
   const auto [leak, low, high] = layer.parameters;
-  const auto plain = [](float value) { return value == 0 || std::isnormal(value); };
+  if (layer.activation == Activation::kSign) return layer.at_zero == 0 || std::abs(layer.at_zero) == 1;
   if (layer.activation == Activation::kLeakyRelu) return kMinLeak <= leak && leak <= 1;
   return layer.activation != Activation::kClip || (plain(low) && plain(high) && low < high);
 }
@@ -125,6 +139,9 @@ void confirm_well_formed(const Network& network) {
     confirm_finite(layer.bias, name);
     if (!has_usable_parameters(layer)) {
       throw Error(OURO_ERROR_FORMAT, "the activation of " + name + " has unusable parameters");
+    }
+    if (!fits_its_place(network, k)) {
+      throw Error(OURO_ERROR_FORMAT, "the network has a sign, but " + name + " is not binary");
     }
     width = layer.outputs;
   }

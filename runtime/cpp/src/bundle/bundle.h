@@ -22,6 +22,7 @@ struct Certificate {
   static constexpr std::uint8_t kByTree = 0;        // One for each box.
   static constexpr std::uint8_t kBySigns = 1;       // Monotonicity.
   static constexpr std::uint8_t kBySharedTree = 2;  // Reachability: one for all of its boxes.
+  static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
 
   // The steps of a tree. A step of 0 or more splits that input.
   static constexpr std::int32_t kLeaf = -1;

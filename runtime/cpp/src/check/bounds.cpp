@@ -12,26 +12,10 @@
 namespace ouro {
 namespace {
 
-constexpr double kMaxSize = 0x1p127;  // Half of where float32 overflows.
-
-// Flushing a subnormal moves it by less than 2^-126. That can happen to a value h (in the first
-// layer, also on the way through centring), a weight, a bias, each product and each partial sum.
-constexpr double kFlush = 0x1p-120;
-
-// Whatever the order, each of the n + 1 terms of a float32 sum passes through at most n + 1
-// roundings, each by a factor within 1 +- u, where u = 2^-24. So the sum is off by at most
-// (n + 1) u / (1 - (n + 1) u) of its terms' sizes. Using n + 2 covers rounding in this formula.
-//
 // A leaky ReLU rounds leak * z. That is the exact activation of a z which is rounded once more, and
 // which a flush moves by up to 2^-126 / leak.
 double relative_rounding(const Layer& layer) {
-  const std::size_t roundings = layer.inputs + (layer.activation == Activation::kLeakyRelu ? 3 : 2);
-  const double steps = static_cast<double>(roundings) * 0x1p-24;
-  return steps / (1 - steps);
-}
-
-[[noreturn]] void may_overflow(const std::string& where) {
-  throw Error(OURO_ERROR_PROOF, "overflow cannot be excluded in " + where);
+  return share_lost(layer.inputs + (layer.activation == Activation::kLeakyRelu ? 3 : 2));
 }
 
 // A value may come as a fixed-point number or by way of float32. Each conversion keeps order, as do

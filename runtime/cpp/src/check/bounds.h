@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,24 @@ namespace ouro {
 // 2^-1074 and then multiplied by a number below 2^129.
 constexpr double kSlack = 0x1p-36;
 constexpr double kUnderflow = 0x1p-800;
+
+constexpr double kMaxSize = 0x1p127;  // Half of where float32 overflows.
+
+// Flushing a subnormal moves it by less than 2^-126. That can happen to a value h (in the first
+// layer, also on the way through centring), a weight, a bias, each product and each partial sum.
+constexpr double kFlush = 0x1p-120;
+
+// Whatever the order, each of the n + 1 terms of a float32 sum passes through at most n + 1
+// roundings, each by a factor within 1 +- u, where u = 2^-24. So the sum is off by at most
+// (n + 1) u / (1 - (n + 1) u) of its terms' sizes. Passing n + 2 covers rounding in this formula.
+inline double share_lost(std::size_t roundings) {
+  const double steps = static_cast<double>(roundings) * 0x1p-24;
+  return steps / (1 - steps);
+}
+
+[[noreturn]] inline void may_overflow(const std::string& where) {
+  throw Error(OURO_ERROR_PROOF, "overflow cannot be excluded in " + where);
+}
 
 struct Neuron {
   Interval sum;     // z. If low > high the region is empty, and anything holds on it.

@@ -1,5 +1,7 @@
 #include "check/check.h"
 
+#include "check/binary/multipliers.h"
+#include "check/binary/region.h"
 #include "check/replay.h"
 #include "error.h"
 
@@ -29,6 +31,34 @@ double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay&
   throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
 }
 
+template <class Check>
+std::vector<double> check_each(const Bundle& bundle, Proof& proof, const Check& check) {
+  const SpecSet& set = bundle.specs;
+  std::vector<double> proved;
+  for (std::size_t k = 0; k < set.specs.size(); ++k) {
+    try {
+      proved.push_back(check(set.specs[k], bundle.certificate.methods[k]));
+    } catch (const Error& error) {
+      throw Error(error.status(), set.label(k) + ": " + error.what());
+    }
+  }
+  proof.finish();
+  return proved;
+}
+
+std::vector<double> check_binary(const Bundle& bundle, Work& work) {
+  const Box domain = enclose_domain(bundle.specs);
+  binary::exclude_overflow(bundle, domain, work);
+  Proof proof(bundle.certificate, work);
+  return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
+    if (method != Certificate::kByMultipliers || spec.kind != SpecKind::kReachability) {
+      throw Error(OURO_ERROR_PROOF, "a binary network takes only reachability, by multipliers");
+    }
+    binary::check_by_multipliers(bundle, spec, domain, proof, work);
+    return 1.0;
+  });
+}
+
 }  // namespace
 
 std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work& work) {
@@ -36,21 +66,15 @@ std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work
   if (bundle.certificate.methods.size() != set.specs.size()) {
     throw Error(OURO_ERROR_PROOF, "the certificate does not hold one proof for each spec");
   }
+  if (bundle.network.is_binary()) return check_binary(bundle, work);
   Replay replay{set, enclose_domain(set), {}, Bounds(bundle, work), Proof(bundle.certificate, work),
                 work};
   for (const Input& input : set.inputs) replay.integer.push_back(input.integer);
   replay.bounds.enter(replay.domain);  // No overflow anywhere, also outside the specs' boxes.
-
-  std::vector<double> proved;
-  for (std::size_t k = 0; k < set.specs.size(); ++k) {
-    try {
-      proved.push_back(check_spec(set.specs[k], bundle.certificate.methods[k], any_order, replay));
-    } catch (const Error& error) {
-      throw Error(error.status(), set.label(k) + ": " + error.what());
-    }
-  }
-  replay.proof.finish();
-  return proved;
+  // These proofs cover the whole box of a spec that has a ball.
+  return check_each(bundle, replay.proof, [&](const Spec& spec, std::uint8_t method) {
+    return check_spec(spec, method, any_order, replay);
+  });
 }
 
 }  // namespace ouro

@@ -110,6 +110,13 @@ class Implication {
     });
   }
 
+  bool ball_contains(const Spec& has, const Spec& needs) {
+    if (!has.ball) return true;
+    work_.spend(16 * has.ball->centre.size());
+    return needs.ball && needs.ball->centre == has.ball->centre &&
+           needs.ball->radius <= has.ball->radius;
+  }
+
   // Scale both to the same first coefficient. Then the terms must agree, and `has` bound them more.
   bool claim_implies(const Claim& has, const Claim& needs) {
     work_.spend(64);
@@ -165,7 +172,7 @@ class Implication {
       if (box == 0 || !needs.bounds.empty()) clauses = expand(needs, box);
       for (const Clause& clause : clauses) {
         const auto implies_it = [&](const Region& has) {
-          return has.spec->kind == SpecKind::kReachability &&
+          return has.spec->kind == SpecKind::kReachability && ball_contains(*has.spec, needs) &&
                  box_contains(has.when(), needs.boxes[box]) && claims_imply(has, clause);
         };
         if (!some_region(implies_it)) return false;

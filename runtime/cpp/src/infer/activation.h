@@ -14,6 +14,7 @@ OURO_INLINE void activate(const PackedLayer& layer, V (&sums)[Count]) {
     case Activation::kLinear:
     case Activation::kSigmoid:  // These two are left to `activate_smoothly`.
     case Activation::kTanh:
+    case Activation::kSign:  // Left to `run_bits`.
       break;
     case Activation::kRelu:
       OURO_UNROLL

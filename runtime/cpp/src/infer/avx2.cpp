@@ -10,6 +10,7 @@ struct Avx2 {
   // Twelve of the 16 registers hold sums, two hold weights and one an input.
   static constexpr std::size_t kSums = 6;
   static constexpr std::size_t kRows = 6;
+  using Bits [[gnu::vector_size(32)]] = std::uint64_t;
 
   __m256 lower, upper;
 
@@ -74,6 +75,12 @@ struct Avx2 {
     const int lower_bits = _mm256_movemask_ps(_mm256_cmp_ps(a.lower, b.lower, _CMP_NEQ_UQ));
     const int upper_bits = _mm256_movemask_ps(_mm256_cmp_ps(a.upper, b.upper, _CMP_NEQ_UQ));
     return static_cast<unsigned>(lower_bits | upper_bits << 8);
+  }
+  static unsigned negative(Avx2 x) {
+    const auto eight = [](__m256 value) {
+      return _mm256_movemask_ps(_mm256_cmp_ps(value, _mm256_setzero_ps(), _CMP_LT_OQ));
+    };
+    return static_cast<unsigned>(eight(x.lower) | eight(x.upper) << 8);
   }
   static unsigned nonzero(Avx2 x) { return differs(x, broadcast(0.0F)); }
   static unsigned fractional(Avx2 x) {

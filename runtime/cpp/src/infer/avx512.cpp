@@ -19,6 +19,7 @@ struct Avx512 {
   // cache to keep up.
   static constexpr std::size_t kSums = 24;
   static constexpr std::size_t kRows = 12;
+  using Bits [[gnu::vector_size(64)]] = std::uint64_t;
 
   __m512 all;
 
@@ -52,6 +53,9 @@ struct Avx512 {
   static bool within(Avx512 x, Avx512 low, Avx512 high) {
     const __mmask16 above = _mm512_cmp_ps_mask(low.all, x.all, _CMP_LE_OQ);
     return _mm512_mask_cmp_ps_mask(above, x.all, high.all, _CMP_LE_OQ) == 0xFFFF;
+  }
+  static unsigned negative(Avx512 x) {
+    return _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_LT_OQ);
   }
   static unsigned nonzero(Avx512 x) {
     return _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_NEQ_UQ);

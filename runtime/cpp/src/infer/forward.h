@@ -1,6 +1,7 @@
 // The fast path: guard, layers and outputs for a tile of rows, and a kernel's entry points.
 #pragma once
 
+#include "infer/bits.h"
 #include "infer/narrow.h"
 #include "infer/tile.h"
 #include "infer/wide.h"
@@ -81,6 +82,8 @@ template <class V, std::size_t Rows>
   for (const PackedLayer* layer = plan.layers; layer != plan.layers_end; ++layer) {
     if (layer->method == Method::kNarrow) {
       run_narrow(*layer, from, to);
+    } else if (layer->method == Method::kBits) {
+      run_bits<V>(*layer, from.values, to.values, Rows);
     } else {
       run_wide(*layer, from, to);
     }

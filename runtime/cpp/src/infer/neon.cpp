@@ -12,6 +12,7 @@ struct Neon {
   // 24 of the 32 registers hold sums, four hold weights and one an input.
   static constexpr std::size_t kSums = 6;
   static constexpr std::size_t kRows = 6;
+  using Bits [[gnu::vector_size(16)]] = std::uint64_t;
 
   float32x4_t q0, q1, q2, q3;
 
@@ -91,6 +92,9 @@ struct Neon {
       return vandq_u32(vcleq_f32(from, value), vcleq_f32(value, to));
     };
     return fails(inside, x, low, high) == 0;
+  }
+  static unsigned negative(Neon x) {
+    return fails([](auto value) { return vcltzq_f32(value); }, x) ^ 0xFFFFU;
   }
   static unsigned nonzero(Neon x) {
     return fails([](auto value) { return vceqzq_f32(value); }, x);

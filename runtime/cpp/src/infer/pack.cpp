@@ -4,10 +4,12 @@
 #include <cmath>
 #include <limits>
 #include <new>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "error.h"
+#include "infer/pack_bits.h"
 
 namespace ouro {
 namespace {
@@ -26,6 +28,7 @@ struct Storage {
   std::vector<InputGroup> input_groups;
   std::vector<PackedLayer> layers;
   std::vector<std::unique_ptr<float[], AlignedDelete>> arrays;
+  std::optional<PackedBits> bits;
 
   float* zeros(std::size_t count) {
     auto& array = arrays.emplace_back();
@@ -113,6 +116,23 @@ PackedLayer pack_wide(const Layer& layer, bool after_relu, Storage& storage) {
           layer.outputs, stride,           weight,           bias};
 }
 
+PackedLayer pack_floats(const Layer& layer, bool after_relu, Storage& storage) {
+  return layer.outputs <= kMaxNarrowOutputs ? pack_narrow(layer, storage)
+                                            : pack_wide(layer, after_relu, storage);
+}
+
+void pack_binary(const Network& network, Storage& storage) {
+  const BitLayers& bits = storage.bits.emplace(network).layers();
+  const Layer& last = network.layers.back();
+  float* bias = storage.zeros(last.outputs);
+  std::copy(last.bias.begin(), last.bias.end(), bias);
+  const std::size_t outputs = bits.last != nullptr ? last.outputs : last.inputs;
+  storage.layers = {
+      pack_floats(network.layers.front(), false, storage),
+      {Method::kBits, Activation::kLinear, {}, bits.inputs, outputs, 0, nullptr, bias, &bits}};
+  if (bits.last == nullptr) storage.layers.push_back(pack_floats(last, false, storage));
+}
+
 }  // namespace
 
 std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
@@ -120,15 +140,19 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   const auto storage = std::make_shared<Storage>();
   storage->input_groups = pack_inputs(network.centre, guard);
 
+  if (network.is_binary()) {
+    pack_binary(network, *storage);
+  } else {
+    bool after_relu = false;
+    for (const Layer& layer : network.layers) {
+      storage->layers.push_back(pack_floats(layer, after_relu, *storage));
+      after_relu = layer.activation == Activation::kRelu;
+    }
+  }
   std::size_t buffers[2] = {padded(network.inputs()), 0};
-  bool after_relu = false;
-  for (const Layer& layer : network.layers) {
-    storage->layers.push_back(layer.outputs <= kMaxNarrowOutputs
-                                  ? pack_narrow(layer, *storage)
-                                  : pack_wide(layer, after_relu, *storage));
-    std::size_t& buffer = buffers[storage->layers.size() % 2];
-    buffer = std::max(buffer, padded(layer.outputs));
-    after_relu = layer.activation == Activation::kRelu;
+  for (std::size_t k = 0; k < storage->layers.size(); ++k) {
+    std::size_t& buffer = buffers[(k + 1) % 2];
+    buffer = std::max(buffer, padded(storage->layers[k].outputs));
   }
 
   Plan& plan = storage->plan;

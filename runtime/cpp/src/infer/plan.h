@@ -27,6 +27,31 @@ enum class Method {
   kWide,
   kSparse,  // Wide, and a single row saves time by skipping the inputs that are zero.
   kNarrow,
+  kBits,  // Stands for the sign of a binary network's first layer, and for all its BitLayers.
+};
+
+constexpr std::size_t kBlockWords = 8;    // A plane has one bit for each of a block of neurons.
+constexpr std::size_t kChunkInputs = 48;  // Sixteen triples.
+constexpr std::size_t kCountBits = 13;    // Planes enough for kMaxWidth + 1.
+
+// A layer with ternary weights, whose inputs are signs. The last three fields are for hidden ones.
+struct BitLayer {
+  std::size_t inputs;
+  std::size_t outputs;
+  std::size_t words;          // Of inputs.
+  const std::uint64_t* rows;  // [outputs][words][is negative, is not zero]
+  const int* nonzero;         // [outputs]: how many weights are.
+  const int* limits;          // [outputs][2]: the largest sums that give -1, and that do not give 1.
+  const std::uint64_t* planes;   // [blocks][2][kCountBits][kBlockWords]: those, as mismatches.
+  const std::uint64_t* triples;  // [blocks][inputs / 3][their 8 signs][2][kBlockWords]: mismatches.
+};
+
+struct BitLayers {
+  std::size_t inputs;
+  float at_zero;  // Of the first layer.
+  const BitLayer* hidden;
+  const BitLayer* hidden_end;
+  const BitLayer* last;  // Null if the last layer is not ternary, and so runs on floats.
 };
 
 struct PackedLayer {
@@ -38,6 +63,7 @@ struct PackedLayer {
   std::size_t stride;
   const float* weight;  // Wide: [inputs][stride]. Narrow: [outputs][stride].
   const float* bias;    // Wide: [outputs]. Narrow: [outputs][kLanes], in lane 0.
+  const BitLayers* bits = nullptr;
 };
 
 // The guard and the centre of one group of inputs.

@@ -10,6 +10,7 @@ namespace {
 struct Scalar {
   static constexpr std::size_t kSums = 1;  // Groups that fit in registers, beside the operands.
   static constexpr std::size_t kRows = 1;  // Rows in the tallest tile of a batch. At most kSums.
+  using Bits [[gnu::vector_size(16)]] = std::uint64_t;  // One register.
 
   float lane[kLanes];
 
@@ -83,7 +84,10 @@ struct Scalar {
              return !(low.lane[i] <= x.lane[i] && x.lane[i] <= high.lane[i]);
            }) == 0;
   }
-  // One bit per lane. NaN sets it in both.
+  // These three give one bit per lane. NaN sets it in the last two.
+  static unsigned negative(const Scalar& x) {
+    return mask([&](std::size_t i) { return x.lane[i] < 0.0F; });
+  }
   static unsigned nonzero(const Scalar& x) {
     return mask([&](std::size_t i) { return x.lane[i] != 0.0F; });
   }

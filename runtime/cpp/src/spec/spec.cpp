@@ -170,6 +170,19 @@ class SpecReader {
     within(others * spec.class_in.size(), kMaxClassPairs, " pairs of a listed and another class");
   }
 
+  void ball(Spec& spec) {
+    Ball& ball = spec.ball.emplace();
+    json_.first("centre").array([&] {
+      ball.centre.push_back(decimal());
+      need(ball.centre.size() <= inputs_.size(), "a ball's centre has too many numbers");
+    });
+    json_.next("radius");
+    ball.radius = decimal();
+    json_.expect('}');
+    need(ball.centre.size() == inputs_.size(), "a ball's centre has too few numbers");
+    need(ball.radius.sign() > 0 && spec.boxes.size() == 1, "a ball needs a radius, and one box");
+  }
+
   // Each row has the two ends of every input, and then the bound of every claim.
   void table(Spec& spec) {
     claims(spec);
@@ -297,6 +310,7 @@ class SpecReader {
          "a spec needs a box, and only reachability may have several");
     if (kind == "reachability") {
       claims(spec);
+      if (json_.has_next("ball")) ball(spec);
     } else if (kind == "monotonicity") {
       spec.kind = SpecKind::kMonotonicity;
       directions(spec);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,11 @@ struct Histogram {
   std::vector<Decimal> weights;  // One for each cell, the last axis running fastest.
 };
 
+struct Ball {  // In the Euclidean norm.
+  std::vector<Decimal> centre;  // One for each input.
+  Decimal radius;               // Above 0.
+};
+
 enum class SpecKind { kReachability, kMonotonicity, kProbability };
 
 struct Spec {
@@ -61,6 +67,9 @@ struct Spec {
   // Reachability and probability. At least one of the two is not empty.
   std::vector<Clause> then;
   std::vector<std::size_t> class_in;  // In output order, and not all outputs.
+
+  // Only for reachability with one box: the claims are about the part of that box in the ball.
+  std::optional<Ball> ball;
 
   // Only for a table, which is reachability with no `class_in`: [box][claim], the bounds that
   // stand in place of those in `then`.

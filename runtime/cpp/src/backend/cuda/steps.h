@@ -86,6 +86,7 @@ OURO_DEVICE void with_activation(const LayerRule& layer, Apply apply) {
   const ActivationParameters given = layer.parameters;
   switch (layer.activation) {
     case Activation::kLinear:
+    case Activation::kSign:  // A binary model is refused before it gets here.
       return apply([](float s) { return s; });
     case Activation::kRelu:
       return apply([](float s) { return at_least(s, 0.0F); });

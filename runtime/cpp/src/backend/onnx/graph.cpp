@@ -122,6 +122,8 @@ void append_layer(Chain& chain, const Layer& layer, const std::string& name,
       throw Error(OURO_ERROR_UNSUPPORTED,
                   "it states no error bound for its sigmoid and tanh, so the proof would not "
                   "cover them: use the back end 'native' or 'cuda'");
+    case Activation::kSign:
+      throw Error(OURO_ERROR_UNSUPPORTED, "it does not run binary networks");
   }
 }
 
