@@ -4,6 +4,7 @@ Training is `ouroboros.train.train`, and verification `ouroboros.verify.verify`.
 imports torch.
 """
 
+from ouroboros.ball import Ball
 from ouroboros.errors import InputError, Rejected
 from ouroboros.filter import Filter, load_filter
 from ouroboros.formats.networks import load_network, save_network
@@ -17,6 +18,7 @@ from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
 from ouroboros.task import Task
 
 __all__ = [
+    "Ball",
     "Filter",
     "Histogram",
     "Index",

@@ -15,7 +15,7 @@ from ouroboros.spec import SpecSet
 from ouroboros.spec_text import to_text
 
 FORMAT_VERSION = "1"
-BY_TREE, BY_SIGNS, BY_SHARED_TREE = 0, 1, 2
+BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS = 0, 1, 2, 3
 LEAF, SKIPPED_LEAF = -1, -2
 
 _TYPE_NAMES = {

@@ -1,7 +1,8 @@
 """A float32 network as a plain value. It carries no guarantee; a `Model` does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ MAX_WIDTH = 4096
 MAX_LAYERS = 64
 
 _PARAMETERS = {"linear": 0, "relu": 0, "leaky-relu": 1, "clip": 2, "sigmoid": 0, "tanh": 0}
+_PARAMETERS["sign"] = 1
 SMOOTH = ("sigmoid", "tanh")
 
 
@@ -35,6 +37,8 @@ def _parameters(activation: str, given: Iterable[float]) -> tuple[float, ...]:
         raise InputError(f"{activation} takes {_PARAMETERS[activation]} parameter(s)")
     if activation == "leaky-relu" and not 2**-20 <= values[0] <= 1:
         raise InputError(f"the slope of a leaky ReLU must be from 2^-20 to 1, not {values[0]:g}")
+    if activation == "sign" and values[0] not in (-1, 0, 1):
+        raise InputError(f"the value of a sign at zero must be -1, 0 or 1, not {values[0]:g}")
     if activation == "clip":
         limits = np.finfo(np.float32)  # An infinite end becomes the largest number.
         values = np.clip(values, limits.min, limits.max) * (np.abs(values) >= limits.tiny)
@@ -46,8 +50,8 @@ def _parameters(activation: str, given: Iterable[float]) -> tuple[float, ...]:
 @dataclass(frozen=True, init=False, eq=False)
 class Layer:
     """activation(weight @ values + bias), with `weight` of shape (outputs, inputs). The activation
-    is `linear`, `relu`, `sigmoid`, `tanh`, `leaky-relu` with the `parameters` (slope,), or `clip`
-    with (low, high). Numbers are rounded to float32."""
+    is `linear`, `relu`, `sigmoid`, `tanh`, `leaky-relu` with the `parameters` (slope,), `clip`
+    with (low, high), or `sign` with (its value at zero,). Numbers are rounded to float32."""
 
     weight: Float32s
     bias: Float32s
@@ -73,7 +77,8 @@ class Layer:
 
 @dataclass(frozen=True, init=False, eq=False)
 class Network:
-    """The layers, applied in turn to `inputs - centre`."""
+    """The layers, applied in turn to `inputs - centre`. With a sign it must be *binary*: all
+    layers are signs but the last, which is linear, and those between have weights of -1, 0 or 1."""
 
     layers: tuple[Layer, ...]
     centre: Float32s
@@ -90,6 +95,8 @@ class Network:
                 raise InputError(
                     f"layer {k} takes {layer.weight.shape[1]} values, but gets {width}"
                 )
+        if any(layer.activation == "sign" for layer in self.layers):
+            _confirm_binary(self.layers)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -101,8 +108,31 @@ class Network:
         return Evaluator(self)(rows)
 
 
+def is_binary(network: object) -> TypeGuard[Network]:
+    return isinstance(network, Network) and network.layers[0].activation == "sign"
+
+
+def is_ternary(weight: Float32s) -> bool:
+    return bool(np.isin(weight, (-1, 0, 1)).all())
+
+
+def _confirm_binary(layers: Sequence[Layer]) -> None:
+    for k, layer in enumerate(layers):
+        wanted = "linear" if k + 1 == len(layers) else "sign"
+        if layer.activation != wanted:
+            raise InputError(
+                f"with a sign, all layers must be signs but the last, which is linear; "
+                f"layer {k + 1} of {len(layers)} is {layer.activation}"
+            )
+        if k and wanted == "sign":
+            if not is_ternary(layer.weight):
+                raise InputError(f"layer {k + 1} is between signs, so its weights must be -1, 0 or 1")
+            if (np.abs(layer.bias[layer.bias != 0]) < np.finfo(np.float32).tiny).any():
+                raise InputError(f"layer {k + 1} is between signs, and has a subnormal bias")
+
+
 def shape_of(layer: Layer) -> tuple[float, float, float]:
-    """(leak, floor, ceiling): unless it is smooth, the activation is max(z, leak * z), held between
+    """(leak, floor, ceiling): unless it is smooth or a sign, the activation is max(z, leak * z), held between
     the other two."""
     if layer.activation == "clip":
         return 1, layer.parameters[0], layer.parameters[1]
@@ -112,6 +142,8 @@ def shape_of(layer: Layer) -> tuple[float, float, float]:
 
 def activated(layer: Layer, sums: Floats) -> Floats:
     """In doubles, and so not the runtime's bits."""
+    if layer.activation == "sign":
+        return np.where(sums == 0, layer.parameters[0], np.sign(sums))
     if layer.activation in SMOOTH:
         half = 1 if layer.activation == "tanh" else 0.5
         return np.asarray(1 - half + half * np.tanh(half * sums))

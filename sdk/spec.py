@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TypeAlias
 
+from ouroboros.ball import Ball
 from ouroboros.box_table import BoxTable
 from ouroboros.claims import Claim, ClaimsLike, Clause, as_clauses
 from ouroboros.decimals import Number, exact
@@ -69,12 +70,14 @@ def _claims(spec: object, then: ClaimsLike, class_in: str | Iterable[str]) -> No
 @dataclass(frozen=True, init=False)
 class Reachability:
     """Everywhere in the box `when` (or in each of a list of boxes), all claims of `then` hold, and
-    an output in `class_in` is above all that are not."""
+    an output in `class_in` is above all that are not. A `ball` narrows the box: with one class in
+    `class_in`, that is the robustness of the top class."""
 
     then: tuple[Clause, ...]
     class_in: tuple[str, ...]
     when: tuple[Box, ...]
     name: str
+    ball: Ball | None  # In a SpecSet, `when` is narrowed to it, and only an L2 ball is kept.
 
     def __init__(
         self,
@@ -82,10 +85,15 @@ class Reachability:
         *,
         class_in: str | Iterable[str] = (),
         when: BoxLike | Iterable[BoxLike] | None = None,
+        ball: Ball | None = None,
         name: str = "",
     ) -> None:
         _claims(self, then, class_in)
-        _set(self, when=_boxes(when, several=True), name=_printable("name", name))
+        _set(self, when=_boxes(when, several=True), name=_printable("name", name), ball=ball)
+        if ball is not None and not isinstance(ball, Ball):
+            raise InputError(f"ball: expected a Ball, not {ball!r}")
+        if ball and len(self.when) > 1:
+            raise InputError("a spec with a ball may have only one box")
 
 
 @dataclass(frozen=True, init=False)
@@ -211,6 +219,20 @@ class SpecSet:
         plain = len(self.specs)
         return self.specs[position].name if position < plain else self.tables[position - plain].name
 
+    def refuse_balls(self) -> None:
+        """For a network that is not binary."""
+        for position, spec in enumerate(self.specs):
+            if isinstance(spec, Reachability) and spec.ball:
+                why = 'only a binary network takes an L2 ball; any takes norm = "linf"'
+                raise InputError(f"{self.label(position)}: {why}")
+
+    def reachability_only(self) -> list[Reachability]:
+        """For a binary network."""
+        for position, spec in enumerate(self.specs):
+            if not isinstance(spec, Reachability):
+                raise InputError(f"{self.label(position)}: a binary network takes only reachability")
+        return [spec for spec in self.specs if isinstance(spec, Reachability)]
+
     def box(self, when: Box) -> Box:
         """The range of every input under `when`."""
         return {**self.inputs, **when}
@@ -245,6 +267,10 @@ class _Fitter:
         with place("when"):
             order = self._orders["input"]
             _set(spec, when=tuple(narrow(self._domain, order, box) for box in spec.when))
+        if isinstance(spec, Reachability) and spec.ball:
+            with place("ball"):
+                around, ball = spec.ball.fitted_to({**self._domain, **spec.when[0]})
+            _set(spec, when=(narrow(self._domain, order, around),), ball=ball)
         if isinstance(spec, Monotonicity):
             self._ordered("output", [spec.output])
             _set(spec, increasing=self._ordered("input", spec.increasing))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from ouroboros.ball import Ball
 from ouroboros.box_table import BoxTable
 from ouroboros.claims import Claim, Clause
 from ouroboros.decimals import spell
@@ -52,7 +53,7 @@ def _fields(spec: Spec) -> dict[str, object]:
     elif isinstance(spec, Probability):
         keys = ["then", "class_in", "at_least", "histograms"]
     else:
-        keys = ["then", "class_in"]
+        keys = ["then", "class_in", *["ball"] * bool(spec.ball)]
     return head | {key: getattr(spec, key) for key in keys}
 
 
@@ -66,6 +67,8 @@ def _json(value: object) -> str:
             return json.dumps(value)
         case Claim():
             return _json({"terms": value.terms, "op": value.op, "bound": value.bound})
+        case Ball():
+            return _json({"centre": value.centre, "radius": value.radius})
         case Histogram():
             return _json({"edges": value.edges, "weights": value.weights})
         case BoxTable():
@@ -84,6 +87,7 @@ def _spec(fields: dict[str, Any]) -> Spec:
         return Monotonicity(**fields)
     fields["then"] = _clauses(fields)
     if kind == "reachability":
-        return Reachability(**fields)
+        ball = fields.pop("ball", None)
+        return Reachability(**fields, ball=ball and Ball(**ball, norm="l2"))
     fields["histograms"] = [Histogram(**each) for each in fields["histograms"]]
     return Probability(**fields)

@@ -39,6 +39,7 @@ class Task:
     hidden: Sequence[int] = (32, 32)
     activation: str = "relu"
     weights: str = "free"
+    sparsity: float = 0.0
     output_bits: int | None = None
     objective: str = "regression"
     threshold: float | None = None
@@ -62,7 +63,8 @@ class Task:
             "columns": None if self.columns is None else as_names("columns", self.columns),
             "holdout": _real("holdout", self.holdout),
             "hidden": tuple(_whole("a hidden width", each, 1, MAX_WIDTH) for each in self.hidden),
-            "activation": choice("activation", self.activation, ["relu", *SMOOTH]),
+            "activation": choice("activation", self.activation, ["relu", *SMOOTH, "sign"]),
+            "sparsity": _real("sparsity", self.sparsity),
             "weights": choice("kind of weights", self.weights, ["free", "signed"]),
             "objective": choice("objective", self.objective, OBJECTIVES),
             "threshold": None if self.threshold is None else _real("threshold", self.threshold),
@@ -80,6 +82,19 @@ class Task:
             if not isinstance(getattr(self, switch), bool):
                 raise InputError(f"{switch} must be true or false")
         self._confirm_objective()
+        self._confirm_binary()
+
+    def _confirm_binary(self) -> None:
+        if not 0 <= self.sparsity < 1:
+            raise InputError(f"sparsity is a share from 0 to below 1, not {self.sparsity:g}")
+        if self.activation != "sign":
+            if self.sparsity:
+                raise InputError('only a binary network, with activation = "sign", takes a sparsity')
+            self.specs.refuse_balls()
+        elif not self.hidden or self.weights != "free":
+            raise InputError("a binary network needs a hidden layer, and free weights")
+        else:
+            self.specs.reachability_only()
 
     def _confirm_objective(self) -> None:
         outputs, targets = len(self.specs.outputs), len(self.target)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ouroboros.ball import Ball
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
 from ouroboros.formats.toml_file import as_table, as_tables, read_toml
@@ -14,11 +15,11 @@ from ouroboros.task import SWITCHES, Task
 
 _TASK_KEYS = {
     "data": ("path", "target", "columns", "holdout"),
-    "model": ("hidden", "activation", "weights", "output_bits"),
+    "model": ("hidden", "activation", "weights", "sparsity", "output_bits"),
     "train": ("objective", "threshold", "seed", "steps", "device", *SWITCHES),
 }
 _SPEC_KEYS = {
-    "reachability": ("then", "class_in"),
+    "reachability": ("then", "class_in", "ball"),
     "monotonicity": ("output", "increasing", "decreasing", "tolerance"),
     "probability": ("then", "class_in", "at_least", "histogram"),
 }
@@ -100,6 +101,10 @@ def _spec(value: object) -> Spec:
         if key not in shared + _SPEC_KEYS[kind]:
             raise InputError(f"a {kind} spec takes {', '.join(_SPEC_KEYS[kind])}, and no {key!r}")
     if kind == "reachability":
+        if "ball" in table:
+            with place("ball"):
+                ball_keys = ("centre", "radius", "norm")
+                table["ball"] = Ball(**as_table(table["ball"], ball_keys, needed=ball_keys))
         return Reachability(**table)
     if kind == "monotonicity":
         return Monotonicity(**as_table(table, of_any_kind, needed=("output",)))

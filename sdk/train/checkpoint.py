@@ -11,6 +11,7 @@ from ouroboros.errors import InputError
 from ouroboros.files import PathLike, write_atomically
 from ouroboros.spec_text import to_text
 from ouroboros.task import Task
+from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.data import Rows
 from ouroboros.train.trainer import Trainer
 
@@ -28,13 +29,13 @@ class Checkpoint:
         digest.update(rows.inputs.tobytes() + rows.targets.tobytes())
         self._task_digest = digest.digest()
 
-    def save(self, trainer: Trainer) -> None:
+    def save(self, trainer: Trainer | BinaryTrainer) -> None:
         state = io.BytesIO()
         torch.save(trainer.state(), state)
         digests = self._task_digest + hashlib.sha256(state.getvalue()).digest()
         write_atomically(self._path, digests + state.getvalue())
 
-    def restore(self, trainer: Trainer) -> None:
+    def restore(self, trainer: Trainer | BinaryTrainer) -> None:
         try:
             content = self._path.read_bytes()
         except OSError as error:

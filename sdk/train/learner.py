@@ -67,11 +67,11 @@ class Learner:
         self.device, self._activation = torch.device(task.device), task.activation
         low, high = (end[0] for end in enclose(task.specs, [{}], outwards=False))
         self.centre = rows.inputs.mean(axis=0).astype(np.float32).astype(np.float64)
-        self.scale = _spread(rows.inputs, np.where(high > low, high - low, 1))
+        self.scale = spread(rows.inputs, np.where(high > low, high - low, 1))
         outputs = len(task.specs.outputs)
         self.offset, self.gain = np.zeros(outputs), np.ones(outputs)
         if is_regression(task.objective):
-            self.offset, self.gain = rows.targets.mean(axis=0), _spread(rows.targets, self.gain)
+            self.offset, self.gain = rows.targets.mean(axis=0), spread(rows.targets, self.gain)
 
         scaling = Scaling(self.centre, self.scale, self.offset, self.gain)
         self._quantiser = Quantiser(task, scaling) if arithmetic == "int" else None
@@ -132,18 +132,18 @@ class Learner:
         activations = [self._activation] * (len(layers) - 1) + ["linear"]
         return Network(
             (
-                Layer(_flushed(weight), _flushed(bias), activation)
+                Layer(flushed(weight), flushed(bias), activation)
                 for (weight, bias), activation in zip(layers, activations, strict=True)
             ),
             self.centre,
         )
 
 
-def _spread(values: Floats, if_constant: Floats) -> Floats:
+def spread(values: Floats, if_constant: Floats) -> Floats:
     deviation = values.std(axis=0)
     return np.where((np.ptp(values, axis=0) > 0) & (deviation > 1e-30), deviation, if_constant)
 
 
-def _flushed(values: Floats) -> Floats:
+def flushed(values: Floats) -> Floats:
     """Subnormal weights would be slow on many CPUs."""
     return np.where(np.abs(values) < np.finfo(np.float32).tiny, 0, values)

@@ -15,6 +15,7 @@ from ouroboros.files import PathLike, confirm_writable
 from ouroboros.integers import AnyNetwork
 from ouroboros.model import Model, load
 from ouroboros.task import Task
+from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.checkpoint import Checkpoint
 from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.contradicting_rows import count_contradicting_rows
@@ -88,7 +89,8 @@ def train(
     progress = Progress(0, 0.0, {}, (), *counts, count_contradicting_rows(task, data.training))
 
     with threads_for(task), _interruptible(budget.interrupted), torch.enable_grad():
-        trainer = Trainer(task, data.training, arithmetic)
+        kind = BinaryTrainer if task.activation == "sign" else Trainer
+        trainer = kind(task, data.training, arithmetic)
         saved = None
         if checkpoint is not None:
             saved = Checkpoint(checkpoint, task, data.training, arithmetic)
@@ -107,7 +109,7 @@ class _Loop:
     task: Task
     arithmetic: str
     data: Data
-    trainer: Trainer
+    trainer: Trainer | BinaryTrainer
     budget: Budget
     progress: Progress
     started: float
@@ -119,7 +121,11 @@ class _Loop:
         while trainer.finish_round(self.budget):
             network = trainer.network()
             # The bound loss needs fresh boxes, so with it no two rounds in a row are rejected.
-            if task.early_rejection and not (trainer.rejected and task.bound_loss):
+            if (
+                task.early_rejection
+                and isinstance(trainer, Trainer)
+                and not (trainer.rejected and task.bound_loss)
+            ):
                 failing = trainer.spot_check(network)
                 if any(failing):
                     self._report(network, ())

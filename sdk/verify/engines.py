@@ -1,4 +1,4 @@
-"""Which searches a reachability spec gets. Only branch and bound leaves a certificate."""
+"""Which searches a reachability spec gets. Polynomial zonotopes and the MILP leave no certificate."""
 
 import threading
 import time
@@ -7,17 +7,33 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ouroboros.box_table import BoxTable
-from ouroboros.network import SMOOTH
-from ouroboros.spec import Reachability
+from ouroboros.errors import InputError
+from ouroboros.integers import AnyNetwork, IntegerNetwork
+from ouroboros.network import SMOOTH, is_binary
+from ouroboros.spec import Reachability, SpecSet
 from ouroboros.verify.outcome import MAX_BOXES, Budget, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.polyzono.engine import search_polyzono
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import attack_reachability, search_reachability
 
-ENGINES = ("auto", "inputs", "neurons", "polyzono")
+_ONLY_BINARY, _NOT_BINARY = ("lp", "sdp-plain", "sdp", "milp"), ("neurons", "polyzono")
+ENGINES = ("auto", "inputs", *_NOT_BINARY, *_ONLY_BINARY)
 _BRIEF_BOXES = 64
 _HEAD_START = 10.0  # Seconds, or a quarter of the time.
+
+
+def confirm_fit(network: AnyNetwork, specs: SpecSet, engine: str) -> None:
+    if engine == "polyzono" and isinstance(network, IntegerNetwork):
+        raise InputError("the engine polyzono does not take integer networks")
+    if is_binary(network):
+        specs.reachability_only()
+        if engine in _NOT_BINARY:
+            raise InputError(f"the engine {engine} does not take binary networks")
+    else:
+        specs.refuse_balls()
+        if engine in _ONLY_BINARY:
+            raise InputError(f"the engine {engine} takes only binary networks")
 
 
 def search_with(
@@ -27,6 +43,10 @@ def search_with(
     specs: Sequence[Reachability | BoxTable],
     budget: Budget,
 ) -> list[Finding]:
+    if is_binary(problem.network):
+        from ouroboros.verify.binary.search import search_binary  # HiGHS is slow to load.
+
+        return search_binary(problem, specs, budget, engine)
     if engine == "polyzono":
         found = attack_reachability(problem, specs, budget)
         if any(each.verdict == "violated" for each in found):

@@ -42,6 +42,9 @@ class ExactNetwork:
             if layer.activation in SMOOTH:
                 outputs = [self._smooth(z, denominator, layer.activation == "tanh") for z in sums]
                 denominator = 10**self._digits
+            elif layer.activation == "sign":
+                outputs = [(z > 0) - (z < 0) or int(layer.parameters[0]) for z in sums]
+                denominator = 1
             else:
                 leak, floor, ceiling = shape_of(layer)
                 below, scale = float(leak).as_integer_ratio()

@@ -12,10 +12,11 @@ from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
 from ouroboros.decimals import float_above, float_below
 from ouroboros.errors import InputError
 from ouroboros.integers import AnyNetwork, IntegerNetwork
-from ouroboros.network import Evaluator, in_doubles, layer_tuples
+from ouroboros.network import Evaluator, in_doubles, is_binary, layer_tuples
 from ouroboros.ranges import Box
 from ouroboros.spec import SpecSet
 from ouroboros.verify import _bounds
+from ouroboros.verify.binary.region import Reducer
 from ouroboros.verify.exact import ExactNetwork
 from ouroboros.verify.integer_bounds import integer_bounds
 from ouroboros.verify.tree import MAX_DEPTH, Boxes
@@ -49,21 +50,29 @@ class Problem:
         self.specs = specs
         self.rounds = arithmetic != "real"
         self.integer: Flags = np.array([side.integer for side in specs.inputs.values()])
-        left = deadline - time.monotonic() + 0.01
-        self._evaluator: Callable[[Floats], Float32s]
-        if isinstance(network, IntegerNetwork):
-            self._evaluator, self.bounds = network.over(specs), integer_bounds(network, left)
-        else:
-            self._evaluator = Evaluator(network)
-            self.bounds = _bounds.Network(network.centre, layer_tuples(network), self.rounds, left)
+        self._deadline = deadline
+        self._evaluator: Callable[[Floats], Float32s] = (
+            network.over(specs) if isinstance(network, IntegerNetwork) else Evaluator(network)
+        )
         self.random = np.random.default_rng(0)
         # Boxes to split at a time: few enough to look at the clock several times a second.
         cost = sum(layer.weight.size for layer in network.layers) * sum(network.widths[2:])
         self.batch = int(np.clip(2e8 // (cost + 1), 1, 2048))
 
+    @cached_property
+    def bounds(self) -> _bounds.Network:
+        """Not for a binary network."""
+        network, left = self.network, self._deadline - time.monotonic() + 0.01
+        if isinstance(network, IntegerNetwork):
+            return integer_bounds(network, left)
+        return _bounds.Network(network.centre, layer_tuples(network), self.rounds, left)
+
     def may_overflow(self) -> bool:
         """Anywhere in the domain. If so, the checker accepts no proof."""
-        return not self.bounds.excludes_overflow(*enclose(self.specs, [{}]))
+        low, high = enclose(self.specs, [{}])
+        if is_binary(self.network):
+            return Reducer(self.network, self.rounds).may_overflow(low[0], high[0])
+        return not self.bounds.excludes_overflow(low, high)
 
     def choose_axes(self, boxes: Boxes, gain: Floats, scale: Floats, whole: Flags) -> Indices:
         """The input whose split promises most `gain`, or else the widest for its `scale`; -1 for a

@@ -6,8 +6,9 @@ from dataclasses import replace
 from ouroboros.box_table import BoxTable
 from ouroboros.bundle import encode
 from ouroboros.integers import AnyNetwork
+from ouroboros.network import is_binary
 from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet
-from ouroboros.verify.engines import search_with
+from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import search_monotonicity
 from ouroboros.verify.outcome import OTHER_VIOLATED, Budget, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement
@@ -34,6 +35,7 @@ def search(
     how: Refinement = _USUAL,
 ) -> list[Finding]:
     """A finding for each spec. Those at the positions `first` are tried before the others."""
+    confirm_fit(network, specs, engine)
     problem = Problem(network, specs, arithmetic, budget.deadline)
     overflow = problem.may_overflow()
     if overflow and arithmetic == "int":  # What the network computes there is not defined.
@@ -80,7 +82,7 @@ def _search(
         return [search_monotonicity(problem, specs[0], budget)]
     if isinstance(specs[0], Probability):
         return [search_probability(problem, specs[0], budget)]
-    if budget.survey:
+    if budget.survey and not is_binary(problem.network):
         return survey_reachability(
             problem, [s for s in specs if isinstance(s, Reachability)], budget
         )

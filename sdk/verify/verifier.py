@@ -28,7 +28,7 @@ DEFAULT_TIMEOUT = 300.0
 @dataclass(frozen=True, eq=False)
 class Result:
     """`model` is there when the verdict is `proved` and the checker has accepted the proof. A proof
-    that only polynomial zonotopes reach has no certificate, and so no model."""
+    that only polynomial zonotopes or the MILP reach has no certificate, and so no model."""
 
     verdict: Verdict
     findings: tuple[Finding, ...]  # One for each spec.
@@ -85,9 +85,6 @@ def verify(
         arithmetic, notes = arithmetic or "float32", {}
     if (arithmetic == "int") != isinstance(network, IntegerNetwork):
         raise InputError("integer arithmetic is for a network that was trained in it, and no other")
-
-    if engine == "polyzono" and arithmetic == "int":
-        raise InputError("the engine polyzono does not take integer networks")
 
     started, how = time.monotonic(), refinement or Refinement()
     findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))

@@ -1,0 +1,167 @@
+"""Trains a binary network. Gradients pass straight through its signs and its rounded weights."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ouroboros.errors import InputError
+from ouroboros.integers import AnyNetwork
+from ouroboros.network import Layer, Network
+from ouroboros.task import Task
+from ouroboros.train.binary_lesson import BinaryLesson, hard_sign
+from ouroboros.train.data import Rows
+from ouroboros.train.learner import Layers, flushed, spread, take, warmed_and_cooled
+from ouroboros.train.objective import data_loss, is_regression
+from ouroboros.verify.outcome import Budget, Finding
+from ouroboros.verify.problem import enclose
+
+_ROWS_PER_STEP, _ROWS_FOR_STATISTICS = 512, 16_384
+_FIRST_RATE, _LATER_RATE = 2e-2, 1e-2
+
+
+class BinaryTrainer:
+    """As Trainer. The first round normalises each batch, and then the statistics are frozen, so
+    that later rounds train the very thresholds that ship."""
+
+    def __init__(self, task: Task, rows: Rows, arithmetic: str) -> None:
+        if arithmetic != "float32":
+            raise InputError("a binary network has continuous inputs: train it in float32")
+        self._task, self._random = task, np.random.default_rng(task.seed)
+        low, high = (end[0] for end in enclose(task.specs, [{}], outwards=False))
+        self._centre = rows.inputs.mean(axis=0).astype(np.float32).astype(np.float64)
+        self._scale = np.ones(len(low))  # Inputs that are alike, as pixels are, keep their units.
+        if np.ptp(low) or np.ptp(high):
+            self._scale = np.exp2(np.round(np.log2(spread(rows.inputs, self._scale))))
+        outputs = len(task.specs.outputs)
+        self._offset, self._gain, targets = np.zeros(outputs), np.ones(outputs), rows.targets
+        if is_regression(task.objective):
+            self._offset, self._gain = targets.mean(axis=0), spread(targets, self._gain)
+            targets = (targets - self._offset) / self._gain
+        self._inputs = self._tensor((rows.inputs - self._centre) / self._scale)
+        self._targets = self._tensor(targets)
+
+        shapes = list(pairwise([len(low), *task.hidden, outputs]))
+        self._latent = [self._tensor(self._random.uniform(-1, 1, (m, n))) for n, m in shapes]
+        self._shifts = [self._tensor(np.zeros(m)) for _, m in shapes]
+        self._log_unit = self._tensor(np.array(-np.log(task.hidden[-1]) / 2))  # Of the outputs.
+        self._weights = [*self._latent, *self._shifts, self._log_unit]
+        for weight in self._weights:
+            weight.requires_grad_()
+        self._statistics: list[Tensor] = []  # Mean and deviation of each hidden layer's sums.
+        self._optimiser = torch.optim.Adam(self._weights, betas=(0.9, 0.99), fused=True)
+        self._lesson = BinaryLesson(task, self._centre, self._scale)
+        self.round = self._step = 0
+        self.failed: list[int] = []
+
+    def _tensor(self, values: object) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self._task.device)
+
+    def _ternary(self) -> list[Tensor]:
+        """In each layer, the share `sparsity` of the weights that are nearest to 0 become 0."""
+        rounded = []
+        for latent in self._latent:
+            sizes = latent.detach().abs()
+            zeros = min(round(self._task.sparsity * sizes.numel()), sizes.numel() - 1)
+            least = np.partition(sizes.cpu().numpy(), zeros, axis=None)[zeros]
+            rounded.append(latent.detach().sign() * (sizes >= least) + (latent - latent.detach()))
+        return rounded
+
+    def _normalised(self, weights: list[Tensor], inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The last hidden layer's signs, and the statistics that were used."""
+        statistics = []
+        for k, weight in enumerate(weights[:-1]):
+            sums = inputs @ weight.T
+            if self._statistics:
+                statistics.append(self._statistics[k])
+            else:
+                mean = sums.mean(dim=0)
+                deviation = ((sums - mean).square().mean(dim=0) + 1e-12 + 0.25 * (k > 0)).sqrt()
+                statistics.append(torch.stack([mean, deviation]))
+            inputs = hard_sign((sums - statistics[k][0]) / statistics[k][1] + self._shifts[k])
+        return inputs, statistics
+
+    def _folded(self, weights: list[Tensor]) -> Layers:
+        """With outputs in the units that ship."""
+        layers = Layers(
+            (weight / deviation[:, None], shift - mean / deviation)
+            for weight, shift, (mean, deviation) in zip(
+                weights, self._shifts, self._statistics, strict=False
+            )
+        )
+        unit = self._log_unit.exp()
+        if self._task.objective == "classification":  # A common factor changes no top class.
+            return Layers([*layers, (weights[-1], self._shifts[-1] / unit)])
+        gain, offset = self._tensor(self._gain), self._tensor(self._offset)
+        last = weights[-1] * (unit * gain)[:, None], self._shifts[-1] * gain + offset
+        return Layers([*layers, last])
+
+    @torch.no_grad()
+    def network(self) -> AnyNetwork:
+        weights = self._ternary()
+        sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
+        statistics = self._normalised(weights, sample)[1]
+        layers = []
+        for weight, shift, (mean, deviation) in zip(weights, self._shifts, statistics, strict=False):
+            matrix = weight.cpu().numpy() / (1 if layers else self._scale)
+            bias = (shift * deviation - mean).cpu().double().numpy()
+            layers.append(Layer(matrix + 0.0, flushed(bias), "sign", [1]))
+        last = [flushed(part.cpu().double().numpy()) for part in self._folded(weights)[-1]]
+        return Network([*layers, Layer(last[0], last[1])], self._centre)
+
+    def finish_round(self, budget: Budget) -> bool:
+        steps, peak = self._task.steps, _FIRST_RATE
+        if self.round > 0:
+            steps, peak = max(steps // 8, 120), _LATER_RATE
+        while self._step < steps:
+            if budget.spent(0):
+                return False
+            self._optimiser.param_groups[0]["lr"] = peak * warmed_and_cooled(self._step, steps)
+            self._take_step()
+            self._step += 1
+        if not self._statistics:
+            with torch.no_grad():
+                sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
+                self._statistics = self._normalised(self._ternary(), sample)[1]
+        return True
+
+    def _take_step(self) -> None:
+        weights, unit = self._ternary(), self._log_unit.exp()
+        picks = self._random.integers(len(self._inputs), size=_ROWS_PER_STEP)
+        signs = self._normalised(weights, take(self._inputs, picks))[0]
+        outputs = signs @ weights[-1].T * unit + self._shifts[-1]
+        loss = data_loss(self._task.objective, outputs, take(self._targets, picks))
+        if self.round > 0:
+            loss = loss + self._lesson.loss(self._folded(weights), self._random)
+        self._optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        self._optimiser.step()
+        for latent in self._latent:  # Or a weight would drift too far to ever change again.
+            latent.detach().clamp_(-1, 1)
+
+    def after_search(self, findings: Sequence[Finding]) -> None:
+        self._lesson.absorb(findings)
+        self.failed = [k for k, finding in enumerate(findings) if finding.verdict != "proved"]
+        self.round, self._step = self.round + 1, 0
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "counters": [self.round, self.failed, self._step],
+            "random": self._random.bit_generator.state,
+            "weights": [weight.detach().cpu() for weight in self._weights],
+            "statistics": [each.cpu() for each in self._statistics],
+            "optimiser": self._optimiser.state_dict(),
+            "lesson": {name: torch.tensor(array) for name, array in self._lesson.state.items()},
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.round, self.failed, self._step = state["counters"]
+        self._random.bit_generator.state = state["random"]
+        for weight, saved in zip(self._weights, state["weights"], strict=True):
+            weight.detach().copy_(saved)
+        self._statistics = [each.to(self._task.device) for each in state["statistics"]]
+        self._optimiser.load_state_dict(state["optimiser"])
+        self._lesson.state = {name: tensor.numpy() for name, tensor in state["lesson"].items()}

@@ -1,0 +1,1 @@
+"""Reachability of binary networks, by LP, SDP and MILP."""
