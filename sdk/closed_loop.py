@@ -9,7 +9,7 @@ from ouroboros.decimals import Number, exact
 from ouroboros.errors import InputError, place
 from ouroboros.expressions import NAME, Expression, named, parse, parse_margins, total
 from ouroboros.model import Model
-from ouroboros.network import Network
+from ouroboros.network import Network, is_binary
 from ouroboros.ranges import Range, RangeLike, as_range
 from ouroboros.spec import as_names
 
@@ -114,6 +114,8 @@ class ClosedLoop:
 
 def _controller(given: Network | Model) -> tuple[Network, list[Range] | None]:
     """A bundle answers only inside its domain."""
+    if is_binary(given if isinstance(given, Network) else given.network):
+        raise InputError("a controller cannot be a binary network: its outputs jump")
     if isinstance(given, Network):
         return given, None
     sides = list(given.specs.inputs.values())

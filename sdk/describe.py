@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from ouroboros.claims import spell_clause
 from ouroboros.decimals import EXACT, spell
 from ouroboros.integers import AnyNetwork, IntegerNetwork
+from ouroboros.network import is_binary
 from ouroboros.ranges import Box
 from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
 
@@ -26,7 +27,7 @@ def describe(
 ) -> str:
     weights = sum(layer.weight.size + layer.bias.size for layer in network.layers)
     shape = "-".join(map(str, network.widths))
-    lines = [f"A {shape} network with {weights:,} weights.", _ARITHMETICS[arithmetic], ""]
+    lines = [f"A {shape} {'binary ' * is_binary(network)}network with {weights:,} weights.", _ARITHMETICS[arithmetic], ""]
     lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
     steps, output_step = [""] * len(specs.inputs), ""
     if isinstance(network, IntegerNetwork):
@@ -48,6 +49,10 @@ def describe(
             sentences = _probability(spec, proved[position])
         else:
             sentences = [f"{_where(spec.when)}: {_claims(spec)}."]
+            if spec.ball:
+                centre = ", ".join(map(str.strip, _first(list(map(spell, spec.ball.coordinates(specs.inputs))))))
+                within = f"Only within an L2 distance of {spell(spec.ball.radius)} from ({centre})."
+                sentences.append(within)
         title = f"  {position + 1}. {spec.name or type(spec).__name__}"
         entries.append("\n     ".join([title, *sentences]))
     for position, table in enumerate(specs.tables, len(specs.specs)):

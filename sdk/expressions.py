@@ -98,7 +98,7 @@ def _power(base: Expression, exponent: Expression) -> Expression:
         return applied("exp", product(exponent, applied("log", base)))
     if abs(count) > 64:
         raise InputError("a whole power may be 64 at most")
-    result = total([], 1)
+    result = total([(0, base)] * (count == 0), 1)  # It has a value only where the base has one.
     for bit in f"{abs(count.numerator):b}":
         result = product(result, result)
         result = product(result, base) if bit == "1" else result

@@ -160,6 +160,7 @@ def test_simulated_trajectories_lie_inside_the_enclosure(activation):
         plant("0", 1e39, Goal("u < 1e10", at=0.5), controller=linear([[1e-30]])),
         plant("0", -1, Goal("sqrt(x) + 1 >= sqrt(x)", at=0.5)),
         plant("0/x + log(0)", 0, Goal("x < 1", at=0.5)),
+        plant("log(x)^0", -1, Goal("x < 1", at=0.5)),
     ],
 )
 def test_what_simulations_may_miss_is_not_proved(loop):

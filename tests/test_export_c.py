@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from binary_nets import binary_net
 from checker.forging import (
     claimed,
     linear,
@@ -18,8 +19,9 @@ from checker.forging import (
     random_network,
 )
 
-from ouroboros import InputError, Range, Reachability, SpecSet, load, save_network
+from ouroboros import InputError, Layer, Network, Range, Reachability, SpecSet, load, save_network
 from ouroboros.cli import main
+from ouroboros.verify import verify
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-ffreestanding"]
 COMPILERS = [name for name in ("cc", "clang", "clang-14") if shutil.which(name)][:2]
@@ -83,6 +85,18 @@ def test_the_float_form_has_the_same_bits(tmp_path, compiler, widths, activation
     rows = rows_in(random, 100, beyond=1)
     clamped = load(bytes(model), clamp=True).predict(rows)
     assert exported(rows, "net_infer_clamped")[1].tobytes() == clamped.tobytes()
+
+
+@pytest.mark.parametrize(("at_zero", "flags"), [(0, []), (1, ["-mpopcnt"] * ON_X86), (-1, [])])
+def test_the_binary_form_has_the_same_bits(tmp_path, at_zero, flags):
+    random = np.random.default_rng(0)
+    *layers, last = binary_net(random, [3, 70, 128, 9, 3], at_zero, whole=True).layers
+    network = Network([*layers, Layer(last.weight * (0.3 if at_zero < 0 else 1), last.bias + 0.1)])
+    model = verify(network, SpecSet(INPUTS, list("abc"), [Reachability("a < 99")])).model
+    exported = Exported(model, tmp_path, "-O2", *flags, compiler=COMPILERS[-abs(at_zero)])
+    rows = rows_in(random, 300)
+    assert exported(rows)[1].tobytes() == model.predict(rows).tobytes()
+    assert "static const uint64_t net_weight_1" in (tmp_path / "net.c").read_text()
 
 
 def test_multiply_add_rounds_once_without_the_instruction(tmp_path):

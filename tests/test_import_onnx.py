@@ -224,7 +224,39 @@ def test_folding_hides_no_absorption_or_overflow(steps, given, result, save):
     assert load_network(save(build(steps, (1, 1))))([[given]]) == result
 
 
+TERNARY = np.sign(W) * (np.abs(W) > 0.3)
+SIGNS = {
+    "sign": (0, [("Sign", X)]),
+    "hard tanh first": (0, [("Clip", X, -1.0, 1.0), ("Sign", X)]),
+    "shifted up": (1, [("Sign", X), ("Add", X, 0.1), ("Sign", X)]),
+    "shifted down": (-1, [("Sign", X), ("Sub", X, 0.5), ("Sign", X)]),
+    "where": (1, [("GreaterOrEqual", X, 0.0), ("Where", X, 1.0, -1.0)]),
+    "mirrored": (-1, [("Less", 0.0, X), ("Where", X, 1.0, -1.0)]),
+    "cast": (-1, [("Greater", X, 0.0), ("Cast", X, {"to": 1}), ("Mul", X, 2.0), ("Sub", X, 1.0)]),
+    "zero or one": (1, [("LessOrEqual", X, B), ("Cast", X, {"to": 1})]),
+}
+
+
+@pytest.mark.parametrize("name", SIGNS)
+def test_binary_networks(name, save):
+    """The third layer has no bias, and so sums of exactly 0."""
+    at_zero, sign = SIGNS[name]
+    rounded = [("Sign", W.T.copy()), ("MatMul", f"s{len(sign) + 1}", X)]
+    steps = [("MatMul", X, TERNARY), NORM, *sign, *rounded, NORM, *sign]
+    network = agrees(save(build([*steps, ("MatMul", X, np.sign(W)), *sign, ("MatMul", X, V)])))
+    assert [layer.parameters for layer in network.layers] == [(at_zero,)] * 3 + [()]
+    assert all(set(layer.weight.flat) <= {-1, 0, 1} for layer in network.layers[:-1])
+
+
+def test_a_last_sign_is_followed_by_a_copy(save):
+    assert agrees(save(build([*DENSE, ("Sign", X)]))).widths == (4, 4, 4)
+
+
 BAD = {
+    "between signs, so its weights": [*DENSE, ("Sign", X), *DENSE, ("Sign", X)],
+    "all layers must be signs": [*DENSE, ("Sign", X), *TAIL],
+    "a Where needs one": [("Where", X, 1.0, 2.0)],
+    r"\(Add\): a comparison must go": [("Less", X, 0.0), ("Add", X, 1.0)],
     r"node 'n2' \(Sin\): this type": [*DENSE, ("Sin", X)],
     r"\(Softmax\).*logits": [*TAIL, ("Softmax", X), ("ArgMax", X)],
     r"\(custom.Relu\)": [("Relu", X, {"domain": "custom"})],

@@ -27,7 +27,8 @@ _VNNLIB_MESSAGES = _MESSAGES | {
 }
 _UNCERTIFIED = (
     "every spec holds, but the proof is not certified, and makes no bundle: it rests on polynomial "
-    "zonotopes, which the checker cannot replay; the default engine may yet find a certificate"
+    "zonotopes or a MILP solver, which the checker cannot replay; another engine "
+    "may yet find a certificate"
 )
 
 
@@ -76,7 +77,7 @@ def run_verify(arguments: Namespace) -> int:
     say_findings(specs, result.findings)
     if result.verdict == "proved" and imported:
         say("the proof is about the network as imported: folding on import can change rounding")
-    if result.verdict == "proved" and (result.model or arguments).arithmetic == "real":
+    if result.verdict == "proved" and result.arithmetic == "real":
         say("the proof is over the real numbers, and does not cover rounding")
     message = (_VNNLIB_MESSAGES if is_vnnlib(arguments.spec) else _MESSAGES)[result.verdict]
     more: dict[str, object] = {"specs": findings_as_json(specs, result.findings)}

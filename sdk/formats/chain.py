@@ -22,7 +22,7 @@ BRANCH = "it is part of a branch or skip connection; only a chain of layers is s
 
 
 def unsupported(kind: str) -> InputError:
-    advice = "only dense layers, normalisation, ReLU, leaky ReLU, clip, sigmoid and tanh are"
+    advice = "only dense layers, normalisation, ReLU, leaky ReLU, clip, sigmoid, tanh and sign are"
     if str(kind).lower().endswith(("softmax", "logsigmoid", "log_sigmoid")):
         advice += ". If it is the last step, remove it, and state the spec over the logits"
     return InputError(f"this type of node is not supported; {advice}")
@@ -67,6 +67,19 @@ def _folded(first: _Affine, second: _Affine) -> _Affine | None:
     if (before > MAX_CANCELLATION * after).any() or before.max() > _FLOAT32.max:
         return None
     return _Affine(weight, bias)
+
+
+def _ternary(step: _Affine) -> _Affine:
+    """Ahead of a sign, each row may be divided by any number above 0. This undoes what batch
+    normalisation did to weights of -1, 0 and 1, and leaves any others alone."""
+    sizes = np.abs(step.weight).reshape(len(step.weight), -1)
+    scale = np.where(sizes.any(axis=1), sizes.max(axis=1), 1)
+    if ((sizes != 0) & (sizes < scale[:, None] * (1 - 2.0**-22))).any():
+        return step
+    if step.bias is None:
+        return _Affine(np.sign(step.weight))
+    bias = np.clip(step.bias / scale, -_FLOAT32.max, _FLOAT32.max)
+    return _Affine(np.sign(step.weight), bias)
 
 
 def _finite(values: ArrayLike) -> Floats:
@@ -199,6 +212,35 @@ class Chain:
             self._close()
         self._append((self._open or _Affine(np.ones(self.width))).layer(activation, parameters))
 
+    def sign(self, at_zero: int = 0) -> None:
+        if self._clip is not None and self._clip[0] < 0 < self._clip[1]:
+            self._clip = None  # It changes no sign.
+        step = _ternary(self._open or _Affine(np.ones(self.width)))
+        shifts = np.zeros(1) if step.bias is None else np.unique(step.bias)
+        only_shifts = step.weight.ndim == 1 and (step.weight == 1).all() and self._clip is None
+        if self._ends_in_sign() and only_shifts and len(shifts) == 1 and abs(shifts[0]) < 1:
+            last = self._layers.pop()  # As in sign(sign(z) + 0.5), which says what 0 becomes.
+            at_zero = int(last.parameters[0] or np.sign(shifts[0]) or at_zero)
+            return self._append(Layer(last.weight, last.bias, "sign", [at_zero]))
+        if self._clip is None:
+            self._open = step
+        self.activate("sign", at_zero)
+
+    def compare(self, op: str, constant: ArrayLike) -> None:
+        """1 where `values op constant`, and 0 elsewhere."""
+        (self.subtract if op[0] == ">" else self.subtract_from)(constant)
+        self.sign(1 if "=" in op else -1)
+        self.multiply(0.5)
+        self.add(0.5)
+
+    def choose(self, if_one: ArrayLike, if_zero: ArrayLike) -> None:
+        """After `compare`."""
+        self.multiply(_finite(if_one) - _finite(if_zero))
+        self.add(if_zero)
+
+    def _ends_in_sign(self) -> bool:
+        return bool(self._layers) and self._layers[-1].activation == "sign"
+
     def clip(self, low: float, high: float) -> None:
         if (low, high) == (-math.inf, math.inf):
             return
@@ -210,7 +252,7 @@ class Chain:
         self._clip = (low, high)
 
     def network(self) -> Network:
-        if not self._layers:
+        if not self._layers or self._ends_in_sign():
             self._open = self._open or _Affine(np.ones(self.width))
         self._close()
         return Network(self._layers, self._centre)

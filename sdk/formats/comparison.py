@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ouroboros.arrays import Float32s, Floats, to_float32
+from ouroboros.arrays import Flags, Float32s, Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.network import SMOOTH, Network, activated
+from ouroboros.network import SMOOTH, Network, activated, is_binary
 
 if TYPE_CHECKING:
     from ouroboros.formats.onnx_reader import Graph
@@ -39,7 +39,15 @@ def _reach(network: Network, rows: Float32s) -> tuple[Floats, Floats]:
         largest = np.maximum(largest, terms.max(axis=1))
         values = activated(layer, values @ weight + layer.bias)
         squares += layer.activation in SMOOTH  # They round too.
+        squares *= layer.activation != "sign"
     return np.sqrt(squares), largest
+
+
+def _clear_of_thresholds(network: Network, rows: Float32s, share: float) -> Flags:
+    """Rows on which rounding does not decide a sign of the first layer."""
+    values, layer = rows.astype(np.float64) - network.centre, network.layers[0]
+    terms = (np.abs(values) + np.abs(network.centre)) @ np.abs(layer.weight.T) + np.abs(layer.bias)
+    return np.asarray((np.abs(values @ layer.weight.T + layer.bias) >= share * terms).all(axis=1))
 
 
 def compare(network: Network, source: Callable[[Float32s], Floats], name: str, half: bool) -> None:
@@ -51,6 +59,8 @@ def compare(network: Network, source: Callable[[Float32s], Floats], name: str, h
             rows = rows.astype(np.float16).astype(np.float32)
         reach, largest = _reach(network, rows)
         safe = largest < limit  # An overflow depends on the order of a sum.
+        if is_binary(network):
+            safe &= _clear_of_thresholds(network, rows, share / 32)
         if not safe.any():
             return
         ours, theirs = network(rows[safe]), source(rows[safe])

@@ -131,6 +131,11 @@ def _elementwise(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Node
     return evaluate
 
 
+def _where(node: Node) -> Tensor:
+    confirm_size(np.broadcast_shapes(*(each.shape for each in node.constants())))
+    return np.where(node.constant(0), node.constant(1), node.constant(2))
+
+
 def _reshape(node: Node) -> Tensor:
     return node.constant(0).reshape(reshaped(node, node.constant(0).shape))
 
@@ -148,6 +153,13 @@ EVALUATORS: dict[str, Callable[[Node], Tensor]] = {
     "Cast": lambda node: node.constant(0).astype(element_type(node.attributes["to"])),
     "CastLike": lambda node: node.constant(0).astype(node.constant(1).dtype),
     "Neg": lambda node: -node.constant(0),
+    "Abs": lambda node: np.abs(node.constant(0)),
+    "Sign": lambda node: np.sign(node.constant(0)),
+    "Greater": _elementwise(np.greater),
+    "GreaterOrEqual": _elementwise(np.greater_equal),
+    "Less": _elementwise(np.less),
+    "LessOrEqual": _elementwise(np.less_equal),
+    "Where": _where,
     "Sqrt": lambda node: np.sqrt(node.constant(0)),
     "Reciprocal": lambda node: np.reciprocal(node.constant(0)),
     "Add": _elementwise(np.add),

@@ -10,9 +10,9 @@ import numpy as np
 
 from ouroboros.errors import InputError
 from ouroboros.formats.chain import BRANCH, Chain, SeveralRows, unsupported
-from ouroboros.formats.onnx_constants import EVALUATORS, Node
+from ouroboros.formats.onnx_constants import EVALUATORS, RESHAPES, Node
 from ouroboros.formats.onnx_schema import decode
-from ouroboros.formats.onnx_steps import ATTRIBUTES, EITHER_SIDE, STEPS, TRAINING
+from ouroboros.formats.onnx_steps import ATTRIBUTES, COMPARISONS, EITHER_SIDE, STEPS, TRAINING
 from ouroboros.formats.onnx_tensors import (
     DOUBLE,
     FLOAT,
@@ -170,8 +170,13 @@ class _Walk:
         ((flowing, flow),) = flows.items()
         if flowing > (kind in EITHER_SIDE):
             raise InputError(f"its input {flowing + 1} must be a constant")
+        is_truth = flow.element.kind == "b"
+        if is_truth != (kind == "Where") and kind not in ("Cast", *RESHAPES):
+            raise InputError("a comparison must go into a Where or a Cast, and a Where needs one")
         STEPS[kind](self._chain, Node(kind, constants, attributes, self._opset, flowing))
         element = element_type(attributes["to"]) if kind == "Cast" else flow.element
+        if kind in COMPARISONS or kind == "Where":
+            element = np.dtype(np.bool_) if kind in COMPARISONS else np.asarray(constants[1]).dtype
         self._values[output], self._head = _Flow(self._chain.shape, element), output
 
     def _value(self, name: str) -> Tensor | _Flow:

@@ -100,8 +100,15 @@ def _transpose(chain: Chain, node: Node) -> None:
     chain.transpose(node.attributes.get("perm", range(len(chain.shape))[::-1]))
 
 
+def _compare(chain: Chain, node: Node) -> None:
+    op = COMPARISONS[node.kind]
+    chain.compare(op if node.flowing == 0 else op.translate(str.maketrans("<>", "><")), _other(node))
+
+
+COMPARISONS = {"Greater": ">", "GreaterOrEqual": ">=", "Less": "<", "LessOrEqual": "<="}
+
 # These take the flowing values as either of their first two inputs, and the others as the first.
-EITHER_SIDE = ("Add", "Sub", "Mul", "Min", "Max", "MatMul", "Gemm")
+EITHER_SIDE = ("Add", "Sub", "Mul", "Min", "Max", "MatMul", "Gemm", *COMPARISONS)
 
 STEPS: dict[str, Callable[[Chain, Node], None]] = {
     **dict.fromkeys(RESHAPES, lambda chain, node: chain.reshape(reshaped(node, chain.shape))),
@@ -122,6 +129,9 @@ STEPS: dict[str, Callable[[Chain, Node], None]] = {
     "PRelu": lambda chain, node: chain.leaky_relu(chain.scalar(_other(node))),
     "Sigmoid": lambda chain, _: chain.activate("sigmoid"),
     "Tanh": lambda chain, _: chain.activate("tanh"),
+    "Sign": lambda chain, _: chain.sign(),
+    **dict.fromkeys(COMPARISONS, _compare),
+    "Where": lambda chain, node: chain.choose(node.constant(1), node.constant(2)),
     "Clip": _clip,
     "Max": lambda chain, node: chain.clip(chain.scalar(_other(node)), math.inf),
     "Min": lambda chain, node: chain.clip(-math.inf, chain.scalar(_other(node))),

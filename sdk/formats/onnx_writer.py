@@ -51,6 +51,11 @@ def write_onnx(network: Network, names: Mapping[str, Sequence[str]]) -> bytes:
             append("Clip", f"clip{k}", low=layer.parameters[0], high=layer.parameters[1])
         elif layer.activation in SMOOTH:
             append(layer.activation.title(), f"{layer.activation}{k}")
+        elif layer.activation == "sign":
+            append("Sign", f"sign{k}")
+            if layer.parameters[0]:  # ONNX has 0 at zero.
+                append("Add", f"off_zero{k}", half=layer.parameters[0] / 2)
+                append("Sign", f"sign{k}_again")
         else:
             assert layer.activation == "linear"
     graph.node[-1].output[0] = "output"

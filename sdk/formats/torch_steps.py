@@ -81,6 +81,10 @@ def _with_constant(step: Callable[[Chain, ArrayLike], None]) -> Step:
     return lambda chain, other: step(chain, numbers(other))
 
 
+def _comparison(op: str) -> Step:
+    return lambda chain, other: chain.compare(op, numbers(other))
+
+
 def _spellings(*names: str, in_place: bool = True) -> list[object]:
     """A traced graph has a method as its name, and a function as itself."""
     owners = (torch, functional, operator)
@@ -116,10 +120,16 @@ STEPS: dict[object, Step] = _table(
     ("hardtanh", _hardtanh),
     ("sigmoid", lambda chain: chain.activate("sigmoid")),
     ("tanh", lambda chain: chain.activate("tanh")),
+    ("sign sgn", lambda chain: chain.sign()),
+    ("gt greater", _comparison(">")),
+    ("ge greater_equal", _comparison(">=")),
+    ("lt less", _comparison("<")),
+    ("le less_equal", _comparison("<=")),
     ("clamp clip", _clamp),
     ("clamp_min", lambda chain, min: _clamp(chain, min=min)),
     ("clamp_max", lambda chain, max: _clamp(chain, max=max)),
 ) | {
+    torch.where: lambda chain, input, other: chain.choose(numbers(input), numbers(other)),
     # torch.batch_norm takes its arguments in another order.
     functional.batch_norm: batch_norm,
     functional.dropout: _dropout,

@@ -12,6 +12,7 @@ from ouroboros.errors import InputError
 from ouroboros.ranges import Box, Range
 from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
 from ouroboros.train.satisfiable import unsatisfiable
+from ouroboros.verify.binary.region import Sphere
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.problem import enclose
 
@@ -40,7 +41,8 @@ def _shared(*boxes: Box) -> Box | None:
 
 
 def _where(box: Box) -> str:
-    sides = ", ".join(f"{name} is in {side}" for name, side in box.items())
+    sides = ", ".join(f"{name} is in {side}" for name, side in islice(box.items(), 12))
+    sides += f", and so on for {len(box) - 12:,} more inputs" * (len(box) > 12)
     return f"where {sides}" if box else "over the whole domain"
 
 
@@ -53,6 +55,11 @@ class _Conflicts:
         self._owners = [k for k, spec in self._claims.items() for _ in spec.when]
         self._boxes = [box for spec in self._claims.values() for box in spec.when]
         self._low, self._high = enclose(specs, self._boxes, outwards=False)
+        self._balls = {
+            k: Sphere.around(spec.ball)
+            for k, spec in numbered
+            if isinstance(spec, Reachability) and spec.ball
+        }
         self._known: dict[tuple[int, ...], bool] = {}
 
     def _refuse(self, positions: Sequence[int], place: str, why: str) -> InputError:
@@ -81,14 +88,25 @@ class _Conflicts:
             pair = sorted((self._owners[a], self._owners[b]))
             if (shared := _shared(self._boxes[a], self._boxes[b])) is None:
                 continue
+            balls = [self._balls[k] for k in pair if k in self._balls]
+            if balls and not self._surely_meet(balls, shared):
+                continue
             if self._impossible(*pair) and not self._room_for_both(pair, shared):
                 raise self._refuse(pair, _where(shared), "no output meets both")
-            if all(isinstance(self._claims[k], Reachability) for k in pair):
+            if not balls and all(isinstance(self._claims[k], Reachability) for k in pair):
                 for inner in (each for each in (a, b) if self._boxes[each] == shared):
                     around.setdefault(inner, set()).update(pair)
         for inner, group in around.items():
             if len(group) > 2 and self._impossible(*sorted(group)):
                 raise self._refuse(list(group), _where(self._boxes[inner]), "no output meets all")
+
+    def _surely_meet(self, balls: Sequence[Sphere], shared: Box) -> bool:
+        """Tries the point of the box that is nearest to the middle of their overlap."""
+        (low,), (high,) = enclose(self._specs, [shared], outwards=False)
+        point = np.average([each.centre for each in balls], 0, [1 / each.radius for each in balls])
+        whole = [side.integer for side in self._specs.inputs.values()]
+        point = np.clip(np.where(whole, point.round(), point), low, high)
+        return all(each.surely_holds(point) for each in balls)
 
     def _overlaps(self) -> Iterator[tuple[int, int]]:
         """Boxes of different specs that may meet, by a sweep along the least crowded input."""

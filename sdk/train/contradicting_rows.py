@@ -36,6 +36,9 @@ def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int, ...]:
             near = orders[starts[k, axis] : ends[k, axis], axis]
             points = rows.inputs[near]
             inside[near[((boxes[0][k] <= points) & (points <= boxes[1][k])).all(axis=1)]] = True
+        if isinstance(spec, Reachability) and spec.ball:
+            moves = rows.inputs[inside] - np.array(spec.ball.centre, np.float64)
+            inside[inside] = np.linalg.norm(moves, axis=1) <= float(spec.ball.radius)
         own = Rows(rows.inputs[inside], rows.targets[inside])
         if not own:
             counts.append(0)

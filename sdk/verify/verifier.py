@@ -35,6 +35,7 @@ class Result:
     model: Model | None = None
     # What `search` took and, for a proof, to `record` it as a bundle and to `check` that.
     seconds: Mapping[str, float] = field(default_factory=dict)
+    arithmetic: str = "float32"  # What the verdict is about.
 
     @property
     def certified(self) -> bool:
@@ -86,7 +87,20 @@ def verify(
     if (arithmetic == "int") != isinstance(network, IntegerNetwork):
         raise InputError("integer arithmetic is for a network that was trained in it, and no other")
 
-    started, how = time.monotonic(), refinement or Refinement()
+    result = _decide(network, specs, arithmetic, notes, budget, engine, refinement or Refinement())
+    return replace(result, arithmetic=arithmetic)
+
+
+def _decide(
+    network: AnyNetwork,
+    specs: SpecSet,
+    arithmetic: str,
+    notes: Mapping[str, object],
+    budget: Budget,
+    engine: str,
+    how: Refinement,
+) -> Result:
+    started = time.monotonic()
     findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
     seconds = {"search": time.monotonic() - started}
     for verdict in ("violated", "unknown"):

@@ -78,6 +78,12 @@ inline float reference_sum(const ouro::Layer& layer, size_t output, const Floats
   return chain[0];
 }
 
+inline float reference_count(const ouro::Layer& layer, size_t output, const Floats& h) {
+  float count = 0;
+  for (size_t i = 0; i < layer.inputs; ++i) count += layer.weight[output * layer.inputs + i] * h[i];
+  return count + layer.bias[output];
+}
+
 inline float reference_growth(float t) {
   t = std::min(t, 8.0F);
   float m = 0;
@@ -94,6 +100,7 @@ inline float reference_activation(const ouro::Layer& layer, float sum) {
   if (layer.activation == Activation::kRelu) return sum < 0 ? 0.0F : sum;
   if (layer.activation == Activation::kLeakyRelu) return sum < 0 ? leak * sum : sum;
   if (layer.activation == Activation::kClip) return std::clamp(sum, low, high);
+  if (layer.activation == Activation::kSign) return sum == 0 ? layer.at_zero : (sum < 0 ? -1.0F : 1.0F);
   if (layer.activation == Activation::kSigmoid) {
     const float tail = 1 / (reference_growth(std::abs(sum) / 8) + 2);
     return sum < 0 ? tail : 1 - tail;
@@ -111,9 +118,12 @@ inline Floats reference(const Network& network, const Floats& rows) {
     Floats h(network.inputs());
     for (size_t i = 0; i < h.size(); ++i) h[i] = rows[start + i] - network.centre[i];
     for (const ouro::Layer& layer : network.layers) {
+      const bool on_bits =
+          network.is_binary() && &layer != network.layers.data() && ouro::is_ternary(layer);
       Floats next(layer.outputs);
       for (size_t j = 0; j < layer.outputs; ++j) {
-        next[j] = reference_activation(layer, reference_sum(layer, j, h));
+        const float sum = on_bits ? reference_count(layer, j, h) : reference_sum(layer, j, h);
+        next[j] = reference_activation(layer, sum);
       }
       h = next;
     }

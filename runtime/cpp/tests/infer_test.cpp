@@ -53,6 +53,44 @@ void test_shapes() {
   run({ouro::kMaxWidth, 1, ouro::kMaxWidth, 3}, 7);
 }
 
+// Whole numbers make sums of exactly 0 common. Biases of `reach` go past every possible sum.
+Network make_binary(const Shape& shape, Random& random, float reach) {
+  Network network = make_network(shape, random);
+  network.centre.assign(shape[0], 0);
+  for (ouro::Layer& layer : network.layers) {
+    const bool last = &layer == &network.layers.back();
+    layer.activation = last ? Activation::kLinear : Activation::kSign;
+    if (last && random.below(3) == 0) break;
+    layer.at_zero = last ? 0 : static_cast<float>(random.below(3)) - 1;
+    for (float& weight : layer.weight) weight = static_cast<float>(random.below(3)) - 1;
+    for (float& bias : layer.bias) bias = std::round(bias * reach * 4) / 2;
+  }
+  return network;
+}
+
+void test_binary() {
+  Random random{9};
+  const auto run = [&](const Shape& shape, size_t rows, float reach = 3) {
+    const Network network = make_binary(shape, random, reach);
+    Floats inputs = random.floats(rows * shape[0], 3);
+    for (size_t k = 0; k < inputs.size() / 2; ++k) inputs[k] = std::round(inputs[k]);
+    expect_reference(network, inputs, "binary");
+  };
+  for (const size_t width : Shape{1, 3, 4, 5, 16, 47, 48, 49, 63, 64, 65, 96, 128, 129, 257}) {
+    run({5, width, 1 + width % 7}, 22);
+    for (const float reach : {3.0F, 3.0F, 90.0F}) run({5, width, 130 - width % 128, width, 6}, 22, reach);
+  }
+  run({4, 500, 513, 40, 10}, 7);
+  // The largest count: every product is -1, or every one is 1.
+  for (const float bias : {4095.0F, 4096.0F, 4097.0F, -4096.0F}) {
+    Network network = make_binary({1, ouro::kMaxWidth, 2, 2}, random, 0);
+    for (ouro::Layer& layer : network.layers) layer.weight.assign(layer.weight.size(), 1);
+    network.layers[1].bias.assign(2, bias);
+    expect_reference(network, {-1, 1, 0}, "binary, at the widest");
+  }
+  run({2, 3, ouro::kMaxWidth, 3}, 4);
+}
+
 // One number for every CPU. It covers each kind of layer and activation, clamping and subnormals.
 void test_signature() {
   constexpr size_t kRows = 100, kInputs = 19;
@@ -324,6 +362,7 @@ void test_construction() {
 
 int main() {
   test_shapes();
+  test_binary();
   test_signature();
   test_signed_zeros();
   test_overflow();

@@ -46,7 +46,8 @@ enum ouro_float_activation {
   OURO_LEAKY_RELU,
   OURO_CLIP,
   OURO_SIGMOID,
-  OURO_TANH
+  OURO_TANH,
+  OURO_SIGN
 };
 
 typedef struct ouro_float_layer {
@@ -55,6 +56,8 @@ typedef struct ouro_float_layer {
   float parameters[2];
   const float* weight; /* [inputs][outputs] */
   const float* bias;
+  /* In place of ternary weights on signs: [outputs][words of inputs][is negative, is not zero] */
+  const uint64_t* bits;
 } ouro_float_layer;
 
 typedef struct ouro_float_network {
@@ -123,7 +126,48 @@ static inline float ouro_float_activate(const ouro_float_layer* layer, float sum
   if (layer->activation == OURO_CLIP) return sum < first ? first : (sum > second ? second : sum);
   if (layer->activation == OURO_SIGMOID) return ouro_float_sigmoid(sum);
   if (layer->activation == OURO_TANH) return ouro_float_tanh(sum);
+  if (layer->activation == OURO_SIGN) return (float)((sum > 0) - (sum < 0) + (sum == 0) * (int)first);
   return sum;
+}
+
+/* Without the instruction, the builtin would be a library call. */
+static inline int ouro_float_count_ones(uint64_t word) {
+#if defined(__GNUC__) && (defined(__POPCNT__) || (defined(__aarch64__) && defined(__ARM_NEON)))
+  return __builtin_popcountll(word);
+#else
+  word -= word >> 1 & UINT64_C(0x5555555555555555);
+  word = (word & UINT64_C(0x3333333333333333)) + (word >> 2 & UINT64_C(0x3333333333333333));
+  word = (word + (word >> 4)) & UINT64_C(0x0F0F0F0F0F0F0F0F);
+  word += word >> 8;
+  word += word >> 16;
+  return (int)((word + (word >> 32)) & 127);
+#endif
+}
+
+/* A product is 0 unless both sides are not, and then -1 just where their sign bits differ. */
+static inline void ouro_float_run_bits(const ouro_float_layer* layer, uint32_t inputs,
+                                       const float* restrict from, float* restrict to) {
+  const uint32_t words = (inputs + 63) / 64;
+  const uint64_t* restrict row = layer->bits;
+  uint64_t negative[64], nonzero[64];
+  uint32_t i, j, w;
+  for (w = 0; w < words; ++w) {
+    uint64_t below = 0, any = 0;
+    for (i = inputs < 64 * w + 64 ? inputs : 64 * w + 64; i > 64 * w; --i) {
+      below = below << 1 | (from[i - 1] < 0);
+      any = any << 1 | (from[i - 1] != 0);
+    }
+    negative[w] = below;
+    nonzero[w] = any;
+  }
+  for (j = 0; j < layer->outputs; ++j) {
+    int sum = 0;
+    for (w = 0; w < words; ++w, row += 2) {
+      const uint64_t both = nonzero[w] & row[1];
+      sum += ouro_float_count_ones(both) - 2 * ouro_float_count_ones((negative[w] ^ row[0]) & both);
+    }
+    to[j] = (float)sum + layer->bias[j];
+  }
 }
 
 /* No loop here only copies or clears, because a compiler may turn that into a library call. */
@@ -132,7 +176,9 @@ static inline void ouro_float_run_layer(const ouro_float_layer* layer, uint32_t 
   const uint32_t outputs = layer->outputs;
   const float* restrict weight = layer->weight;
   uint32_t i, j, k;
-  if (outputs > 4) {
+  if (layer->bits != 0) {
+    ouro_float_run_bits(layer, inputs, from, to);
+  } else if (outputs > 4) {
     for (j = 0; j < outputs; ++j) to[j] = ouro_float_fma(weight[j], from[0], layer->bias[j]);
     for (i = 1; i < inputs; ++i) {
       weight += outputs;

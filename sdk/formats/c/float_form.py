@@ -7,12 +7,12 @@ import numpy as np
 
 from ouroboros.arrays import Float32s, to_float32
 from ouroboros.formats.c.text import Form, braces, floats, table
-from ouroboros.network import Network
+from ouroboros.network import Network, is_binary, is_ternary
 from ouroboros.ranges import Box
 from ouroboros.spec import SpecSet
 
 # In the order of ouro_float_activation.
-_ACTIVATIONS = ("linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh")
+_ACTIVATIONS = ("linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh", "sign")
 
 
 def float_form(network: Network, specs: SpecSet, name: str) -> Form:
@@ -30,11 +30,16 @@ int {name}_infer(const float* inputs, float* outputs);"""
     layers = []
     for k, layer in enumerate(network.layers):
         weight, bias = f"{name}_weight_{k}", f"{name}_bias_{k}"
-        parts.append(table("float", weight, floats(layer.weight.T), 5))
+        on_bits = k > 0 and is_binary(network) and is_ternary(layer.weight)
+        if on_bits:
+            parts.append(table("uint64_t", weight, _words(layer.weight), 4))
+        else:
+            parts.append(table("float", weight, floats(layer.weight.T), 5))
         parts.append(table("float", bias, floats(layer.bias), 5))
         activation = _ACTIVATIONS.index(layer.activation)
         parameters = braces(*floats([*layer.parameters, 0, 0][:2]))
-        layers.append(braces(len(layer.bias), activation, parameters, weight, bias))
+        arrays = (0, bias, weight) if on_bits else (weight, bias, 0)
+        layers.append(braces(len(layer.bias), activation, parameters, *arrays))
     parts.append(table("ouro_float_layer", f"{name}_layers", layers))
 
     union: tuple[object, ...] = (0, 0, 0)
@@ -62,6 +67,12 @@ int {function}(const float* inputs, float* outputs) {{
 }}
 """)
     return Form("#include <stdint.h>", constants, declarations, "\n".join(parts))
+
+
+def _words(weight: Float32s) -> list[str]:
+    padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % 64)]).reshape(len(weight), -1, 1, 64)
+    bits = np.packbits(np.concatenate([padded < 0, padded != 0], axis=2), bitorder="little")
+    return [f"{word:#018x}u" for word in bits.view("<u8").tolist()]
 
 
 def _ends(box: Box) -> Float32s:

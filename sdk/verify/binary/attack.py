@@ -31,17 +31,18 @@ def suspects(
         for k, layer in enumerate(region.layers):
             sums = signs @ layer.sums.slopes.T + layer.sums.constant - layer.thresholds
             spread = layer.scale / 2 if k == 0 else np.sqrt(layer.scale)
-            width = spread * softness * (0.25 + left)
-            gains.append(1 / (1 + (sums / width) ** 2) / width)
+            width = spread * softness * (0.1 + 0.4 * left)
             signs = np.where(sums < 0, -1.0, 1.0)
+            gains.append((1 / (1 + (sums / width) ** 2) / width, signs))
         margins = signs @ slopes.T + constants
         if margins.max(axis=1).min() <= 0:
             yield region.point(inputs[margins.max(axis=1).argmin()])
         gradient = slopes[margins.argmax(axis=1)]
-        for layer, gain in zip(region.layers[::-1], gains[::-1], strict=True):
-            gradient = gradient * gain @ layer.sums.slopes
-        velocity = 0.8 * velocity + gradient / (np.linalg.norm(gradient, axis=1)[:, None] + 1e-200)
-        inputs = region.inside(inputs - (0.02 + 0.3 * left) * _steepest(region, inputs, velocity))
+        for layer, (gain, signs) in zip(region.layers[::-1], gains[::-1], strict=True):
+            # A sign that is already as wanted only has to stay so.
+            gradient = gradient * gain * np.where(gradient * signs > 0, 1, 0.2) @ layer.sums.slopes
+        velocity = 0.6 * velocity + gradient / (np.linalg.norm(gradient, axis=1)[:, None] + 1e-200)
+        inputs = region.inside(inputs - (0.05 + 0.7 * left) * _steepest(region, inputs, velocity))
 
 
 def _steepest(region: Region, inputs: Floats, gradient: Floats) -> Floats:

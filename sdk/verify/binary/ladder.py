@@ -29,7 +29,11 @@ class Ladder:
     def _by_intervals(self, clause: Sums) -> Bound:
         least = clause.constant - np.abs(clause.slopes).sum(axis=1)
         none = [np.zeros((width, 4)) for width in self.region.widths[1:]]
-        given = Multipliers(1.0 * (np.arange(len(least)) == least.argmax()), 0, none)
+        price, region = 0.0, self.region
+        if sphere := region.sphere:  # A box that is wholly outside it has nothing to prove.
+            gap = np.square(region.point(region.centre) - sphere.centre).sum() - sphere.radius**2
+            price = 2 * (abs(least.max()) + clause.unit) / gap if gap > 0 else 0
+        given = Multipliers(1.0 * (np.arange(len(least)) == least.argmax()), price, none)
         return Form(self.region, clause, given).bound()
 
     def _open(self) -> list[int]:

@@ -33,7 +33,8 @@ _RUNGS = {
     "milp": (),
 }
 _LEAF_COST, _SDP_COST = 16, 512  # In the boxes of a budget.
-_PATIENCE = 5  # Splits for each input, in a row, that fix no neuron.
+_PATIENCE, _FLOAT32_BITS = 4, 24  # Splits for each input, in a row, that fix no neuron.
+_AUTO_LEAVES = 4096
 _MOST_HINTS = 2**26
 _TOO_WEAK = "no relaxation that was tried is tight enough, and no attack succeeded"
 _TOO_MANY = f"more than {MOST_OPEN} neurons can change their signs"
@@ -143,8 +144,9 @@ class _Search:
                 return
             elif engine == "inputs" or (engine == "auto" and varying <= FEW_INPUTS):
                 budget = self._budget
-                if engine == "auto" and not budget.survey:  # The MILP gets the other half.
-                    budget = replace(budget, deadline=(time.monotonic() + budget.deadline) / 2)
+                if engine == "auto" and not budget.survey:  # The MILP gets the rest.
+                    halfway = (time.monotonic() + budget.deadline) / 2
+                    budget = replace(budget, deadline=halfway, boxes=_AUTO_LEAVES * _LEAF_COST)
                 self._split_inputs(box, root, ladder, budget)
 
     def _split_inputs(self, box: int, root: _Node, ladder: Ladder, budget: Budget) -> None:
@@ -154,6 +156,7 @@ class _Search:
             ladder, self._work = self._ladder(box, node), self._work + _LEAF_COST
             middle = ladder.region.point(ladder.region.centre)
             fails = self._regions.margins(np.array([box]), middle[None])[0] <= 0
+            fails &= not self._sphere or self._sphere.surely_holds(middle)
             if fails and self._breaks(box, middle) and not budget.survey:
                 return
             if ladder.climb("intervals" if fails else "lp"):
@@ -176,8 +179,10 @@ class _Search:
         axis = int(gain.argmax())
         cut, whole = (node.low[axis] + node.high[axis]) / 2, self._problem.integer[axis]
         cut = float(np.floor(cut) if whole else cut)
-        patient = stalled < _PATIENCE * np.count_nonzero(gain) and node.depth < MAX_DEPTH
-        if patient and node.low[axis] <= cut < node.high[axis]:
+        # Thresholds that cross may do so inside every part. Any others will come apart.
+        crossing = gain.any() and np.linalg.matrix_rank(layer.scaled_slopes) == len(layer.neurons)
+        patience = (_PATIENCE if crossing else _FLOAT32_BITS) * np.count_nonzero(gain)
+        if stalled < patience and node.depth < MAX_DEPTH and node.low[axis] <= cut < node.high[axis]:
             state = node.share / 2, node.depth + 1, len(layer.neurons), stalled
             node.split = axis, cut
             node.parts = [_Node(node.low.copy(), node.high.copy(), *state) for _ in range(2)]
