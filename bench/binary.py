@@ -72,7 +72,9 @@ class _Runs:
 
     def of(self, table: Table, norm: str, radius: float, engine: str) -> list[dict[str, Any]]:
         network = classifier(table.width, table.sparsity)
-        weights = b"".join(layer.weight.tobytes() + layer.bias.tobytes() for layer in network.layers)
+        weights = b"".join(
+            layer.weight.tobytes() + layer.bias.tobytes() for layer in network.layers
+        )
         prefix = f"{hashlib.sha256(weights).hexdigest()[:12]} {norm} {radius} {engine}"
         for image in range(table.images):
             if (key := f"{prefix} {image}") not in self._known:
@@ -88,7 +90,9 @@ def _rows(table: Table, runs: _Runs) -> Iterator[Row]:
     for norm, radii in (("linf", table.linf), ("l2", table.l2)):
         for radius in radii:
             found = {engine: runs.of(table, norm, radius, engine) for engine in table.engines}
-            verdicts = [{run["verdict"] for run in each} for each in zip(*found.values(), strict=True)]
+            verdicts = [
+                {run["verdict"] for run in each} for each in zip(*found.values(), strict=True)
+            ]
             if any({"proved", "violated"} <= each for each in verdicts):
                 raise RuntimeError(f"two engines disagree at {norm} {radius} in {table}")
             row: Row = {"width": table.width, "zeros": f"{table.sparsity:.0%}"}

@@ -58,4 +58,6 @@ class Ball:
                 low, high = EXACT.subtract(x, self.radius), EXACT.add(x, self.radius)
                 with place(name):
                     around[name] = Range(max(low, side.low), min(high, side.high), side.integer)
-        return around, Ball(centre, self.radius, "l2") if self.norm == "l2" and self.radius else None
+        return around, Ball(
+            centre, self.radius, "l2"
+        ) if self.norm == "l2" and self.radius else None

@@ -27,7 +27,11 @@ def describe(
 ) -> str:
     weights = sum(layer.weight.size + layer.bias.size for layer in network.layers)
     shape = "-".join(map(str, network.widths))
-    lines = [f"A {shape} {'binary ' * is_binary(network)}network with {weights:,} weights.", _ARITHMETICS[arithmetic], ""]
+    lines = [
+        f"A {shape} {'binary ' * is_binary(network)}network with {weights:,} weights.",
+        _ARITHMETICS[arithmetic],
+        "",
+    ]
     lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
     steps, output_step = [""] * len(specs.inputs), ""
     if isinstance(network, IntegerNetwork):
@@ -50,7 +54,9 @@ def describe(
         else:
             sentences = [f"{_where(spec.when)}: {_claims(spec)}."]
             if spec.ball:
-                centre = ", ".join(map(str.strip, _first(list(map(spell, spec.ball.coordinates(specs.inputs))))))
+                centre = ", ".join(
+                    map(str.strip, _first(list(map(spell, spec.ball.coordinates(specs.inputs)))))
+                )
                 within = f"Only within an L2 distance of {spell(spec.ball.radius)} from ({centre})."
                 sentences.append(within)
         title = f"  {position + 1}. {spec.name or type(spec).__name__}"

@@ -126,7 +126,9 @@ def _confirm_binary(layers: Sequence[Layer]) -> None:
             )
         if k and wanted == "sign":
             if not is_ternary(layer.weight):
-                raise InputError(f"layer {k + 1} is between signs, so its weights must be -1, 0 or 1")
+                raise InputError(
+                    f"layer {k + 1} is between signs, so its weights must be -1, 0 or 1"
+                )
             if (np.abs(layer.bias[layer.bias != 0]) < np.finfo(np.float32).tiny).any():
                 raise InputError(f"layer {k + 1} is between signs, and has a subnormal bias")
 

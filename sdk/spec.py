@@ -230,7 +230,9 @@ class SpecSet:
         """For a binary network."""
         for position, spec in enumerate(self.specs):
             if not isinstance(spec, Reachability):
-                raise InputError(f"{self.label(position)}: a binary network takes only reachability")
+                raise InputError(
+                    f"{self.label(position)}: a binary network takes only reachability"
+                )
         return [spec for spec in self.specs if isinstance(spec, Reachability)]
 
     def box(self, when: Box) -> Box:

@@ -89,7 +89,9 @@ class Task:
             raise InputError(f"sparsity is a share from 0 to below 1, not {self.sparsity:g}")
         if self.activation != "sign":
             if self.sparsity:
-                raise InputError('only a binary network, with activation = "sign", takes a sparsity')
+                raise InputError(
+                    'only a binary network, with activation = "sign", takes a sparsity'
+                )
             self.specs.refuse_balls()
         elif not self.hidden or self.weights != "free":
             raise InputError("a binary network needs a hidden layer, and free weights")

@@ -69,7 +69,10 @@ def dense_sdp(region, margins, tightened):
     if sphere := region.sphere:
         moves = np.outer(region.middle - sphere.centre, one) + region.radius[:, None] * levels[0]
         forms.append(sphere.radius**2 * np.outer(one, one) - moves.T @ moves)
-    aims = [np.outer(one, s @ levels[-1] + c * one) for s, c in zip(*vars(margins).values(), strict=True)]
+    aims = [
+        np.outer(one, s @ levels[-1] + c * one)
+        for s, c in zip(*vars(margins).values(), strict=True)
+    ]
     i, j = np.tril_indices(len(unit))
 
     def packed(form):

@@ -39,7 +39,9 @@ def bounds_on(seed):
         for name in ("lp", "sdp-plain", "sdp")
     }
     found["true"] = (reachable(network, 0.7, ball) @ claims.T).max(axis=1).min()
-    found["highs"] = Form(region, margins, Program(region).multipliers(margins, np.inf)).bound().least
+    found["highs"] = (
+        Form(region, margins, Program(region).multipliers(margins, np.inf)).bound().least
+    )
     found["dense"], found["dense-plain"] = (dense_sdp(region, margins, k) for k in (True, False))
     return found
 
@@ -106,8 +108,9 @@ def test_a_result_of_the_milp_alone_is_not_certified():
     network = parity(20)
     specs = specs_for(network, Reachability("y0 > -0.5"))
     assert verify(network, specs, engine="lp").verdict == "unknown"
-    result = verify(network, specs)
+    result = verify(network, specs, engine="milp")
     assert result.verdict == "proved" and not result.certified
+    assert verify(network, specs).certified  # By cases.
 
 
 def test_splits_prove_what_one_sdp_cannot():

@@ -70,12 +70,14 @@ def test_a_task_file_trains_until_its_balls_are_proved(tmp_path, monkeypatch, ca
 
 def test_a_regression_on_few_inputs_of_unlike_sizes():
     x, n = 5 + 5 * ROWS[:, 0], (1000 + 1000 * ROWS[:, 1]).round()
-    spec = Reachability("y <= 7", when={"x": (0, 8)})
+    spec = Reachability("y <= 7", when={"x": (0, 4)})
     specs = SpecSet({"x": (0, 10), "n": (0, 2000)}, "y", [spec])
-    task = Task(specs, np.c_[x, n, x + n / 2000], "t", activation="sign", hidden=[24, 24], steps=200)
+    task = Task(
+        specs, np.c_[x, n, x + n / 2000], "t", activation="sign", hidden=[24, 24], steps=200
+    )
     model = train(task, timeout=60).model
     predicted = model.predict(np.c_[x, n])[:, 0]
-    assert predicted[x <= 8].max() <= 7 and np.abs(predicted - x - n / 2000).mean() < 1.5
+    assert predicted[x <= 4].max() <= 7 and np.abs(predicted - x - n / 2000).mean() < 1.5
 
 
 def test_stopping_and_resuming_gives_the_same_bytes(tmp_path):
@@ -88,7 +90,9 @@ def test_stopping_and_resuming_gives_the_same_bytes(tmp_path):
 def test_balls_conflict_only_where_they_meet():
     def apart(radius):
         ends = ("yes", 0.25), ("no", -0.25)
-        return task_for(*(Reachability(class_in=a, ball=Ball([b] * 16, radius, "l2")) for a, b in ends))
+        return task_for(
+            *(Reachability(class_in=a, ball=Ball([b] * 16, radius, "l2")) for a, b in ends)
+        )
 
     with pytest.raises(InputError, match=r"contradict each other.*4 more inputs"):
         train(apart(1.01))

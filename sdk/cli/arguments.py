@@ -63,7 +63,10 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("spec", metavar="SPEC", help="a .toml or .vnnlib file")
     verify.add_argument("-o", "--output", metavar="M.ouro", help="write a bundle if it is proved")
     verify.add_argument(
-        "--engine", default="auto", metavar="NAME", help="or inputs, neurons, polyzono; for a binary network, inputs, lp, sdp-plain, sdp, milp"
+        "--engine",
+        default="auto",
+        metavar="NAME",
+        help="or inputs, neurons, polyzono; for a binary network, inputs, lp, sdp-plain, sdp, milp",
     )
     verify.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
 

@@ -52,8 +52,8 @@ def class_number(cell: object, classes: Sequence[str]) -> float:
     (named,) = positions(classes, [text])
     if named is not None:
         return named
-    if re.fullmatch(r"\d{1,9}([.,]0*)?", text):
-        number = float(text.replace(",", "."))
+    is_number = re.fullmatch(r"\d{1,9}([.,]\d*)?([eE][+-]?\d\d?)?", text)
+    if is_number and (number := float(text.replace(",", "."))).is_integer():
         (named,) = positions(classes, [str(int(number))])
         if named is not None:
             return named

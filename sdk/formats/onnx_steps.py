@@ -102,7 +102,9 @@ def _transpose(chain: Chain, node: Node) -> None:
 
 def _compare(chain: Chain, node: Node) -> None:
     op = COMPARISONS[node.kind]
-    chain.compare(op if node.flowing == 0 else op.translate(str.maketrans("<>", "><")), _other(node))
+    chain.compare(
+        op if node.flowing == 0 else op.translate(str.maketrans("<>", "><")), _other(node)
+    )
 
 
 COMPARISONS = {"Greater": ">", "GreaterOrEqual": ">=", "Less": "<", "LessOrEqual": "<="}

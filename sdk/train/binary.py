@@ -105,7 +105,9 @@ class BinaryTrainer:
         sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
         statistics = self._normalised(weights, sample)[1]
         layers = []
-        for weight, shift, (mean, deviation) in zip(weights, self._shifts, statistics, strict=False):
+        for weight, shift, (mean, deviation) in zip(
+            weights, self._shifts, statistics, strict=False
+        ):
             matrix = weight.cpu().numpy() / (1 if layers else self._scale)
             bias = (shift * deviation - mean).cpu().double().numpy()
             layers.append(Layer(matrix + 0.0, flushed(bias), "sign", [1]))

@@ -15,7 +15,7 @@ from ouroboros.verify.claims import ClaimTable
 from ouroboros.verify.outcome import Finding
 
 _REGIONS_PER_STEP, _MOST_SPECS_PER_STEP = 64, 8
-_FIRST_WEIGHT = 0.05  # Against the data's. It doubles each time that a spec is not proved.
+_FIRST_WEIGHT = 0.4  # Against the data's. It doubles each time that a spec is not proved.
 _MARGIN = 0.02  # Of the range that a claim's terms can have.
 
 

@@ -12,7 +12,7 @@ from ouroboros.verify.binary.region import Reducer, Sphere
 from ouroboros.verify.outcome import Budget
 
 SIGN = Network([Layer([[1]], [0], "sign", [1]), Layer([[1]], [0])])
-OPEN = [LEAF, 1, 0]
+OPEN = [LEAF, 0, 1, 0]
 ENOUGH = [1e-9, 0.5, 0, 0, 0, 0]  # x + 1 = (x + 1)^2 / 2 + (1 - x^2) / 2
 
 
@@ -29,10 +29,14 @@ def test_a_proof_by_hand(checker):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"nodes": [LEAF, 0], "hints": [1]}, "not listed as open may change"),
-        ({"nodes": [LEAF, 0], "hints": [1], "side": (0, 1)}, "not listed as open may change"),
-        ({"nodes": [LEAF, 1, 1]}, "not a hidden one"),
-        ({"nodes": [LEAF, 4097]}, "more than 4096"),
+        ({"nodes": [LEAF, 0, 0], "hints": [1]}, "not listed as open may change"),
+        ({"nodes": [LEAF, 0, 0], "hints": [1], "side": (0, 1)}, "not listed as open may change"),
+        ({"nodes": [LEAF, 0, 1, 1]}, "not a hidden one"),
+        ({"nodes": [LEAF, 0, 4097]}, "more than 4096"),
+        ({"nodes": [LEAF, 13]}, "more than 12"),
+        ({"nodes": [LEAF, 1, 1]}, "not in the first layer"),
+        ({"nodes": [LEAF, 2, 0, 0]}, "twice"),
+        ({"nodes": [LEAF, 1, 0, 0], "hints": [1e-9] * 2}, "cut short"),
         ({"nodes": [SKIPPED_LEAF]}, "skipped"),
         ({"hints": ENOUGH[:-1]}, "lacks its hints"),
         ({"hints": [*ENOUGH, 0]}, "goes on after"),
@@ -46,6 +50,20 @@ def test_a_proof_by_hand(checker):
 )
 def test_each_fault(checker, change, words):
     checker.rejects(about_sign("y > -9", **change), "proof", words)
+
+
+def test_cases_cover_every_sign(checker):
+    def by_cases(at_zero, claim, count):
+        network = Network([Layer([[1]], [0], "sign", [at_zero]), Layer([[1]], [0])])
+        specs = SpecSet({"x": (-1, 1)}, "y", [Reachability(claim)])
+        low, high = [1, 0, 1e-9], [0, 1, 1e-9]
+        hints = [*low, *low * (count - 2), *high]
+        return claimed(network, specs, [LEAF, 1, 0, *[0] * count], (), hints, BY_MULTIPLIERS)
+
+    checker.accepts(by_cases(1, "y < -0.5 or y > 0.5", 2))
+    checker.accepts(by_cases(0, "y < 0.1 or y > 0.5", 3))
+    for count in (2, 3):
+        checker.rejects(by_cases(0, "y < -0.5 or y > 0.5", count), "proof", "do not prove")
 
 
 def test_methods_and_networks_go_together(checker):
@@ -109,10 +127,12 @@ def test_changed_multipliers_never_prove_a_false_claim(checker, seed):
     def above(bound, hints):
         spec = Reachability(f"y > {bound:.9f}", ball=ball)
         specs = SpecSet(dict.fromkeys("abc", (-0.7, 0.7)), "y", [spec])
-        return claimed(network, specs, [LEAF, len(listed), *listed], (), hints, BY_MULTIPLIERS)
+        return claimed(network, specs, [LEAF, 0, len(listed), *listed], (), hints, BY_MULTIPLIERS)
 
     checker.accepts(above(best.least - 1e-6, best.hints))
     least = reachable(network, 0.7, radius).min()
     for spread in np.geomspace(1e-7, 10, 60):
-        factors = np.exp(spread * random.normal(size=len(best.hints)) * random.integers(2, size=len(best.hints)))
+        factors = np.exp(
+            spread * random.normal(size=len(best.hints)) * random.integers(2, size=len(best.hints))
+        )
         assert checker.verdict(above(least + 1e-8, best.hints * factors)).status == "proof"

@@ -11,8 +11,8 @@ constexpr std::size_t kMaxWidth = 4096;  // Of any layer, and of the input.
 constexpr std::size_t kMaxLayers = 64;
 
 enum class Activation { kLinear, kRelu, kLeakyRelu, kClip, kSigmoid, kTanh, kSign };
-inline constexpr const char* kActivationNames[] = {"linear", "relu",    "leaky-relu",
-                                                   "clip",   "sigmoid", "tanh", "sign"};
+inline constexpr const char* kActivationNames[] = {"linear",  "relu", "leaky-relu", "clip",
+                                                   "sigmoid", "tanh", "sign"};
 
 constexpr bool is_smooth(Activation activation) {
   return activation == Activation::kSigmoid || activation == Activation::kTanh;

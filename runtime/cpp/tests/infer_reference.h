@@ -100,7 +100,8 @@ inline float reference_activation(const ouro::Layer& layer, float sum) {
   if (layer.activation == Activation::kRelu) return sum < 0 ? 0.0F : sum;
   if (layer.activation == Activation::kLeakyRelu) return sum < 0 ? leak * sum : sum;
   if (layer.activation == Activation::kClip) return std::clamp(sum, low, high);
-  if (layer.activation == Activation::kSign) return sum == 0 ? layer.at_zero : (sum < 0 ? -1.0F : 1.0F);
+  if (layer.activation == Activation::kSign)
+    return sum == 0 ? layer.at_zero : (sum < 0 ? -1.0F : 1.0F);
   if (layer.activation == Activation::kSigmoid) {
     const float tail = 1 / (reference_growth(std::abs(sum) / 8) + 2);
     return sum < 0 ? tail : 1 - tail;

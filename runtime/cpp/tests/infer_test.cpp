@@ -78,7 +78,8 @@ void test_binary() {
   };
   for (const size_t width : Shape{1, 3, 4, 5, 16, 47, 48, 49, 63, 64, 65, 96, 128, 129, 257}) {
     run({5, width, 1 + width % 7}, 22);
-    for (const float reach : {3.0F, 3.0F, 90.0F}) run({5, width, 130 - width % 128, width, 6}, 22, reach);
+    for (const float reach : {3.0F, 3.0F, 90.0F})
+      run({5, width, 130 - width % 128, width, 6}, 22, reach);
   }
   run({4, 500, 513, 40, 10}, 7);
   // The largest count: every product is -1, or every one is 1.

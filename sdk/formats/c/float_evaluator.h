@@ -126,7 +126,8 @@ static inline float ouro_float_activate(const ouro_float_layer* layer, float sum
   if (layer->activation == OURO_CLIP) return sum < first ? first : (sum > second ? second : sum);
   if (layer->activation == OURO_SIGMOID) return ouro_float_sigmoid(sum);
   if (layer->activation == OURO_TANH) return ouro_float_tanh(sum);
-  if (layer->activation == OURO_SIGN) return (float)((sum > 0) - (sum < 0) + (sum == 0) * (int)first);
+  if (layer->activation == OURO_SIGN)
+    return (float)((sum > 0) - (sum < 0) + (sum == 0) * (int)first);
   return sum;
 }
 

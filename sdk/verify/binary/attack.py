@@ -20,7 +20,9 @@ def suspects(
     owner = np.repeat(np.arange(len(clauses)), 2 * effort)
     of_clause = np.repeat(np.arange(len(clauses)), [len(each.constant) for each in clauses])
     slopes = np.vstack([each.slopes for each in clauses])
-    constants = np.where(of_clause == owner[:, None], np.hstack([c.constant for c in clauses]), -np.inf)
+    constants = np.where(
+        of_clause == owner[:, None], np.hstack([c.constant for c in clauses]), -np.inf
+    )
     softness = np.exp(random.uniform(-1.5, 0.5, (len(owner), 1)))
     inputs = region.inside(random.uniform(-1, 1, (len(owner), len(region.middle))) * softness)
     velocity = np.zeros_like(inputs)
@@ -49,7 +51,9 @@ def _steepest(region: Region, inputs: Floats, gradient: Floats) -> Floats:
     """A step of about the region's radius."""
     if not region.sphere:
         return np.asarray(gradient / (np.abs(gradient).mean(axis=1)[:, None] + 1e-200))
-    per_unit = np.divide(1, region.radius, where=region.radius > 0, out=np.zeros_like(region.radius))
+    per_unit = np.divide(
+        1, region.radius, where=region.radius > 0, out=np.zeros_like(region.radius)
+    )
     step = gradient * per_unit * (np.abs(inputs - 1e-9 * np.sign(gradient)) < 1)
     lengths = np.linalg.norm(step, axis=1)[:, None] + 1e-200
     return np.asarray(step / lengths * region.sphere.radius * per_unit)

@@ -90,7 +90,9 @@ class Form:
         the form is positive semidefinite. A form with no products needs no vectors."""
         depths = range(len(self.linear))
         pulls = [
-            np.linalg.norm(self.pull(vectors, depth), axis=1) if vectors else abs(self.linear[depth])
+            np.linalg.norm(self.pull(vectors, depth), axis=1)
+            if vectors
+            else abs(self.linear[depth])
             for depth in depths
         ]
         floor = _TINY + 1e-7 * max(each.max(initial=0) for each in pulls) * bool(vectors)

@@ -22,7 +22,9 @@ class Ladder:
     def __init__(self, region: Region, table: ClaimTable, limits: Floats, budget: Budget) -> None:
         self.region, self._budget = region, budget
         every = region.margins(table.coefficients, limits)
-        parts = (np.split(each, table.clause_start[1:-1]) for each in (every.slopes, every.constant))
+        parts = (
+            np.split(each, table.clause_start[1:-1]) for each in (every.slopes, every.constant)
+        )
         self._clauses = list(map(Sums, *parts))
         self._best = [self._by_intervals(clause) for clause in self._clauses]
 
@@ -53,7 +55,7 @@ class Ladder:
         """Whether all clauses are proved. The first that is not ends the try."""
         if sum(self.region.widths[1:]) > MOST_OPEN:
             return False
-        for k in self._open() if relaxation != "intervals" else ():
+        for k in self._open():
             if self._budget.spent(0):
                 return False
             self._improve(k, relaxation)
@@ -77,7 +79,9 @@ class Ladder:
             self._best[k] = bound
 
     def certificate(self, widths: Sequence[int]) -> tuple[list[int], Float32s]:
-        """What follows a leaf in the nodes, and its hints. `widths` are the network's."""
+        """The nodes and hints of one case. `widths` are the network's."""
         firsts = np.cumsum([0, *widths[1:]])
-        listed = np.concatenate([a + b.neurons for a, b in zip(firsts, self.region.layers, strict=False)])
+        listed = np.concatenate(
+            [a + b.neurons for a, b in zip(firsts, self.region.layers, strict=False)]
+        )
         return [len(listed), *listed.tolist()], np.concatenate([each.hints for each in self._best])

@@ -28,13 +28,19 @@ class Program:
         self._claim_rows: Indices = np.zeros(0, np.int64)
         self._unit = 1.0
         for k, layer in enumerate(region.layers):
-            sums, signs = self.add_columns(len(layer.neurons), -np.inf, np.inf), self.variables[k + 1]
+            sums, signs = (
+                self.add_columns(len(layer.neurons), -np.inf, np.inf),
+                self.variables[k + 1],
+            )
             self.add_rows(0, 0, (self.variables[k], layer.scaled_slopes), (sums[:, None], -1))
             self.sums.append(sums)
             rows = []
             for turn, (above, below) in ((1, (0, 2)), (-1, (1, 3))):
                 at_one, at_minus_one = turn * layer.scaled_ends[:, [above, below]].T
-                terms = (sums[:, None], 2 * turn), (signs[:, None], (at_minus_one - at_one)[:, None])
+                terms = (
+                    (sums[:, None], 2 * turn),
+                    (signs[:, None], (at_minus_one - at_one)[:, None]),
+                )
                 rows.append(self.add_rows(at_one + at_minus_one, np.inf, *terms))
             self._neuron_rows.append(rows)
 

@@ -56,7 +56,9 @@ class _Sphere:
 
         def at(price: float) -> tuple[Floats, Floats, float]:
             first = along - 2 * price * self._radius * self._shift
-            divisor = np.maximum(stiffness + 2 * price * self._radius**2, np.sqrt(first**2 + across))
+            divisor = np.maximum(
+                stiffness + 2 * price * self._radius**2, np.sqrt(first**2 + across)
+            )
             moves = self._shift + self._radius * first / divisor
             square = moves @ moves + (self._radius / divisor) ** 2 @ across
             return first / divisor, stiffness / divisor, float(np.log(square + 1e-30))
@@ -128,7 +130,9 @@ class _Descent:
             multipliers = np.maximum(self._multipliers - self._penalty * values, 0)
             if len(mixture) > 1:
                 claims = self._claims(ahead)
-                mixture = (self._mixture + 1e-7) * np.exp(self._mixing_rate * (claims - claims.max()))
+                mixture = (self._mixture + 1e-7) * np.exp(
+                    self._mixing_rate * (claims - claims.max())
+                )
                 mixture /= mixture.sum()
             gradient = self._gradient(ahead, sums, multipliers, mixture)
             if step == 0:
@@ -165,7 +169,11 @@ class _Descent:
             self._multipliers[rows] @ self._kept * (unit / layer.scale[:, None])
             for rows, layer in zip(self._layers, region.layers, strict=True)
         ]
-        price = self._sphere.price * unit / region.sphere.radius**2 if region.sphere and self._sphere else 0
+        price = (
+            self._sphere.price * unit / region.sphere.radius**2
+            if region.sphere and self._sphere
+            else 0
+        )
         form = Form(region, self._margins, Multipliers(self._mixture, price, neurons))
         if not self._on_product.any():
             return form.bound()

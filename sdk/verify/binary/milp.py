@@ -5,6 +5,7 @@ pattern of signs that only points beyond it have is cut off by a tangent plane.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import highspy
 import numpy as np
@@ -62,7 +63,11 @@ class Exact(Program):
                 return False
             solution = np.array(self.highs.getSolution().col_value)
             found, signs = solution[self.variables[0]], np.round(solution[self.variables[1]])
-            inputs = _nearest(self.region, signs) if self.region.sphere else _deepest(self.region, signs, budget)
+            inputs = (
+                _nearest(self.region, signs)
+                if self.region.sphere
+                else _deepest(self.region, signs, budget)
+            )
             if any(breaks(self.region.point(self.region.inside(each))) for each in (inputs, found)):
                 return False
             if not (self._cut_off(inputs, found) or self._cut_off(found, found)):
@@ -89,7 +94,7 @@ class Exact(Program):
 def _deepest(region: Region, signs: Floats, budget: Budget) -> Floats:
     """Inputs that give the first layer these signs, as far from its thresholds as can be."""
     layer = region.layers[0]
-    bare = Region(region.middle, region.radius, None, (), region.outputs, region.rounding)
+    bare = replace(region, layers=())
     program, offsets = Program(bare), layer.sums.constant / layer.scale
     sides = np.concatenate([np.where(signs < 0, -1, 1), -np.ones(np.count_nonzero(signs == 0))])
     rows = np.concatenate([np.arange(len(signs)), np.flatnonzero(signs == 0)])

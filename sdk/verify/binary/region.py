@@ -4,9 +4,10 @@ What is left are variables from -1 to 1: at depth 0 the inputs, scaled to the bo
 k + 1 the signs of layer k. Ranges are a little wider than the checker's, so it agrees with them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -82,6 +83,7 @@ class Region:
     middle: Floats
     radius: Floats
     sphere: Sphere | None
+    first_signs: Floats  # Of the whole first layer, with 0 for the open ones.
     layers: tuple[OpenLayer, ...]
     outputs: Sums
     rounding: Floats  # Of each output.
@@ -150,14 +152,31 @@ class Reducer:
         middle, radius = (low + high) / 2, (high - low) / 2
         radius = np.where(radius > 0, radius + 2.0**-51 * np.abs(middle), 0)
         layer, signs = self._first(low, high, middle, radius, sphere)
-        layers = [layer]
+        return self._after(middle, radius, sphere, layer, signs)
+
+    def cases(self, region: Region) -> Iterator[Region]:
+        """One for each way to give signs to the first layer's open neurons, in the checker's
+        order. Nothing is left open in them."""
+        layer, signs = region.layers[0], region.first_signs.copy()
+        sums = Sums(layer.sums.slopes[:0], layer.sums.constant[:0])
+        none = OpenLayer(sums, layer.ends[:0], layer.neurons[:0], layer.may_be_zero[:0])
+        values = (-1, 0, 1) if layer.may_be_zero.any() else (-1, 1)
+        for signs[layer.neurons[::-1]] in product(values, repeat=len(layer.neurons)):
+            yield self._after(region.middle, region.radius, region.sphere, none, signs.copy())
+
+    def _after(
+        self, middle: Floats, radius: Floats, sphere: Sphere | None, layer: OpenLayer, signs: Floats
+    ) -> Region:
+        layers, first_signs = [layer], signs
         for k, (before, own) in enumerate(pairwise(self.network.layers[:-1]), 1):
             step = 1 if before.parameters[0] == 0 else 2
             layer, signs = _hidden(own, self._sums(k, layer, signs), step)
             layers.append(layer)
         last = self._sums(-1, layer, signs)
         outputs = Sums(last.slopes, last.constant + self.network.layers[-1].bias)
-        return Region(middle, radius, sphere, tuple(layers), outputs, self._last_rounding)
+        return Region(
+            middle, radius, sphere, first_signs, tuple(layers), outputs, self._last_rounding
+        )
 
     def _sums(self, k: int, before: OpenLayer, signs: Floats) -> Sums:
         return Sums(self._weights[k][:, before.neurons], self._weights[k] @ signs)

@@ -17,7 +17,7 @@ from ouroboros.spec import Reachability
 from ouroboros.verify.binary.attack import suspects
 from ouroboros.verify.binary.ladder import MOST_OPEN, Ladder
 from ouroboros.verify.binary.milp import Exact
-from ouroboros.verify.binary.region import Reducer, Sphere
+from ouroboros.verify.binary.region import Reducer, Region, Sphere
 from ouroboros.verify.outcome import OTHER_VIOLATED, Budget, Counterexample, Finding, Leaves
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import FEW_INPUTS
@@ -32,7 +32,9 @@ _RUNGS = {
     "sdp": ("lp", "sdp"),
     "milp": (),
 }
-_LEAF_COST, _SDP_COST = 16, 512  # In the boxes of a budget.
+_SPLITTING = ("auto", "inputs")
+_LEAF_COST, _CASE_COST = 16, 2  # In the boxes of a budget.
+_MOST_CASE_NEURONS = 6
 _PATIENCE, _FLOAT32_BITS = 4, 24  # Splits for each input, in a row, that fix no neuron.
 _AUTO_LEAVES = 4096
 _MOST_HINTS = 2**26
@@ -87,7 +89,9 @@ class _Search:
     ) -> None:
         self._problem, self._reducer, self._budget = problem, reducer, budget
         self._regions = Regions(problem, spec)
-        self._sphere = Sphere.around(spec.ball) if isinstance(spec, Reachability) and spec.ball else None
+        self._sphere = (
+            Sphere.around(spec.ball) if isinstance(spec, Reachability) and spec.ball else None
+        )
         self._roots = list(map(_Node, *self._regions.outer))
         self._by_milp: set[int] = set()
         self._work = self._hints = 0
@@ -123,15 +127,33 @@ class _Search:
         points = suspects(ladder.region, ladder.open_clauses, effort, self._budget)
         return any(self._breaks(box, point) for point in islice(points, 8 * effort))
 
-    def _close(self, node: _Node, ladder: Ladder) -> None:
-        node.certificate = ladder.certificate(self._problem.network.widths)
+    def _close(self, node: _Node, ladders: Sequence[Ladder], by: Sequence[int] = ()) -> None:
+        """With a ladder for each case of the signs of the neurons `by`."""
+        parts = [each.certificate(self._problem.network.widths) for each in ladders]
+        nodes = [len(by), *by, *(step for steps, _ in parts for step in steps)]
+        node.certificate = nodes, np.concatenate([hints for _, hints in parts])
         self._hints += len(node.certificate[1])
+
+    def _close_by_cases(self, box: int, node: _Node, region: Region, most: int) -> bool:
+        """A relaxation can miss what only a few open signs decide."""
+        if region.widths[1] > min(most, _MOST_CASE_NEURONS):
+            return False
+        ladders = []
+        for case in self._reducer.cases(region):
+            self._work += _CASE_COST
+            ladders.append(
+                Ladder(case, self._regions.table, self._regions.bounds[box], self._budget)
+            )
+            if ladders[-1].open_clauses or self._budget.spent(0):
+                return False
+        self._close(node, ladders, region.layers[0].neurons.tolist())
+        return True
 
     def attack(self) -> None:
         for box, root in self._unproved():
             ladder = self._ladder(box, root)
-            if ladder.climb("intervals"):
-                self._close(root, ladder)
+            if not ladder.open_clauses:
+                self._close(root, [ladder])
             elif not self._breaks(box, ladder.region.point(ladder.region.centre)):
                 self._attack(box, ladder, 1)
 
@@ -139,7 +161,11 @@ class _Search:
         for box, root in self._unproved():
             ladder, varying = self._ladder(box, root), np.count_nonzero(root.low < root.high)
             if not self.witness and any(map(ladder.climb, _RUNGS[engine])):
-                self._close(root, ladder)
+                self._close(root, [ladder])
+            elif engine in _SPLITTING and self._close_by_cases(
+                box, root, ladder.region, _MOST_CASE_NEURONS
+            ):
+                continue
             elif self._attack(box, ladder, 4) and not self._budget.survey:
                 return
             elif engine == "inputs" or (engine == "auto" and varying <= FEW_INPUTS):
@@ -150,7 +176,7 @@ class _Search:
                 self._split_inputs(box, root, ladder, budget)
 
     def _split_inputs(self, box: int, root: _Node, ladder: Ladder, budget: Budget) -> None:
-        waiting = deque(self._split(root, ladder))
+        waiting, varying = deque(self._split(root, ladder)), np.count_nonzero(root.low < root.high)
         while waiting and not budget.spent(self._work) and self._hints < _MOST_HINTS:
             node = waiting.popleft()
             ladder, self._work = self._ladder(box, node), self._work + _LEAF_COST
@@ -159,16 +185,17 @@ class _Search:
             fails &= not self._sphere or self._sphere.surely_holds(middle)
             if fails and self._breaks(box, middle) and not budget.survey:
                 return
-            if ladder.climb("intervals" if fails else "lp"):
-                self._close(node, ladder)
+            if not ladder.open_clauses:
+                self._close(node, [ladder])
+            elif not fails and self._close_by_cases(box, node, ladder.region, varying + 1):
+                continue
+            elif not fails and ladder.climb("lp"):
+                self._close(node, [ladder])
             elif parts := self._split(node, ladder):
                 waiting += parts
-            elif not (fails or self.witness):
-                self._work += _SDP_COST
-                if ladder.climb("sdp"):
-                    self._close(node, ladder)
-                elif not budget.survey:
-                    self._attack(box, ladder, 1)
+            else:
+                self._attack(box, ladder, 1)
+                if not budget.survey:
                     return
 
     def _split(self, node: _Node, ladder: Ladder) -> list[_Node]:
@@ -182,7 +209,11 @@ class _Search:
         # Thresholds that cross may do so inside every part. Any others will come apart.
         crossing = gain.any() and np.linalg.matrix_rank(layer.scaled_slopes) == len(layer.neurons)
         patience = (_PATIENCE if crossing else _FLOAT32_BITS) * np.count_nonzero(gain)
-        if stalled < patience and node.depth < MAX_DEPTH and node.low[axis] <= cut < node.high[axis]:
+        if (
+            stalled < patience
+            and node.depth < MAX_DEPTH
+            and node.low[axis] <= cut < node.high[axis]
+        ):
             state = node.share / 2, node.depth + 1, len(layer.neurons), stalled
             node.split = axis, cut
             node.parts = [_Node(node.low.copy(), node.high.copy(), *state) for _ in range(2)]
@@ -223,4 +254,9 @@ class _Search:
             elif node.certificate:
                 nodes += [LEAF, *node.certificate[0]]
                 hints.append(node.certificate[1])
-        return Proof(BY_MULTIPLIERS, np.array(nodes, np.int32), np.array(cuts, np.float64), np.concatenate(hints))
+        return Proof(
+            BY_MULTIPLIERS,
+            np.array(nodes, np.int32),
+            np.array(cuts, np.float64),
+            np.concatenate(hints),
+        )

@@ -59,7 +59,8 @@ bool fits_its_place(const Network& network, std::size_t k) {
 
 bool has_usable_parameters(const Layer& layer) {
   const auto [leak, low, high] = layer.parameters;
-  if (layer.activation == Activation::kSign) return layer.at_zero == 0 || std::abs(layer.at_zero) == 1;
+  if (layer.activation == Activation::kSign)
+    return layer.at_zero == 0 || std::abs(layer.at_zero) == 1;
   if (layer.activation == Activation::kLeakyRelu) return kMinLeak <= leak && leak <= 1;
   return layer.activation != Activation::kClip || (plain(low) && plain(high) && low < high);
 }

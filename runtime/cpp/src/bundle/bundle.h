@@ -19,9 +19,9 @@ const char* name_of(Arithmetic arithmetic);
 
 // The proofs of all specs, one after another. Nothing here is trusted.
 struct Certificate {
-  static constexpr std::uint8_t kByTree = 0;        // One for each box.
-  static constexpr std::uint8_t kBySigns = 1;       // Monotonicity.
-  static constexpr std::uint8_t kBySharedTree = 2;  // Reachability: one for all of its boxes.
+  static constexpr std::uint8_t kByTree = 0;         // One for each box.
+  static constexpr std::uint8_t kBySigns = 1;        // Monotonicity.
+  static constexpr std::uint8_t kBySharedTree = 2;   // Reachability: one for all of its boxes.
   static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
 
   // The steps of a tree. A step of 0 or more splits that input.

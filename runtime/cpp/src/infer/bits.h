@@ -169,7 +169,8 @@ template <class V>
     if (bits.last != nullptr) {
       const bool zeros = holds_zeros<V>(*signs, bits.last->words);
       for (std::size_t j = 0; j < packed.outputs; ++j) {
-        out[place(j)] = static_cast<float>(sum_of<V>(*bits.last, j, *signs, zeros)) + packed.bias[j];
+        out[place(j)] =
+            static_cast<float>(sum_of<V>(*bits.last, j, *signs, zeros)) + packed.bias[j];
       }
       continue;
     }

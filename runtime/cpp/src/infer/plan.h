@@ -41,7 +41,7 @@ struct BitLayer {
   std::size_t words;          // Of inputs.
   const std::uint64_t* rows;  // [outputs][words][is negative, is not zero]
   const int* nonzero;         // [outputs]: how many weights are.
-  const int* limits;          // [outputs][2]: the largest sums that give -1, and that do not give 1.
+  const int* limits;  // [outputs][2]: the largest sums that give -1, and that do not give 1.
   const std::uint64_t* planes;   // [blocks][2][kCountBits][kBlockWords]: those, as mismatches.
   const std::uint64_t* triples;  // [blocks][inputs / 3][their 8 signs][2][kBlockWords]: mismatches.
 };

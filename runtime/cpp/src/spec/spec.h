@@ -52,7 +52,7 @@ struct Histogram {
   std::vector<Decimal> weights;  // One for each cell, the last axis running fastest.
 };
 
-struct Ball {  // In the Euclidean norm.
+struct Ball {                   // In the Euclidean norm.
   std::vector<Decimal> centre;  // One for each input.
   Decimal radius;               // Above 0.
 };

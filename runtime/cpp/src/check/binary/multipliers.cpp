@@ -22,7 +22,7 @@
 namespace ouro::binary {
 namespace {
 
-constexpr std::size_t kMaxOpen = 4096;
+constexpr std::size_t kMaxOpen = 4096, kMaxCaseNeurons = 12;
 
 // square * v^2 + linear * v + product * v * (slopes of v's sum . the variables one depth up)
 struct Factors {
@@ -173,6 +173,38 @@ std::vector<bool> read_open(const Network& network, Proof& proof) {
   return open;
 }
 
+// Every way to give signs to some neurons of the first layer. Each input falls under one of them.
+class Cases {
+ public:
+  // Reads a count, and then that many neurons.
+  Cases(const Layer& first, Proof& proof)
+      : signs_(first.outputs), step_(first.at_zero == 0 ? 1 : 2) {
+    listed_.resize(proof.operand(kMaxCaseNeurons + 1, "cases go over more than 12 neurons"));
+    for (std::size_t& j : listed_) {
+      j = proof.operand(first.outputs, "a neuron of the cases is not in the first layer");
+      if (signs_[j]) proof.reject("the cases name a neuron twice");
+      signs_[j] = -1;
+    }
+  }
+
+  const Signs& signs() const { return signs_; }
+
+  // Counts up, the first neuron fastest.
+  bool advance() {
+    for (const std::size_t j : listed_) {
+      const double next = signs_[j].value_or(-1) + step_;
+      signs_[j] = next > 1 ? -1 : next;
+      if (next <= 1) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::vector<std::size_t> listed_;
+  Signs signs_;
+  double step_;
+};
+
 // Charges for Lagrangian's constructor, and keeps its sums within the length that squares.h allows.
 void charge_for(const Clause& clause, const Region& region, Work& work) {
   std::size_t terms = 0, cost = 0;
@@ -183,6 +215,14 @@ void charge_for(const Clause& clause, const Region& region, Work& work) {
     cost += (region.width(depth) + 64) * (sums + 16);
   }
   work.spend(8 * cost + 1024 * terms);
+}
+
+void check_clause(const Region& region, const std::optional<Sphere>& sphere, const Clause& clause,
+                  Proof& proof, Work& work) {
+  charge_for(clause, region, work);
+  const double least = Lagrangian(region, sphere, clause, proof).least(work);
+  if (!std::isfinite(least)) proof.reject("the matrix is not positive semidefinite");
+  if (!(least > 0)) proof.reject("the multipliers do not prove the claim");
 }
 
 }  // namespace
@@ -198,14 +238,13 @@ void check_by_multipliers(const Bundle& bundle, const Spec& spec, const Box& dom
     const std::vector<Clause> clauses = clauses_of(spec, number, set.outputs.size());
     const auto leaf = [&](const Box& box, bool skipped) {
       if (skipped) proof.reject("a leaf is skipped");
-      const auto region = region_of(bundle, box, sphere, read_open(bundle.network, proof), work);
-      if (!region) proof.reject("a neuron that is not listed as open may change its sign");
-      for (const Clause& clause : clauses) {
-        charge_for(clause, *region, work);
-        const double least = Lagrangian(*region, sphere, clause, proof).least(work);
-        if (!std::isfinite(least)) proof.reject("the matrix is not positive semidefinite");
-        if (!(least > 0)) proof.reject("the multipliers do not prove the claim");
-      }
+      Cases cases(bundle.network.layers.front(), proof);
+      do {
+        const std::vector<bool> open = read_open(bundle.network, proof);
+        const auto region = region_of(bundle, box, sphere, cases.signs(), open, work);
+        if (!region) proof.reject("a neuron that is not listed as open may change its sign");
+        for (const Clause& clause : clauses) check_clause(*region, sphere, clause, proof, work);
+      } while (cases.advance());
       return true;
     };
     Box box = narrowed(domain, spec.boxes[number]);

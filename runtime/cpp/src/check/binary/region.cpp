@@ -11,9 +11,6 @@
 namespace ouro::binary {
 namespace {
 
-// For each neuron of a layer, its sign if that is fixed.
-using Signs = std::vector<std::optional<double>>;
-
 double sign_of(const Layer& layer, double sum) {
   return sum == 0 ? layer.at_zero : std::copysign(1.0, sum);
 }
@@ -83,7 +80,7 @@ class Builder {
  public:
   Builder(const Bundle& bundle, const std::vector<bool>& open) : bundle_(bundle), open_(open) {}
 
-  bool add_first(const Box& box, const std::optional<Sphere>& sphere) {
+  bool add_first(const Box& box, const std::optional<Sphere>& sphere, const Signs& assumed) {
     for (const Interval& side : box) {
       const double middle = region.middle.emplace_back((side.low + side.high) / 2);
       region.radius.push_back(std::max(add_up(side.high, -middle), add_up(middle, -side.low)));
@@ -112,6 +109,7 @@ class Builder {
       const double slack = kGivenAway * (size + reach) + kUnderflow;
       neuron.above = {-rounding, sum.high + slack};
       neuron.below = {sum.low - slack, rounding};
+      if (assumed[j]) return assumed[j];
       if (neuron.below.low > rounding) return 1;
       if (neuron.above.high < -rounding) return -1;
       return std::nullopt;
@@ -204,13 +202,13 @@ void exclude_overflow(const Bundle& bundle, const Box& box, Work& work) {
 }
 
 std::optional<Region> region_of(const Bundle& bundle, const Box& box,
-                                const std::optional<Sphere>& sphere, const std::vector<bool>& open,
-                                Work& work) {
+                                const std::optional<Sphere>& sphere, const Signs& assumed,
+                                const std::vector<bool>& open, Work& work) {
   const std::vector<Layer>& layers = bundle.network.layers;
   for (const Layer& layer : layers) work.spend(32 * layer.weight.size() + 512 * layer.outputs);
   if (sphere) work.spend(128 * layers.front().weight.size());
   Builder builder(bundle, open);
-  if (!builder.add_first(box, sphere)) return std::nullopt;
+  if (!builder.add_first(box, sphere, assumed)) return std::nullopt;
   for (std::size_t k = 1; k + 1 < layers.size(); ++k) {
     if (!builder.add_hidden(layers[k], layers[k - 1])) return std::nullopt;
   }

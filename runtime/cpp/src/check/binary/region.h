@@ -54,10 +54,14 @@ struct Region {
 // Throws unless overflow is excluded on the box.
 void exclude_overflow(const Bundle& bundle, const Box& box, Work& work);
 
-// The part of `box` that is in `sphere`. `open` has a flag for each hidden neuron, layer after
-// layer. There is no result unless all the other neurons are shown to be fixed.
+// For each neuron of a layer, its sign if that is fixed.
+using Signs = std::vector<std::optional<double>>;
+
+// The part of `box` that is in `sphere`, and where the first layer has the `assumed` signs. `open`
+// has a flag for each hidden neuron, layer after layer. There is no result unless all the other
+// neurons are assumed or shown to be fixed.
 std::optional<Region> region_of(const Bundle& bundle, const Box& box,
-                                const std::optional<Sphere>& sphere, const std::vector<bool>& open,
-                                Work& work);
+                                const std::optional<Sphere>& sphere, const Signs& assumed,
+                                const std::vector<bool>& open, Work& work);
 
 }  // namespace ouro::binary
