@@ -134,8 +134,8 @@ def _confirm_binary(layers: Sequence[Layer]) -> None:
 
 
 def shape_of(layer: Layer) -> tuple[float, float, float]:
-    """(leak, floor, ceiling): unless it is smooth or a sign, the activation is max(z, leak * z), held between
-    the other two."""
+    """(leak, floor, ceiling): unless it is smooth or a sign, the activation is max(z, leak * z),
+    held between the other two."""
     if layer.activation == "clip":
         return 1, layer.parameters[0], layer.parameters[1]
     leak = {"relu": (0,), "leaky-relu": layer.parameters}.get(layer.activation, (1,))[0]

@@ -6,7 +6,7 @@ set(CMAKE_BUILD_TYPE Release)
 set(CMAKE_CXX_STANDARD 17)
 add_subdirectory(../../runtime/cpp runtime)
 
-foreach(program filter index inference linnos threads integer)
+foreach(program binary filter index inference linnos threads integer)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE ouroboros ouro_warnings)
 endforeach()
@@ -17,6 +17,7 @@ target_link_libraries(linnos PRIVATE linnos_checked)
 set_source_files_properties(linnos_path.c PROPERTIES
   COMPILE_OPTIONS "-O2;-ffreestanding;-mgeneral-regs-only;-fno-strict-overflow")
 
+target_link_libraries(binary PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(integer PRIVATE ${CMAKE_DL_LIBS})
 
 find_library(BLOOM_LIBRARY bloom NO_CACHE)

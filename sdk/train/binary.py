@@ -104,7 +104,7 @@ class BinaryTrainer:
         weights = self._ternary()
         sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
         statistics = self._normalised(weights, sample)[1]
-        layers = []
+        layers: list[Layer] = []
         for weight, shift, (mean, deviation) in zip(
             weights, self._shifts, statistics, strict=False
         ):

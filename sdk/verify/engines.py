@@ -1,4 +1,4 @@
-"""Which searches a reachability spec gets. Polynomial zonotopes and the MILP leave no certificate."""
+"""Which searches a reachability spec gets. The engines polyzono and milp leave no certificate."""
 
 import threading
 import time

@@ -18,7 +18,7 @@ class Program:
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.highs = highspy.Highs()
+        self.highs = highspy.Highs()  # type: ignore[no-untyped-call]
         self.highs.setOptionValue("output_flag", False)
         self.variables = [self.add_columns(width, -1, 1) for width in region.widths]
         self.sums: list[Indices] = []  # Scaled.
@@ -56,9 +56,9 @@ class Program:
         pairs = [np.broadcast_arrays(columns, np.atleast_2d(factors)) for columns, factors in terms]
         columns, factors = (np.hstack(parts) for parts in zip(*pairs, strict=True))
         count, used, first = len(factors), factors != 0, self.highs.getNumRow()
-        ends = (np.full(count, end, np.float64) for end in (low, high))
+        lows, highs = (np.full(count, end, np.float64) for end in (low, high))
         starts = np.cumsum(used.sum(axis=1)) - used.sum(axis=1)
-        self.highs.addRows(count, *ends, used.sum(), starts, columns[used], factors[used])
+        self.highs.addRows(count, lows, highs, int(used.sum()), starts, columns[used], factors[used])
         return np.arange(first, first + count)
 
     def aim_at(self, margins: Sums) -> None:

@@ -136,7 +136,7 @@ class _Descent:
                 mixture /= mixture.sum()
             gradient = self._gradient(ahead, sums, multipliers, mixture)
             if step == 0:
-                stiffness = self._stiffness + np.sqrt(_dots(gradient, gradient)) / 2
+                stiffness = to_float32(self._stiffness + np.sqrt(_dots(gradient, gradient)) / 2)
             ahead -= gradient / stiffness[:, None]
             if self._sphere:
                 self._sphere.project(ahead[self._depths[0]], stiffness[self._depths[0]])
@@ -187,7 +187,7 @@ class _Descent:
 
 def _largest_gain(matrix: Float32s) -> float:
     """About the square of the largest singular value, by power iteration."""
-    probe, gain = np.random.default_rng(0).normal(size=matrix.shape[1]).astype(np.float32), 0.0
+    probe, gain = np.random.default_rng(0).standard_normal(matrix.shape[1], np.float32), 0.0
     for _ in range(12):
         probe = matrix.T @ (matrix @ (probe / (np.linalg.norm(probe) + 1e-20)))
         gain = float(np.linalg.norm(probe))

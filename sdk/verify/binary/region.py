@@ -161,7 +161,8 @@ class Reducer:
         sums = Sums(layer.sums.slopes[:0], layer.sums.constant[:0])
         none = OpenLayer(sums, layer.ends[:0], layer.neurons[:0], layer.may_be_zero[:0])
         values = (-1, 0, 1) if layer.may_be_zero.any() else (-1, 1)
-        for signs[layer.neurons[::-1]] in product(values, repeat=len(layer.neurons)):
+        for case in product(values, repeat=len(layer.neurons)):
+            signs[layer.neurons[::-1]] = case
             yield self._after(region.middle, region.radius, region.sphere, none, signs.copy())
 
     def _after(

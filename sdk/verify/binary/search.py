@@ -176,7 +176,7 @@ class _Search:
                 self._split_inputs(box, root, ladder, budget)
 
     def _split_inputs(self, box: int, root: _Node, ladder: Ladder, budget: Budget) -> None:
-        waiting, varying = deque(self._split(root, ladder)), np.count_nonzero(root.low < root.high)
+        waiting, varying = deque(self._split(root, ladder)), int((root.low < root.high).sum())
         while waiting and not budget.spent(self._work) and self._hints < _MOST_HINTS:
             node = waiting.popleft()
             ladder, self._work = self._ladder(box, node), self._work + _LEAF_COST
