@@ -53,7 +53,9 @@ class Ball:
         with place("centre"):
             centre = self.coordinates(box)
             for (name, side), x in zip(box.items(), centre, strict=True):
-                if not side.low <= x <= side.high:
+                # Fitting rounds the ends of whole numbers inwards, and must be safe to repeat.
+                near = side.integer and side.low - 1 < x < side.high + 1
+                if not (near or side.low <= x <= side.high):
                     raise InputError(f"{name} = {x} is outside its range {side}")
                 low, high = EXACT.subtract(x, self.radius), EXACT.add(x, self.radius)
                 with place(name):

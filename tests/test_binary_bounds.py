@@ -163,3 +163,37 @@ def test_what_does_not_fit_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             verify(network, specs_for(network, spec), engine=engine)
+
+
+def planted(seed):
+    """The claim fails at one known point, and thresholds pass through it or near."""
+    random = np.random.default_rng(seed)
+    n, m, at_zero = (int(random.integers(*ends)) for ends in ((1, 7), (2, 14), (-1, 2)))
+    reach = np.round(10 ** random.uniform(0, random.choice([1, 3, 4.8, 6]), n))
+    whole = random.random(n) < random.choice([0, 0.5, 1])
+    on_edge, corner = random.random(n) < 0.3, reach * random.choice([-1, 1], n)
+    point = np.where(on_edge, corner, np.round(random.uniform(-reach, reach)))
+    weight = random.integers(-3, 4, (m, n))
+    weight = weight * 2.0 ** -random.integers(0, random.choice([1, 8, 24]), (m, n))
+    bias = random.integers(-1, 2, m) * random.choice([0, 1e-3, 0.5, 10]) - weight @ point
+    first = Layer(weight, bias, "sign", [at_zero])
+    arithmetic = ["float32", "real"][random.integers(2)]
+    signs = after([first], point)  # These sums are exact in doubles.
+    if arithmetic == "float32":
+        signs = Network([first, Layer(np.eye(m), np.zeros(m))])([point])[0]
+    inputs = {f"x{k}": Range(-reach[k], reach[k], bool(whole[k])) for k in range(n)}
+    specs = SpecSet(inputs, "y", [Reachability(f"y > {0.5 - abs(signs).sum()}")])
+    return Network([first, Layer([-signs], [0])]), specs, arithmetic
+
+
+@pytest.mark.parametrize("seed", [158, 336, 673, 716, 1282, *range(20)])
+def test_the_milp_keeps_signs_that_occur_only_on_a_thin_set(seed):
+    network, specs, arithmetic = planted(seed)
+    assert verify(network, specs, arithmetic=arithmetic, engine="milp").verdict != "proved"
+
+
+def test_a_ball_around_a_fraction_of_a_whole_input_reads_back():
+    network = binary_net(np.random.default_rng(0), (2, 4, 2))
+    spec = Reachability("y0 < 99", ball=Ball([3.3, 1], 0.5, "l2"))
+    specs = specs_for(network, spec, side=Range(0, 9, integer=True))
+    assert verify(network, specs).model.specs == specs

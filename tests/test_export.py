@@ -150,3 +150,11 @@ for to in ("onnx", "nnet"):
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
     assert bits(load_network(tmp_path / "m.onnx")) == bits(load_network(tmp_path / "m.nnet"))
+
+
+def test_no_order_of_summation_loses_a_bias_between_signs(tmp_path):
+    first = Layer(np.ones((1024, 1)), np.full(1024, 5), "sign", [1])
+    second = Layer([np.repeat([1, -1], 512)] * 3, [-1e-8, 0, 1e-8], "sign", [0])
+    save_network(Network([first, second, Layer(np.eye(3), [0] * 3)]), tmp_path / "n.onnx", "onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "n.onnx")
+    assert session.run(None, {"input": np.float32([[0.5]] * 2)})[0].tolist() == [[-1, 0, 1]] * 2

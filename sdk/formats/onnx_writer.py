@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ouroboros.formats.onnx_schema import ModelProto
 from ouroboros.formats.onnx_tensors import FLOAT, Message
-from ouroboros.network import SMOOTH, Network
+from ouroboros.network import SMOOTH, Layer, Network
 
 # ONNX Runtime refuses the newest of each.
 IR_VERSION, OPSET = 8, 17
@@ -40,7 +40,8 @@ def write_onnx(network: Network, names: Mapping[str, Sequence[str]]) -> bytes:
     if network.centre.any():
         append("Sub", "centred", centre=network.centre)
     for k, layer in enumerate(network.layers):
-        node = append("Gemm", f"dense{k}", weight=layer.weight, bias=layer.bias)
+        bias = _exact_bias(layer) if k and layer.activation == "sign" else layer.bias
+        node = append("Gemm", f"dense{k}", weight=layer.weight, bias=bias)
         node.attribute.add(name="transB", type=_INT_ATTRIBUTE, i=1)
         if layer.activation == "relu":
             append("Relu", f"relu{k}")
@@ -60,6 +61,13 @@ def write_onnx(network: Network, names: Mapping[str, Sequence[str]]) -> bytes:
             assert layer.activation == "linear"
     graph.node[-1].output[0] = "output"
     return bytes(model.SerializeToString())
+
+
+def _exact_bias(layer: Layer) -> ArrayLike:
+    """For a layer between signs. It gives the same signs, wherever in the sum Gemm adds it."""
+    most = layer.weight.shape[1] + 1
+    bias = np.clip(layer.bias, -most, most)
+    return (np.floor(bias) + np.ceil(bias)) / 2
 
 
 def _declare(values: Message, name: str, width: int) -> None:

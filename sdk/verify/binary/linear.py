@@ -58,7 +58,9 @@ class Program:
         count, used, first = len(factors), factors != 0, self.highs.getNumRow()
         lows, highs = (np.full(count, end, np.float64) for end in (low, high))
         starts = np.cumsum(used.sum(axis=1)) - used.sum(axis=1)
-        self.highs.addRows(count, lows, highs, int(used.sum()), starts, columns[used], factors[used])
+        self.highs.addRows(
+            count, lows, highs, int(used.sum()), starts, columns[used], factors[used]
+        )
         return np.arange(first, first + count)
 
     def aim_at(self, margins: Sums) -> None:

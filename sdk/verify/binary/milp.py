@@ -11,18 +11,23 @@ import highspy
 import numpy as np
 
 from ouroboros.arrays import Flags, Floats
+from ouroboros.verify.binary.dual import TURNS
 from ouroboros.verify.binary.linear import Program, Status
 from ouroboros.verify.binary.region import Region, Sums
 from ouroboros.verify.outcome import Budget
 
-_ROOM = 1e-5  # Of the margins' unit: more than the solver's tolerances.
+_ROOM = 1e-5  # Of the unit of a margin or a sum: more than the solver's tolerances.
 _MOST_MISSES = 16
 _MOST_WHOLE = 2**16  # Larger whole inputs are taken as real ones, which tolerances cannot harm.
 
 
 class Exact(Program):
-    def __init__(self, region: Region, whole: Flags) -> None:
+    def __init__(self, given: Region, whole: Flags) -> None:
+        # Signs that occur only on a thin set would be lost within the solver's tolerances.
+        wider = (replace(a, ends=a.ends - _ROOM * np.outer(a.scale, TURNS)) for a in given.layers)
+        region = replace(given, layers=tuple(wider))
         super().__init__(region)
+        self.region = given  # For witnesses.
         self.highs.changeColBounds(self.worst[0], -np.inf, _ROOM)
         self.highs.setOptionValue("mip_max_improving_sols", 1)
         self._switches = []

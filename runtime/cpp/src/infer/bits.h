@@ -25,10 +25,12 @@ OURO_INLINE void take_signs(const BitLayers& bits, const float* sums, std::size_
   const std::uint64_t zero_is_not_positive = bits.at_zero <= 0 ? ~std::uint64_t{0} : 0;
   for (std::size_t first = 0; first < bits.inputs; first += 64) {
     std::uint64_t below = 0, zero = 0;
-    for (std::size_t at = first; at < first + 64 && at < bits.inputs; at += kLanes) {
-      const V sum = V::load(sums + at / kLanes * step);
-      below |= std::uint64_t{V::negative(sum)} << (at - first);
-      zero |= std::uint64_t{V::nonzero(sum) ^ 0xFFFFU} << (at - first);
+    OURO_UNROLL
+    for (std::size_t at = 0; at < 64; at += kLanes) {
+      if (first + at >= bits.inputs) break;
+      const V sum = V::load(sums + (first + at) / kLanes * step);
+      below |= std::uint64_t{V::negative(sum)} << at;
+      zero |= std::uint64_t{V::nonzero(sum) ^ 0xFFFFU} << at;
     }
     if (bits.inputs - first < 64) zero &= (std::uint64_t{1} << (bits.inputs - first)) - 1;
     out.negative[first / 64] = below | (zero & zero_is_negative);
