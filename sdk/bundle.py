@@ -1,4 +1,4 @@
-"""Writes the bytes of a bundle (docs/format.md). Only the runtime reads them."""
+"""Writes the bytes of a bundle (docs/format.md). Only the runtime judges them."""
 
 import hashlib
 import json
@@ -17,6 +17,9 @@ from ouroboros.spec_text import to_text
 FORMAT_VERSION = "1"
 BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS = 0, 1, 2, 3
 LEAF, SKIPPED_LEAF = -1, -2
+# The note with a row for each round of training: its number, the quality, the counterexamples, and
+# the proved share of each of the first specs.
+COURSE = "course"
 
 _TYPE_NAMES = {
     "<f8": "F64",
@@ -107,3 +110,15 @@ def pack(metadata: Mapping[str, str], tensors: Mapping[str, NDArray[Any]]) -> by
     text += b" " * (-len(text) % 8)
     file = len(text).to_bytes(8, "little") + text + data
     return file.replace(_NO_DIGEST.encode(), hashlib.sha256(file).hexdigest().encode(), 1)
+
+
+def header_of(file: bytes) -> tuple[dict[str, Any], int]:
+    """Of a bundle that the runtime has accepted: its header, and where its tensors start."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    return json.loads(file[8:end]), end
+
+
+def tensor_bytes(file: bytes, name: str) -> bytes:
+    header, start = header_of(file)
+    first, last = header[name]["data_offsets"]
+    return file[start + first : start + last]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from ouroboros.bundle import COURSE
 from ouroboros.claims import spell_clause
 from ouroboros.decimals import EXACT, spell
 from ouroboros.integers import AnyNetwork, IntegerNetwork
@@ -11,7 +12,7 @@ from ouroboros.ranges import Box
 from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
 
 _MOST_LISTED = 40
-_ARITHMETICS = {
+ARITHMETICS = {
     "float32": "The proof covers float32 rounding: it is about the bits that the runtime returns.",
     "int": "The proof is about its 64-bit integer arithmetic, which cannot overflow in the domain.",
     "real": "The proof is over the real numbers. It does NOT cover the rounding of a real run.",
@@ -25,56 +26,69 @@ def describe(
     proved: Sequence[float],
     notes: Mapping[str, object],
 ) -> str:
+    lines = [network_line(network), ARITHMETICS[arithmetic], ""]
+    lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
+    lines += [*domain_lines(specs, network), "", "Proved:"]
+    kinds = [type(spec).__name__ for spec in specs.specs] + ["Reachability"] * len(specs.tables)
+    entries = [
+        "\n     ".join([f"  {k + 1}. {specs.name(k) or kind}", *sentences(specs, k, proved[k])])
+        if k < _MOST_LISTED
+        else ""
+        for k, kind in enumerate(kinds)
+    ]
+    return "\n".join([*lines, *_first(entries), *stated(notes)])
+
+
+def network_line(network: AnyNetwork) -> str:
     weights = sum(layer.weight.size + layer.bias.size for layer in network.layers)
     shape = "-".join(map(str, network.widths))
-    lines = [
-        f"A {shape} {'binary ' * is_binary(network)}network with {weights:,} weights.",
-        _ARITHMETICS[arithmetic],
-        "",
-    ]
-    lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
+    return f"A {shape} {'binary ' * is_binary(network)}network with {weights:,} weights."
+
+
+def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
     steps, output_step = [""] * len(specs.inputs), ""
     if isinstance(network, IntegerNetwork):
         steps = [_step(bits) if bits else "" for bits in network.input_bits]
         output_step = _step(network.output_bits)
-    lines += _first(
+    lines = _first(
         [
             f"  {name}: {'a whole number ' * side.integer}in {side}{step}"
             for (name, side), step in zip(specs.inputs.items(), steps, strict=True)
         ]
     )
-    lines += ["  and, together, inside one of the boxes below"] * specs.only_in_boxes
-    lines += [f"Outputs: {', '.join(specs.outputs)}{output_step}", "", "Proved:"]
-    entries = []
-    for position, spec in enumerate(specs.specs):
-        if isinstance(spec, Monotonicity):
-            sentences = _monotonicity(spec, proved[position])
-        elif isinstance(spec, Probability):
-            sentences = _probability(spec, proved[position])
-        else:
-            sentences = [f"{_where(spec.when)}: {_claims(spec)}."]
-            if spec.ball:
-                centre = ", ".join(
-                    map(str.strip, _first(list(map(spell, spec.ball.coordinates(specs.inputs)))))
-                )
-                within = f"Only within an L2 distance of {spell(spec.ball.radius)} from ({centre})."
-                sentences.append(within)
-        title = f"  {position + 1}. {spec.name or type(spec).__name__}"
-        entries.append("\n     ".join([title, *sentences]))
-    for position, table in enumerate(specs.tables, len(specs.specs)):
+    lines += ["  and, together, inside one of the specs' boxes"] * specs.only_in_boxes
+    return [*lines, f"Outputs: {', '.join(specs.outputs)}{output_step}"]
+
+
+def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
+    """What a spec says: with what the checker has `proved`, or else as it is written."""
+    if position >= len(specs.specs):
+        table = specs.tables[position - len(specs.specs)]
         claims = "; and ".join(map(spell_clause, table.clauses(0)))
-        entries.append(
-            f"  {position + 1}. {table.name or 'Reachability'}\n"
-            f"     In each of {len(table.rows):,} boxes, claims with bounds of its own.\n"
-            f"     The first: wherever {_box(table.box(0, specs.inputs))}: {claims}."
-        )
-    lines += _first(entries)
-    return "\n".join([*lines, *stated(notes)])
+        return [
+            f"In each of {len(table.rows):,} boxes, claims with bounds of its own.",
+            f"The first: wherever {_box(table.box(0, specs.inputs))}: {claims}.",
+        ]
+    spec = specs.specs[position]
+    if isinstance(spec, Monotonicity):
+        return _monotonicity(spec, spec.tolerance if proved is None else proved)
+    if isinstance(spec, Probability):
+        return _probability(spec, proved or 0)
+    said = [f"{_where(spec.when)}: {_claims(spec)}."]
+    if spec.ball:
+        centre = _first(list(map(spell, spec.ball.coordinates(specs.inputs))))
+        radius = spell(spec.ball.radius)
+        said += [
+            f"Only within an L2 distance of {radius} from ({', '.join(map(str.strip, centre))})."
+        ]
+    return said
 
 
 def stated(notes: Mapping[str, object]) -> list[str]:
-    entries = _first([_plain(f"  {key}: {value}") for key, value in notes.items()])
-    return ["", "Stated by its maker, and not checked:", *entries] if notes else []
+    entries = [
+        printable(f"  {key}: {value}"[:200]) for key, value in notes.items() if key != COURSE
+    ]
+    return ["", "Stated by its maker, and not checked:", *_first(entries)] if entries else []
 
 
 def percent(share: float | Decimal, rounding: str = ROUND_FLOOR) -> str:
@@ -82,7 +96,7 @@ def percent(share: float | Decimal, rounding: str = ROUND_FLOOR) -> str:
     return spell(Context(prec=5, rounding=rounding).multiply(Decimal(share), 100)) + "%"
 
 
-def rounded_up(value: float) -> str:
+def rounded_up(value: float | Decimal) -> str:
     return spell(Context(prec=3, rounding=ROUND_CEILING).create_decimal(value))
 
 
@@ -90,8 +104,8 @@ def _step(bits: int) -> str:
     return f" (as an integer, in units of 2^{-bits})"
 
 
-def _plain(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text[:200])
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _first(lines: list[str]) -> list[str]:
@@ -116,7 +130,7 @@ def _claims(spec: Reachability | Probability) -> str:
     return "; and ".join(parts)
 
 
-def _monotonicity(spec: Monotonicity, tolerance: float) -> list[str]:
+def _monotonicity(spec: Monotonicity, tolerance: float | Decimal) -> list[str]:
     moves = [f"{name} rises" for name in spec.increasing]
     moves += [f"{name} falls" for name in spec.decreasing]
     when = " or ".join(moves) + ", alone or together" * (len(moves) > 1)

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -26,14 +27,27 @@ def confirm_writable(path: PathLike, sources: Iterable[PathLike] = ()) -> None:
 
 def write_atomically(path: PathLike, content: bytes) -> None:
     """The file keeps its old content, whole, unless all of the new content reached the disk."""
-    confirm_writable(path)
-    target = Path(path).resolve()
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[PathLike, bytes]) -> None:
+    """No file changes until the new content of all has reached the disk."""
+    partials: dict[Path, Path] = {}
     try:
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+        for path, content in contents.items():
+            confirm_writable(path)
+            target = Path(path).resolve()
+            partial = partials[target] = target.with_name(f".{secrets.token_hex(8)}.partial")
+            with partial.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for target, partial in partials.items():
+            partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)

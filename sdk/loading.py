@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from ouroboros import _runtime
+from ouroboros.bundle import header_of
 from ouroboros.errors import InputError, Rejected
 from ouroboros.files import PathLike, write_atomically
 
@@ -56,9 +57,7 @@ class Accepted(Generic[Checked]):
         return self._file
 
     def _metadata(self, key: str) -> str:
-        file = bytes(self)
-        header = file[8 : 8 + int.from_bytes(file[:8], "little")]
-        return str(json.loads(header)["__metadata__"][key])
+        return str(header_of(bytes(self))[0]["__metadata__"][key])
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 
 from ouroboros.cli.output import say
+from ouroboros.cli.reporting import confirm_report_path
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable
 from ouroboros.formats.allocation_trace import Trace, read_traces
@@ -46,7 +47,9 @@ def run_allocator_train(arguments: Namespace) -> int:
     from ouroboros.verify.verifier import deadline_after
 
     deadline = deadline_after(arguments.timeout)
-    confirm_writable(arguments.output, sources=filter(None, [*arguments.traces, arguments.rules]))
+    sources = list(filter(None, [*arguments.traces, arguments.rules]))
+    confirm_writable(arguments.output, sources)
+    confirm_report_path(arguments, sources)
     rules = None if arguments.rules is None else load_rules(arguments.rules)
     trace = read_traces(arguments.traces)
     if rules is None:

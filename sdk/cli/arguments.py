@@ -51,6 +51,13 @@ def _parser() -> argparse.ArgumentParser:
     def group(name: str, purpose: str) -> None:
         groups[name] = command(name, "", purpose).add_subparsers(required=True, metavar="COMMAND")
 
+    init = command("init", "drafting", "Draft a task file from a table.")
+    init.add_argument("data", metavar="DATA.csv")
+    init.add_argument("--target", required=True, metavar="COLUMN", help="the column to learn")
+    init.add_argument(
+        "-o", "--output", metavar="TASK.toml", help="default: task.toml, if it is new"
+    )
+
     train = command("train", "training", "Train a task until its specs are proved.")
     train.add_argument("task", metavar="TASK.toml")
     train.add_argument(
@@ -91,7 +98,9 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "exporting", "Write a bundle's network in another format.")
     export.add_argument("--to", required=True, choices=["onnx", "nnet", "c"])
     export.add_argument("-o", "--output", required=True, metavar="FILE")
-    for parser in (check, predict, inspect, export):
+    report = command("report", "reporting", "Write a page on a bundle, to read in a browser.")
+    report.add_argument("-o", "--output", required=True, metavar="REPORT.html")
+    for parser in (check, predict, inspect, export, report):
         parser.add_argument("bundle", metavar="M.ouro")
         parser.add_argument(
             "--work-limit", type=int, metavar="N", help="for the checker, in multiply-adds"
@@ -145,9 +154,9 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("-o", "--output", required=True, metavar="F.ouro")
     _add_filter_settings(filter_build)
 
-    for parser in (check, inspect):
+    for parser in (check, inspect, report):
         parser.add_argument("--keys", metavar="FILE", help="the keys of an index or a filter")
-    for parser in (index_build, lookup, filter_build, query, insert, check, inspect):
+    for parser in (index_build, lookup, filter_build, query, insert, check, inspect, report):
         parser.add_argument(
             "--column", metavar="NAME", help="of uint64 keys in a table; or its number, from 1"
         )
@@ -186,6 +195,11 @@ def _parser() -> argparse.ArgumentParser:
     for parser in (train, linnos, lifetimes):
         parser.add_argument("--timeout", type=float, default=600, metavar="S", help="default: 600")
         parser.add_argument("--resume", action="store_true", help="go on from M.ouro.checkpoint")
+
+    for parser in (train, linnos, lifetimes, verify):
+        parser.add_argument("--report", metavar="FILE", help="write a page, whatever the verdict")
+    for parser in (train, linnos, lifetimes, verify, index_build):
+        parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
 
     concluding = (train, verify, loop, check, index_build, filter_build, insert, linnos, lifetimes)
     for parser in (*concluding, score):

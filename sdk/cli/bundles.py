@@ -7,12 +7,14 @@ from types import ModuleType
 
 from ouroboros.cli.output import conclude
 from ouroboros.errors import InputError, place
+from ouroboros.filter import Filter
 from ouroboros.formats.table import read_table, write_table
 from ouroboros.formats.task_file import load_spec
+from ouroboros.index import Index
 from ouroboros.loading import kind_of, read_bundle
 from ouroboros.model import Model, load
 
-# The modules whose `check` and `inspect` take the other kinds of bundle.
+# The modules whose `check` and `accepted` take the other kinds of bundle.
 _OTHER_KINDS = {"index": "ouroboros.cli.indexes", "filter": "ouroboros.cli.filters"}
 
 
@@ -57,10 +59,15 @@ def run_predict(arguments: Namespace) -> int:
     return 0
 
 
-def run_inspect(arguments: Namespace) -> int:
+def accepted(arguments: Namespace) -> Model | Index | Filter:
     file = read_bundle(arguments.bundle)
     if module := _module_for(file, arguments):
-        return int(module.inspect(file, arguments))
-    model = load(file, allow_real=True, work_limit=arguments.work_limit)
-    print(model.spec_text if arguments.spec else model.describe())
+        found: Index | Filter = module.accepted(file, arguments)
+        return found
+    return load(file, allow_real=True, work_limit=arguments.work_limit)
+
+
+def run_inspect(arguments: Namespace) -> int:
+    found = accepted(arguments)
+    print(found.spec_text if arguments.spec else found.describe())
     return 0

@@ -82,7 +82,7 @@ def run_filter_insert(arguments: Namespace) -> int:
 
 
 def check(file: bytes, arguments: Namespace) -> int:
-    found = _load(file, arguments)
+    found = accepted(file, arguments)
     if arguments.require is not None:
         raise Rejected(f"a filter does not imply the specs of {arguments.require}", "requirement")
     message = f"{arguments.bundle} holds every key of {arguments.keys}; {_rates(found)}"
@@ -94,13 +94,7 @@ def check(file: bytes, arguments: Namespace) -> int:
     return conclude(arguments.json, "accepted", message, _figures(found))
 
 
-def inspect(file: bytes, arguments: Namespace) -> int:
-    found = _load(file, arguments)
-    print(found.spec_text if arguments.spec else found.describe())
-    return 0
-
-
-def _load(file: bytes, arguments: Namespace) -> Filter:
+def accepted(file: bytes, arguments: Namespace) -> Filter:
     found = check_filter(file, None, work_limit=arguments.work_limit)
     if arguments.keys is None:
         return found

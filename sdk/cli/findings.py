@@ -6,15 +6,14 @@ from decimal import ROUND_CEILING
 from ouroboros.cli.output import say
 from ouroboros.describe import percent
 from ouroboros.spec import SpecSet
-from ouroboros.verify.outcome import Counterexample, Finding
+from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
 _MOST_LISTED = 20
 
 
 def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
     """The violated specs first, then the open ones."""
-    ranks = ["violated", "unknown", "proved"]
-    order = sorted(range(len(findings)), key=lambda k: ranks.index(findings[k].verdict))
+    order = sorted(range(len(findings)), key=lambda k: WORST_FIRST.index(findings[k].verdict))
     for position in order[:_MOST_LISTED]:
         finding = findings[position]
         details: list[str] = [finding.verdict]

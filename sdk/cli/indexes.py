@@ -12,14 +12,18 @@ from ouroboros.loading import read_bundle
 
 def run_index_build(arguments: Namespace) -> int:
     from ouroboros.recipes.index import build_index
+    from ouroboros.workers import cluster
 
     confirm_writable(arguments.output, sources=[arguments.keys])
-    index = build_index(
-        read_keys(arguments.keys, arguments.column),
-        epsilon=arguments.epsilon,
-        max_bytes=arguments.max_bytes,
-        hidden=arguments.hidden,
-    )
+    keys = read_keys(arguments.keys, arguments.column)
+    with cluster(arguments.scheduler) as (executor, _):
+        index = build_index(
+            keys,
+            epsilon=arguments.epsilon,
+            max_bytes=arguments.max_bytes,
+            hidden=arguments.hidden,
+            executor=executor,
+        )
     index.save(arguments.output)
     message = (
         f"every key's lower bound is within {index.epsilon:,} of its prediction, for "
@@ -29,14 +33,14 @@ def run_index_build(arguments: Namespace) -> int:
 
 
 def run_index_lookup(arguments: Namespace) -> int:
-    index = _load(read_bundle(arguments.bundle), arguments)
+    index = accepted(read_bundle(arguments.bundle), arguments)
     positions = index.lower_bound(read_keys(arguments.queries, arguments.query_column))
     print_whole_numbers(positions)
     return 0
 
 
 def check(file: bytes, arguments: Namespace) -> int:
-    index = _load(file, arguments)
+    index = accepted(file, arguments)
     if arguments.require is not None:
         raise Rejected(f"an index does not imply the specs of {arguments.require}", "requirement")
     message = f"{arguments.bundle} is proved for the {len(index):,} keys of {arguments.keys}"
@@ -48,13 +52,7 @@ def check(file: bytes, arguments: Namespace) -> int:
     return conclude(arguments.json, "accepted", message, _figures(index))
 
 
-def inspect(file: bytes, arguments: Namespace) -> int:
-    index = _load(file, arguments)
-    print(index.spec_text if arguments.spec else index.describe())
-    return 0
-
-
-def _load(file: bytes, arguments: Namespace) -> Index:
+def accepted(file: bytes, arguments: Namespace) -> Index:
     keys = None if arguments.keys is None else read_keys(arguments.keys, arguments.column)
     return check_index(file, keys)
 

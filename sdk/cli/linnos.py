@@ -7,6 +7,7 @@ from argparse import Namespace
 import numpy as np
 
 from ouroboros.cli.output import say
+from ouroboros.cli.reporting import confirm_report_path
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, write_atomically
 from ouroboros.formats.task_file import load_spec
@@ -30,7 +31,9 @@ def run_linnos_train(arguments: Namespace) -> int:
     from ouroboros.verify.verifier import deadline_after
 
     deadline = deadline_after(arguments.timeout)
-    confirm_writable(arguments.output, sources=[*arguments.logs, arguments.spec or SPEC_FILE])
+    sources = [*arguments.logs, arguments.spec or str(SPEC_FILE)]
+    confirm_writable(arguments.output, sources)
+    confirm_report_path(arguments, sources)
     rows = collect_reads(arguments.logs)
     task = linnos_task(
         rows,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ouroboros.cli.findings import findings_as_json, say_findings
 from ouroboros.cli.output import conclude, say
+from ouroboros.cli.reporting import confirm_report_path, report_run
 from ouroboros.describe import percent
 from ouroboros.errors import confirm_torch
 from ouroboros.files import confirm_writable
@@ -15,6 +16,7 @@ from ouroboros.formats.task_file import load_task
 from ouroboros.spec import Probability, SpecSet
 from ouroboros.task import Task
 from ouroboros.verify.verifier import deadline_after
+from ouroboros.workers import cluster
 
 if TYPE_CHECKING:
     from ouroboros.train import Progress
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
 def run_train(arguments: Namespace) -> int:
     deadline = deadline_after(arguments.timeout)
     task = load_task(arguments.task)
-    confirm_writable(arguments.output, sources=[arguments.task, str(task.data)])
+    sources = [arguments.task, str(task.data)]
+    confirm_writable(arguments.output, sources)
+    confirm_report_path(arguments, sources)
     return train_to_file(task, arguments.arithmetic, deadline, arguments)
 
 
@@ -34,14 +38,20 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
     checkpoint = Path(f"{arguments.output}.checkpoint")
     if checkpoint.exists() and not arguments.resume:
         say(f"starting afresh; --resume would go on from {checkpoint}")
-    result = train(
-        task,
-        arithmetic=arithmetic,
-        timeout=max(deadline - time.monotonic(), 1e-9),
-        checkpoint=checkpoint,
-        resume=arguments.resume,
-        on_progress=partial(_say_progress, task.specs),
-    )
+    with cluster(arguments.scheduler) as (executor, threads):
+        result = train(
+            task,
+            arithmetic=arithmetic,
+            timeout=max(deadline - time.monotonic(), 1e-9),
+            checkpoint=checkpoint,
+            resume=arguments.resume,
+            threads=threads,
+            executor=executor,
+            on_progress=partial(_say_progress, task.specs),
+        )
+    if result.model:
+        result.model.save(arguments.output)
+    report_run(arguments, result, arguments.output)
     say_findings(task.specs, result.findings)
     progress = result.progress
     more = {
@@ -54,7 +64,6 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
     if result.model is None:
         message = f"{result.reason}, so no bundle was written; --resume goes on from {checkpoint}"
         return conclude(arguments.json, "unknown", message, more | {"checkpoint": str(checkpoint)})
-    result.model.save(arguments.output)
     if arguments.resume:
         checkpoint.unlink(missing_ok=True)
     message = f"the checker accepted the proof; wrote {arguments.output}"

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from ouroboros.cli.findings import counterexample_as_json, findings_as_json, say_findings
 from ouroboros.cli.output import STATUS, conclude, say
+from ouroboros.cli.reporting import confirm_report_path, report_run
 from ouroboros.files import confirm_writable
 from ouroboros.formats.task_file import is_vnnlib, load_spec
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after, verify
+from ouroboros.workers import cluster
 
 _GRACE = 0.5  # Seconds.
 _MESSAGES = {
@@ -60,8 +62,12 @@ def run_verify(arguments: Namespace) -> int:
     imported = Path(arguments.model).suffix.lower() != ".ouro"
     if arguments.output is not None:
         confirm_writable(arguments.output, sources=[arguments.spec, *[arguments.model] * imported])
+    confirm_report_path(arguments, [arguments.spec, arguments.model])
     try:
-        with _alarm(arguments.timeout + _GRACE):
+        with (
+            cluster(arguments.scheduler) as (executor, threads),
+            _alarm(arguments.timeout + _GRACE),
+        ):
             specs = load_spec(arguments.spec)
             result = verify(
                 arguments.model,
@@ -69,7 +75,8 @@ def run_verify(arguments: Namespace) -> int:
                 arithmetic=arguments.arithmetic,
                 engine=arguments.engine,
                 timeout=max(deadline - time.monotonic(), 1e-9),
-                threads=arguments.threads,
+                threads=threads if arguments.threads is None else arguments.threads,
+                executor=executor,
                 refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
             )
     except _TimeIsUp:
@@ -82,12 +89,13 @@ def run_verify(arguments: Namespace) -> int:
     message = (_VNNLIB_MESSAGES if is_vnnlib(arguments.spec) else _MESSAGES)[result.verdict]
     more: dict[str, object] = {"specs": findings_as_json(specs, result.findings)}
     more |= {"seconds": result.seconds, "certified": result.certified}
+    if result.model and arguments.output is not None:
+        result.model.save(arguments.output)
+        message += f"; wrote {arguments.output}"
+    report_run(arguments, result, arguments.model)
     if result.verdict == "proved" and not result.certified:
         conclude(arguments.json, "proved", _UNCERTIFIED, more)
         return STATUS["proved" if arguments.output is None else "unknown"]
     if result.counterexample:
         more["counterexample"] = counterexample_as_json(result.counterexample)
-    if result.model and arguments.output is not None:
-        result.model.save(arguments.output)
-        message += f"; wrote {arguments.output}"
     return conclude(arguments.json, result.verdict, message, more)

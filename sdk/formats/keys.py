@@ -16,6 +16,7 @@ from ouroboros.arrays import Keys
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.columns import locate, positions
+from ouroboros.formats.parquet import is_parquet, numeric_columns, read_columns
 from ouroboros.formats.rows import (
     MAX_LINES_ABOVE,
     SEPARATORS,
@@ -71,6 +72,9 @@ def _is_key(value: object) -> bool:
 def read_keys(path: PathLike, column: str | None = None) -> Keys:
     """`column` is a name, or a number from 1, for a table with several. A name that ends in .gz is
     unpacked."""
+    if is_parquet(path):
+        with place(path):
+            return _from_parquet(path, column)
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     with place(path), reading():
         with opener(path, "rb") as file:
@@ -87,6 +91,18 @@ def read_keys(path: PathLike, column: str | None = None) -> Keys:
                 np.uint64
             )
         return _from_text(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline=""), column)
+
+
+def _from_parquet(path: PathLike, column: str | None) -> Keys:
+    kinds = numeric_columns(path)
+    header, numeric = list(kinds), [k for k, each in enumerate(kinds.values()) if each]
+    if not header or (pick := _pick(header, numeric or [0], [[]], column)) >= len(header):
+        raise InputError(f"it has only {len(header)} column(s)")
+    (values,) = read_columns(path, [header[pick]])
+    if values.dtype != object:
+        return as_keys(values).copy()
+    exactly = (re.fullmatch(r"\d{1,20}", cell) and int(cell) for cell in values)
+    return as_keys([a if a is not None else b for a, b in zip(exactly, values, strict=True)])
 
 
 def _from_npy(content: bytes) -> Keys:

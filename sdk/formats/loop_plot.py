@@ -1,14 +1,13 @@
 """A picture of a closed loop's enclosure, with simulations inside it."""
 
 import io
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ouroboros.closed_loop import ClosedLoop
-from ouroboros.errors import InputError, choice
+from ouroboros.errors import choice
 from ouroboros.files import PathLike, write_atomically
 
 if TYPE_CHECKING:
@@ -19,8 +18,6 @@ _MOST_STATES, _MOST_RUNS = 16, 40
 
 def confirm_plottable(path: PathLike) -> str:
     """Returns the format."""
-    if find_spec("matplotlib") is None:
-        raise InputError("a plot needs matplotlib: install this package with its extra, `plot`")
     return choice("format of a plot", Path(path).suffix[1:], ["png", "svg", "pdf"])
 
 

@@ -14,6 +14,7 @@ from ouroboros.files import PathLike
 
 MAX_LINES_ABOVE = 100  # Titles and empty lines above the header or the first row.
 MAX_LINE = 2**20
+MAX_CELLS = 2**28  # That are read from one table. They take 2 GiB.
 SEPARATORS = "\t;,| "
 
 
@@ -73,3 +74,8 @@ def is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def confirm_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"it has more than the limit of {MAX_CELLS:,} cells to read")

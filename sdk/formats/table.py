@@ -1,25 +1,29 @@
-"""Tables of numbers as text, the way that people and spreadsheets save them."""
+"""Tables of numbers, the way that people, spreadsheets and databases save them."""
 
 import csv
 import math
 import re
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, islice
-from typing import TextIO, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s, Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.columns import class_number, locate, positions
+from ouroboros.formats.parquet import is_parquet, numeric_columns, read_columns
 from ouroboros.formats.rows import (
     MAX_LINES_ABOVE,
     SEPARATORS,
     cells_of,
+    confirm_cells,
     is_number,
     numbered_rows,
     opened_lines,
@@ -27,6 +31,7 @@ from ouroboros.formats.rows import (
 
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SAMPLE = 1000  # Lines.
 _WORDS = {"true": 1.0, "false": 0.0}
 
 # Reads the last wanted column, if that holds no numbers.
@@ -64,6 +69,25 @@ def read_texts(path: PathLike, column: str, wanted: Sequence[str]) -> tuple[list
     return texts, _read(path, [*wanted, column], None, keep, verbatim=True)[:, :-1]
 
 
+def peek(path: PathLike, column: str) -> dict[str, bool]:
+    """The named columns of a table that has `column`, and whether each is mostly numbers."""
+    with place(path):
+        if is_parquet(path):
+            return numeric_columns(path)
+        with opened_lines(path) as lines:
+            top = list(islice(lines, MAX_LINES_ABOVE + _SAMPLE))
+        layout = _find_layout(top[:MAX_LINES_ABOVE], [column], None)
+        rows = [cells_of(line, layout.separator) for line in top[layout.lines_above :]]
+        if not any(rows):
+            raise InputError("it has no rows")
+        found = {}
+        for k, name in enumerate(layout.names):
+            cells = [row[k].replace("\u2212", "-") for row in rows if k < len(row) and row[k]]
+            numbers = sum(is_number(cell) or cell.lower() in _WORDS for cell in cells)
+            found[name] = 2 * numbers > len(cells)
+        return {name: numeric for name, numeric in found.items() if name}
+
+
 def _read(
     path: PathLike,
     wanted: Sequence[str],
@@ -71,6 +95,9 @@ def _read(
     last: _LastCell,
     verbatim: bool = False,
 ) -> Floats:
+    if is_parquet(path):
+        with place(path):
+            return _from_columns(read_columns(path, wanted), wanted, last)
     with place(path), opened_lines(path) as lines:
         top = list(islice(lines, MAX_LINES_ABOVE))
         layout = _find_layout(top, wanted, columns)
@@ -96,12 +123,17 @@ def _find_layout(top: list[str], wanted: Sequence[str], columns: Sequence[str] |
     if not splits:
         raise InputError("it is empty")
     nearest, most = splits[0][2], (0, 0)
+    headers = []
     for k, separator, cells in splits:
         named = sum(found is not None for found in positions(cells, wanted))
         if named == len(wanted):
-            return _Layout(separator, k + 1, cells)
+            headers.append(_Layout(separator, k + 1, cells))
+            if not _is_title(top, headers[-1]):
+                return headers[-1]
         if (named, len(cells) * (k == splits[0][0])) > most:
             nearest, most = cells, (named, len(cells) * (k == splits[0][0]))
+    if headers:
+        return headers[0]
     if columns is None:
         if all(map(is_number, nearest)):
             raise InputError(f"it has no header: add one that names {', '.join(wanted)}")
@@ -122,6 +154,14 @@ def _find_layout(top: list[str], wanted: Sequence[str], columns: Sequence[str] |
                     f"line {k + 1} has {found} cells, but 'columns' names {len(columns)}"
                 )
     raise InputError(f"no line near its top has the {len(columns)} cells that 'columns' names")
+
+
+def _is_title(top: list[str], header: _Layout) -> bool:
+    """Words that happen to include the wanted names have no row of as many cells under them."""
+    below = (cells_of(line, " ") for line in top[header.lines_above :])
+    row = next(filter(None, below), [])
+    fits = len(row) == len(header.names) and any(map(is_number, row))
+    return header.separator == " " and not fits
 
 
 class _Numbers:
@@ -183,8 +223,30 @@ def _read_rows(
             named = zip(texts, wanted, strict=False)
             row = [numbers.read(text, f"line {line}, column {name!r}") for text, name in named]
         values.extend(row)
+        confirm_cells(len(values))
         if last:
             with place(f"line {line}, column {wanted[-1]!r}"):
                 values.append(last(cells[picks[-1]]))
     numbers.confirm(any_point)
     return np.array(values, dtype=np.float64).reshape(-1, len(wanted))
+
+
+def _from_columns(
+    columns: Sequence[NDArray[Any]], wanted: Sequence[str], last: _LastCell
+) -> Floats:
+    values = np.empty((len(columns[0]), len(columns)))
+    for k, (name, column) in enumerate(zip(wanted, columns, strict=True)):
+        if last and k == len(columns) - 1:
+            for row, cell in enumerate(column):
+                with place(f"row {row + 1}, column {name!r}"):
+                    values[row, k] = last(str(cell))
+            continue
+        with suppress(ValueError):
+            values[:, k] = column
+            if np.isfinite(values[:, k]).all():
+                continue
+        numbers, cells = _Numbers(), list(map(str, column))
+        for row, cell in enumerate(cells):
+            values[row, k] = numbers.read(cell, f"row {row + 1}, column {name!r}")
+        numbers.confirm(any("." in cell for cell in cells))
+    return values

@@ -5,6 +5,7 @@ from ouroboros.recipes.allocator.rules import Rule, load_rules, propose_rules
 from ouroboros.recipes.allocator.score import score_lifetimes
 from ouroboros.recipes.allocator.task import allocator_task
 from ouroboros.recipes.filter import NotProved, build_filter
+from ouroboros.recipes.first_task import draft_task
 from ouroboros.recipes.index import build_index
 from ouroboros.recipes.linnos import collect_reads, linnos_task
 
@@ -15,6 +16,7 @@ __all__ = [
     "build_filter",
     "build_index",
     "collect_reads",
+    "draft_task",
     "linnos_task",
     "load_rules",
     "propose_rules",

@@ -1,6 +1,7 @@
 """Builds a learned index, to an error bound or a byte budget."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,12 +25,14 @@ def build_index(
     epsilon: int | None = None,
     max_bytes: int | None = None,
     hidden: Sequence[int] | None = None,
+    executor: Executor | None = None,
 ) -> Index:
     """`keys` is a sorted array or a key file. The index has the error bound `epsilon`, or the least
     power of two that fits in `max_bytes`, and its checker has accepted it.
 
     With `hidden`, the widths of the two stages, networks of those shapes are trained, which needs
-    torch. Otherwise the weights are those of a fitted spline, which is smaller and far sooner made.
+    torch; those of the second stage on the `executor`. Otherwise the weights are those of a fitted
+    spline, which is smaller and far sooner made.
     """
     if max_bytes is not None and (epsilon is not None or hidden is not None):
         raise InputError("a byte budget chooses the size itself: give no epsilon or widths with it")
@@ -42,7 +45,7 @@ def build_index(
     if hidden is not None:
         from ouroboros.recipes.index_networks import train_stages
 
-        segments, notes = train_stages(own, epsilon, hidden)
+        segments, notes = train_stages(own, epsilon, hidden, executor)
         return check_index(encode_index(segments, len(own), epsilon, notes), own)
     if max_bytes is None:
         return _fitted(own, epsilon)

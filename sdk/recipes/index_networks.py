@@ -4,7 +4,11 @@ The first network sends each key to one of several networks of the second stage.
 proves each of those over its own keys, and the index's checker then proves the table that runs.
 """
 
+import math
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +19,7 @@ from ouroboros.network import Network
 from ouroboros.recipes.segments import LAST_KEY, Segments, fit, join, line
 from ouroboros.spec import Reachability, SpecSet
 from ouroboros.task import Task
+from ouroboros.workers import Calls
 
 _MOST_LEAVES = 64
 _ERRORS_IN_A_LEAF = 16  # A leaf has about this many times epsilon keys.
@@ -30,7 +35,7 @@ class _GiveUp(Exception):
 
 
 def train_stages(
-    keys: Keys, epsilon: int, hidden: Sequence[int]
+    keys: Keys, epsilon: int, hidden: Sequence[int], executor: Executor | None
 ) -> tuple[Segments, dict[str, object]]:
     """The segments, and notes. A spline takes the place of any network that is not proved."""
     if not isinstance(hidden, list | tuple) or len(hidden) != 2:
@@ -40,18 +45,14 @@ def train_stages(
         raise InputError(f"for these keys, trained networks need an epsilon of {least:,} or more")
     confirm_torch()
     low, high = int(keys[0]), int(keys[-1])
-    leaves = min(-(-len(keys) // (_ERRORS_IN_A_LEAF * epsilon)), _MOST_LEAVES)
-    cuts = _route(keys, leaves, hidden[0]) if leaves > 1 else []
+    spans = leaf_spans(keys, epsilon, hidden[0])
+    tasks = [leaf_task(keys, first, last, epsilon - _SPARE, hidden[1]) for first, last in spans]
     parts, splines = [line(0, low, 0, 0)], 0
-    for before, last in pairwise(sorted({low, *cuts, high})):
-        network = _train(keys, before + 1, last, epsilon - _SPARE, hidden[1])
+    for (first, last), network in zip(spans, _train_all(tasks, executor), strict=True):
         splines += network is None
-        own = (
-            _tabulate(network, before + 1, last)
-            if network
-            else fit(keys, epsilon, before + 1, last)
+        parts.append(
+            _tabulate(network, first, last) if network else fit(keys, epsilon, first, last)
         )
-        parts.append(own)
     trained = len(parts) - 1 - splines
     if high < LAST_KEY:
         parts.append(line(high + 1, LAST_KEY, len(keys), len(keys)))
@@ -65,10 +66,17 @@ def train_stages(
     return segments, notes
 
 
+def leaf_spans(keys: Keys, epsilon: int, width: int) -> list[tuple[int, int]]:
+    """The first and the last key of each network of the second stage."""
+    leaves = min(-(-len(keys) // (_ERRORS_IN_A_LEAF * epsilon)), _MOST_LEAVES)
+    cuts = _route(keys, leaves, width) if leaves > 1 else []
+    return [(a + 1, b) for a, b in pairwise(sorted({int(keys[0]), *cuts, int(keys[-1])}))]
+
+
 def _route(keys: Keys, leaves: int, width: int) -> list[int]:
     """The keys at which the first network's output first reaches each leaf's share."""
     low, high = int(keys[0]) + 1, int(keys[-1])
-    network = _train(keys, low, high, len(keys) // leaves, width)
+    (network,) = _train_all([leaf_task(keys, low, high, len(keys) // leaves, width)], None)
     if network is None:
         return [int(keys[len(keys) * k // leaves]) for k in range(1, leaves)]
     places = _bends(network)
@@ -77,10 +85,8 @@ def _route(keys: Keys, leaves: int, width: int) -> list[int]:
     return [min(low + int(cut * (high - low)), high) for cut in cuts]
 
 
-def _train(keys: Keys, first: int, last: int, epsilon: int, width: int) -> Network | None:
-    """A proved network from (key - first) / (last - first) to the key's rank, if there is one."""
-    from ouroboros.train import Progress, train
-
+def leaf_task(keys: Keys, first: int, last: int, epsilon: int, width: int) -> Task | None:
+    """From (key - first) / (last - first) to the key's rank, unless no network could do it."""
     if last <= first:
         return None
     own = keys[_ranks(keys, [first])[0] : _ranks(keys, [last])[0]]
@@ -97,18 +103,37 @@ def _train(keys: Keys, first: int, last: int, epsilon: int, width: int) -> Netwo
     rows = np.r_[own[:: len(own) // _MOST_ROWS + 1], np.array(edges, np.uint64)]
     data = {"place": (rows - np.uint64(first)) / float(last - first), "rank": _ranks(keys, rows)}
     spec_set = SpecSet({"place": (0, 1)}, "rank", specs)
+    return Task(spec_set, data, "rank", hidden=(width,), steps=_STEPS, holdout=0)
+
+
+def _train_all(tasks: Sequence[Task | None], executor: Executor | None) -> list[Network | None]:
+    """Here, one at a time: small steps in torch hold the interpreter's lock."""
+    networks: list[Network | None] = [None] * len(tasks)
+    with Calls[int, Network | None](executor, 1) as calls:
+        abandoned = threading.Event()
+        for k, task in enumerate(tasks):
+            if task:
+                calls.start(k, partial(_train, task, None if executor else abandoned))
+        try:
+            while calls:
+                for k, network in calls.finished():
+                    networks[k] = network
+        finally:
+            abandoned.set()
+    return networks
+
+
+def _train(task: Task, abandoned: threading.Event | None) -> Network | None:
+    from ouroboros.train import Progress, train
 
     def limit(progress: Progress) -> None:  # By rounds and not by the clock, so that runs repeat.
-        if progress.round > _MOST_ROUNDS:
+        if progress.round > _MOST_ROUNDS or (abandoned and abandoned.is_set()):
             raise _GiveUp
 
-    task = Task(spec_set, data, "rank", hidden=(width,), steps=_STEPS, holdout=0)
     try:
-        result = train(task, timeout=float("inf"), on_progress=limit)
+        result = train(task, timeout=math.inf, on_progress=limit)
     except _GiveUp:
         return None
-    if result.model is None:
-        raise KeyboardInterrupt
     assert isinstance(result.network, Network)
     return result.network
 

@@ -15,7 +15,8 @@ from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.data import Rows
 from ouroboros.train.trainer import Trainer
 
-_LAYOUT = "ouroboros checkpoint 1"
+_LAYOUT = "ouroboros checkpoint 2"
+Course = list[list[float | None]]  # As the note bundle.COURSE.
 
 
 class Checkpoint:
@@ -29,13 +30,13 @@ class Checkpoint:
         digest.update(rows.inputs.tobytes() + rows.targets.tobytes())
         self._task_digest = digest.digest()
 
-    def save(self, trainer: Trainer | BinaryTrainer) -> None:
+    def save(self, trainer: Trainer | BinaryTrainer, course: Course) -> None:
         state = io.BytesIO()
-        torch.save(trainer.state(), state)
+        torch.save((trainer.state(), course), state)
         digests = self._task_digest + hashlib.sha256(state.getvalue()).digest()
         write_atomically(self._path, digests + state.getvalue())
 
-    def restore(self, trainer: Trainer | BinaryTrainer) -> None:
+    def restore(self, trainer: Trainer | BinaryTrainer) -> Course:
         try:
             content = self._path.read_bytes()
         except OSError as error:
@@ -47,4 +48,6 @@ class Checkpoint:
                 f"cannot resume from {self._path}: it is for other specs, data or settings, "
                 "or from another release"
             )
-        trainer.restore(torch.load(io.BytesIO(content[64:]), "cpu", weights_only=True))
+        state, course = torch.load(io.BytesIO(content[64:]), "cpu", weights_only=True)
+        trainer.restore(state)
+        return Course(course)

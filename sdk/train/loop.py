@@ -4,19 +4,22 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
 
+from ouroboros.bundle import COURSE
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike, confirm_writable
 from ouroboros.integers import AnyNetwork
 from ouroboros.model import Model, load
+from ouroboros.spec import SpecSet
 from ouroboros.task import Task
 from ouroboros.train.binary import BinaryTrainer
-from ouroboros.train.checkpoint import Checkpoint
+from ouroboros.train.checkpoint import Checkpoint, Course
 from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.contradicting_rows import count_contradicting_rows
 from ouroboros.train.data import Data, load_data
@@ -25,11 +28,12 @@ from ouroboros.train.objective import quality
 from ouroboros.train.trainer import Trainer
 from ouroboros.verify.outcome import Budget, Finding, Verdict
 from ouroboros.verify.search import record, search
-from ouroboros.verify.verifier import deadline_after, refused
+from ouroboros.verify.verifier import deadline_after, refused, thread_count
 
 DEFAULT_TIMEOUT = 600.0
 
 _FIRST_BOXES, _MOST_BOXES = 8192, 2**18  # For each search. More boxes cost less accuracy.
+_NOTED_ROUNDS, _NOTED_SPECS = 100, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class Progress:
     held_out_rows: int
     rows_outside_domain: int
     contradicting_rows: tuple[int, ...]  # For each spec.
+    search_seconds: float = 0.0  # The part of `seconds` that the verifier took.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,9 @@ class Training:
     network: AnyNetwork
     findings: tuple[Finding, ...]
     progress: Progress
+    specs: SpecSet
+    arithmetic: str
+    notes: Mapping[str, object]  # As a model's.
     reason: str = ""
 
 
@@ -66,6 +74,8 @@ def train(
     timeout: float = DEFAULT_TIMEOUT,
     checkpoint: PathLike | None = None,
     resume: bool = False,
+    threads: int | None = None,
+    executor: Executor | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Training:
     """Trains until the checker accepts a proof of every spec, in `float32` or `int` arithmetic.
@@ -73,9 +83,11 @@ def train(
     After `timeout` seconds, or on Ctrl-C, it returns `unknown` and writes its state to
     `checkpoint`. With `resume` it starts from that file, and ends with the same bytes as a run
     that never stopped. Contradictory specs and bad data raise InputError before any training.
+    Up to `threads` searches run at a time, here or on the `executor`; neither changes the bytes.
     """
     started = time.monotonic()
-    budget = Budget(deadline_after(timeout), witnesses=256, survey=True)
+    budget = Budget(deadline_after(timeout), witnesses=256, survey=True, executor=executor)
+    budget = replace(budget, threads=thread_count(threads))
     arithmetic = choice("arithmetic", arithmetic, ["float32", "int"])
     if task.device == "cuda" and not torch.cuda.is_available():
         raise InputError("the task asks for the device 'cuda', and torch finds none")
@@ -94,13 +106,13 @@ def train(
         saved = None
         if checkpoint is not None:
             saved = Checkpoint(checkpoint, task, data.training, arithmetic)
-        if saved and resume:
-            saved.restore(trainer)
+        course = saved.restore(trainer) if saved and resume else []
         on_progress(progress)
-        loop = _Loop(task, arithmetic, data, trainer, budget, progress, started, on_progress)
-        result = loop.run()
+        result = _Loop(
+            task, arithmetic, data, trainer, budget, progress, course, started, on_progress
+        ).run()
         if saved and result.model is None:
-            saved.save(trainer)
+            saved.save(trainer, course)
     return result
 
 
@@ -112,6 +124,7 @@ class _Loop:
     trainer: Trainer | BinaryTrainer
     budget: Budget
     progress: Progress
+    course: Course
     started: float
     on_progress: Callable[[Progress], None]
 
@@ -132,7 +145,9 @@ class _Loop:
                     trainer.after_rejection(failing)
                     continue
             budget = replace(self.budget, boxes=_boxes(task, trainer.round))
+            before = time.monotonic() - self.progress.search_seconds
             latest = tuple(search(network, task.specs, arithmetic, budget, first=trainer.failed))
+            self.progress = replace(self.progress, search_seconds=time.monotonic() - before)
             if self.budget.spent(0):  # Cut short. A resumed run does this search again, in full.
                 break
             findings = latest
@@ -140,12 +155,19 @@ class _Loop:
             if all(finding.verdict == "proved" for finding in findings):
                 try:
                     model = load(record(network, task.specs, arithmetic, findings, self._notes()))
-                    return Training("proved", model, network, findings, self.progress)
+                    return self._result(model, network, findings)
                 except Rejected as rejection:
                     findings = refused(findings, rejection)
             trainer.after_search(findings)
-        reason = self.budget.spent(0)
-        return Training("unknown", None, trainer.network(), findings, self.progress, reason)
+        return self._result(None, trainer.network(), findings)
+
+    def _result(
+        self, model: Model | None, network: AnyNetwork, findings: tuple[Finding, ...]
+    ) -> Training:
+        about = self.progress, self.task.specs, self.arithmetic, self._notes()
+        if model:
+            return Training("proved", model, network, findings, *about)
+        return Training("unknown", None, network, findings, *about, self.budget.spent(0))
 
     def _report(self, network: AnyNetwork, findings: tuple[Finding, ...]) -> None:
         rows = self.data.held_out or self.data.training
@@ -156,6 +178,12 @@ class _Loop:
             quality=quality(self.task.objective, network, rows),
             findings=findings,
         )
+        headline = float(f"{next(iter(self.progress.quality.values())):.5g}")
+        shares: list[float | None] = [None] * min(len(self.task.specs.specs), _NOTED_SPECS)
+        shares[: len(findings)] = (round(float(each.share), 4) for each in findings[:_NOTED_SPECS])
+        witnesses = sum(len(each.counterexamples) for each in findings)
+        self.course.append([self.progress.round, headline, witnesses, *shares])
+        del self.course[1:-_NOTED_ROUNDS]
         self.on_progress(self.progress)
 
     def _notes(self) -> dict[str, object]:
@@ -168,7 +196,8 @@ class _Loop:
             "training_rows": len(self.data.training),
             "held_out_rows": len(self.data.held_out),
         }
-        return notes | {f"{rows}_{k}": float(f"{v:.5g}") for k, v in self.progress.quality.items()}
+        notes |= {f"{rows}_{k}": float(f"{v:.5g}") for k, v in self.progress.quality.items()}
+        return notes | {COURSE: self.course}
 
 
 def _boxes(task: Task, rounds: int) -> int:

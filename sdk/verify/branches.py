@@ -50,6 +50,7 @@ class Job:
     box: int
     branch: Branch
     piece: Piece  # To fill.
+    attacked: bool = False
 
 
 class Queue:

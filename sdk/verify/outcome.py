@@ -3,13 +3,15 @@
 import math
 import threading
 import time
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from ouroboros.arrays import Flags, Floats
 from ouroboros.bundle import Proof
 
 Verdict: TypeAlias = Literal["proved", "violated", "unknown"]
+WORST_FIRST = ("violated", "unknown", "proved")
 
 MAX_BOXES = 16_000_000  # For one search. Its certificate would be about 130 MB.
 
@@ -26,16 +28,29 @@ class Budget:
     boxes: int = MAX_BOXES
     witnesses: int = 16
     survey: bool = False
-    threads: int = 1
+    threads: int = 1  # How many calls are in flight.
+    executor: Executor | None = None  # For those calls; by default, threads here.
     interrupted: threading.Event = field(default_factory=threading.Event)
+    overtaken: threading.Event = field(default_factory=threading.Event)  # By another's violation.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the time that is left, and one thread."""
+        left = self.deadline - time.monotonic()
+        return _received, (left, self.boxes, self.witnesses, self.survey)
 
     def spent(self, boxes: int) -> str:
         """Why a search that has bounded this many boxes must stop; empty if it need not."""
         if self.interrupted.is_set():
             return "it was interrupted"
+        if self.overtaken.is_set():
+            return OTHER_VIOLATED
         if time.monotonic() >= self.deadline:
             return "the time ran out"
         return f"it is still open after {boxes:,} boxes" if boxes >= self.boxes else ""
+
+
+def _received(left: float, boxes: int, witnesses: int, survey: bool) -> Budget:
+    return Budget(time.monotonic() + left, boxes, witnesses, survey)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,13 @@ def enclose(specs: SpecSet, boxes: Sequence[Box], outwards: bool = True) -> tupl
     return low, high
 
 
+def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Network:
+    left = deadline - time.monotonic() + 0.01
+    if isinstance(network, IntegerNetwork):
+        return integer_bounds(network, left)
+    return _bounds.Network(network.centre, layer_tuples(network), rounds, left)
+
+
 class Problem:
     def __init__(
         self, network: AnyNetwork, specs: SpecSet, arithmetic: str, deadline: float
@@ -62,10 +69,7 @@ class Problem:
     @cached_property
     def bounds(self) -> _bounds.Network:
         """Not for a binary network."""
-        network, left = self.network, self._deadline - time.monotonic() + 0.01
-        if isinstance(network, IntegerNetwork):
-            return integer_bounds(network, left)
-        return _bounds.Network(network.centre, layer_tuples(network), self.rounds, left)
+        return bounds_of(self.network, self.rounds, self._deadline)
 
     def may_overflow(self) -> bool:
         """Anywhere in the domain. If so, the checker accepts no proof."""

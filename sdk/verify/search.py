@@ -1,7 +1,9 @@
 """Runs the search for each spec of a set, and puts what they prove before the checker."""
 
+import threading
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ouroboros.box_table import BoxTable
 from ouroboros.bundle import encode
@@ -10,15 +12,16 @@ from ouroboros.network import is_binary
 from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import search_monotonicity
-from ouroboros.verify.outcome import OTHER_VIOLATED, Budget, Finding
+from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.survey import survey_reachability
+from ouroboros.workers import Calls
 
 _USUAL = Refinement()
 _GLANCE = 4096  # Boxes.
-_NOT_TRIED = Finding("unknown", 0.0, OTHER_VIOLATED)
+_MANY_BOXES = 1024  # In training, the specs with that many in all are surveyed together.
 _OVERFLOW = "overflow cannot be excluded: some value may pass 1.7e38 inside the domain"
 _INTEGER_OVERFLOW = (
     "overflow cannot be excluded: an input may pass 2^51, a sum 2^62 or an output 2^24 steps"
@@ -44,27 +47,7 @@ def search(
     overflow = overflow and not budget.spent(0)
     if overflow:  # Only a witness is still worth looking for.
         budget = replace(budget, boxes=min(budget.boxes, _GLANCE))
-    every = [*specs.specs, *specs.tables]
-    order = sorted(range(len(every)), key=lambda position: position not in first)
-    together = [k for k in order if isinstance(every[k], Reachability | BoxTable)]
-    groups = [
-        together if together and k == together[0] else [k]
-        for k in order
-        if not isinstance(every[k], Reachability | BoxTable) or k == together[0]
-    ]
-    findings = [_NOT_TRIED] * len(order)
-    # A glance at each group first, so that a hard spec does not hide a plainly violated one.
-    glance = [replace(budget, boxes=_GLANCE)] if len(groups) > 1 and not budget.survey else []
-    for allowed in [*glance, budget]:
-        for group in groups:
-            violated = any(finding.verdict == "violated" for finding in findings)
-            if (violated and not budget.survey) or all(
-                findings[k].verdict == "proved" for k in group
-            ):
-                continue
-            found = _search(problem, [every[k] for k in group], allowed, engine, how)
-            for position, finding in zip(group, found, strict=True):
-                findings[position] = finding
+    findings = _Searches(network, specs, arithmetic, engine, how).all(budget, first)
     if overflow:
         return [
             each
@@ -75,19 +58,99 @@ def search(
     return findings
 
 
-def _search(
-    problem: Problem, specs: Sequence[Spec | BoxTable], budget: Budget, engine: str, how: Refinement
-) -> list[Finding]:
-    if isinstance(specs[0], Monotonicity):
-        return [search_monotonicity(problem, specs[0], budget)]
-    if isinstance(specs[0], Probability):
-        return [search_probability(problem, specs[0], budget)]
-    if budget.survey and not is_binary(problem.network):
-        return survey_reachability(
-            problem, [s for s in specs if isinstance(s, Reachability)], budget
-        )
-    both = [spec for spec in specs if isinstance(spec, Reachability | BoxTable)]
-    return search_with(engine, how, problem, both, budget)
+@dataclass(frozen=True, eq=False)
+class _Searches:
+    """Each search is of a group of specs, given by their positions."""
+
+    network: AnyNetwork
+    specs: SpecSet
+    arithmetic: str
+    engine: str
+    how: Refinement
+
+    def all(self, budget: Budget, first: Collection[int]) -> list[Finding]:
+        groups, found = self._groups(budget, first), dict[int, Finding]()
+        budget = replace(budget, overtaken=threading.Event())
+        if len(groups) > 1 and not budget.survey:  # So that no hard spec hides a plain violation.
+            for group in groups:
+                if not budget.spent(0):
+                    glance = self.one(group, replace(budget, boxes=_GLANCE, executor=None))
+                    found.update(zip(group, glance, strict=True))
+            groups = [
+                group
+                for group in groups
+                if any(k not in found or found[k].verdict != "proved" for k in group)
+            ]
+        if not budget.overtaken.is_set():
+            found |= self._at_once(groups, budget)
+        not_tried = Finding("unknown", 0.0, budget.spent(0))
+        return [found.get(k, not_tried) for k in range(len(self._every))]
+
+    @property
+    def _every(self) -> list[Spec | BoxTable]:
+        return [*self.specs.specs, *self.specs.tables]
+
+    def _groups(self, budget: Budget, first: Collection[int]) -> list[list[int]]:
+        every, groups, boxes = self._every, list[list[int]](), 0
+        apart = budget.executor is not None and is_binary(self.network)
+        together: list[int] = []
+        for k in sorted(range(len(every)), key=lambda position: position not in first):
+            spec = every[k]
+            if apart or isinstance(spec, Monotonicity | Probability):
+                groups.append([k])
+                continue
+            if not together or (budget.survey and boxes >= _MANY_BOXES):
+                groups.append(together := [])
+                boxes = 0
+            together.append(k)
+            boxes += len(spec.when) if isinstance(spec, Reachability) else 0
+        return groups
+
+    def _at_once(self, groups: list[list[int]], budget: Budget) -> dict[int, Finding]:
+        """Branch and bound shares out its own work, so it is led from here."""
+        every, found = self._every, dict[int, Finding]()
+        branches = not (budget.survey or is_binary(self.network))
+        led = [g for g in groups if branches and isinstance(every[g[0]], Reachability | BoxTable)]
+        if 1 in (len(groups), budget.threads) and not budget.executor:
+            led = groups
+        with Calls[list[int], list[Finding]](budget.executor, budget.threads) as calls:
+            try:
+                for group in groups:
+                    if group not in led:
+                        calls.start(group, partial(self.one, group, replace(budget, executor=None)))
+                for group in led:
+                    found.update(zip(group, self.one(group, budget), strict=True))
+                while calls:
+                    for group, findings in calls.finished():
+                        found.update(zip(group, findings, strict=True))
+                        _signal(findings, budget)
+                    if budget.executor and budget.spent(0):  # Those here would end at once.
+                        break
+            except BaseException:
+                budget.interrupted.set()
+                raise
+        return found
+
+    def one(self, group: Sequence[int], budget: Budget) -> list[Finding]:
+        problem = Problem(self.network, self.specs, self.arithmetic, budget.deadline)
+        specs = list(map(self._every.__getitem__, group))
+        if isinstance(specs[0], Monotonicity):
+            findings = [search_monotonicity(problem, specs[0], budget)]
+        elif isinstance(specs[0], Probability):
+            findings = [search_probability(problem, specs[0], budget)]
+        elif budget.survey and not is_binary(self.network):
+            plain = [spec for spec in specs if isinstance(spec, Reachability)]
+            findings = survey_reachability(problem, plain, budget)
+        else:
+            both = [spec for spec in specs if isinstance(spec, Reachability | BoxTable)]
+            findings = search_with(self.engine, self.how, problem, both, budget)
+        _signal(findings, budget)
+        return findings
+
+
+def _signal(findings: Sequence[Finding], budget: Budget) -> None:
+    if not budget.survey and any(each.verdict == "violated" for each in findings):
+        budget.overtaken.set()
 
 
 def record(

@@ -3,10 +3,12 @@
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ouroboros.bundle import COURSE
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike
 from ouroboros.formats.networks import load_network
@@ -15,9 +17,10 @@ from ouroboros.model import Model, check_within, load
 from ouroboros.network import Network
 from ouroboros.spec import SpecSet
 from ouroboros.verify.engines import ENGINES
-from ouroboros.verify.outcome import Budget, Counterexample, Finding, Verdict
+from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.search import record, search
+from ouroboros.workers import cores
 
 if TYPE_CHECKING:
     import torch
@@ -32,10 +35,13 @@ class Result:
 
     verdict: Verdict
     findings: tuple[Finding, ...]  # One for each spec.
-    model: Model | None = None
+    model: Model | None
     # What `search` took and, for a proof, to `record` it as a bundle and to `check` that.
-    seconds: Mapping[str, float] = field(default_factory=dict)
-    arithmetic: str = "float32"  # What the verdict is about.
+    seconds: Mapping[str, float]
+    # What the verdict is about.
+    network: AnyNetwork
+    specs: SpecSet
+    arithmetic: str
 
     @property
     def certified(self) -> bool:
@@ -55,6 +61,12 @@ def deadline_after(timeout: float) -> float:
     return time.monotonic() + timeout
 
 
+def thread_count(threads: int | None) -> int:
+    if threads is not None and not 1 <= threads <= 1024:
+        raise InputError(f"the number of threads must be from 1 to 1024, not {threads}")
+    return threads or cores()
+
+
 def verify(
     model: "AnyNetwork | Model | PathLike | torch.nn.Module",
     specs: SpecSet,
@@ -63,14 +75,14 @@ def verify(
     engine: str = "auto",
     timeout: float = DEFAULT_TIMEOUT,
     threads: int | None = None,
+    executor: Executor | None = None,
     refinement: Refinement | None = None,
 ) -> Result:
     """`model` may be the path of a .ouro, .onnx or .nnet file. `arithmetic` is `float32` (the
     default) or `real`; a bundle keeps its own. If the search and the check of its proof are not
-    done after `timeout` seconds, the verdict is `unknown`."""
-    if threads is not None and not 1 <= threads <= 1024:
-        raise InputError(f"the number of threads must be from 1 to 1024, not {threads}")
-    budget = Budget(deadline_after(timeout), threads=threads or _cores())
+    done after `timeout` seconds, the verdict is `unknown`. Up to `threads` parts of the search
+    run at a time: here, or on the `executor`."""
+    budget = Budget(deadline_after(timeout), threads=thread_count(threads), executor=executor)
     engine = choice("engine", engine, ENGINES)
     if arithmetic is not None:
         arithmetic = choice("arithmetic", arithmetic, ["float32", "real", "int"])
@@ -79,6 +91,7 @@ def verify(
     if isinstance(model, Model):
         _confirm_same_interface(model, specs, arithmetic)
         network, arithmetic, notes = model.network, model.arithmetic, model.notes
+        notes.pop(COURSE, None)  # It is about other specs.
     elif isinstance(model, IntegerNetwork):
         network, arithmetic, notes = model, arithmetic or "int", {}
     else:
@@ -87,59 +100,33 @@ def verify(
     if (arithmetic == "int") != isinstance(network, IntegerNetwork):
         raise InputError("integer arithmetic is for a network that was trained in it, and no other")
 
-    result = _decide(network, specs, arithmetic, notes, budget, engine, refinement or Refinement())
-    return replace(result, arithmetic=arithmetic)
-
-
-def _decide(
-    network: AnyNetwork,
-    specs: SpecSet,
-    arithmetic: str,
-    notes: Mapping[str, object],
-    budget: Budget,
-    engine: str,
-    how: Refinement,
-) -> Result:
-    started = time.monotonic()
+    started, how = time.monotonic(), refinement or Refinement()
     findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
+    verdict = min((finding.verdict for finding in findings), key=WORST_FIRST.index)
     seconds = {"search": time.monotonic() - started}
-    for verdict in ("violated", "unknown"):
-        if any(finding.verdict == verdict for finding in findings):
-            return Result(verdict, findings, seconds=seconds)
-    if not all(finding.proof for finding in findings):
-        return _without_certificate(network, specs, arithmetic, findings, budget, seconds)
-    file = record(network, specs, arithmetic, findings, notes)
-    seconds["record"] = time.monotonic() - started - seconds["search"]
+    result = Result(verdict, findings, None, seconds, network, specs, arithmetic)
     try:
-        checked = check_within(file, max(budget.deadline - time.monotonic(), 0) + 0.25)
+        return _checked(result, notes, budget) if verdict == "proved" else result
     except Rejected as rejection:
-        return Result("unknown", refused(findings, rejection), seconds=seconds)
-    seconds["check"] = time.monotonic() - started - sum(seconds.values())
-    return Result("proved", findings, checked, seconds)
+        return replace(result, verdict="unknown", findings=refused(findings, rejection))
 
 
-def _without_certificate(
-    network: AnyNetwork,
-    specs: SpecSet,
-    arithmetic: str,
-    findings: tuple[Finding, ...],
-    budget: Budget,
-    seconds: Mapping[str, float],
-) -> Result:
-    """The checker still replays the proofs that it can."""
-    plain = len(specs.specs)
-    some = [spec for spec, each in zip(specs.specs, findings, strict=False) if each.proof]
-    tables = [
-        table for table, each in zip(specs.tables, findings[plain:], strict=True) if each.proof
-    ]
-    try:
-        if some or tables:
-            part = SpecSet(specs.inputs, specs.outputs, some, tables=tables)
-            file = record(network, part, arithmetic, findings, {})
-            check_within(file, max(budget.deadline - time.monotonic(), 0) + 0.25)
-    except Rejected as rejection:
-        return Result("unknown", refused(findings, rejection), seconds=seconds)
-    return Result("proved", findings, seconds=seconds)
+def _checked(result: Result, notes: Mapping[str, object], budget: Budget) -> Result:
+    """If some spec has no certificate, the checker still replays those of the others."""
+    specs, findings, started = result.specs, result.findings, time.monotonic()
+    if not any(each.proof for each in findings):
+        return result
+    whole = all(each.proof for each in findings)
+    if not whole:
+        plain = len(specs.specs)
+        some = [spec for spec, each in zip(specs.specs, findings, strict=False) if each.proof]
+        tables = [t for t, each in zip(specs.tables, findings[plain:], strict=True) if each.proof]
+        specs = SpecSet(specs.inputs, specs.outputs, some, tables=tables)
+    file = record(result.network, specs, result.arithmetic, findings, notes)
+    recorded = time.monotonic()
+    model = check_within(file, max(budget.deadline - recorded, 0) + 0.25)
+    seconds = {**result.seconds, "record": recorded - started, "check": time.monotonic() - recorded}
+    return replace(result, model=model, seconds=seconds) if whole else result
 
 
 def _load_bundle(path: PathLike) -> Model:
@@ -147,10 +134,6 @@ def _load_bundle(path: PathLike) -> Model:
         return load(path, allow_real=True)
     except Rejected as rejection:  # Here it is a bad input, and no verdict.
         raise InputError(f"{path}: {rejection}") from None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def refused(findings: tuple[Finding, ...], rejection: Rejected) -> tuple[Finding, ...]:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from ouroboros.files import PathLike, confirm_writable, write_atomically
+from ouroboros.files import PathLike, confirm_writable, write_together
 from ouroboros.formats.c.float_form import float_form
 from ouroboros.formats.c.integer_form import integer_form
 from ouroboros.formats.c.text import comment
@@ -72,5 +72,5 @@ extern "C" {{
 #endif
 """
     specs = comment([*about, "", "The canonical text of the specs:", model.spec_text])
-    write_atomically(source_path, f"{specs}{interface}\n{form.definitions}".encode("ascii"))
-    write_atomically(header_path, f"{comment(about)}{interface}".encode("ascii"))
+    source, header = f"{specs}{interface}\n{form.definitions}", f"{comment(about)}{interface}"
+    write_together({source_path: source.encode("ascii"), header_path: header.encode("ascii")})

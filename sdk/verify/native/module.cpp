@@ -193,6 +193,44 @@ Branch make_root(const Doubles& low, const Doubles& high, std::size_t set, std::
   return root;
 }
 
+template <class Element>
+py::bytes packed(const std::vector<Element>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)};
+}
+
+template <class Element>
+void unpack(const py::handle& bytes, std::vector<Element>& values) {
+  const auto text = bytes.cast<std::string>();
+  values.resize(text.size() / sizeof(Element));
+  std::copy_n(text.data(), values.size() * sizeof(Element), reinterpret_cast<char*>(values.data()));
+}
+
+// For a worker that runs the same release, on a CPU of the same byte order and word size.
+py::tuple state_of(const Branch& branch) {
+  const Guess& guess = branch.guess;
+  return py::make_tuple(packed(branch.low), packed(branch.high), packed(branch.goal),
+                        packed(branch.neurons), packed(guess.slope), packed(guess.mixture),
+                        packed(guess.splits), branch.set, branch.by_neurons, branch.depth,
+                        branch.share, branch.margin);
+}
+
+Branch branch_of(const py::tuple& state) {
+  Branch branch;
+  unpack(state[0], branch.low);
+  unpack(state[1], branch.high);
+  unpack(state[2], branch.goal);
+  unpack(state[3], branch.neurons);
+  unpack(state[4], branch.guess.slope);
+  unpack(state[5], branch.guess.mixture);
+  unpack(state[6], branch.guess.splits);
+  branch.set = state[7].cast<std::size_t>();
+  branch.by_neurons = state[8].cast<bool>();
+  branch.depth = state[9].cast<int>();
+  branch.share = state[10].cast<double>();
+  branch.margin = state[11].cast<double>();
+  return branch;
+}
+
 // Moves them out: [((nodes, cuts, hints) before the gap, branch)].
 py::list take_gaps(Fragment& fragment) {
   py::list gaps;
@@ -206,6 +244,7 @@ void define_prover(py::module_& module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   py::class_<Branch>(module, "Branch")
       .def(py::init(&make_root))
+      .def(py::pickle(&state_of, &branch_of))
       .def_readonly("low", &Branch::low)
       .def_readonly("high", &Branch::high)
       .def_readonly("depth", &Branch::depth)

@@ -1,0 +1,45 @@
+"""Rows of panels, as pictures inside the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ouroboros.describe import printable
+from ouroboros.report.markup import Markup, tag
+
+BLUE, GREEN, AMBER, RED = "#2b6cb0", "#1a7f4b", "#e39a1b", "#c0362c"
+_SETTINGS: Any = {
+    "text.parse_math": False,  # A name with dollar signs stays text.
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "ouroboros",  # The same bundle gives the same page.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+
+
+def picture(panels: Sequence[Callable[[Axes], None]], about: str, height: float = 2.5) -> Markup:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", UserWarning)  # The browser has the glyphs that it lacks.
+        figure = Figure(figsize=(min(5 * len(panels), 10), height), layout="constrained")
+        for k, draw in enumerate(panels, 1):
+            draw(figure.add_subplot(1, len(panels), k))
+        drawn = io.BytesIO()
+        figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
+    source = Markup(f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}")
+    return tag("img", src=source, alt=about)
+
+
+def label(text: str) -> str:
+    return printable(text if len(text) <= 40 else f"{text[:37]}...")

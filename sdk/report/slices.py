@@ -1,0 +1,142 @@
+"""A network's answers along one input at a time, with a spec drawn on them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ouroboros.arrays import Floats
+from ouroboros.box_table import BoxTable
+from ouroboros.claims import Claim, Clause
+from ouroboros.integers import AnyNetwork
+from ouroboros.report.figures import BLUE, GREEN, RED, label, picture
+from ouroboros.report.markup import Markup, aside
+from ouroboros.spec import Monotonicity, Reachability, Spec, SpecSet
+from ouroboros.verify.claims import ClaimTable
+from ouroboros.verify.outcome import Counterexample
+from ouroboros.verify.problem import enclose
+
+_CURVES, _POINTS, _MOST_PANELS = 10, 160, 4
+
+
+def slices(
+    network: AnyNetwork, specs: SpecSet, spec: Spec | BoxTable, witness: Counterexample | None
+) -> list[Markup]:
+    drawing = _Slices(network, specs, spec, witness)
+    if isinstance(spec, Monotonicity):
+        output = specs.outputs.index(spec.output)
+        names = list(spec.directions)[:_MOST_PANELS]
+        panels = [partial(drawing.order, name, spec.directions[name], output) for name in names]
+        note = ""
+    else:
+        panels = [partial(drawing.claims, axis) for axis in drawing.strongest_inputs()]
+        note = "Red is what the claims rule out, within the spec's box. "
+    note += "Each curve holds the other inputs at one point of the box"
+    note += "; the red curve passes through a counterexample." if witness else "."
+    return [picture(panels, "Slices of the model"), aside(note)]
+
+
+class _Slices:
+    """Of several boxes, it shows the witness's, or the first."""
+
+    def __init__(
+        self,
+        network: AnyNetwork,
+        specs: SpecSet,
+        spec: Spec | BoxTable,
+        witness: Counterexample | None,
+    ) -> None:
+        self._network, self._specs, self._witness = network, specs, witness
+        self._names = list(specs.inputs)
+        self._whole = np.array([side.integer for side in specs.inputs.values()])
+        self._domain = np.concatenate(enclose(specs, [{}], outwards=False))
+        if isinstance(spec, BoxTable):
+            ends = np.array([row.split(",")[: 2 * len(self._names)] for row in spec.rows], float)
+            low, high = ends[:, 0::2], ends[:, 1::2]
+        else:
+            low, high = enclose(specs, spec.when if witness else spec.when[:1], outwards=False)
+        box = 0
+        if witness:
+            box = int(((low <= witness.inputs[0]) & (witness.inputs[0] <= high)).all(1).argmax())
+        self._low, self._high = low[box], high[box]
+        self._clauses: Sequence[Clause] = ()
+        if not isinstance(spec, Monotonicity):
+            self._clauses = spec.clauses(box) if isinstance(spec, BoxTable) else specs.clauses(spec)
+        points = np.random.default_rng(0).uniform(self._low, self._high, (_CURVES, len(low[0])))
+        if isinstance(spec, Reachability) and spec.ball:
+            points = np.array([spec.ball.coordinates(specs.inputs)], float)
+        self._bases = np.concatenate([points, witness.inputs[:1] if witness else points[:0]])
+        self._bases = np.where(self._whole, self._bases.round(), self._bases)
+
+    def _along(self, axis: int, low: float, high: float) -> tuple[Floats, Floats]:
+        """The places, and outputs as (curves, places, outputs)."""
+        places = np.linspace(low, high, _POINTS)
+        places = np.r_[places, self._witness.inputs[:, axis] if self._witness else []]
+        places = np.unique(places.round() if self._whole[axis] else places)
+        rows = np.repeat(self._bases[:, None], len(places), axis=1)
+        rows[:, :, axis] = places
+        outputs = self._network(rows.reshape(-1, rows.shape[2])).astype(np.float64)
+        return places, outputs.reshape(*rows.shape[:2], -1)
+
+    def _curves(self, axes: Axes, axis: int, places: Floats, values: Floats) -> None:
+        values = np.where(np.isfinite(values), values, np.nan)
+        marker = "." if len(places) < 8 else ""
+        axes.plot(places, values[:_CURVES].T, color=BLUE, lw=0.9, alpha=0.7, marker=marker)
+        if self._witness:
+            axes.plot(places, values[-1], color=RED, lw=1.5)
+        axes.set_xlabel(label(self._names[axis]))
+        axes.locator_params("x", nbins=4)
+
+    def order(self, name: str, direction: int, output: int, axes: Axes) -> None:
+        axis = self._names.index(name)
+        places, outputs = self._along(axis, self._low[axis], self._high[axis])
+        self._curves(axes, axis, places, outputs[..., output])
+        if self._witness:
+            axes.plot(self._witness.inputs[:, axis], self._witness.outputs[:, output], "o", c=RED)
+        axes.set_ylabel(label(self._specs.outputs[output]))
+        axes.set_title(f"must not {'fall ↗' if direction > 0 else 'rise ↘'}", color=GREEN, size=9)
+
+    def strongest_inputs(self) -> list[int]:
+        """The two along which the claims move most."""
+        count = len(self._names)
+        change = np.zeros(count)
+        for base in self._bases[: 1 + 64 // count]:
+            ends = (np.where(np.eye(count), end, base) for end in (self._low, self._high))
+            low, high = (self._measured(self._network(end).astype(np.float64))[0] for end in ends)
+            with np.errstate(all="ignore"):
+                change += np.nan_to_num(np.abs(high - low))
+        return list(np.lexsort((self._low == self._high, -change))[:2].tolist())
+
+    def _measured(self, outputs: Floats) -> tuple[Floats, str, list[Claim]]:
+        """One number for each row, its name, and the claims on it. Where the claims are on
+        different sums, it is the margin by which they all hold."""
+        claims, names = [clause[0] for clause in self._clauses], self._specs.outputs
+        if all(len(each) == 1 and each[0].terms == claims[0].terms for each in self._clauses):
+            columns = [names.index(name) for name in claims[0].terms]
+            with np.errstate(all="ignore"):
+                values = outputs[:, columns] @ np.array(list(claims[0].terms.values()), float)
+            return values, str(claims[0]).rsplit(" ", 2)[0], claims
+        margins = ClaimTable([self._clauses], names).margins(outputs, np.zeros(len(outputs), int))
+        return margins, "margin of the claims", []
+
+    def claims(self, axis: int, axes: Axes) -> None:
+        low, high = self._low[axis], self._high[axis]
+        beyond = (high - low) / 2 or np.inf
+        places, outputs = self._along(
+            axis, *np.clip([low - beyond, high + beyond], *self._domain[:, axis])
+        )
+        values, name, claims = self._measured(outputs.reshape(-1, outputs.shape[2]))
+        self._curves(axes, axis, places, values.reshape(outputs.shape[:2]))
+        if self._witness:
+            axes.plot(
+                self._witness.inputs[:, axis], self._measured(self._witness.outputs)[0], "o", c=RED
+            )
+        limits = [(float(claim.bound), claim.op[0] == "<") for claim in claims] or [(0, False)]
+        for bound, _ in limits:
+            axes.plot([low, high], [bound, bound], color=RED, lw=1.2, marker="|")
+        axes.margins(y=0.15)
+        view = axes.set_ylim(axes.get_ylim())
+        for bound, is_upper in limits:
+            axes.fill_between([low, high], bound, view[is_upper], color=RED, alpha=0.15, lw=0)
+        axes.set_ylabel(label(name))
