@@ -50,6 +50,7 @@ TOOLS_train := matplotlib pyarrow pyelftools torch
 TOOLS_test := build cffi clarabel distributed hypothesis pandas pytest pytest-xdist safetensors
 TOOLS_onnx := onnx onnxruntime onnxscript
 TOOLS_bench := pybloom-live
+TOOLS_fuzz := atheris
 TOOLS_lint := mypy ruff types-cffi
 tools = $(addprefix .venv/.tools-,$(1))
 
@@ -58,7 +59,7 @@ $(PYTHON):
 	  { echo "Python 3.11 or later is needed: make SYSTEM_PYTHON=/path/to/python3" >&2; exit 1; }
 	$(SYSTEM_PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
-$(call tools,build train test onnx bench lint): .venv/.tools-%: constraints.txt Makefile | $(PYTHON)
+$(call tools,build train test onnx bench fuzz lint): .venv/.tools-%: constraints.txt Makefile | $(PYTHON)
 	$(PIP_INSTALL) $(TOOLS_$*)
 	@touch $@
 

@@ -34,20 +34,15 @@ _TABLES = {
         Table(100, 0.3434, 30, _BOUNDS, [1], [15]),
         Table(500, 0.3434, 10, _BOUNDS, [0.5], [8]),
     ],
-    "bounds": [
-        Table(100, 0.3434, 100, _BOUNDS, [0.5, 1, 1.25, 1.5, 2], [10, 15, 20, 30]),
-        Table(500, 0.3434, 100, _BOUNDS, [0.25, 0.4, 0.5, 1, 1.5], [5, 6.5, 10, 20, 30]),
-        Table(500, 0.1907, 100, _BOUNDS, [0.25, 0.5, 0.75], [5, 10]),
-    ],
-    "milp": [
-        Table(100, 0.3434, 100, (*_BOUNDS, "milp"), [0.5, 1, 1.5], [10, 20]),
-        Table(500, 0.3434, 20, (*_BOUNDS, "milp"), [0.25, 0.5, 1], [5, 10]),
+    "tables": [
+        Table(100, 0.3434, 100, (*_BOUNDS, "milp"), [0.5, 1, 1.5], [10, 15, 20]),
+        Table(500, 0.3434, 20, (*_BOUNDS, "milp"), [0.25, 0.5, 1], [5, 7.5]),
     ],
 }
 
 
 def run() -> None:
-    """OURO_BENCH_PARTS may name some of: quick, bounds, milp (two hours), cost, inference."""
+    """OURO_BENCH_PARTS may name some of: quick, tables (half an hour), cost, inference."""
     parts = os.environ.get("OURO_BENCH_PARTS", "quick cost inference").split()
     for part in (each for each in parts if each in _TABLES):
         runs = _Runs()

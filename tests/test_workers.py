@@ -19,7 +19,7 @@ from ouroboros.verify import reachability, verify
 
 
 class Elsewhere(Executor):
-    """Everything passes through pickle. Every third call is lost, and after `calls` it is broken."""
+    """All passes through pickle. Every third call is lost, and after `calls` it is broken."""
 
     def __init__(self, calls=10**9):
         self.left, self.answered = calls, 0
@@ -55,7 +55,7 @@ def short_turns(monkeypatch):
 @pytest.mark.parametrize("engine", ["inputs", "neurons"])
 @pytest.mark.parametrize("calls", [6, 10**9])
 def test_the_certificate_does_not_depend_on_the_executor(engine, calls):
-    network, specs = hard(4, 0.1)
+    network, specs = hard(4, 0.1, width=24 if engine == "inputs" else 10)
     elsewhere = Elsewhere(calls)
     found = verify(network, specs, engine=engine, executor=elsewhere)
     assert elsewhere.answered > 3

@@ -53,3 +53,8 @@ include(backend/tests.cmake OPTIONAL)
 add_executable(load_each load_each.cpp)
 target_compile_features(load_each PRIVATE cxx_std_17)
 target_link_libraries(load_each PRIVATE ouroboros ouro_warnings)
+
+# Without OURO_FUZZ it has no `main`, and is only there for clang-tidy to find its flags.
+add_executable(fuzz_bundle EXCLUDE_FROM_ALL fuzz_bundle.cpp)
+target_compile_features(fuzz_bundle PRIVATE cxx_std_17)
+target_link_libraries(fuzz_bundle PRIVATE ouroboros ouro_warnings $<$<BOOL:${OURO_FUZZ}>:-fsanitize=fuzzer>)

@@ -1,0 +1,53 @@
+"""What each fuzzer starts from: valid inputs, and words of its language."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+_BOX = """(declare-const X_0 Real) (declare-const X_1 Real) ; a remark
+(declare-const Y_0 Real) (declare-const Y_1 Real)
+"""
+_ROW = "(and (>= X_0 {0}) (<= X_0 {0}.5) (>= X_1 0) (<= X_1 1e0) (<= Y_0 -{0}.25))\n"
+_VNNLIB = [
+    "(assert (<= X_0 1)) (assert (>= X_0 -1)) (assert (< X_1 0.5)) (assert (> X_1 (- 2)))\n"
+    "(assert (or (and (>= Y_0 Y_1)) (not (<= (+ (* 2 Y_0) (/ Y_1 4)) 3))))",
+    f"(assert (or\n{''.join(map(_ROW.format, range(3)))}))",
+    "(assert (and (<= 0 X_0 1) (= X_1 2)))\n(assert (or (<= Y_0 1) (<= Y_1 1)))\n(check-sat)",
+]
+_NNET = "// A remark\n2,2,1,2,\n2,2,1,\n0,\n-1,-1,\n1,1,\n{}\n{}\n1,-1,\n-1,1e-1,\n0,\n0.5,\n1,1,\n0,\n"
+_EXPRESSIONS = [
+    "a - 2*b <= 3",
+    "0 <= (a + b) / 2 < 1e3",
+    "a < 1 or `b` >= -0.5 * (x - y)",
+    "sin(x) * y^2 - sqrt(abs(a)) / exp(b) + pi",
+    "-1 <= max(x, tanh(y)) ** 3 <= log(2)",
+]
+
+
+def _specs():
+    blocks = {
+        page: re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        for page in ("README.md", "docs/tasks.md", "docs/binary.md")
+    }
+    return ["".join(each) for each in blocks.values()]
+
+
+def seeds(name):
+    if name == "bundle":
+        return [each.read_bytes() for each in sorted(ROOT.glob("tests/compatibility/*.ouro"))]
+    texts = {
+        "spec": _specs(),
+        "expression": _EXPRESSIONS,
+        "vnnlib": [_BOX + each for each in _VNNLIB],
+        "nnet": [_NNET.format("0,0,0,", "1,1,1,"), _NNET.format("0.5,0,3,", "2,4,0.1,")],
+    }
+    return [text.encode() for text in texts[name]]
+
+
+def dictionary(name):
+    """The seeds' own words, and values at the edges."""
+    words = {word for seed in seeds(name) for word in re.findall(rb"[a-z_]{3,20}", seed)}
+    edges = b"nan inf -inf true false null [] {} [[ ]] () 1e99 1e-99 1e400 3e38 1e-45 -0 0x1 1_0 "
+    edges += b"4294967296 9223372036854775808 1e9999999999999999999 2026-01-01 12:00:00 u0000"
+    return "".join(f'"{word.decode()}"\n' for word in sorted(words) + edges.split())
