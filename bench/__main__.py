@@ -7,7 +7,17 @@ import sys
 from bench.common import Skipped
 
 NAMES = ["tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
-NAMES += ["smooth", "closed_loop", "binary", "size", "slot", "gpu"]
+NAMES += [
+    "smooth",
+    "closed_loop",
+    "binary",
+    "training",
+    "execution",
+    "limits",
+    "size",
+    "slot",
+    "gpu",
+]
 
 
 def main(names: list[str]) -> int:

@@ -68,7 +68,7 @@ def contenders(model: Path) -> dict[str, Environment]:
     return found
 
 
-def _recorded(name: str, seed: int) -> Path:
+def recorded(name: str, seed: int) -> Path:
     trace = work(f"{name}-{seed}.trace")
     steps = steps_of(name, seed, SCALE)
     launcher = [*OUROBOROS, "allocator", "record", "-o", str(trace), "--"]
@@ -78,7 +78,7 @@ def _recorded(name: str, seed: int) -> Path:
 
 
 def _training(model: Path) -> Iterator[Row]:
-    traces = [_recorded(name, 0) for name in TRAINED_ON]
+    traces = [recorded(name, 0) for name in TRAINED_ON]
     for bundle, width in ((model, "32"), (work("allocator-300.ouro"), "300")):
         words = ["allocator", "train", *traces, "-o", bundle, "--hidden", width, width]
         done = timed([*OUROBOROS, *map(str, words)])
@@ -95,7 +95,7 @@ def _training(model: Path) -> Iterator[Row]:
 def _quality(model: Path) -> Iterator[Row]:
     ours, wide = load(model), load(work("allocator-300.ouro"))
     for name in WORKLOADS:
-        trace = read_traces(_recorded(name, 1))
+        trace = read_traces(recorded(name, 1))
         score = score_lifetimes(ours, trace)
         (counts := work("counts.json")).unlink(missing_ok=True)
         audited = {**_ours(model, "audit"), "OURO_MALLOC_COUNTS": str(counts)}

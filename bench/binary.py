@@ -9,7 +9,7 @@ from statistics import mean
 from typing import Any
 
 from bench.binary_networks import classifier, held_out, robustness
-from bench.common import OUROBOROS, report, timed, work
+from bench.common import OUROBOROS, Journal, report, timed, work
 from ouroboros import save_network
 from ouroboros.verify import verify
 
@@ -56,13 +56,8 @@ def run() -> None:
 
 
 class _Runs:
-    """Finished runs stay in a file, one on each line, and are not done again."""
-
     def __init__(self) -> None:
-        self._path = work("binary_runs.jsonl")
-        self._path.touch()
-        lines = self._path.read_text().splitlines()
-        self._known = dict(json.loads(line) for line in lines if line.endswith("}]"))
+        self._journal = Journal("binary")
         self._pixels, self._digits = held_out()
 
     def of(self, table: Table, norm: str, radius: float, engine: str) -> list[dict[str, Any]]:
@@ -72,13 +67,11 @@ class _Runs:
         )
         prefix = f"{hashlib.sha256(weights).hexdigest()[:12]} {norm} {radius} {engine}"
         for image in range(table.images):
-            if (key := f"{prefix} {image}") not in self._known:
+            if (key := f"{prefix} {image}") not in self._journal.runs:
                 specs = robustness(self._pixels[image], self._digits[image], norm, radius)
                 result = verify(network, specs, engine=engine, timeout=_MILP_SECONDS)
-                self._known[key] = {"verdict": result.verdict, **result.seconds}
-                with self._path.open("a") as file:
-                    file.write("\n" + json.dumps([key, self._known[key]]))
-        return [self._known[f"{prefix} {image}"] for image in range(table.images)]
+                self._journal.add(key, {"verdict": result.verdict, **result.seconds})
+        return [self._journal.runs[f"{prefix} {image}"] for image in range(table.images)]
 
 
 def _rows(table: Table, runs: _Runs) -> Iterator[Row]:

@@ -7,8 +7,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build" / "bench"
@@ -30,6 +32,23 @@ def shared(relative: str) -> Path:
 def work(name: str) -> Path:
     WORK.mkdir(parents=True, exist_ok=True)
     return WORK / name
+
+
+class Journal:
+    """Finished runs stay in a file, one on each line, so that a benchmark can resume."""
+
+    def __init__(self, name: str) -> None:
+        self._path = work(f"{name}_runs.jsonl")
+        self._path.touch()
+        self.runs: dict[str, Any] = {}
+        for line in self._path.read_text().splitlines():
+            with suppress(ValueError):  # A kill may have cut it short.
+                self.runs.update([json.loads(line)])
+
+    def add(self, key: str, run: object) -> None:
+        self.runs[key] = run
+        with self._path.open("a") as file:
+            file.write("\n" + json.dumps([key, run]))
 
 
 def native_program(name: str) -> Path:
@@ -61,12 +80,15 @@ def timed(command: Sequence[str | Path]) -> Run:
 
 def report(name: str, rows: Sequence[Mapping[str, object]], show: bool = True) -> None:
     work(f"{name}.json").write_text(json.dumps(rows, indent=1))
-    if not show:
-        return
+    if show:
+        print(f"\n{markdown(rows)}", flush=True)
+
+
+def markdown(rows: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-    for row in rows:
-        print(f"| {' | '.join(_cell(row.get(column, '')) for column in columns)} |", flush=True)
+    lines = [f"| {' | '.join(columns)} |", f"|{'---|' * len(columns)}"]
+    lines += [f"| {' | '.join(_cell(row.get(column, '')) for column in columns)} |" for row in rows]
+    return "\n".join(lines)
 
 
 def _cell(value: object) -> str:

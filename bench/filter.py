@@ -35,17 +35,17 @@ def run() -> None:
     placed = boston[(boston != -1).all(axis=1)]
     contests, builds = list[Row](), list[Row]()
     for name, keys in (("Boston", placed), ("GeoNames", geonames)):
-        builds.append(_build(name, keys, []))
-        contests += ({"keys": name} | row for row in _contest(program, keys))
-    builds.append(_build("Boston, the paper's set-up", placed, PAPER))
-    builds.append(_build("Boston with placeholders, the paper's set-up", boston, PAPER))
-    builds.append(_build("Boston with placeholders", boston, []))
+        builds.append(build_row(name, keys, []))
+        contests += ({"keys": name} | row for row in contest(program, keys))
+    builds.append(build_row("Boston, the paper's set-up", placed, PAPER))
+    builds.append(build_row("Boston with placeholders, the paper's set-up", boston, PAPER))
+    builds.append(build_row("Boston with placeholders", boston, []))
     report("filter", contests)
     report("filter", builds)
     report("filter", contests + builds, show=False)
 
 
-def _build(name: str, keys: Floats, options: list[str]) -> Row:
+def build_row(name: str, keys: Floats, options: list[str]) -> Row:
     table, bundle = work("points.csv"), work("filter.ouro")
     np.savetxt(table, keys, "%.17g", ",", header="Lat,Long", comments="")
     command = ["filter", "build", str(table), "--columns", "Lat,Long", "-o", str(bundle)]
@@ -67,7 +67,7 @@ def _build(name: str, keys: Floats, options: list[str]) -> Row:
     }
 
 
-def _contest(program: Path, keys: Floats) -> Iterator[Row]:
+def contest(program: Path, keys: Floats) -> Iterator[Row]:
     random = np.random.default_rng(1)
     keys = random.permutation(keys)
     uniform = random.uniform(keys.min(axis=0), keys.max(axis=0), (QUERIES, 2))

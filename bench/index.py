@@ -49,7 +49,7 @@ def run() -> None:
     # First, since a child's peak memory starts from this process's.
     scale = [_scale(count) for count in (10**6, 10**7) if "scale" in wanted]
     program = native_program("index")
-    contests = {name: _contest(program, _keys(name)) for name in [*FILES, "10m"] if name in wanted}
+    contests = {name: contest(program, key_set(name)) for name in [*FILES, "10m"] if name in wanted}
     tables = {
         "fastest": [row for name, each in contests.items() for row in _fastest(name, each)],
         "sizes": list(_by_size([each for name, each in contests.items() if name in REAL])),
@@ -66,16 +66,16 @@ def _lognormal(count: int) -> Keys:
     return np.sort((np.random.default_rng(0).lognormal(0, 2, count) * 1e9).astype(np.uint64))
 
 
-def _keys(name: str) -> Keys:
+def key_set(name: str) -> Keys:
     return read_keys(shared(f"data/keys/{FILES[name]}")) if name in FILES else _lognormal(10**7)
 
 
-def _contest(program: Path, keys: Keys) -> list[Entry]:
+def contest(program: Path, keys: Keys, *others: Path) -> list[Entry]:
     keys.tofile(raw := work("keys.u64"))
     bundles = [work(f"index_{epsilon}.ouro") for epsilon in EPSILONS]
     for epsilon, bundle in zip(EPSILONS, bundles, strict=True):
         build_index(keys, epsilon=epsilon).save(bundle)
-    printed = subprocess.check_output([program, raw, str(len(keys)), *bundles], text=True)
+    printed = subprocess.check_output([program, raw, str(len(keys)), *bundles, *others], text=True)
     notes, times = map(json.loads, printed.split("\n", 1))
     modes = ("dependent", "independent", "batched")
     entries = []

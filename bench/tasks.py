@@ -73,19 +73,17 @@ def _train_plainly(path: str) -> None:
     """The loop's first round, which sees only the data, and then what the verifier makes of it."""
     import torch
 
+    from bench.training_runs import plainly
     from ouroboros.train.data import load_data
     from ouroboros.train.objective import quality
-    from ouroboros.train.trainer import Trainer
     from ouroboros.verify import verify
-    from ouroboros.verify.outcome import Budget
 
     torch.set_num_threads(1)
     task = ouroboros.load_task(path)
     data = load_data(task)
-    trainer = Trainer(task, data.training, "float32")
-    trainer.finish_round(Budget())
-    headline = next(iter(quality(task.objective, trainer.network(), data.held_out).values()))
-    verdict = verify(trainer.network(), task.specs, timeout=1).verdict
+    network = plainly(task, data.training, "float32")
+    headline = next(iter(quality(task.objective, network, data.held_out).values()))
+    verdict = verify(network, task.specs, timeout=1).verdict
     print(json.dumps({"quality": headline, "verdict": verdict}))
 
 

@@ -16,6 +16,7 @@ from ouroboros.train.binary_lesson import BinaryLesson, hard_sign
 from ouroboros.train.data import Rows
 from ouroboros.train.learner import Layers, flushed, spread, take, warmed_and_cooled
 from ouroboros.train.objective import data_loss, is_regression
+from ouroboros.train.optimiser import Adam
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.problem import enclose
 
@@ -52,7 +53,7 @@ class BinaryTrainer:
         for weight in self._weights:
             weight.requires_grad_()
         self._statistics: list[Tensor] = []  # Mean and deviation of each hidden layer's sums.
-        self._optimiser = torch.optim.Adam(self._weights, betas=(0.9, 0.99), fused=True)
+        self._optimiser = Adam(self._weights)
         self._lesson = BinaryLesson(task, self._centre, self._scale)
         self.round = self._step = 0
         self.failed: list[int] = []
@@ -121,8 +122,7 @@ class BinaryTrainer:
         while self._step < steps:
             if budget.spent(0):
                 return False
-            self._optimiser.param_groups[0]["lr"] = peak * warmed_and_cooled(self._step, steps)
-            self._take_step()
+            self._take_step(peak * warmed_and_cooled(self._step, steps))
             self._step += 1
         if not self._statistics:
             with torch.no_grad():
@@ -130,7 +130,7 @@ class BinaryTrainer:
                 self._statistics = self._normalised(self._ternary(), sample)[1]
         return True
 
-    def _take_step(self) -> None:
+    def _take_step(self, rate: float) -> None:
         weights, unit = self._ternary(), self._log_unit.exp()
         picks = self._random.integers(len(self._inputs), size=_ROWS_PER_STEP)
         signs = self._normalised(weights, take(self._inputs, picks))[0]
@@ -138,9 +138,7 @@ class BinaryTrainer:
         loss = data_loss(self._task.objective, outputs, take(self._targets, picks))
         if self.round > 0:
             loss = loss + self._lesson.loss(self._folded(weights), self._random)
-        self._optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        self._optimiser.step()
+        self._optimiser.step(loss, rate)
         for latent in self._latent:  # Or a weight would drift too far to ever change again.
             latent.detach().clamp_(-1, 1)
 
@@ -155,7 +153,7 @@ class BinaryTrainer:
             "random": self._random.bit_generator.state,
             "weights": [weight.detach().cpu() for weight in self._weights],
             "statistics": [each.cpu() for each in self._statistics],
-            "optimiser": self._optimiser.state_dict(),
+            "optimiser": self._optimiser.state,
             "lesson": {name: torch.tensor(array) for name, array in self._lesson.state.items()},
         }
 
@@ -165,5 +163,5 @@ class BinaryTrainer:
         for weight, saved in zip(self._weights, state["weights"], strict=True):
             weight.detach().copy_(saved)
         self._statistics = [each.to(self._task.device) for each in state["statistics"]]
-        self._optimiser.load_state_dict(state["optimiser"])
+        self._optimiser.restore(state["optimiser"])
         self._lesson.state = {name: tensor.numpy() for name, tensor in state["lesson"].items()}

@@ -21,6 +21,7 @@ BOXES_PER_STEP = 128
 SAMPLES_PER_ROUND = 4096
 MOST_REMEMBERED = 4096
 _GROWTH, _MOST_WEIGHT = 3, 4096  # Of a lesson's weight, each time that it fails.
+_STEPS_APART_IF_PROVED = 4  # For the bound loss, which is most of the cost of a step.
 _SHARE_ON_OPEN_BOXES = 0.6  # The rest goes to proved boxes, so that they stay proved.
 
 
@@ -48,6 +49,7 @@ class Lesson(ABC):
             "box_which": nothing,
             "box_chance": np.zeros(0),
             "noisy": np.array(False),
+            "proved": np.array(False),
             "weight": np.array(1.0),
         }
 
@@ -69,7 +71,8 @@ class Lesson(ABC):
             chance = np.concatenate([self._chances(k, each, own[k]) for k, each in leaves])
             state["box_chance"] = chance / max(chance.sum(), 1e-300)
             state["noisy"] = np.array(any(each.noisy for _, each in leaves))
-        if any(finding.verdict != "proved" for finding in own):
+        state["proved"] = np.array(all(finding.verdict == "proved" for finding in own))
+        if not state["proved"]:
             self.insist()
 
     def insist(self) -> None:
@@ -119,7 +122,12 @@ class Lesson(ABC):
         return picks, take(self._cases, picks).flatten(0, 1)
 
     def loss(
-        self, layers: Layers, picks: Indices, outputs: Tensor, random: np.random.Generator
+        self,
+        layers: Layers,
+        picks: Indices,
+        outputs: Tensor,
+        random: np.random.Generator,
+        step: int,
     ) -> Tensor:
         """On the cases that were drawn, and on some boxes."""
         total, state = outputs.new_zeros(()), self.state
@@ -129,10 +137,11 @@ class Lesson(ABC):
                 total = self._case_loss(outputs, state["cases_which"][picks])
             else:
                 total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
-        if len(self._box_odds) and self._box_odds[-1] > 0:
+        pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
+        if len(self._box_odds) and self._box_odds[-1] > 0 and step % pause == 0:
             picks = self._box_odds.searchsorted(random.random(BOXES_PER_STEP) * self._box_odds[-1])
             boxes = take(self._middle, picks), take(self._radius, picks)
-            total = total + self._bound_loss(layers, *boxes, state["box_which"][picks])
+            total = total + pause * self._bound_loss(layers, *boxes, state["box_which"][picks])
         return total * float(state["weight"])
 
     def _chances(self, which: int, leaves: Leaves, finding: Finding) -> Floats:

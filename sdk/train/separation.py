@@ -12,6 +12,7 @@ from ouroboros.network import Network
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
 from ouroboros.train.learner import Learner, take, threads_for, warmed_and_cooled
+from ouroboros.train.optimiser import Adam
 
 _ROWS_OF_EACH = 384  # In a step.
 _RATE = 5e-2
@@ -31,18 +32,16 @@ def separate(task: Task, above: Floats, below: Floats) -> list[Network]:
     own = [[part for layer in learner.parameters for part in layer] for learner in learners]
     stacked = [torch.stack(parts).detach().requires_grad_() for parts in zip(*own, strict=True)]
     points = learners[0].standardised(np.r_[above, below])
-    optimiser = torch.optim.Adam(stacked, betas=(0.9, 0.99), fused=True)
+    optimiser = Adam(stacked)
     peak, counts = _RATE * (8 / width) ** 0.5, [[len(above)], [len(below)]]
     phases = [(_logistic, task.steps, peak, 1), (_divergence, task.steps // 3, peak / 4, 3)]
     with threads_for(task), torch.enable_grad():
         for loss, steps, rate, more in phases:
             for step in range(steps):
-                optimiser.param_groups[0]["lr"] = rate * warmed_and_cooled(step, steps)
                 picks = random.integers(counts, size=(2, more * _ROWS_OF_EACH))
                 picks[1] += len(above)
-                optimiser.zero_grad()
-                torch.autograd.backward(loss(_scores(stacked, take(points, picks.ravel()))))
-                optimiser.step()
+                scores = _scores(stacked, take(points, picks.ravel()))
+                optimiser.step(loss(scores), rate * warmed_and_cooled(step, steps))
     for k, parts in enumerate(own):
         for part, trained in zip(parts, stacked, strict=True):
             part.data = trained[k].detach()

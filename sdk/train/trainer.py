@@ -16,6 +16,7 @@ from ouroboros.train.data import Rows
 from ouroboros.train.learner import Learner, forward, take, warmed_and_cooled
 from ouroboros.train.lesson import Lesson
 from ouroboros.train.objective import data_loss, is_regression
+from ouroboros.train.optimiser import Adam
 from ouroboros.train.order_lesson import MonotonicityLesson
 from ouroboros.verify.outcome import Budget, Finding
 
@@ -36,12 +37,12 @@ class Trainer:
         )
         self._lessons = _lessons(task, learner, arithmetic)
         self._weights = [part for layer in learner.parameters for part in layer]
-        self._optimiser = torch.optim.Adam(self._weights, betas=(0.9, 0.99), fused=True)
+        self._optimiser = Adam(self._weights)
         self.round = 0
         self.rejected = 0  # Rounds in a row that were rejected early.
         self.failed: list[int] = []  # The specs that the latest search did not prove.
         self._step = 0
-        self._fine_tuning = False
+        self._fine_tuning = self._short = False
 
     def network(self) -> AnyNetwork:
         return self._learner.network()
@@ -50,7 +51,7 @@ class Trainer:
         """False if the budget ran out first."""
         steps, peak = self._task.steps, _FIRST_RATE
         if self.round > 0:
-            steps, peak = max(steps // 8, 120) // (3 if self.rejected else 1), _LATER_RATE
+            steps, peak = max(steps // 8, 120) // (3 if self._short else 1), _LATER_RATE
         peak *= min(1.0, (32 / max(self._task.hidden, default=1)) ** 0.5)
         frozen = 2 * max(len(self._learner.parameters) - 2, 0) * self._fine_tuning
         for k, weight in enumerate(self._weights):
@@ -60,12 +61,11 @@ class Trainer:
         while self._step < steps:
             if budget.spent(0):
                 return False
-            self._optimiser.param_groups[0]["lr"] = peak * warmed_and_cooled(self._step, steps)
-            self._take_step()
+            self._take_step(peak * warmed_and_cooled(self._step, steps))
             self._step += 1
         return True
 
-    def _take_step(self) -> None:
+    def _take_step(self, rate: float) -> None:
         layers = self._learner.layers()
         picks = self._random.integers(len(self._inputs), size=_ROWS_PER_STEP)
         lessons = self._lessons if self.round > 0 else []  # They start out empty.
@@ -75,12 +75,10 @@ class Trainer:
         on_rows, *on_cases = torch.split(forward(layers, torch.cat(parts)), sizes)
         loss = data_loss(self._task.objective, on_rows, take(self._targets, picks))
         for lesson, (cases, _), outputs in zip(lessons, drawn, on_cases, strict=True):
-            loss = loss.add(lesson.loss(layers, cases, outputs, self._random), alpha=_SPEC_WEIGHT)
-        self._optimiser.zero_grad()
-        torch.autograd.backward(loss)
+            own = lesson.loss(layers, cases, outputs, self._random, self._step)
+            loss = loss.add(own, alpha=_SPEC_WEIGHT)
         # A spec's loss can be steep at the far ends of the domain.
-        if not lessons or torch.nn.utils.clip_grad_norm_(self._weights, 1.0).isfinite():
-            self._optimiser.step()
+        self._optimiser.step(loss, rate, clipped=bool(lessons))
 
     def spot_check(self, network: AnyNetwork) -> list[float]:
         """For each lesson, the share of its earlier counterexamples that still fail."""
@@ -104,6 +102,7 @@ class Trainer:
     def _next_round(self, nearly: bool) -> None:
         # Never twice in a row: the last layers alone may not be able to do it.
         self._fine_tuning = self._task.fine_tuning and nearly and not self._fine_tuning
+        self._short = nearly or self.rejected > 0
         self.round += 1
         self._step = 0
         network = self.network()
@@ -113,11 +112,12 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         return {
-            "counters": [self.round, self.rejected, self.failed, self._step, self._fine_tuning],
+            "counters": [self.round, self.rejected, self.failed, self._step],
+            "kind": [self._fine_tuning, self._short],
             "random": self._random.bit_generator.state,
             "weights": [weight.detach().cpu() for weight in self._weights],
             "grids": [grid.cpu() for grid in self._learner.grids],
-            "optimiser": self._optimiser.state_dict(),
+            "optimiser": self._optimiser.state,
             "lessons": [
                 {name: torch.tensor(array) for name, array in lesson.state.items()}
                 for lesson in self._lessons
@@ -125,12 +125,13 @@ class Trainer:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.round, self.rejected, self.failed, self._step, self._fine_tuning = state["counters"]
+        self.round, self.rejected, self.failed, self._step = state["counters"]
+        self._fine_tuning, self._short = state["kind"]
         self._random.bit_generator.state = state["random"]
         for weight, saved in zip(self._weights, state["weights"], strict=True):
             weight.detach().copy_(saved)
         self._learner.grids = [grid.to(self._learner.device) for grid in state["grids"]]
-        self._optimiser.load_state_dict(state["optimiser"])
+        self._optimiser.restore(state["optimiser"])
         for lesson, saved in zip(self._lessons, state["lessons"], strict=True):
             lesson.state = {name: tensor.numpy() for name, tensor in saved.items()}
 

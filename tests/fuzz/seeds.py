@@ -15,7 +15,9 @@ _VNNLIB = [
     f"(assert (or\n{''.join(map(_ROW.format, range(3)))}))",
     "(assert (and (<= 0 X_0 1) (= X_1 2)))\n(assert (or (<= Y_0 1) (<= Y_1 1)))\n(check-sat)",
 ]
-_NNET = "// A remark\n2,2,1,2,\n2,2,1,\n0,\n-1,-1,\n1,1,\n{}\n{}\n1,-1,\n-1,1e-1,\n0,\n0.5,\n1,1,\n0,\n"
+_NNET = (
+    "// A remark\n2,2,1,2,\n2,2,1,\n0,\n-1,-1,\n1,1,\n{}\n{}\n1,-1,\n-1,1e-1,\n0,\n0.5,\n1,1,\n0,\n"
+)
 _EXPRESSIONS = [
     "a - 2*b <= 3",
     "0 <= (a + b) / 2 < 1e3",

@@ -1,0 +1,99 @@
+"""Makes the tables of docs/paper.md from the results in bench/results."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import mean
+from typing import Any
+
+from bench.common import ROOT, markdown
+
+PAGE, PICTURES, RESULTS = ROOT / "docs/paper.md", ROOT / "docs/pictures", ROOT / "bench/results"
+
+Row = dict[str, Any]
+Methods = Mapping[str, Sequence[Row]]  # The runs of each, one for each seed.
+
+
+def grouped(runs: Sequence[Row]) -> dict[tuple[str, str], Methods]:
+    """By shapes and application."""
+    found: dict[tuple[str, str], dict[str, list[Row]]] = {}
+    for run in sorted(runs, key=lambda each: each["shapes"]):
+        methods = found.setdefault((run["shapes"], run["application"]), {})
+        methods.setdefault(run["method"], []).append(run)
+    return dict(found)
+
+
+def average(runs: Sequence[Row], key: str) -> float:
+    return float(mean(run.get(key, 0) for run in runs))
+
+
+def _finished(runs: Sequence[Row]) -> bool:
+    return all(run.get("proved", True) for run in runs)
+
+
+def _seconds(runs: Sequence[Row]) -> str:
+    late = sum(not run.get("proved", True) for run in runs)
+    return f"{average(runs, 'seconds'):.1f}" + f" ({late} of {len(runs)} timed out)" * bool(late)
+
+
+def _speed_up(methods: Methods) -> float:
+    return average(methods["vanilla"], "seconds") / average(methods["full"], "seconds")
+
+
+def _times(methods: Methods) -> Row:
+    order = ("plain", "vanilla", "spec data", "early rejection", "full")
+    row = {method.capitalize(): _seconds(methods[method]) for method in order if method in methods}
+    sign = "" if _finished(methods["vanilla"]) else "> "
+    known = _finished(methods["full"])
+    return row | {"Speed-up": f"{sign}{_speed_up(methods):.1f}" if known else "unknown"}
+
+
+def _summary(groups: Sequence[Methods]) -> Iterator[Row]:
+    kinds = {
+        "Both loops always finished": (True, True, ""),
+        "The vanilla loop timed out": (True, False, "> "),
+        "The full loop timed out": (False, None, None),
+    }
+    for label, (full, vanilla, sign) in kinds.items():
+        own = [each for each in groups if _finished(each["full"]) == full]
+        if own := [each for each in own if vanilla in (None, _finished(each["vanilla"]))]:
+            figure = "unknown" if sign is None else f"{sign}{mean(map(_speed_up, own)):.1f}"
+            yield {"Rows in which": label, "Count": len(own), "Mean speed-up": figure}
+
+
+def _accuracy(methods: Methods) -> Row:
+    plain, full = (average(methods[each], "accuracy") for each in ("plain", "full"))
+    row = {"Plain": f"{plain:.1f}%", "Full loop": f"{full:.1f}%", "Points": f"{full - plain:+.1f}"}
+    if not _finished(methods["full"]):
+        row["Full loop"] += " (not proved)"
+    count = sum(run["met"][1] for run in methods["full"])
+    row["Counterexamples"] = f"{count:,}"
+    for label, method in (("Plain meets", "plain"), ("Full loop meets", "full")):
+        row[label] = f"{sum(run['met'][0] for run in methods[method]) / count:.0%}" if count else ""
+    return row
+
+
+def training_tables(runs: Sequence[Row]) -> dict[str, list[Row]]:
+    groups = [({"Shapes": s, "Application": name}, m) for (s, name), m in grouped(runs).items()]
+    return {
+        "times": [label | _times(methods) for label, methods in groups],
+        "speed-ups": list(_summary([methods for _, methods in groups])),
+        "accuracy": [label | _accuracy(m) for label, m in groups if "met" in m["full"][0]],
+    }
+
+
+def page() -> str:
+    """Each table lies between two comments that name it."""
+    results = {path.stem: json.loads(path.read_text()) for path in RESULTS.glob("*.json")}
+    text, tables = PAGE.read_text(), training_tables(results.pop("training", [])) | results
+    for name, rows in tables.items():
+        start, end = text.index(opening := f"<!-- {name} -->\n"), text.index(f"<!-- /{name} -->")
+        text = f"{text[:start]}{opening}\n{markdown(rows)}\n\n{text[end:]}"
+    return text
+
+
+def publish(name: str, rows: Sequence[Row]) -> None:
+    RESULTS.mkdir(exist_ok=True)
+    lines = (re.sub(r"(\.\d{4})\d+\b", r"\1", json.dumps(row)) for row in rows)
+    (RESULTS / f"{name}.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
+    PAGE.write_text(page())
