@@ -1,28 +1,49 @@
 """The examples in the docs run."""
 
 import re
+import shlex
+import subprocess
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench import paper
 from ouroboros import Layer, Network, load_spec, save_network
 from ouroboros.cli import main
+from ouroboros.cli.arguments import _parser
 from ouroboros.spec_text import from_text, to_text
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+HOST = """#include <ouroboros.h>
+#include <stdio.h>
+#define fail(message) puts(message)
+#define use(value) printf("%f", value)
+int main(void) { BODY }
+"""
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_readme_task(tmp_path):
+def test_the_readme_from_a_table_to_a_c_program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     queue, size = np.arange(1025), np.random.default_rng(0).uniform(0.5, 4096, 1025)
     rows, header = np.c_[queue, size, 80 + queue + size / 8], "queue,size_kb,latency_us"
-    np.savetxt(tmp_path / "trace.csv", rows, delimiter=",", header=header, comments="")
-    (tmp_path / "task.toml").write_text(blocks("README.md", "toml")[0] + "[train]\nsteps = 400\n")
-    assert main(["train", str(tmp_path / "task.toml"), "-o", str(tmp_path / "m.ouro")]) == 0
+    np.savetxt("trace.csv", rows, delimiter=",", header=header, comments="")
+    _, commands, compiling, *_ = blocks("README.md", "sh")
+    init, *others = (shlex.split(line, comments=True)[1:] for line in commands.splitlines())
+    assert main(init) == 0 and load_spec("task.toml").specs[0].increasing == ("queue", "size_kb")
+    Path("task.toml").write_text(blocks("README.md", "toml")[0] + "[train]\nsteps = 400\n")
+    assert [main(words) for words in others] == [0, 0, 0]
+    Path("host.c").write_text(HOST.replace("BODY", blocks("README.md", "c")[0]))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    printed = subprocess.check_output(f"{compiling.strip()} && ./host", shell=True)
+    assert abs(float(printed) - 100) < 30
 
 
 def test_the_python_example(tmp_path, monkeypatch):
@@ -51,3 +72,37 @@ def test_the_spec_examples(tmp_path):
     assert load_spec(tmp_path / "spec.toml").specs[1].histograms[0].shape == (2, 3)
     text = "".join(blocks("docs/format.md", "json")[0].split())
     assert to_text(from_text(text)) == text
+
+
+def test_the_binary_example(tmp_path):
+    load = np.random.default_rng(0).uniform(0, 100, (500, 2))
+    rows = (f"{a},{b},{'busy' if a + b > 100 else 'calm'}\n" for a, b in load)
+    (tmp_path / "load.csv").write_text("reads,writes,state\n" + "".join(rows))
+    text = blocks("docs/binary.md", "toml")[0].replace("[train]", "[train]\nsteps = 200")
+    (tmp_path / "task.toml").write_text(text)
+    assert main(["train", str(tmp_path / "task.toml"), "-o", str(tmp_path / "m.ouro")]) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("ouroboros "):
+            words = shlex.split(re.split(r" [|>] ", line)[0], comments=True)
+            assert _parser().parse_args(words[1:]).module
+    for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], file
+
+
+@pytest.mark.parametrize("module", ["", ".train", ".verify", ".recipes", ".report"])
+def test_every_public_name_is_documented(module):
+    text = (ROOT / "docs/python.md").read_text()
+    names = import_module(f"ouroboros{module}").__all__
+    assert not [name for name in names if not re.search(rf"`{name}\b", text)]
+
+
+def test_the_papers_tables_are_those_of_the_results():
+    assert paper.page() == paper.PAGE.read_text()

@@ -6,7 +6,6 @@ from argparse import Namespace
 from ouroboros.cli.output import conclude, say
 from ouroboros.files import confirm_writable
 from ouroboros.formats.loop_file import load_loop
-from ouroboros.formats.loop_plot import confirm_plottable, save_plot
 from ouroboros.verify.loops.search import verify_loop
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after
@@ -15,6 +14,8 @@ from ouroboros.verify.verifier import deadline_after
 def run_verify_loop(arguments: Namespace) -> int:
     deadline = deadline_after(arguments.timeout)
     if arguments.plot is not None:
+        from ouroboros.report.loop_plot import confirm_plottable, save_plot
+
         confirm_plottable(arguments.plot)
         confirm_writable(arguments.plot)
     loop = load_loop(arguments.loop)

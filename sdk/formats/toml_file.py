@@ -1,5 +1,6 @@
 """What the readers of TOML files share."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from decimal import Decimal, InvalidOperation
@@ -9,20 +10,31 @@ from typing import Any
 from ouroboros.errors import InputError, unknown
 
 MAX_BYTES = 256 * 2**20
+MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of their number.
+
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(f"{_KEY_PART}(?:{_KEY_PART}){{{MAX_KEY_PARTS - 1}}}")
+_LONG_INTEGER = re.compile(r"0[xob][0-9a-fA-F_]{1000}")  # Python is slow to make it decimal.
 
 
 def read_toml(path: Path) -> Mapping[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Decimal)
+        if _LONG_KEY.search(text := path.read_text(encoding="utf-8-sig")):
+            raise InputError(f"a dotted key has more than the limit of {MAX_KEY_PARTS} parts")
+        if _LONG_INTEGER.search(text):
+            raise InputError("a number is past the limit of 1e100")
+        return tomllib.loads(text, parse_float=Decimal)
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text: save it as UTF-8") from None
-    except (ValueError, RecursionError, InvalidOperation) as error:
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply") from None
+    except (ValueError, InvalidOperation) as error:
         raise InputError(f"it is not valid TOML: {error}") from None
 
 

@@ -2,7 +2,6 @@
 
 from ouroboros.closed_loop import ClosedLoop, Goal
 from ouroboros.formats.loop_file import load_loop
-from ouroboros.formats.loop_plot import save_plot
 from ouroboros.verify.loops.search import LoopResult, verify_loop
 from ouroboros.verify.outcome import Counterexample, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement
@@ -17,7 +16,6 @@ __all__ = [
     "Refinement",
     "Result",
     "load_loop",
-    "save_plot",
     "verify",
     "verify_loop",
 ]

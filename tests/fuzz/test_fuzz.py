@@ -34,7 +34,8 @@ def fuzz(name, command, runs):
     with (folder / "log").open("w") as log:
         done = subprocess.run(words, cwd=folder, env=environment, stdout=log, stderr=log)
     assert done.returncode == 0, (folder / "log").read_text(errors="replace")[-5000:]
-    assert len(found := sorted(corpus.iterdir())) > 20 + len(seeds(name)), "it reached little"
+    found = sorted(corpus.iterdir())
+    assert len(found) > 20 + len(seeds(name)), "it reached little"
     return found
 
 

@@ -2,16 +2,14 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from ouroboros.closed_loop import ClosedLoop
 from ouroboros.errors import choice
 from ouroboros.files import PathLike, write_atomically
-
-if TYPE_CHECKING:
-    from ouroboros.verify import LoopResult
+from ouroboros.verify import LoopResult
 
 _MOST_STATES, _MOST_RUNS = 16, 40
 
@@ -21,11 +19,9 @@ def confirm_plottable(path: PathLike) -> str:
     return choice("format of a plot", Path(path).suffix[1:], ["png", "svg", "pdf"])
 
 
-def save_plot(loop: ClosedLoop, result: "LoopResult", path: PathLike) -> None:
+def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:
     """Each state against time, with the goals that bound it alone."""
     kind = confirm_plottable(path)
-    from matplotlib.figure import Figure
-
     names = list(loop.initial)[:_MOST_STATES]
     columns = min(len(names), 2 if len(names) <= 4 else 4)
     rows = -(-len(names) // columns)
