@@ -38,8 +38,8 @@ def region_map(
     names = [label(list(specs.inputs)[k]) for k in shown]
     draw = partial(_draw, open_shares(leaves, start, end, shown), names, ends[:, shown])
     note = (
-        f"A new search proved the claims on {leaves.proved.sum():,} boxes, and left "
-        f"{(~leaves.proved).sum():,} open: there they fail, or the spec did not need them."
+        f"Of the boxes of a new search, {leaves.proved.sum():,} got a proof and "
+        f"{(~leaves.proved).sum():,} stayed open: there the claims fail, or the spec needs no more."
     )
     if len(span) > 2:
         note += " Colour is the open share over all other inputs, taken uniformly."
