@@ -4,20 +4,24 @@ A parser may refuse its input with InputError. Any other exception is a fault, a
 that its canonical text does not give back.
 """
 
+import gc
+import inspect
+import random
+import re
 import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
 
 import atheris
+from fuzz.seeds import EDGES
 
-with atheris.instrument_imports(include=["ouroboros"]):
-    from ouroboros import InputError, Reachability, SpecSet, load_spec, load_task
-    from ouroboros.expressions import named, parse, parse_margins
-    from ouroboros.formats.nnet import read_nnet, write_nnet
-    from ouroboros.formats.vnnlib import read_plainly
-    from ouroboros.formats.vnnlib_syntax import without_remarks
-    from ouroboros.spec_text import from_text, to_text
+from ouroboros import InputError, Reachability, SpecSet, load_spec, load_task
+from ouroboros.expressions import named, parse, parse_margins
+from ouroboros.formats.nnet import read_nnet, write_nnet
+from ouroboros.formats.vnnlib import read_plainly
+from ouroboros.formats.vnnlib_syntax import without_remarks
+from ouroboros.spec_text import from_text, to_text
 
 SCOPE = {name: named(name) for name in "abxy"}
 
@@ -67,6 +71,22 @@ def nnet(data):
     write_nnet(network, None, {})
 
 
+def mutate(data, most, seed):
+    """Half of the time by whole tokens or lines, so that the syntax often survives."""
+    dice = random.Random(seed)
+    pattern = dice.choice([rb'"[^"\n]*"|\[[^][\n]*\]|[\w.-]+', rb"[\w.-]+|[<>=]+", rb".*\n"])
+    found = list(re.finditer(pattern, data))
+    if not found or dice.random() < 0.5:
+        return atheris.Mutate(data, most)
+    old, other = dice.choice(found), dice.choice(found)[0]
+    new = dice.choice([other, other, old[0] + other, b"", dice.choice(EDGES), dice.choice(EDGES)])
+    return (data[: old.start()] + new + data[old.end() :])[:most]
+
+
+def is_ours(function):
+    return str(function.__module__).startswith("ouroboros") and "<" not in function.__qualname__
+
+
 def main(name, *arguments):
     target = {"spec": spec, "expression": expression, "vnnlib": vnnlib, "nnet": nnet}[name]
 
@@ -74,8 +94,12 @@ def main(name, *arguments):
         with suppress(InputError):
             target(data)
 
+    # Atheris's import hook does not see the modules of an editable install.
+    own = (each for each in filter(inspect.isfunction, gc.get_objects()) if is_ours(each))
+    for function in sorted(own, key=lambda each: (each.__module__, each.__qualname__)):
+        atheris.instrument_func(function)
     warnings.simplefilter("error")
-    atheris.Setup([name, *arguments], one)
+    atheris.Setup([name, *arguments], one, custom_mutator=mutate)
     atheris.Fuzz()
 
 

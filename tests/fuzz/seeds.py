@@ -4,6 +4,10 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+EDGES = (
+    b"nan inf -inf true false null [] {} [[]] [{}] {a=1} '' () 0 -1 1e99 1e-99 1e400 3e38 1e-45 "
+    b"-0 0x1 1_0 4294967296 9223372036854775808 1e9999999999999999999 2026-01-01 12:00:00"
+).split()
 
 _BOX = """(declare-const X_0 Real) (declare-const X_1 Real) ; a remark
 (declare-const Y_0 Real) (declare-const Y_1 Real)
@@ -50,6 +54,4 @@ def seeds(name):
 def dictionary(name):
     """The seeds' own words, and values at the edges."""
     words = {word for seed in seeds(name) for word in re.findall(rb"[a-z_]{3,20}", seed)}
-    edges = b"nan inf -inf true false null [] {} [[ ]] () 1e99 1e-99 1e400 3e38 1e-45 -0 0x1 1_0 "
-    edges += b"4294967296 9223372036854775808 1e9999999999999999999 2026-01-01 12:00:00 u0000"
-    return "".join(f'"{word.decode()}"\n' for word in sorted(words) + edges.split())
+    return "".join(f'"{word.decode()}"\n' for word in sorted(words) + EDGES)
