@@ -136,7 +136,9 @@ BENCH_INCLUDES = -isystem $(ORT_INCLUDE) \
   $(addprefix -I,runtime/cpp/include $(wildcard integrations/*/include) $(LINNOS)/module $(LINNOS)/tool)
 
 # One line of clang-tidy arguments for each source under $(1).
-tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NATIVE))),'$(file) $(2)')
+# Path analysis takes most of the time, and is left out for tests.
+tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NATIVE))), \
+  '$(if $(findstring tests/,$(file)),--checks=-clang-analyzer-*) $(file) $(2)')
 TIDY_JOBS = \
   $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/python) \
   $(call tidy_jobs,runtime $(IN_LIBRARY) $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \

@@ -33,11 +33,13 @@ def run() -> None:
     journal, keys = Journal("training"), {" ".join(map(str, job)): job for job in _TIERS[tier]}
     with ProcessPoolExecutor(int(os.environ.get("JOBS", 1)), get_context("spawn")) as pool:
         try:
-            started = {
-                pool.submit(runs_of, application(name, shapes), method, seed): key
+            # All are made first, so that making one does not slow another's run.
+            jobs = {
+                key: (application(name, shapes), method, seed)
                 for key, (name, shapes, seed, method) in keys.items()
                 if key not in journal.runs
             }
+            started = {pool.submit(runs_of, *job): key for key, job in jobs.items()}
             for future in as_completed(started):
                 journal.add(started[future], future.result())
                 print(f"training: {started[future]}", file=sys.stderr)

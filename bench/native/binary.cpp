@@ -35,7 +35,8 @@ void run(char** files) {
       return outputs[0];
     }));
     measures.push_back(timing::pieces(name + " batch", 1, kRows, [&, model](size_t) {
-      workload::require(ouro_infer_batch(model->get(), rows.data(), kRows, outputs.data(), nullptr));
+      workload::require(
+          ouro_infer_batch(model->get(), rows.data(), kRows, outputs.data(), nullptr));
     }));
   };
   add("binary", &binary);

@@ -78,6 +78,9 @@ elseif(OURO_SANITIZE OR OURO_SANITIZE_THREADS)
     set(sanitizers -fsanitize=thread)
   elseif(OURO_FUZZ)
     list(APPEND sanitizers -fsanitize=fuzzer-no-link)
+    # Clang would take minutes to instrument these in full.
+    set_source_files_properties(src/infer/avx2.cpp src/infer/avx512.cpp PROPERTIES
+      COMPILE_FLAGS -fno-sanitize=undefined,float-cast-overflow,fuzzer-no-link)
   endif()
   foreach(target ouro_objects ouro_integrations ouroboros ouroboros_shared)
     target_compile_options(${target} PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)

@@ -67,7 +67,7 @@ def _exact_bias(layer: Layer) -> ArrayLike:
     """For a layer between signs. It gives the same signs, wherever in the sum Gemm adds it."""
     most = layer.weight.shape[1] + 1
     bias = np.clip(layer.bias, -most, most)
-    return (np.floor(bias) + np.ceil(bias)) / 2
+    return np.asarray((np.floor(bias) + np.ceil(bias)) / 2)
 
 
 def _declare(values: Message, name: str, width: int) -> None:
