@@ -1,13 +1,11 @@
 """uint64 keys, exactly: from SOSD's binary files, .npy, text and tables, or from memory."""
 
-import gzip
 import io
 import os
 import re
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +14,7 @@ from ouroboros.arrays import Keys
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.columns import locate, positions
+from ouroboros.formats.opening import opened
 from ouroboros.formats.parquet import is_parquet, numeric_columns, read_columns
 from ouroboros.formats.rows import (
     MAX_LINES_ABOVE,
@@ -24,7 +23,6 @@ from ouroboros.formats.rows import (
     is_number,
     lines_of,
     numbered_rows,
-    reading,
 )
 
 _RANGE = "a whole number from 0 to 2^64 - 1"
@@ -75,10 +73,8 @@ def read_keys(path: PathLike, column: str | None = None) -> Keys:
     if is_parquet(path):
         with place(path):
             return _from_parquet(path, column)
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    with place(path), reading():
-        with opener(path, "rb") as file:
-            content = file.read()
+    with place(path), opened(path, "rb") as file:
+        content: bytes = file.read()
         if content.startswith(b"\x93NUMPY"):
             return _from_npy(content)
         count, size = int.from_bytes(content[:8], "little"), len(content) - 8

@@ -3,13 +3,13 @@
 import gzip
 import os
 import sys
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike, write_atomically
+from ouroboros.formats.opening import is_packed, opened
 from ouroboros.model import Model
 from ouroboros.network import Network
 from ouroboros.ranges import Box
@@ -79,21 +79,12 @@ def save_network(model: Network | Model, path: PathLike, to: str) -> None:
         from ouroboros.formats.nnet import write_nnet
 
         content = write_nnet(network, domain, names)
-    write_atomically(path, gzip.compress(content, mtime=0) if _is_packed(path) else content)
-
-
-def _is_packed(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".gz"
+    write_atomically(path, gzip.compress(content, mtime=0) if is_packed(path) else content)
 
 
 def _read(path: Path) -> bytes:
-    try:
-        with gzip.open(path) if _is_packed(path) else path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"it is not a whole gzip file: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
+    with opened(path, "rb") as file:
+        content: bytes = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     return content

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.formats.columns import locate
-from ouroboros.formats.rows import confirm_cells, reading
+from ouroboros.formats.opening import reading
+from ouroboros.formats.rows import confirm_cells
 
 
 def is_parquet(path: PathLike) -> bool:

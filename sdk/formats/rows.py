@@ -1,16 +1,14 @@
 """Lines and cells of text, for the readers of tables and of keys."""
 
 import csv
-import gzip
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TextIO
 
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
+from ouroboros.formats.opening import opened
 
 MAX_LINES_ABOVE = 100  # Titles and empty lines above the header or the first row.
 MAX_LINE = 2**20
@@ -19,20 +17,8 @@ SEPARATORS = "\t;,| "
 
 
 @contextmanager
-def reading() -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text: save it as CSV in UTF-8") from None
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        raise InputError(f"cannot read it: {getattr(error, 'strerror', 0) or error}") from None
-
-
-@contextmanager
 def opened_lines(path: PathLike) -> Iterator[Iterator[str]]:
-    """A name that ends in .gz is unpacked."""
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    with reading(), opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+    with opened(path, "rt", encoding="utf-8-sig", newline="") as file:
         yield lines_of(file)
 
 

@@ -1,7 +1,5 @@
 """VNN-LIB 1 files. A file asserts the unsafe set, and its specs say that no input reaches it."""
 
-import gzip
-import zlib
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import cast
 from ouroboros.decimals import spell
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
+from ouroboros.formats.opening import opened
 from ouroboros.formats.vnnlib_boxes import UnsafeSet
 from ouroboros.formats.vnnlib_logic import Disjunct
 from ouroboros.formats.vnnlib_shapes import read_by_shapes
@@ -28,18 +27,8 @@ def load_vnnlib(path: PathLike) -> SpecSet:
 
 
 def _read(path: Path) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"it is not a whole gzip file: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(
-            "it is not UTF-8 text: save it as UTF-8, or end its name in .gz if it is packed"
-        ) from None
+    with opened(path, "rt", encoding="utf-8-sig") as file:
+        text: str = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"its text is longer than the limit of {MAX_CHARACTERS // 2**20} MiB")
     return text

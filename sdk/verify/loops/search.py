@@ -79,7 +79,7 @@ def _ends(box: Box) -> Range:
 
 class _Search:
     def __init__(self, loop: ClosedLoop, rounds: bool, how: Refinement, budget: Budget) -> None:
-        self._loop, self._how, self._budget = loop, how, budget
+        self._loop, self._budget = loop, budget
         self._random = np.random.default_rng(0)
         self._box = _ends(loop.initial)
         low, high = (np.tile(end, (loop.periods, 1)) for end in _ends(loop.disturbances))
