@@ -83,6 +83,10 @@ def test_names_stay_text(tmp_path):
         ("x,wait\na,1\nb,2\n", "columns of numbers"),
         ("x,wait\n1,1\n2,2\nn/a,3\n", "line 4, column 'x'"),
         ("x,x,wait\n1,1,1\n2,2,2\n", "both 'x'"),
+        ('x,wait\n1,"1,013.5"\n2,"2,013.5"\n', "line 2, column 'wait'.*thousands"),
+        ("x;y;wait\n1;1.013,5;1\n2;2 013,5;2\n", "line 2, column 'y'.*thousands"),
+        ("x,y,wait\n1,5%,1\n2,7%,2\n", "line 2, column 'y'.*units"),
+        ("x,wait\n" + "".join(f"{k},{k} ms\n" for k in range(9)), "'0 ms' are no numbers"),
     ],
 )
 def test_refusals(text, words, tmp_path):

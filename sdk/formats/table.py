@@ -31,6 +31,8 @@ from ouroboros.formats.rows import (
 
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# With thousands separators, a currency or a percent sign. Such a cell is refused when it is read.
+_DRESSED = re.compile(r"[-+]?[$€£]?\d+([,.\s']\d{3})*([.,]\d+)?\s?[%$€£]?")
 _SAMPLE = 1000  # Lines.
 _WORDS = {"true": 1.0, "false": 0.0}
 
@@ -83,7 +85,9 @@ def peek(path: PathLike, column: str) -> dict[str, bool]:
         found = {}
         for k, name in enumerate(layout.names):
             cells = [row[k].replace("\u2212", "-") for row in rows if k < len(row) and row[k]]
-            numbers = sum(is_number(cell) or cell.lower() in _WORDS for cell in cells)
+            numbers = sum(
+                is_number(c) or c.lower() in _WORDS or bool(_DRESSED.fullmatch(c)) for c in cells
+            )
             found[name] = 2 * numbers > len(cells)
         return {name: numeric for name, numeric in found.items() if name}
 

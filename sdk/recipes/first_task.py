@@ -114,6 +114,10 @@ def _classes(labels: Sequence[str]) -> _Target:
     classes, values = np.unique(named, return_inverse=True)
     if not 2 <= len(classes) <= _MOST_CLASSES:
         raise InputError(f"as classes it needs 2 to {_MOST_CLASSES} values, not {len(classes):,}")
+    if len(classes) > max(len(named) / 2, 4):
+        raise InputError(
+            f"cells such as {named[0][:40]!r} are no numbers, and too varied for classes"
+        )
     outputs = as_names("classes", classes.tolist())
     return _Target("classification", "One output for each class.", outputs, values.astype(float))
 
