@@ -3,6 +3,7 @@
 #
 #   make demo               from a table to a proved model that runs in a C program
 #   make test               the C++ tests under sanitizers, then the Python tests
+#   make test-install       builds the wheel, and tries it and a git URL in fresh environments
 #   make lint               formatting, types and static analysis, with warnings as errors
 #   make format             rewrite the sources in the project's format
 #   make bench [ONLY=name]  every benchmark, or one
@@ -33,7 +34,7 @@ export CMAKE_GENERATOR ?= Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: help install demo test test-cpp test-threads test-python
+.PHONY: help install demo test test-cpp test-threads test-python test-install
 .PHONY: lint lint-python lint-native format bench clean FORCE
 # Two runs of pip must not share the environment. The compilers and clang-tidy use JOBS.
 .NOTPARALLEL:
@@ -122,6 +123,9 @@ test-threads: $(call tools,build)
 
 test-python: install build/sanitize $(call tools,test onnx)
 	OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize" $(PARALLEL_PYTEST) $(PYTEST_ARGS)
+
+test-install: install $(call tools,test)
+	$(PYTHON) -m pytest tests/install $(PYTEST_ARGS)
 
 bench: install $(call tools,onnx bench)
 	$(PYTHON) -m bench $(ONLY)

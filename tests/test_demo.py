@@ -3,7 +3,9 @@
 import math
 import os
 import re
+import shlex
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -62,14 +64,17 @@ def model() -> Model:
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Built by CMake alone, without optimisation, which is quickest. Where `make test` has shown
-    that the sanitizers work, it runs under them."""
-    build = tmp_path_factory.mktemp("cardinality")
-    sanitize = "ON" if os.environ.get("OURO_SANITIZED_BUILD") else "OFF"
-    options = ["-DCMAKE_BUILD_TYPE=None", "-DOURO_WERROR=ON", f"-DOURO_SANITIZE={sanitize}"]
-    subprocess.run(["cmake", "-S", SOURCE, "-B", build, *options], check=True)
-    subprocess.run(["cmake", "--build", build, "--parallel", str(os.cpu_count() or 1)], check=True)
-    return build / "cardinality"
+    """On a library that is built already: the sanitized one, if `make test` has made it."""
+    program = tmp_path_factory.mktemp("cardinality") / "cardinality"
+    flags = shlex.split(
+        subprocess.check_output([sys.executable, "-m", "ouroboros", "flags"], text=True)
+    )
+    if build := os.environ.get("OURO_SANITIZED_BUILD"):
+        flags = [flags[0], "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+        flags += [f"{build}/libouroboros.a", "-lstdc++", "-pthread", "-ldl"]
+    strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
+    subprocess.run(["cc", *strict, *SOURCE.glob("*.c"), *flags, "-lm", "-o", program], check=True)
+    return program
 
 
 @pytest.fixture

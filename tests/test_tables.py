@@ -59,7 +59,7 @@ def test_with_named_columns(read, text):
 
 def test_gzip(read):
     assert read(gzip.compress(b"queue_len,b\n1,2.5\n-3,4000\n"), name="t.csv.gz") == CLEAN
-    with pytest.raises(InputError, match="cannot read"):
+    with pytest.raises(InputError, match="not a whole gzip file"):
         read(gzip.compress(b"queue_len,b\n1,2.5\n")[:-9], name="t.csv.gz")
 
 

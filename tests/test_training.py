@@ -150,8 +150,8 @@ def test_stopping_and_resuming_gives_the_same_bytes(
     whole = train(task)
     take_step, steps = trainer.Trainer._take_step, [0]
 
-    def step_with_ctrl_c(self):
-        take_step(self)
+    def step_with_ctrl_c(self, rate):
+        take_step(self, rate)
         steps[0] += 1
         if steps[0] in (100, 500, 550):  # Inside the first round, at its end, and in the second.
             os.kill(os.getpid(), signal.SIGINT)

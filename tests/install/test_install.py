@@ -22,7 +22,7 @@ import pytest
 from ouroboros import Layer, Network, load_spec
 from ouroboros.verify import verify
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 UNOPTIMISED = "cmake.build-type=None"  # Compiles in about half of the time.
 TASK = """\
 outputs = ["y"]
