@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ouroboros.verify.outcome import Finding, Leaves
 from ouroboros.verify.problem import enclose
 
 POINTS_PER_STEP = 128
-BOXES_PER_STEP = 128
+BOXES_PER_STEP, _FEWEST_BOXES = 128, 16
 SAMPLES_PER_ROUND = 4096
 MOST_REMEMBERED = 4096
 _GROWTH, _MOST_WEIGHT = 3, 4096  # Of a lesson's weight, each time that it fails.
@@ -139,7 +140,8 @@ class Lesson(ABC):
                 total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
         pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
         if len(self._box_odds) and self._box_odds[-1] > 0 and step % pause == 0:
-            picks = self._box_odds.searchsorted(random.random(BOXES_PER_STEP) * self._box_odds[-1])
+            count = max(int(BOXES_PER_STEP / dearness(self.task) ** 0.5), _FEWEST_BOXES)
+            picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
             boxes = take(self._middle, picks), take(self._radius, picks)
             total = total + pause * self._bound_loss(layers, *boxes, state["box_which"][picks])
         return total * float(state["weight"])
@@ -189,6 +191,11 @@ class Lesson(ABC):
     def _bound_loss(
         self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices
     ) -> Tensor: ...
+
+
+def dearness(task: Task) -> float:
+    """About how many times more it costs to bound a box than on two layers of 64; at least 1."""
+    return max(1.0, sum(a * b for a, b in pairwise(task.hidden)) / 64**2)
 
 
 def _outputs(network: AnyNetwork, cases: Floats) -> Floats:

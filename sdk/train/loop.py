@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import torch
 
@@ -24,6 +23,7 @@ from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.contradicting_rows import count_contradicting_rows
 from ouroboros.train.data import Data, load_data
 from ouroboros.train.learner import threads_for
+from ouroboros.train.lesson import dearness
 from ouroboros.train.objective import quality
 from ouroboros.train.trainer import Trainer
 from ouroboros.verify.outcome import Budget, Finding, Verdict
@@ -202,8 +202,7 @@ class _Loop:
 
 def _boxes(task: Task, rounds: int) -> int:
     """On wide layers a box is dear, for the checker too, so the bound loss is left more to do."""
-    dearness = max(1.0, sum(a * b for a, b in pairwise(task.hidden)) / 64**2)
-    return min(int(_FIRST_BOXES / dearness * 1.25 ** min(rounds, 99)), _MOST_BOXES)
+    return min(int(_FIRST_BOXES / dearness(task) * 1.25 ** min(rounds, 99)), _MOST_BOXES)
 
 
 @contextmanager
