@@ -12,4 +12,4 @@ build/fuzz/runtime: $(call tools,build) FORCE
 	$(BIN)/cmake --build $@ --target fuzz_bundle
 
 test-fuzz: install build/fuzz/runtime $(call tools,test fuzz)
-	$(PARALLEL_PYTEST) --dist load tests/fuzz $(PYTEST_ARGS)
+	$(PARALLEL_PYTEST) --dist worksteal tests/fuzz $(PYTEST_ARGS)

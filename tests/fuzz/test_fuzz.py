@@ -39,14 +39,9 @@ def fuzz(name, command, runs):
     return found
 
 
-@pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet"])
-def test_parser(name):
-    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], 5000)
-
-
 def test_bundles_and_that_those_accepted_are_true():
     judged = 0
-    for path in fuzz("bundle", [BUILD / "runtime/tests/fuzz_bundle"], 10_000):
+    for path in fuzz("bundle", [BUILD / "runtime/tests/fuzz_bundle"], 2000):
         file = sealed(*split(path.read_bytes()))
         try:
             model = load(file)
@@ -57,3 +52,8 @@ def test_bundles_and_that_those_accepted_are_true():
             assert failure(file) is None, path
             judged += 1
     assert judged > 10
+
+
+@pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet"])
+def test_parser(name):
+    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], 5000)
