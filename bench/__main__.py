@@ -7,17 +7,8 @@ import sys
 from bench.common import Skipped
 
 NAMES = ["tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
-NAMES += [
-    "smooth",
-    "closed_loop",
-    "binary",
-    "training",
-    "execution",
-    "limits",
-    "size",
-    "slot",
-    "gpu",
-]
+NAMES += ["smooth", "closed_loop", "binary", "training", "execution", "limits"]
+NAMES += ["size", "slot", "gpu"]
 
 
 def main(names: list[str]) -> int:

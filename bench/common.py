@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,15 +66,24 @@ class Run:
     megabytes: float  # Peak resident memory.
 
 
+# Linux starts a child's peak memory from its parent's, so a small process stands between.
+_METER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+seconds = time.perf_counter() - started
+with open(sys.argv[1], "w") as file:
+    print(os.waitstatus_to_exitcode(status), seconds, usage.ru_maxrss, file=file)
+"""
+
+
 def timed(command: Sequence[str | Path]) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, cwd=ROOT)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
+    with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("w+") as figures:
+        meter: list[str | Path] = [sys.executable, "-S", "-c", _METER, figures.name, *command]
+        subprocess.run(meter, stdout=output, stderr=subprocess.DEVNULL, cwd=ROOT, check=True)
+        status, seconds, kilobytes = figures.read().split()
         output.seek(0)
-        return Run(process.returncode, output.read(), seconds, usage.ru_maxrss / 1024)
+        return Run(int(status), output.read(), float(seconds), int(kilobytes) / 1024)
 
 
 def report(name: str, rows: Sequence[Mapping[str, object]], show: bool = True) -> None:

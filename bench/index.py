@@ -46,7 +46,6 @@ class Entry(NamedTuple):
 
 def run() -> None:
     wanted = os.environ.get("SETS", ",".join([*FILES, "10m", "scale", "paper"])).split(",")
-    # First, since a child's peak memory starts from this process's.
     scale = [_scale(count) for count in (10**6, 10**7) if "scale" in wanted]
     program = native_program("index")
     contests = {name: contest(program, key_set(name)) for name in [*FILES, "10m"] if name in wanted}

@@ -66,12 +66,9 @@ def _bundle(hidden: list[int], leaves: int) -> Path:
 
 
 def _table(rows: int) -> Path:
-    path, random = work("limits.csv"), np.random.default_rng(0)
-    with path.open("w") as file:
-        file.write(",".join([*_INPUTS, "y"]) + "\n")
-        for _ in range(rows // 10_000):  # A child's peak memory starts from this process's.
-            x = random.uniform(-1, 1, (10_000, 4))
-            np.savetxt(file, np.c_[x, x.sum(axis=1)], "%.6f", ",")
+    path, x = work("limits.csv"), np.random.default_rng(0).uniform(-1, 1, (rows, 4))
+    header = ",".join([*_INPUTS, "y"])
+    np.savetxt(path, np.c_[x, x.sum(axis=1)], "%.6f", ",", header=header, comments="")
     return path
 
 

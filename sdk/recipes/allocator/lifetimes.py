@@ -8,6 +8,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
+from ouroboros.formats.allocation_trace import Trace
 
 LIFETIMES = ("brief", "short", "medium", "long")
 DEFAULT_LIMITS = (10, 1000, 60_000)  # Milliseconds.
@@ -41,3 +42,15 @@ def lifetimes_of(milliseconds: Floats, limits: Sequence[int]) -> Indices:
 
 def size_bits_of(sizes: Floats) -> Indices:
     return np.searchsorted(2 ** np.arange(1, MOST_SIZE_BITS), sizes) + 1
+
+
+def size_input(trace: Trace) -> str:
+    return f"size_bits@{trace.program}"
+
+
+def tally(trace: Trace, limits: Sequence[int]) -> Indices:
+    """(stacks, size bits, lifetimes): how many objects there are of each."""
+    counts = np.zeros((len(trace.stacks), MOST_SIZE_BITS + 1, len(LIFETIMES)), np.int64)
+    cells = trace.stack, size_bits_of(trace.size), lifetimes_of(trace.milliseconds, limits)
+    np.add.at(counts, cells, 1)
+    return counts

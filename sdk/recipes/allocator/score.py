@@ -9,13 +9,7 @@ from ouroboros.errors import InputError
 from ouroboros.formats.allocation_trace import Trace
 from ouroboros.model import Model
 from ouroboros.recipes.allocator.code import Code, Program, on_stacks
-from ouroboros.recipes.allocator.lifetimes import (
-    LIFETIMES,
-    MOST_SIZE_BITS,
-    lifetimes_of,
-    limits_in,
-    size_bits_of,
-)
+from ouroboros.recipes.allocator.lifetimes import LIFETIMES, limits_in, size_input, tally
 
 _MOST_MIXED = 5
 
@@ -32,12 +26,10 @@ class Score:
 
 
 def score_lifetimes(model: Model, trace: Trace) -> Score:
-    truth = lifetimes_of(trace.milliseconds, limits_in(model.specs.outputs))
+    counts = tally(trace, limits_in(model.specs.outputs))
     size, *others = model.specs.inputs
-    if size != f"size_bits@{trace.program}":
+    if size != size_input(trace):
         raise InputError("the bundle is for another program or build than the trace")
-    counts = np.zeros((len(trace.stacks), MOST_SIZE_BITS + 1, len(LIFETIMES)), np.int64)
-    np.add.at(counts, (trace.stack, size_bits_of(trace.size), truth), 1)
     stack, bits = np.nonzero(counts.any(axis=2))
     member = on_stacks(trace, [Code.from_input(name) for name in others])
     predicted = model.predict(np.c_[bits, member[stack]]).argmax(axis=1)
@@ -50,6 +42,6 @@ def score_lifetimes(model: Model, trace: Trace) -> Score:
         for k in np.argsort(-lost, kind="stable")[:_MOST_MIXED]
         if lost[k]
     ]
-    total = len(truth)
-    right, majority = np.trace(confusion) / total, np.bincount(truth).max() / total
+    total = counts.sum()
+    right, majority = np.trace(confusion) / total, counts.sum(axis=(0, 1)).max() / total
     return Score(float(right), float(majority), float(1 - lost.sum() / total), confusion, mixed)

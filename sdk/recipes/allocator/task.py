@@ -15,9 +15,9 @@ from ouroboros.recipes.allocator.lifetimes import (
     LIFETIMES,
     MOST_SIZE_BITS,
     confirm_limits,
-    lifetimes_of,
     output_names,
-    size_bits_of,
+    size_input,
+    tally,
 )
 from ouroboros.recipes.allocator.rules import Rule
 from ouroboros.spec import Reachability, SpecSet
@@ -54,15 +54,14 @@ def allocator_task(
     member = on_stacks(trace, codes)
 
     # A rare stack may hold a page for ever, so each weighs only the root of its count.
-    weight = np.zeros((len(trace.stacks), MOST_SIZE_BITS + 1, len(LIFETIMES)))
-    cells = trace.stack, size_bits_of(trace.size), lifetimes_of(trace.milliseconds, limits)
-    np.add.at(weight, cells, 1 / np.sqrt(np.bincount(trace.stack))[trace.stack])
+    counts = tally(trace, limits)
+    weight = counts / np.sqrt(np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1))
     chosen = choose_features(member, weight, len(given), features)
     stack, size, lifetime = np.nonzero(weight)
     copies = np.ceil(weight[stack, size, lifetime] * _ROWS / weight.sum()).astype(np.int64)
     rows = np.repeat(np.c_[size, member[:, chosen][stack], lifetime], copies, axis=0)
 
-    inputs = {f"size_bits@{trace.program}": Range(1, MOST_SIZE_BITS, integer=True)}
+    inputs = {size_input(trace): Range(1, MOST_SIZE_BITS, integer=True)}
     inputs |= {codes[k].input_name: Range(0, 1, integer=True) for k in chosen}
     outputs = output_names(limits)
     specs = [_spec(rules, k, ruled, outputs) for k in range(len(rules))]
