@@ -44,7 +44,7 @@ _TABLES = {
 
 
 def run() -> None:
-    """OURO_BENCH_PARTS may name some of: quick, tables (half an hour), cost, inference."""
+    """OURO_BENCH_PARTS may name some of: quick, tables (45 minutes), cost, inference."""
     parts = os.environ.get("OURO_BENCH_PARTS", "quick cost inference").split()
     for part in (each for each in parts if each in _TABLES):
         runs = _Runs()
