@@ -90,11 +90,13 @@ def test_the_data_is_that_of_the_stock_allocator(folder, stock, traffic, mode, t
         assert counts["other_class"] == 0
 
 
-def test_drained_lists_give_their_pages_back(folder, traffic, tmp_path):
+def test_drained_lists_give_their_pages_back(folder, tmp_path):
+    # A few pages stay at any scale, and timing decides how many. The lists must dwarf them.
+    traffic = steps_of("inboxes", 2, 0.4, pace=0)
     held = []
     for name, given in {"on": {"model": folder / "m.ouro"}, "off": {}}.items():
         with started(tmp_path, settings(counts=tmp_path / name, **given)) as server:
             play(server, traffic)
             time.sleep(0.2)  # The heap tidies ten times a second.
         held.append(sum(json.loads((tmp_path / name).read_text())["pages_held"]))
-    assert held[0] <= 0.7 * held[1]
+    assert held[0] <= 0.5 * held[1]
