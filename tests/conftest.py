@@ -1,8 +1,31 @@
+import itertools
 import os
+import signal
 
+import pytest
 from hypothesis import settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def ctrl_c_after(monkeypatch):
+    """Interrupts a kind of trainer after these steps, counted over all its runs."""
+
+    def arrange(kind, *steps):
+        take_step, counted = kind._take_step, itertools.count(1)
+
+        def step(self, rate):
+            take_step(self, rate)
+            if next(counted) in steps:
+                signal.raise_signal(signal.SIGINT)
+
+        monkeypatch.setattr(kind, "_take_step", step)
+
+    # A shell starts background jobs with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arrange
+    signal.signal(signal.SIGINT, before)

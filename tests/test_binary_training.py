@@ -24,6 +24,7 @@ from ouroboros import (
 from ouroboros.cli import main
 from ouroboros.spec_text import from_text, to_text
 from ouroboros.train import train
+from ouroboros.train.binary import BinaryTrainer
 
 NAMES = [f"x{k}" for k in range(16)]
 ROWS = np.random.default_rng(0).uniform(-1, 1, (2000, 16))
@@ -80,11 +81,14 @@ def test_a_regression_on_few_inputs_of_unlike_sizes():
     assert predicted[x <= 4].max() <= 7 and np.abs(predicted - x - n / 2000).mean() < 1.5
 
 
-def test_stopping_and_resuming_gives_the_same_bytes(tmp_path):
+def test_stopping_and_resuming_gives_the_same_bytes(tmp_path, ctrl_c_after):
     task = task_for(Reachability(class_in="yes", ball=Ball([0.5] * 16, 0.35, "linf")))
-    assert train(task, timeout=0.15, checkpoint=tmp_path / "state").model is None
-    resumed = train(task, checkpoint=tmp_path / "state", resume=True)
-    assert bytes(resumed.model) == bytes(train(task).model)
+    whole, state = train(task), tmp_path / "state"
+    # Inside the first round, at its end, and in the second.
+    ctrl_c_after(BinaryTrainer, 50, 150, 200)
+    for resume in (False, True, True):
+        assert train(task, checkpoint=state, resume=resume).reason == "it was interrupted"
+    assert bytes(train(task, checkpoint=state, resume=True).model) == bytes(whole.model)
 
 
 def test_balls_conflict_only_where_they_meet():

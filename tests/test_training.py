@@ -1,7 +1,5 @@
 """The loop, on small tasks whose data goes against their specs."""
 
-import os
-import signal
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -133,30 +131,13 @@ def test_fine_tuning_leaves_the_first_layer_alone():
     assert moved(fine_tuning=False) == [True, True, True]
 
 
-@pytest.fixture
-def ctrl_c_works():
-    """A shell starts background jobs with the signal ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.mark.parametrize(("arithmetic", "other"), [("float32", "int"), ("int", "float32")])
-def test_stopping_and_resuming_gives_the_same_bytes(
-    arithmetic, other, tmp_path, monkeypatch, ctrl_c_works
-):
+def test_stopping_and_resuming_gives_the_same_bytes(arithmetic, other, tmp_path, ctrl_c_after):
     train = partial(ouroboros.train.train, arithmetic=arithmetic)
     task, checkpoint = task_for([Reachability("y <= 10"), RISING], WAVY), tmp_path / "checkpoint"
     whole = train(task)
-    take_step, steps = trainer.Trainer._take_step, [0]
-
-    def step_with_ctrl_c(self, rate):
-        take_step(self, rate)
-        steps[0] += 1
-        if steps[0] in (100, 500, 550):  # Inside the first round, at its end, and in the second.
-            os.kill(os.getpid(), signal.SIGINT)
-
-    monkeypatch.setattr(trainer.Trainer, "_take_step", step_with_ctrl_c)
+    # Inside the first round, at its end, and in the second.
+    ctrl_c_after(trainer.Trainer, 100, 500, 550)
     for resume in (False, True, True):
         stopped = train(task, checkpoint=checkpoint, resume=resume)
         assert (stopped.verdict, stopped.model) == ("unknown", None)

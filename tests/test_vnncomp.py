@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -72,10 +71,18 @@ def report(reason):
     return f"import json; print(json.dumps({fields})); exit(3)"
 
 
+def stand_in(folder, program):
+    """Variables under which `program` runs in place of the verifier."""
+    (folder / "stand-in").mkdir()
+    (folder / "stand-in" / "sitecustomize.py").write_text(
+        f"import os, sys\ndef exit(status): sys.stdout.flush(); os._exit(status)\n{program}\n"
+    )
+    return {"PYTHONPATH": str(folder / "stand-in")}
+
+
 @pytest.mark.parametrize(
     ("program", "expected"),
     [
-        ("import time; time.sleep(60)", "timeout"),
         (report("the time ran out"), "timeout"),
         (report("too close to call"), "unknown"),
         ("exit(1)", "error"),
@@ -83,13 +90,12 @@ def report(reason):
     ],
 )
 def test_a_verifier_that_gives_no_verdict(folder, program, expected):
-    (folder / "stand-in").mkdir()
-    (folder / "stand-in" / "sitecustomize.py").write_text(
-        f"import os, sys\ndef exit(status): sys.stdout.flush(); os._exit(status)\n{program}\n"
-    )
-    started = time.monotonic()
-    assert answer(folder, "1.5", PYTHONPATH=str(folder / "stand-in")) == f"{expected}\n"
-    assert time.monotonic() - started < 3
+    assert answer(folder, **stand_in(folder, program)) == f"{expected}\n"
+
+
+def test_a_verifier_that_is_late_is_not_waited_for(folder):
+    late = """import time; time.sleep(20); print('{"verdict": "proved"}'); exit(0)"""
+    assert answer(folder, "0.5", **stand_in(folder, late)) == "timeout\n"
 
 
 def test_preparing(folder):
