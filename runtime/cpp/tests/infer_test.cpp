@@ -82,12 +82,15 @@ void test_binary() {
       run({5, width, 130 - width % 128, width, 6}, 22, reach);
   }
   run({4, 500, 513, 40, 10}, 7);
-  // The largest count: every product is -1, or every one is 1.
-  for (const float bias : {4095.0F, 4096.0F, 4097.0F, -4096.0F}) {
-    Network network = make_binary({1, ouro::kMaxWidth, 2, 2}, random, 0);
-    for (ouro::Layer& layer : network.layers) layer.weight.assign(layer.weight.size(), 1);
-    network.layers[1].bias.assign(2, bias);
-    expect_reference(network, {-1, 1, 0}, "binary, at the widest");
+  // The largest count: every product is -1, or every one is 1. The limit may need one more bit.
+  for (const size_t width : Shape{1, 63, 64, ouro::kMaxWidth}) {
+    const auto most = static_cast<float>(width);
+    for (const float bias : {most - 1, most, most + 1, most + 9, -most, -most - 9}) {
+      Network network = make_binary({1, width, 2, 2}, random, 0);
+      for (ouro::Layer& layer : network.layers) layer.weight.assign(layer.weight.size(), 1);
+      network.layers[1].bias.assign(2, bias);
+      expect_reference(network, {-1, 1, 0}, "binary, at the largest count");
+    }
   }
   run({2, 3, ouro::kMaxWidth, 3}, 4);
 }

@@ -64,6 +64,16 @@ struct Avx512 {
     const __m512 whole = _mm512_roundscale_ps(x.all, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
     return _mm512_cmp_ps_mask(x.all, whole, _CMP_NEQ_UQ);
   }
+
+  // GCC does not find these by itself. The constants are truth tables.
+  static Bits majority(Bits a, Bits b, Bits c) { return ternary<0xE8>(a, b, c); }
+  static Bits parity(Bits a, Bits b, Bits c) { return ternary<0x96>(a, b, c); }
+  template <int Table>
+  static Bits ternary(Bits a, Bits b, Bits c) {
+    return reinterpret_cast<Bits>(_mm512_ternarylogic_epi64(reinterpret_cast<__m512i>(a),
+                                                            reinterpret_cast<__m512i>(b),
+                                                            reinterpret_cast<__m512i>(c), Table));
+  }
 };
 
 }  // namespace

@@ -17,25 +17,35 @@ struct SignBits {
   std::uint64_t not_positive[kMaxWidth / 64 + 1];
 };
 
-// Groups of sums are `step` floats apart.
+// A bit for each of `count` sums, at most 64, from `Test`. Groups of sums are `step` floats apart.
+template <class V, auto Test>
+OURO_INLINE std::uint64_t word_of(const float* sums, std::size_t step, std::size_t count) {
+  std::uint64_t word = 0;
+  OURO_UNROLL
+  for (std::size_t at = 0; at < 64; at += kLanes) {
+    if (at >= count) break;
+    word |= std::uint64_t{Test(V::load(sums + at / kLanes * step))} << at;
+  }
+  return word;
+}
+
 template <class V>
 OURO_INLINE void take_signs(const BitLayers& bits, const float* sums, std::size_t step,
                             SignBits& out) {
-  const std::uint64_t zero_is_negative = bits.at_zero < 0 ? ~std::uint64_t{0} : 0;
-  const std::uint64_t zero_is_not_positive = bits.at_zero <= 0 ? ~std::uint64_t{0} : 0;
-  for (std::size_t first = 0; first < bits.inputs; first += 64) {
-    std::uint64_t below = 0, zero = 0;
-    OURO_UNROLL
-    for (std::size_t at = 0; at < 64; at += kLanes) {
-      if (first + at >= bits.inputs) break;
-      const V sum = V::load(sums + (first + at) / kLanes * step);
-      below |= std::uint64_t{V::negative(sum)} << at;
-      zero |= std::uint64_t{V::nonzero(sum) ^ 0xFFFFU} << at;
+  const float at_zero = bits.at_zero;
+  const auto take = [&](std::size_t w, std::size_t count) {
+    const float* from = sums + w * 64 / kLanes * step;
+    const std::uint64_t below = word_of<V, V::negative>(from, step, count);
+    std::uint64_t zero = 0;
+    if (at_zero <= 0) {
+      zero = ~word_of<V, V::nonzero>(from, step, count) & ~std::uint64_t{0} >> (64 - count);
     }
-    if (bits.inputs - first < 64) zero &= (std::uint64_t{1} << (bits.inputs - first)) - 1;
-    out.negative[first / 64] = below | (zero & zero_is_negative);
-    out.not_positive[first / 64] = below | (zero & zero_is_not_positive);
-  }
+    out.negative[w] = at_zero < 0 ? below | zero : below;
+    out.not_positive[w] = below | zero;
+  };
+  const std::size_t whole = bits.inputs / 64, rest = bits.inputs % 64;
+  for (std::size_t w = 0; w < whole; ++w) take(w, 64);
+  if (rest != 0) take(whole, rest);
 }
 
 // One neuron at a time, by population counts.
@@ -79,27 +89,47 @@ struct Counters {
     return bits;
   }
 
-  // Adds bit `Plane` of the counts of 2^Depth triples from `First`, and returns the carry.
-  template <std::size_t Plane, std::size_t Depth, std::size_t First>
-  OURO_INLINE Bits add(const std::uint64_t* table, std::uint64_t signs) {
+  // With registers of 64 bytes, each of these is one instruction.
+  OURO_INLINE static Bits majority(Bits a, Bits b, Bits c) {
+    if constexpr (sizeof(Bits) == 64) return V::majority(a, b, c);
+    return (a & b) | ((a ^ b) & c);
+  }
+  OURO_INLINE static Bits parity(Bits a, Bits b, Bits c) {
+    if constexpr (sizeof(Bits) == 64) return V::parity(a, b, c);
+    return a ^ b ^ c;
+  }
+
+  // Adds a and b to a plane, and returns the carry.
+  OURO_INLINE static Bits add_to(Bits& plane, Bits a, Bits b) {
+    const Bits carry = majority(a, b, plane);
+    plane = parity(a, b, plane);
+    return carry;
+  }
+
+  // Adds the counts of 2^Depth triples from `First` to the planes below `Depth`. What is left over
+  // has the weights of planes `Depth` and `Depth + 1`.
+  template <std::size_t Depth, std::size_t First>
+  OURO_INLINE void add(const std::uint64_t* table, std::uint64_t signs, Bits& low, Bits& high) {
     if constexpr (Depth == 0) {
-      return load(table + ((First * 8 + (signs >> 3 * First & 7)) * 2 + Plane) * kBlockWords);
+      constexpr std::size_t kEntry = 2 * kBlockWords;
+      const std::uint64_t* entry = table + (signs * kEntry >> 3 * First & 7 * kEntry);
+      low = load(entry + First * 8 * kEntry);
+      high = load(entry + First * 8 * kEntry + kBlockWords);
     } else {
-      const Bits a = add<Plane, Depth - 1, First>(table, signs);
-      const Bits b = add<Plane, Depth - 1, First + (1U << (Depth - 1))>(table, signs);
-      Bits& plane = planes[Plane + Depth - 1];
-      const Bits half = a ^ b, carry = (a & b) | (half & plane);
-      plane ^= half;
-      return carry;
+      Bits other_low, other_high;
+      add<Depth - 1, First>(table, signs, low, high);
+      add<Depth - 1, First + (1U << (Depth - 1))>(table, signs, other_low, other_high);
+      low = add_to(planes[Depth - 1], low, other_low);
+      high = add_to(low, high, other_high);
     }
   }
 
   OURO_INLINE void add_chunk(const std::uint64_t* table, std::uint64_t signs, std::size_t used) {
-    const Bits sixteens = add<0, 4, 0>(table, signs), a = add<1, 4, 0>(table, signs);
-    const Bits b = planes[4] & sixteens, half = a ^ b;
-    planes[4] ^= sixteens;
-    Bits carry = (a & b) | (half & planes[5]);
-    planes[5] ^= half;
+    Bits low, high;
+    add<4, 0>(table, signs, low, high);
+    const Bits half = planes[4] & low;
+    planes[4] ^= low;
+    Bits carry = add_to(planes[5], high, half);
     OURO_UNROLL
     for (std::size_t k = 6; k < kCountBits; ++k) {
       if (k >= used) break;
@@ -109,12 +139,13 @@ struct Counters {
     }
   }
 
-  OURO_INLINE void store_at_least(const std::uint64_t* limits, std::uint64_t* out) const {
+  OURO_INLINE void store_at_least(const std::uint64_t* limits, std::size_t used,
+                                  std::uint64_t* out) const {
     Bits reaches = ~Bits{};
     OURO_UNROLL
     for (std::size_t k = 0; k < kCountBits; ++k) {
-      const Bits clear = ~load(limits + k * kBlockWords);
-      reaches = (planes[k] & clear) | ((planes[k] | clear) & reaches);
+      if (k >= used) break;
+      reaches = majority(planes[k], ~load(limits + k * kBlockWords), reaches);
     }
     __builtin_memcpy(out, &reaches, sizeof reaches);
   }
@@ -125,7 +156,8 @@ template <class V>
   constexpr std::size_t kWords = sizeof(typename V::Bits) / 8;
   constexpr std::size_t kChunkWords = kChunkInputs / 3 * 8 * 2 * kBlockWords;
   const std::size_t chunks = (layer.inputs + kChunkInputs - 1) / kChunkInputs;
-  const auto used = static_cast<std::size_t>(64 - __builtin_clzll(layer.inputs));
+  // No count or limit is above inputs + 1.
+  const auto used = static_cast<std::size_t>(64 - __builtin_clzll(layer.inputs + 1));
   in.negative[layer.words] = 0;
   for (std::size_t word = 0; word * 64 < layer.outputs; word += kWords) {
     const std::size_t block = word / kBlockWords, within = word % kBlockWords;
@@ -136,8 +168,8 @@ template <class V>
       counters.add_chunk(table, from[0] >> first % 64 | from[1] << 1 << (63 - first % 64), used);
     }
     const std::uint64_t* limits = layer.planes + block * 2 * kCountBits * kBlockWords + within;
-    counters.store_at_least(limits, out.negative + word);
-    counters.store_at_least(limits + kCountBits * kBlockWords, out.not_positive + word);
+    counters.store_at_least(limits, used, out.negative + word);
+    counters.store_at_least(limits + kCountBits * kBlockWords, used, out.not_positive + word);
   }
 }
 
