@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import os
+import threading
 
 import numpy as np
 import pytest
@@ -16,14 +18,16 @@ def rows(form, head=""):
     return (head + "".join(form.format(key=key, k=k) for k, key in enumerate(KEYS))).encode()
 
 
-def npy(values):
-    np.save(file := io.BytesIO(), values)
+def npy(values, version=None):
+    np.lib.format.write_array(file := io.BytesIO(), values, version)
     return file.getvalue()
 
 
 SAME = {
     "sosd": np.array([4, *KEYS], "<u8").tobytes(),
     "big_endian.npy": npy(np.array(KEYS, ">u8")),
+    "column.npy": npy(np.array(KEYS, "<u8")[:, None], (2, 0)),
+    "sosd.gz": gzip.compress(np.array([4, *KEYS], "<u8").tobytes()),
     "plain.txt": rows("{key}\n"),
     "packed.txt.gz": gzip.compress(rows("{key}\n")),
     "windows.csv": rows("{key}\r\n\r\n", "\ufeffid\r\n"),
@@ -44,6 +48,15 @@ def test_the_same_keys(tmp_path, name):
     assert read(tmp_path, name, SAME[name]) == KEYS
 
 
+@pytest.mark.parametrize("name", ["k", "k.npy"])
+def test_many_keys_through_a_pipe(tmp_path, name):
+    keys = np.arange(2**20, dtype="<u8") * 3
+    content = npy(keys) if name == "k.npy" else len(keys).to_bytes(8, "little") + keys.tobytes()
+    os.mkfifo(pipe := tmp_path / name)
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert np.array_equal(read_keys(pipe), keys)
+
+
 def test_32_bit_sosd_and_chosen_columns(tmp_path):
     assert read(tmp_path, "k", np.array([2, 0, 5, 6], "<u4").tobytes()) == [5, 6]
     for column in ("B", "2"):
@@ -54,6 +67,13 @@ def test_32_bit_sosd_and_chosen_columns(tmp_path):
     ("content", "words"),
     [
         (SAME["sosd"][:-3], "should hold 4 keys"),
+        (SAME["sosd"] + b"0", "should hold 4 keys, but more follows"),
+        (np.array([10**9, 1], "<u8").tobytes(), "but 8 bytes follow"),
+        (npy(np.arange(9)) * 2, "not a whole .npy file"),
+        (npy(np.arange(9)).replace(b"}", b"("), "header is damaged"),
+        (npy(np.arange(9)).replace(b"<i8", b",i8"), "header is damaged"),
+        (npy(np.arange(9)).replace(b"(9,)", b"(-9,)"), r"the shape \(-9,\)"),
+        (npy(np.array([1, None])), "the type object"),
         (npy(np.arange(9))[:-3], "not a whole .npy file"),
         (npy(np.array(KEYS, float)), "need an integer type"),
         (b"1\n-2\n", "line 2: '-2' is not a whole number"),

@@ -36,6 +36,17 @@ def task(hidden):
     return f"{SPEC.format('y < 2')}{data}[model]\nhidden = {hidden}\n"
 
 
+def bomb(filler, start=b""):
+    """It unpacks to 4 GiB."""
+    return lambda: gzip.compress(start) + gzip.compress(filler * 2**24) * 256
+
+
+def npy_header(count):
+    text = str({"descr": "<u8", "fortran_order": False, "shape": (count,)}).encode()
+    return b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text
+
+
+AS_KEYS = "index build {} -o i.ouro"
 CHECK, AS_SPEC = "check {}", "verify m.ouro {}"
 AS_MODEL, AS_ROWS = "verify {} spec.toml", "predict m.ouro {}"
 # The file's name, its content or the size of a file of zeros, the command, and part of the message.
@@ -78,9 +89,15 @@ CASES = [
         AS_SPEC,
         "limit",
     ),
-    ("bomb.vnnlib.gz", lambda: gzip.compress(b" " * 2**24) * 256, AS_SPEC, "256"),
+    ("bomb.vnnlib.gz", bomb(b" "), AS_SPEC, "256"),
     ("line.csv", "x\n" + "1" * 2**21, AS_ROWS, "long"),
-    ("bomb.csv.gz", lambda: gzip.compress(b"1" * 2**24) * 256, AS_ROWS, "long"),
+    ("bomb.csv.gz", bomb(b"1"), AS_ROWS, "long"),
+    ("keys.txt.gz", bomb(b"1"), AS_KEYS, "long"),
+    ("zeros.gz", bomb(b"\0"), AS_KEYS, "more follows"),
+    ("sosd.gz", bomb(b"\0", (2**31).to_bytes(8, "little")), AS_KEYS, "2,000,000,000"),
+    ("keys.npy.gz", bomb(b"\0", npy_header(2**31)), AS_KEYS, "2,000,000,000"),
+    ("tail.npy.gz", bomb(b"\0", npy_header(1)), AS_KEYS, "not a whole"),
+    ("header.npy.gz", bomb(b" ", b"\x93NUMPY\2\0\xff\xff\xff\xff"), AS_KEYS, "not a whole"),
 ]
 
 

@@ -1,6 +1,7 @@
 """uint64 keys, exactly: from SOSD's binary files, .npy, text and tables, or from memory."""
 
 import io
+import math
 import os
 import re
 from array import array
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from ouroboros.arrays import Keys
@@ -24,6 +26,8 @@ from ouroboros.formats.rows import (
     lines_of,
     numbered_rows,
 )
+
+MAX_KEYS = 2_000_000_000
 
 _RANGE = "a whole number from 0 to 2^64 - 1"
 _NAMES = ("key", "keys")
@@ -74,19 +78,34 @@ def read_keys(path: PathLike, column: str | None = None) -> Keys:
         with place(path):
             return _from_parquet(path, column)
     with place(path), opened(path, "rb") as file:
-        content: bytes = file.read()
-        if content.startswith(b"\x93NUMPY"):
-            return _from_npy(content)
-        count, size = int.from_bytes(content[:8], "little"), len(content) - 8
-        if size >= 0 and count < 2**40:  # No text starts so.
-            if size not in (8 * count, 4 * count):
-                raise InputError(
-                    f"as an SOSD file it should hold {count:,} keys, but {size:,} bytes follow"
-                )
-            return np.frombuffer(content, "<u8" if size == 8 * count else "<u4", offset=8).astype(
-                np.uint64
-            )
-        return _from_text(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline=""), column)
+        start = file.peek(8)[:8]
+        if start.startswith(npy.MAGIC_PREFIX):
+            return _from_npy(file)
+        if len(start) == 8 and int.from_bytes(start, "little") < 2**40:  # No text starts so.
+            return _from_sosd(file)
+        return _from_text(io.TextIOWrapper(file, "utf-8-sig", newline=""), column)
+
+
+def _confirm_count(count: int) -> None:
+    if count > MAX_KEYS:
+        raise InputError(f"its header gives more than the limit of {MAX_KEYS:,} keys")
+
+
+def _read_up_to(file: io.BufferedIOBase, size: int, start: bytes = b"") -> bytearray:
+    """In pieces, so that neither a false header nor a packed file takes more than both allow."""
+    content = bytearray(start)
+    while len(content) < size and (piece := file.read(min(size - len(content), 2**22))):
+        content += piece
+    return content
+
+
+def _from_sosd(file: io.BufferedIOBase) -> Keys:
+    _confirm_count(count := int.from_bytes(file.read(8), "little"))
+    size = len(content := _read_up_to(file, 8 * count + 1))
+    if size not in (8 * count, 4 * count):
+        found = "more follows" if size > 8 * count else f"{size:,} bytes follow"
+        raise InputError(f"as an SOSD file it should hold {count:,} keys, but {found}")
+    return as_keys(np.frombuffer(content, "<u8" if size == 8 * count else "<u4"))
 
 
 def _from_parquet(path: PathLike, column: str | None) -> Keys:
@@ -101,12 +120,20 @@ def _from_parquet(path: PathLike, column: str | None) -> Keys:
     return as_keys([a if a is not None else b for a, b in zip(exactly, values, strict=True)])
 
 
-def _from_npy(content: bytes) -> Keys:
+def _from_npy(file: io.BufferedIOBase) -> Keys:
+    top, fault = io.BytesIO(file.read(2**16)), "it is not a whole .npy file of numbers"
     try:
-        values = np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        raise InputError(f"it is not a whole .npy file of numbers: {error}") from None
-    return as_keys(values)
+        first = npy.read_magic(top) == (1, 0)
+        shape, _, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(top)
+    except Exception:  # NumPy passes on whatever Python's own parser raises.
+        raise InputError(f"{fault}: its header is damaged") from None
+    if kind.kind not in "uif" or len(shape) > 2 or min(shape, default=1) < 0:
+        raise InputError(f"{fault}: it has the type {kind!s:.40} and the shape {shape!s:.40}")
+    _confirm_count(max(count := math.prod(shape), *shape, 0))
+    content = _read_up_to(file, count * kind.itemsize + 1, top.read())
+    if len(content) != count * kind.itemsize:
+        raise InputError(f"{fault}: it does not hold the {count:,} that its header gives")
+    return as_keys(np.frombuffer(content, kind).reshape([int(side) for side in shape]))
 
 
 def _from_text(file: io.TextIOWrapper, column: str | None) -> Keys:

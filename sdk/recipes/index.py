@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 from ouroboros.arrays import Keys
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
-from ouroboros.formats.keys import keys_from
+from ouroboros.formats.keys import MAX_KEYS, keys_from
 from ouroboros.index import Index, check_index
 from ouroboros.recipes.segments import encode_index, fit
 
 DEFAULT_EPSILON = 16
 MAX_EPSILON = 2**20
-MAX_KEYS = 2_000_000_000
 _LEAST_FOR_A_BUDGET = 8  # A narrower window is searched no faster.
 
 
