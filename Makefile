@@ -165,6 +165,8 @@ lint-python: install $(call tools,lint test onnx)
 	$(BIN)/mypy --strict $(sort $(shell find bench bindings/cffi examples integrations vnncomp -name '*.py'))
 
 # -fno-caret-diagnostics silences clang's count of the warnings that it hid in system headers.
+# Huge pages make it a little faster.
+lint-native: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 lint-native: $(INSTALLED)
 	@echo "$(CLANG_FORMAT): $(words $(NATIVE)) files"
 	@$(CLANG_FORMAT) --dry-run -Werror $(NATIVE)
