@@ -1,12 +1,13 @@
 """A short, seeded run of each fuzzer; or, with FUZZ_SECONDS, a long one that keeps its corpus."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from checker.forging import parts, sealed, split
+from checker.forging import parts
 from checker.oracle import failure
 from fuzz.seeds import ROOT, dictionary, seeds
 from sample_keys import ROWS, SORTED
@@ -17,13 +18,14 @@ SECONDS = os.environ.get("FUZZ_SECONDS")
 BUILD = ROOT / "build/fuzz"
 
 
-def fuzz(name, command, runs):
-    """Returns the corpus. A failing input stays in build/fuzz/NAME."""
+def fuzz(name, command, starts, runs):
+    """A failing input stays in build/fuzz/NAME."""
     folder = BUILD / name
     if not SECONDS:
         shutil.rmtree(folder, ignore_errors=True)
     (corpus := folder / "corpus").mkdir(parents=True, exist_ok=True)
-    for k, seed in enumerate(seeds(name)):
+    (folder / "accepted").mkdir(exist_ok=True)
+    for k, seed in enumerate(starts):
         (corpus / f"seed-{k}").write_bytes(seed)
     (folder / "words").write_text(dictionary(name))
     SORTED.tofile(folder / "index.keys")
@@ -34,26 +36,33 @@ def fuzz(name, command, runs):
     with (folder / "log").open("w") as log:
         done = subprocess.run(words, cwd=folder, env=environment, stdout=log, stderr=log)
     assert done.returncode == 0, (folder / "log").read_text(errors="replace")[-5000:]
-    found = sorted(corpus.iterdir())
-    assert len(found) > 20 + len(seeds(name)), "it reached little"
-    return found
+    assert len(list(corpus.iterdir())) > 20 + len(starts), "it reached little"
+
+
+def can_be_judged(file):
+    """Whether it is a model that loads, with specs that the oracle can try."""
+    try:
+        inputs = load(file).specs.inputs.values()
+    except Rejected:
+        return False
+    small = all(not r.integer or r.high - r.low < 200 for r in inputs)
+    return small and not any(word in parts(file)["spec"] for word in ('"probability"', '"ball"'))
 
 
 def test_bundles_and_that_those_accepted_are_true():
-    judged = 0
-    for path in fuzz("bundle", [BUILD / "runtime/tests/fuzz_bundle"], 2000):
-        file = sealed(*split(path.read_bytes()))
-        try:
-            model = load(file)
-        except Rejected:
-            continue
-        small = all(not r.integer or r.high - r.low < 200 for r in model.specs.inputs.values())
-        if small and not any(word in parts(file)["spec"] for word in ('"probability"', '"ball"')):
+    spoiled = [re.sub(rb'(?<="sha256":")\w{64}', b"f" * 64, each) for each in seeds("bundle")]
+    assert not any(map(can_be_judged, spoiled))
+    fuzz("bundle", [BUILD / "runtime/tests/fuzz_bundle"], spoiled, 2000)
+    judged = set()
+    for path in BUILD.glob("bundle/accepted/*"):
+        if can_be_judged(file := path.read_bytes()):
             assert failure(file) is None, path
-            judged += 1
-    assert judged > 10
+            judged.add(file)
+    # What else libFuzzer finds differs between runs, even with a seed, so it is not counted.
+    known = set(filter(can_be_judged, seeds("bundle")))
+    assert known and known <= judged
 
 
 @pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet"])
 def test_parser(name):
-    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], 5000)
+    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), 5000)

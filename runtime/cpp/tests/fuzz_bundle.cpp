@@ -1,5 +1,5 @@
 // libFuzzer's target for the bundle reader, the checker and the loaders of an index and a filter.
-// tests/fuzz runs it in a folder that has the files `index.keys` and `filter.keys`.
+// tests/fuzz runs it in a folder that has `index.keys`, `filter.keys` and a folder `accepted`.
 #include <random>
 
 #include "exercise.h"
@@ -18,6 +18,12 @@ void repair_digest(std::vector<char>& file) {
   if (key == std::string_view::npos || file.size() - at < OURO_DIGEST_DIGITS) return;
   std::fill_n(&file[at], OURO_DIGEST_DIGITS, '0');
   ouro_parts_digest(file.data(), file.size(), &file[at], nullptr);
+}
+
+// The corpus has only inputs that reach new code, and a changed weight seldom does.
+void keep_accepted(std::string_view file) {
+  const std::size_t name = std::hash<std::string_view>{}(file);
+  std::ofstream("accepted/" + std::to_string(name), std::ios::binary) << file;
 }
 
 }  // namespace
@@ -65,6 +71,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       try_filter(file, rows, options);
     } else {
       try_model(file, options);
+      keep_accepted(file);
     }
   } catch (const ouroboros::Error& rejection) {
     if (rejection.status() == OURO_ERROR_MEMORY) throw;
