@@ -93,9 +93,14 @@ def split(file: bytes) -> tuple[bytes, bytes]:
     return file[8:end], file[end:]
 
 
+def without_digest(header: bytes) -> bytes:
+    """A header, or a whole file, with zeros in the digest's place."""
+    return re.sub(rb'(?<="sha256":")[0-9a-f]{64}', b"0" * 64, header, count=1)
+
+
 def sealed(header: bytes, data: bytes) -> bytes:
     """The inverse of `split`, with the length and the digest put right."""
-    header = re.sub(rb'(?<="sha256":")[0-9a-f]{64}', b"0" * 64, header, count=1)
+    header = without_digest(header)
     file = len(header).to_bytes(8, "little") + header + data
     return file.replace(b"0" * 64, hashlib.sha256(file).hexdigest().encode(), 1)
 

@@ -1,13 +1,12 @@
 """A short, seeded run of each fuzzer; or, with FUZZ_SECONDS, a long one that keeps its corpus."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from checker.forging import parts
+from checker.forging import parts, without_digest
 from checker.oracle import failure
 from fuzz.seeds import ROOT, dictionary, seeds
 from sample_keys import ROWS, SORTED
@@ -50,7 +49,7 @@ def can_be_judged(file):
 
 
 def test_bundles_and_that_those_accepted_are_true():
-    spoiled = [re.sub(rb'(?<="sha256":")\w{64}', b"f" * 64, each) for each in seeds("bundle")]
+    spoiled = [without_digest(each) for each in seeds("bundle")]
     assert not any(map(can_be_judged, spoiled))
     fuzz("bundle", [BUILD / "runtime/tests/fuzz_bundle"], spoiled, 2000)
     judged = set()
