@@ -8,7 +8,7 @@ from bench.common import Skipped
 
 NAMES = ["tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
 NAMES += ["smooth", "closed_loop", "binary", "training", "execution", "limits"]
-NAMES += ["size", "slot", "gpu"]
+NAMES += ["size", "slot", "gpu", "gpu_training"]
 
 
 def main(names: list[str]) -> int:

@@ -27,10 +27,11 @@ test-gpu:
 	cmake --build "$(GPU_BUILD)/runtime" --target cuda_test cuda_abi_test
 	ctest --test-dir "$(GPU_BUILD)/runtime" -R '^cuda_' --timeout 300 --output-on-failure
 	$(MAKE) --no-print-directory gpu-package
-	OURO_GPU_BACKENDS="$(GPU_BACKENDS)" $(SYSTEM_PYTHON) -m pytest tests/test_backends.py
+	OURO_GPU_BACKENDS="$(GPU_BACKENDS)" $(SYSTEM_PYTHON) -m pytest tests/test_backends.py \
+	  tests/test_gpu_training.py
 
 bench-gpu: gpu-package
-	$(SYSTEM_PYTHON) -m bench gpu
+	$(SYSTEM_PYTHON) -m bench gpu gpu_training
 
 # In a folder of its own, so that `make test` stays as it is.
 build/tensorrt/.installed: mk/gpu.mk | $(PYTHON)

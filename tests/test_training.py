@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-import torch
 
 import ouroboros
 from ouroboros import (
@@ -42,18 +41,9 @@ def worst_fall(model):
     return (np.maximum.accumulate(along_x) - along_x).max()
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param(
-            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-        ),
-    ],
-)
-def test_regression_obeys_its_specs_against_its_data(device):
+def test_regression_obeys_its_specs_against_its_data():
     seen = []
-    task = task_for([RISING, Reachability("y <= 10")], WAVY, device=device)
+    task = task_for([RISING, Reachability("y <= 10")], WAVY)
     result = train(task, on_progress=seen.append)
     assert result.verdict == "proved"
     assert worst_fall(result.model) <= result.model.proved[0] <= 0.01
