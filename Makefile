@@ -46,13 +46,13 @@ help:
 
 # ---- Tools, in groups, so that a target installs only what it uses ----
 
-TOOLS_build := cmake highspy ninja numpy protobuf pybind11 scikit-build-core
+TOOLS_build := beautifulsoup4 cmake highspy ninja numpy openpyxl protobuf pybind11 scikit-build-core
 TOOLS_train := matplotlib pyarrow pyelftools torch
 TOOLS_test := build cffi clarabel distributed hypothesis pandas pytest pytest-xdist safetensors
 TOOLS_onnx := onnx onnxruntime onnxscript
 TOOLS_bench := pybloom-live
 TOOLS_fuzz := atheris
-TOOLS_lint := mypy ruff types-cffi
+TOOLS_lint := mypy ruff types-cffi types-openpyxl
 tools = $(addprefix .venv/.tools-,$(1))
 
 $(PYTHON):

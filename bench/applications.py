@@ -11,8 +11,8 @@ from bench.common import shared, work
 from ouroboros import Probability, SpecSet, Task, load_task
 from ouroboros.arrays import Floats
 from ouroboros.formats.allocation_trace import Trace
-from ouroboros.formats.keys import read_keys
-from ouroboros.formats.table import read_table
+from ouroboros.formats.tables.keys import read_keys
+from ouroboros.formats.tables.reader import read_table
 from ouroboros.integers import AnyNetwork
 from ouroboros.recipes import allocator_task, propose_rules, read_traces
 from ouroboros.recipes.allocator.code import Code, on_stacks

@@ -15,7 +15,7 @@ from bench.applications import application
 from bench.common import native_program, report, shared, work
 from bench.inference import time_natively
 from ouroboros import Reachability, SpecSet, save_network
-from ouroboros.formats.table import read_table
+from ouroboros.formats.tables.reader import read_table
 from ouroboros.recipes import build_index
 from ouroboros.train import train
 

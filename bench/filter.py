@@ -17,11 +17,12 @@ import numpy as np
 from bench.common import OUROBOROS, native_program, report, shared, timed, work
 from ouroboros import load_filter
 from ouroboros.arrays import Floats
-from ouroboros.formats.table import read_table
+from ouroboros.formats.tables.reader import read_table
 
 QUERIES = 2**20
 NEAR = 50 / 111_000  # Degrees: 50 m from north to south.
-PAPER = ["--hidden", "50", "50", "--share", "0.025", "--fpr", "0.03"]
+UNIFORM = ["--queries", "uniform"]
+PAPER = [*UNIFORM, "--hidden", "50", "50", "--share", "0.025", "--fpr", "0.03"]
 
 Row = dict[str, object]
 
@@ -35,11 +36,12 @@ def run() -> None:
     placed = boston[(boston != -1).all(axis=1)]
     contests, builds = list[Row](), list[Row]()
     for name, keys in (("Boston", placed), ("GeoNames", geonames)):
-        builds.append(build_row(name, keys, []))
+        builds.append(build_row(name, keys, UNIFORM))
         contests += ({"keys": name} | row for row in contest(program, keys))
     builds.append(build_row("Boston, the paper's set-up", placed, PAPER))
     builds.append(build_row("Boston with placeholders, the paper's set-up", boston, PAPER))
-    builds.append(build_row("Boston with placeholders", boston, []))
+    builds.append(build_row("Boston with placeholders", boston, UNIFORM))
+    builds.append(build_row("Boston, for any queries (the default)", placed, []))
     report("filter", contests)
     report("filter", builds)
     report("filter", contests + builds, show=False)

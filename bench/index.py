@@ -18,7 +18,7 @@ import numpy as np
 from bench.common import OUROBOROS, native_program, report, shared, timed, work
 from ouroboros import load_index
 from ouroboros.arrays import Keys
-from ouroboros.formats.keys import read_keys
+from ouroboros.formats.tables.keys import read_keys
 from ouroboros.recipes import build_index
 
 REAL = {

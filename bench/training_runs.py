@@ -81,7 +81,7 @@ def _met(task: Task, network: AnyNetwork, course: Sequence[Progress]) -> list[in
                 outputs = network(each.inputs).astype(np.float64)
                 if isinstance(spec, Monotonicity):
                     first, second = outputs[:, specs.outputs.index(spec.output)]
-                    right.append(first - second <= float(spec.tolerance))
+                    right.append(first - second <= float(spec.most_fall))
                 else:
                     table = ClaimTable([specs.clauses(spec)], specs.outputs)
                     right.append(table.margins(outputs, np.zeros(1, np.int64))[0] > 0)

@@ -8,6 +8,7 @@ from ouroboros.ball import Ball
 from ouroboros.errors import InputError, Rejected
 from ouroboros.filter import Filter, load_filter
 from ouroboros.formats.networks import load_network, save_network
+from ouroboros.formats.tables.table import TableFile
 from ouroboros.formats.task_file import load_spec, load_task
 from ouroboros.histogram import Histogram
 from ouroboros.index import Index, load_index
@@ -32,6 +33,7 @@ __all__ = [
     "Reachability",
     "Rejected",
     "SpecSet",
+    "TableFile",
     "Task",
     "load",
     "load_filter",

@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Flags, Float32s, Floats, Keys, LayerTuple
-from ouroboros.formats.filter_keys import FilterKeys
+from ouroboros.formats.tables.filter_keys import FilterKeys
 
 class Error(Exception): ...
 
@@ -71,6 +71,8 @@ def kind_of(file: bytes) -> str: ...
 def available_kernels() -> list[str]: ...
 def status_message(status: int) -> str: ...
 def read_file(path: bytes) -> bytes: ...
+def check_until(file: bytes, reason: Callable[[], str]) -> Model: ...
+def confirm_implied(proved: str, required: str) -> None: ...
 def load(
     file: bytes,
     require: str | None,
@@ -78,7 +80,6 @@ def load(
     work_limit: int,
     clamp: bool,
     allow_real: bool,
-    seconds: float,
     backend: str | None,
     onnxruntime: bytes | None,
     device: int,

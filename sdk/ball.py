@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 
 from ouroboros.decimals import EXACT, Number, exact
 from ouroboros.errors import InputError, choice, place, unknown
@@ -60,6 +61,13 @@ class Ball:
                 low, high = EXACT.subtract(x, self.radius), EXACT.add(x, self.radius)
                 with place(name):
                     around[name] = Range(max(low, side.low), min(high, side.high), side.integer)
-        return around, Ball(
-            centre, self.radius, "l2"
-        ) if self.norm == "l2" and self.radius else None
+        if self.norm != "l2" or not self.radius:
+            return around, None
+        gaps = (
+            Fraction(x) - Fraction(min(max(Decimal(round(x)), side.low), side.high))
+            for side, x in zip(box.values(), centre, strict=True)
+            if side.integer
+        )
+        if sum(gap * gap for gap in gaps) > Fraction(self.radius) ** 2:
+            raise InputError("it is empty: no point in it is whole along the integer inputs")
+        return around, Ball(centre, self.radius, "l2")

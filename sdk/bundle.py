@@ -76,6 +76,8 @@ def encode(
         for k, each in enumerate(network.layers):
             if each.parameters:
                 tensors[f"layer.{k}.activation"] = np.array(each.parameters, np.float32)
+            if each.deviation is not None:
+                tensors[f"layer.{k}.deviation"] = each.deviation
     tensors["proof.methods"] = np.array([proof.method for proof in proofs], np.uint8)
     for part in ("nodes", "cuts", "hints"):
         tensors[f"proof.{part}"] = np.concatenate([getattr(proof, part) for proof in proofs])

@@ -2,7 +2,7 @@
 
 import decimal
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -10,12 +10,12 @@ from typing import TypeAlias
 
 from ouroboros.decimals import EXACT, exact, spell
 from ouroboros.errors import InputError, place
+from ouroboros.names import BARE_NAME, shown
 
 MAX_NESTING = 32
 
-_NAME = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
-    rf"\s*(?:(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>{_NAME})"
+    rf"\s*(?:(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>{BARE_NAME})"
     r"|`(?P<quoted>[^`]+)`|(?P<sign><=|>=|\S))"
 )
 _SPELLINGS = {"\u2264": "<=", "\u2265": ">=", "\u2212": "-"}
@@ -47,12 +47,16 @@ class Claim:
         return Claim(terms, _MIRRORED[self.op], EXACT.minus(self.bound))
 
     def __str__(self) -> str:
+        """As the parser reads it."""
+        return self.spelled(_as_typed)
+
+    def spelled(self, named: Callable[[str], str] = shown) -> str:
         text = ""
         for name, factor in self.terms.items():
             size = factor.copy_abs()
             text += (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
             text += "" if size == 1 else f"{spell(size)}*"
-            text += name if re.fullmatch(_NAME, name) and name.lower() != "or" else f"`{name}`"
+            text += named(name)
         return f"{text} {self.op} {spell(self.bound)}"
 
 
@@ -76,8 +80,13 @@ def as_clauses(then: ClaimsLike) -> tuple[Clause, ...]:
     return tuple(clauses)
 
 
+def _as_typed(name: str) -> str:
+    return name if shown(name) == name else f"`{name}`"
+
+
 def spell_clause(clause: Clause) -> str:
-    return " or ".join(map(str, clause))
+    """For a reader."""
+    return " or ".join(claim.spelled() for claim in clause)
 
 
 class _Parser:

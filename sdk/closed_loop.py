@@ -1,5 +1,6 @@
 """A plant, the network that controls it, and goals for every trajectory."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,12 +10,16 @@ from ouroboros.decimals import Number, exact
 from ouroboros.errors import InputError, place
 from ouroboros.expressions import NAME, Expression, named, parse, parse_margins, total
 from ouroboros.model import Model
+from ouroboros.names import loosely, shown
 from ouroboros.network import Network, is_binary
 from ouroboros.ranges import Range, RangeLike, as_range
+from ouroboros.source import Source
 from ouroboros.spec import as_names
 
 TIME = "t"
 MAX_STATES, MAX_PERIODS = 100, 10_000
+
+_VARIABLE = re.compile(rf"\b(?:{NAME.pattern})\b(?!\s*\()")
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class ClosedLoop:
 
     def __init__(
         self,
-        controller: Network | Model,
+        controller: Network | Model | Source,
         *,
         period: Number,
         initial: Mapping[str, RangeLike | Number],
@@ -60,7 +65,9 @@ class ClosedLoop:
         disturbances: Mapping[str, RangeLike | Number] = {},
         definitions: Mapping[str, str | Number] = {},
     ) -> None:
-        self.network, self.domain = _controller(controller)
+        self.source = controller if isinstance(controller, Source) else None
+        given = controller.network if isinstance(controller, Source) else controller
+        self.network, self.domain = _controller(given)
         with place("period"):
             self.period = Fraction(exact(period))
             if not 1e-50 < self.period < 1e50:
@@ -82,6 +89,8 @@ class ClosedLoop:
                 f"the network has {widths[0]} input(s) and {widths[-1]} output(s), but the "
                 f"controller lists {len(inputs)} and {len(self.outputs)}"
             )
+
+        _confirm_order(controller, inputs, self.outputs)
 
         sensed = [TIME, *initial, *disturbances]
         names = [*sensed, *self.outputs, *controls]
@@ -118,12 +127,31 @@ def _controller(given: Network | Model) -> tuple[Network, list[Range] | None]:
         raise InputError("a controller cannot be a binary network: its outputs jump")
     if isinstance(given, Network):
         return given, None
-    sides = list(given.specs.inputs.values())
+    sides = list(given.served.inputs.values())
     if not isinstance(given.network, Network) or any(side.integer for side in sides):
         raise InputError("a controller must be in float32, with no integer input")
-    if given.specs.only_in_boxes:
+    if given.served.only_in_boxes:
         raise InputError("the domain of a controller must be one box")
     return given.network, sides
+
+
+def _confirm_order(
+    controller: Network | Model | Source, inputs: Sequence[object], outputs: Sequence[str]
+) -> None:
+    """An input may be any expression. It is in the wrong place if it is of one name alone, which
+    the controller has for another input, and which that one's expression lacks."""
+    names: Mapping[str, Sequence[str]] = {}
+    if isinstance(controller, Source):
+        names = controller.names
+    elif isinstance(controller, Model):
+        names = {"inputs": list(controller.specs.inputs), "outputs": controller.specs.outputs}
+    for what, given in (("inputs", inputs), ("outputs", outputs)):
+        own = names.get(what, ())
+        used = [set(map(loosely, _VARIABLE.findall(str(each)))) for each in given]
+        for name, in_place in zip(map(loosely, own), used, strict=False):
+            if name not in in_place and {name} in used:
+                listed = ", ".join(map(shown, own))
+                raise InputError(f"list the controller's {what} in its own order: {listed}")
 
 
 def _ranges(what: str, given: Mapping[str, RangeLike | Number]) -> dict[str, Range]:

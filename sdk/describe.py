@@ -1,17 +1,22 @@
 """A model's guarantee in plain sentences."""
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from ouroboros.box_table import BoxTable
 from ouroboros.bundle import COURSE
 from ouroboros.claims import spell_clause
 from ouroboros.decimals import EXACT, spell
 from ouroboros.integers import AnyNetwork, IntegerNetwork
+from ouroboros.names import printable, quoted, shown
 from ouroboros.network import is_binary
 from ouroboros.ranges import Box
 from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
 
 _MOST_LISTED = 40
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel = 2
 ARITHMETICS = {
     "float32": "The proof covers float32 rounding: it is about the bits that the runtime returns.",
     "int": "The proof is about its 64-bit integer arithmetic, which cannot overflow in the domain.",
@@ -23,20 +28,37 @@ def describe(
     specs: SpecSet,
     network: AnyNetwork,
     arithmetic: str,
-    proved: Sequence[float],
+    proved: Sequence[float] | None,
     notes: Mapping[str, object],
 ) -> str:
+    """`proved` is None for required specs."""
     lines = [network_line(network), ARITHMETICS[arithmetic], ""]
     lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
-    lines += [*domain_lines(specs, network), "", "Proved:"]
-    kinds = [type(spec).__name__ for spec in specs.specs] + ["Reachability"] * len(specs.tables)
+    lines += [*domain_lines(specs, network), "", "Proved:" if proved else "Required, and proved:"]
     entries = [
-        "\n     ".join([f"  {k + 1}. {specs.name(k) or kind}", *sentences(specs, k, proved[k])])
+        "\n     ".join(
+            [f"  {heading(specs, k)}", *sentences(specs, k, proved[k] if proved else None)]
+        )
         if k < _MOST_LISTED
         else ""
-        for k, kind in enumerate(kinds)
+        for k in range(len(specs.specs) + len(specs.tables))
     ]
     return "\n".join([*lines, *_first(entries), *stated(notes)])
+
+
+def heading(specs: SpecSet, position: int) -> str:
+    """A spec's name is its maker's words, and must not read as ours."""
+    spec = specs.at(position)
+    kind = "Reachability" if isinstance(spec, BoxTable) else type(spec).__name__
+    return f"{position + 1}. {kind}" + f", named {quoted(spec.name)}" * bool(spec.name)
+
+
+def whole_of(specs: SpecSet, position: int) -> str:
+    """What a share of a spec is a share of."""
+    spec = specs.at(position)
+    return (
+        "its histograms' weight" if isinstance(spec, Probability) and spec.histograms else "its box"
+    )
 
 
 def network_line(network: AnyNetwork) -> str:
@@ -52,12 +74,12 @@ def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
         output_step = _step(network.output_bits)
     lines = _first(
         [
-            f"  {name}: {'a whole number ' * side.integer}in {side}{step}"
+            f"  {shown(name)}: {'a whole number ' * side.integer}in {side}{step}"
             for (name, side), step in zip(specs.inputs.items(), steps, strict=True)
         ]
     )
     lines += ["  and, together, inside one of the specs' boxes"] * specs.only_in_boxes
-    return [*lines, f"Outputs: {', '.join(specs.outputs)}{output_step}"]
+    return [*lines, f"Outputs: {', '.join(map(shown, specs.outputs))}{output_step}"]
 
 
 def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
@@ -71,7 +93,7 @@ def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
         ]
     spec = specs.specs[position]
     if isinstance(spec, Monotonicity):
-        return _monotonicity(spec, spec.tolerance if proved is None else proved)
+        return _monotonicity(spec, spec.most_fall if proved is None else proved)
     if isinstance(spec, Probability):
         return _probability(spec, proved or 0)
     said = [f"{_where(spec.when)}: {_claims(spec)}."]
@@ -84,10 +106,20 @@ def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
     return said
 
 
-def stated(notes: Mapping[str, object]) -> list[str]:
-    entries = [
-        printable(f"  {key}: {value}"[:200]) for key, value in notes.items() if key != COURSE
+def note_texts(notes: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Notes may hold anything."""
+    return [
+        (
+            shown(key[:80]),
+            quoted(value[:160]) if isinstance(value, str) else printable(_BRIEF.repr(value)),
+        )
+        for key, value in notes.items()
+        if key != COURSE
     ]
+
+
+def stated(notes: Mapping[str, object]) -> list[str]:
+    entries = [f"  {key}: {value}" for key, value in note_texts(notes)]
     return ["", "Stated by its maker, and not checked:", *_first(entries)] if entries else []
 
 
@@ -104,17 +136,14 @@ def _step(bits: int) -> str:
     return f" (as an integer, in units of 2^{-bits})"
 
 
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def _first(lines: list[str]) -> list[str]:
     more = len(lines) - _MOST_LISTED
     return lines[:_MOST_LISTED] + [f"  and {more:,} more"] * (more > 0)
 
 
 def _box(box: Box) -> str:
-    return ", ".join(map(str.strip, _first([f"{name} is in {side}" for name, side in box.items()])))
+    sides = [f"{shown(name)} is in {side}" for name, side in box.items()]
+    return ", ".join(map(str.strip, _first(sides)))
 
 
 def _where(boxes: Sequence[Box]) -> str:
@@ -126,32 +155,34 @@ def _where(boxes: Sequence[Box]) -> str:
 def _claims(spec: Reachability | Probability) -> str:
     parts = [spell_clause(clause) for clause in spec.then]
     if spec.class_in:
-        parts.append(f"the largest output is {' or '.join(spec.class_in)}")
+        parts.append(f"the largest output is {' or '.join(map(shown, spec.class_in))}")
     return "; and ".join(parts)
 
 
 def _monotonicity(spec: Monotonicity, tolerance: float | Decimal) -> list[str]:
-    moves = [f"{name} rises" for name in spec.increasing]
-    moves += [f"{name} falls" for name in spec.decreasing]
-    when = " or ".join(moves) + ", alone or together" * (len(moves) > 1)
+    moves = [f"{shown(name)} rises" for name in spec.increasing]
+    moves += [f"{shown(name)} falls" for name in spec.decreasing]
+    when, output = " or ".join(moves) + ", alone or together" * (len(moves) > 1), shown(spec.output)
     if not tolerance:
-        return [
-            f"{_where(spec.when)}: {spec.output} never falls when {when}.",
-            "The tolerance is 0.",
-        ]
+        return [f"{_where(spec.when)}: {output} never falls when {when}.", "The tolerance is 0."]
     return [
-        f"{_where(spec.when)}: {spec.output} never falls by more than {rounded_up(tolerance)} "
+        f"{_where(spec.when)}: {output} never falls by more than {rounded_up(tolerance)} "
         f"when {when}.",
-        f"The spec allows a tolerance of {spell(spec.tolerance)}. A yes/no decision on "
-        f"{spec.output} can flip within that band.",
+        f"The spec allows a tolerance of {spell(spec.most_fall)}. A yes/no decision on "
+        f"{output} can flip within that band.",
     ]
 
 
 def _probability(spec: Probability, share: float) -> list[str]:
     where = f"the box where {_box(spec.when[0])}" if spec.when[0] else "the domain"
-    weighted = ", ".join(name for histogram in spec.histograms for name in histogram.edges)
-    how = f"weighted by the spec's histogram of {weighted}" if weighted else "taken uniformly"
+    least = percent(max(Decimal(share), spec.at_least))
+    asked = f"The spec asks for {spell(EXACT.multiply(spec.at_least, 100))}%."
+    weighted = ", ".join(shown(name) for each in spec.histograms for name in each.edges)
+    if not weighted:
+        said = f"On at least {least} of {where}: {_claims(spec)}."
+        return [said, f"{asked} Inputs are taken uniformly."]
     return [
-        f"On at least {percent(max(Decimal(share), spec.at_least))} of {where}: {_claims(spec)}.",
-        f"The spec asks for {spell(EXACT.multiply(spec.at_least, 100))}%. Inputs are {how}.",
+        f"For at least {least} of inputs that follow the spec's histogram of {weighted}, inside "
+        f"{where}: {_claims(spec)}.",
+        f"{asked} This is a share of the histogram's weight: where that is small, they may fail.",
     ]

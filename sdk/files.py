@@ -1,9 +1,11 @@
-"""Atomic writes."""
+"""Writes that lose nothing: atomic, and never over an input."""
 
+import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,10 +14,36 @@ from ouroboros.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def confirm_writable(path: PathLike, sources: Iterable[PathLike] = ()) -> None:
+def is_same_file(one: PathLike, other: PathLike) -> bool:
+    """Also through a link, or in another letter case where the file system ignores that."""
+    with suppress(OSError):
+        return Path(one).samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def start_of(path: PathLike, size: int) -> bytes:
+    """The first bytes of a file that is about to be replaced; none if there is no such file."""
+    with suppress(FileNotFoundError), Path(path).open("rb") as file:
+        return file.read(size)
+    return b""
+
+
+@contextmanager
+def alone_with(path: PathLike) -> Iterator[None]:
+    """For reading a file and then replacing it: others who do the same wait. The lock is on the
+    folder, which a replacement leaves in place."""
+    folder = os.open(Path(path).resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
+def confirm_writable(path: PathLike, sources: Iterable[PathLike | None] = ()) -> None:
     """Fails now, and not after a long computation. The `sources` must not be overwritten."""
     target = Path(path).resolve()
-    if any(target == Path(source).resolve() for source in sources):
+    if any(source is not None and is_same_file(target, source) for source in sources):
         raise InputError(f"cannot write {path}: it is one of the inputs")
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file")

@@ -10,8 +10,9 @@ from ouroboros import _runtime
 from ouroboros.arrays import Flags
 from ouroboros.describe import percent, stated
 from ouroboros.files import PathLike
-from ouroboros.formats.filter_keys import FilterKeys, KeyForm
+from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm
 from ouroboros.loading import Accepted, checked_work_limit, read_bundle, translated
+from ouroboros.names import shown
 
 
 class Filter(Accepted[_runtime.Filter]):
@@ -73,7 +74,7 @@ class Filter(Accepted[_runtime.Filter]):
 
     def describe(self) -> str:
         """The guarantee in plain sentences."""
-        names = ", ".join(self.columns) or "none"
+        names = ", ".join(map(shown, self.columns)) or "none"
         keys = {
             "columns": f"rows of {names}",
             "uint64": "uint64 values",
@@ -104,10 +105,9 @@ class Filter(Accepted[_runtime.Filter]):
                 self._file, self._stale = self._checked.serialize(self._file), False
             return self._file
 
-    def _form(self, column: str | None = None) -> KeyForm:
-        if column is None and self._column is not None:
-            column = str(self._column)
-        return KeyForm(self._spec["keys"], tuple(self._spec["names"]), column)
+    def _form(self, for_verdict: bool = False) -> KeyForm:
+        usual = self._column if isinstance(self._column, str) else None
+        return KeyForm(self._spec["keys"], tuple(self._spec["names"]), usual, not for_verdict)
 
     def _contains(self, queries: FilterKeys) -> Flags:
         with self._lock, translated():
@@ -125,7 +125,7 @@ class Filter(Accepted[_runtime.Filter]):
             first, shift = queries["cells"]
             box = [[first << shift, ((first + int(box[0][1]) + 1) << shift) - 1]]
         sides = zip(self._spec["names"], queries["whole"], box, strict=True)
-        where = ", ".join(f"{name} {'whole and ' * whole}in {ends}" for name, whole, ends in sides)
+        where = ", ".join(f"{shown(k)} {'whole and ' * whole}in {ends}" for k, whole, ends in sides)
         how = "weighted by its histogram" if queries["histograms"] else "uniform"
         return f"that are {how}, with {where}"
 
@@ -149,7 +149,8 @@ def load_filter(
     found = check_filter(file, None, require, kernel, work_limit)
     if keys is None:
         return found
-    return check_filter(file, found._form().read(keys, features), require, kernel, work_limit)
+    read = found._form(for_verdict=True).read(keys, features)
+    return check_filter(file, read, require, kernel, work_limit)
 
 
 def check_filter(

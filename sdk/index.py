@@ -10,7 +10,7 @@ from ouroboros.arrays import Indices, Keys
 from ouroboros.describe import stated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
-from ouroboros.formats.keys import as_keys, keys_from
+from ouroboros.formats.tables.keys import as_keys, keys_from
 from ouroboros.loading import Accepted, read_bundle, translated
 
 

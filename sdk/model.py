@@ -1,6 +1,7 @@
 """A bundle that the runtime's checker has accepted."""
 
-import math
+import time
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,14 @@ from ouroboros.backends import prepare_backend
 from ouroboros.describe import describe
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
-from ouroboros.formats.columns import pick_columns
+from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.loading import Accepted, checked_work_limit, read_bundle, translated
+from ouroboros.names import shown
 from ouroboros.network import Layer, Network
 from ouroboros.spec import SpecSet
 from ouroboros.spec_text import from_text, to_text
+from ouroboros.tolerance import confirm_defaults_met, unstated
 
 _OUT_OF_DOMAIN = 12
 
@@ -40,7 +43,7 @@ class Model(Accepted[_runtime.Model]):
         inputs, numbers, output_bits = self._checked.integers()
         bits, shifts, centre = np.array(inputs, np.int64).T
         own = (IntegerLayer(*each, view[2]) for each, view in zip(numbers, layers, strict=True))
-        return IntegerNetwork(self.specs.inputs, bits, shifts, centre, tuple(own), output_bits)
+        return IntegerNetwork(self.served.inputs, bits, shifts, centre, tuple(own), output_bits)
 
     @property
     def arithmetic(self) -> str:
@@ -57,15 +60,26 @@ class Model(Accepted[_runtime.Model]):
         return self._checked.backend()
 
     def describe(self) -> str:
-        """The guarantee in plain sentences."""
-        return describe(self.specs, self.network, self.arithmetic, self.proved, self.notes)
+        """The guarantee in plain sentences. Under `require`, that is the required specs, on their
+        own domain."""
+        return describe(self.served, self.network, self.arithmetic, self.found, self.notes)
+
+    @cached_property
+    def served(self) -> SpecSet:
+        """The specs whose domain the guard admits: the required ones, or else the bundle's."""
+        return self.specs if self._required is None else from_text(self._required)
+
+    @property
+    def found(self) -> tuple[float, ...] | None:
+        """What the checker found for each served spec. A required one holds just as stated."""
+        return self.proved if self._required is None else None
 
     def predict(self, rows: object) -> Float32s:
         """Outputs of shape (rows, outputs). `rows` is an array of shape (rows, inputs), or a data
         frame or mapping with a column for each input. A row outside the domain is an InputError,
         unless the model was loaded with `clamp`."""
-        values = pick_columns(rows, list(self._served.inputs))
-        integer = np.array([side.integer for side in self._served.inputs.values()])
+        values = pick_columns(rows, list(self.served.inputs))
+        integer = np.array([side.integer for side in self.served.inputs.values()])
         bad = np.isnan(values) | (integer & (values != np.floor(values)))  # Before any rounding.
         if bad.any():
             row, column = np.argwhere(bad)[0]
@@ -76,7 +90,7 @@ class Model(Accepted[_runtime.Model]):
         if status not in (0, _OUT_OF_DOMAIN):
             raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
         if status:
-            sides = list(self._served.inputs.values())
+            sides = list(self.served.inputs.values())
             ends = [[float(side.low) for side in sides], [float(side.high) for side in sides]]
             given = np.array([*ends, values[row]])
             low, high, cells = np.where(exact, given, to_float32(given))
@@ -88,14 +102,9 @@ class Model(Accepted[_runtime.Model]):
             raise self._bad_cell(values, row, column, fault)
         return outputs
 
-    @cached_property
-    def _served(self) -> SpecSet:
-        """The specs whose domain the guard admits."""
-        return self.specs if self._required is None else from_text(self._required)
-
     def _bad_cell(self, values: Floats, row: int, column: int | np.intp, fault: str) -> InputError:
-        name = list(self._served.inputs)[column]
-        return InputError(f"row {row + 1}: {name} = {values[row, column]:.15g} {fault}")
+        name = list(self.served.inputs)[column]
+        return InputError(f"row {row + 1}: {shown(name)} = {values[row, column]:.15g} {fault}")
 
 
 def load(
@@ -125,14 +134,29 @@ def load(
     required = to_text(require) if isinstance(require, SpecSet) else require
     file = read_bundle(source)
     with translated():
-        checked = _runtime.load(
-            file, required, kernel, limit, clamp, allow_real, math.inf, *running
-        )
-    return Model(file, checked, required)
+        checked = _runtime.load(file, required, kernel, limit, clamp, allow_real, *running)
+    model = Model(file, checked, required)
+    if isinstance(require, SpecSet) and any(unstated(require)):
+        confirm_defaults_met(require, model.specs, model.network, model.proved)
+    return model
 
 
-def check_within(file: bytes, seconds: float) -> Model:
-    """For a proof that was just made. Running out of time is a rejection."""
+def check_within(file: bytes, seconds: float, stop: Callable[[], str] = str) -> Model:
+    """For a proof that was just made. Running out of time is a rejection, as is any reason that
+    `stop` gives."""
+    deadline = time.monotonic() + seconds
+
+    def reason() -> str:
+        return stop() or "the time ran out" * (time.monotonic() > deadline)
+
     with translated():
-        checked = _runtime.load(file, None, None, 0, False, True, seconds, None, None, 0, 1, 0)
-    return Model(file, checked, None)
+        return Model(file, _runtime.check_until(file, reason), None)
+
+
+def implies(proved: SpecSet, required: str) -> bool:
+    """Whether a bundle of these specs would meet that requirement."""
+    try:
+        _runtime.confirm_implied(to_text(proved), required)
+    except _runtime.Error:
+        return False
+    return True

@@ -51,12 +51,15 @@ def _parameters(activation: str, given: Iterable[float]) -> tuple[float, ...]:
 class Layer:
     """activation(weight @ values + bias), with `weight` of shape (outputs, inputs). The activation
     is `linear`, `relu`, `sigmoid`, `tanh`, `leaky-relu` with the `parameters` (slope,), `clip`
-    with (low, high), or `sign` with (its value at zero,). Numbers are rounded to float32."""
+    with (low, high), or `sign` with (its value at zero,). Numbers are rounded to float32.
+
+    `deviation` is no part of the public interface. It is (outputs, 2), as in deviation.py."""
 
     weight: Float32s
     bias: Float32s
     activation: str
     parameters: tuple[float, ...]
+    deviation: Float32s | None
 
     def __init__(
         self,
@@ -64,7 +67,10 @@ class Layer:
         bias: ArrayLike,
         activation: str = "linear",
         parameters: Iterable[float] = (),
+        *,
+        deviation: Float32s | None = None,
     ) -> None:
+        object.__setattr__(self, "deviation", deviation)
         object.__setattr__(self, "weight", _weights("a weight matrix", weight, 2))
         object.__setattr__(self, "bias", _weights("a bias", bias, 1))
         object.__setattr__(self, "activation", choice("activation", activation, _PARAMETERS))
@@ -82,8 +88,14 @@ class Network:
 
     layers: tuple[Layer, ...]
     centre: Float32s
+    # False if it stands for a source whose outputs may fall where the signs of the weights say that
+    # they cannot. No part of the public interface.
+    keeps_order: bool
 
-    def __init__(self, layers: Iterable[Layer], centre: ArrayLike | None = None) -> None:
+    def __init__(
+        self, layers: Iterable[Layer], centre: ArrayLike | None = None, *, keeps_order: bool = True
+    ) -> None:
+        object.__setattr__(self, "keeps_order", keeps_order)
         object.__setattr__(self, "layers", tuple(layers))
         if not 1 <= len(self.layers) <= MAX_LAYERS:
             raise InputError(f"a network has 1 to {MAX_LAYERS} layers, not {len(self.layers)}")
@@ -140,6 +152,14 @@ def shape_of(layer: Layer) -> tuple[float, float, float]:
         return 1, layer.parameters[0], layer.parameters[1]
     leak = {"relu": (0,), "leaky-relu": layer.parameters}.get(layer.activation, (1,))[0]
     return leak, -np.inf, np.inf
+
+
+def with_deviation(layer: Layer, own: Floats, terms: Floats, flushed: Floats) -> Floats:
+    """The larger of each sum's `own` rounding term and its deviation (docs/guarantee.md)."""
+    if layer.deviation is None:
+        return own
+    share, amount = layer.deviation.astype(np.float64).T
+    return np.asarray(np.maximum(own, (share * terms + amount) * (1 + 2.0**-32) + flushed))
 
 
 def activated(layer: Layer, sums: Floats) -> Floats:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import TypeAlias
 
+import numpy as np
+
+from ouroboros.arrays import Floats
 from ouroboros.decimals import Number, exact, spell
 from ouroboros.errors import InputError, place, unknown
 
@@ -63,6 +66,18 @@ def as_box(ranges: object) -> Box:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     return box
+
+
+def ends_of(box: Box) -> Floats:
+    """The nearest doubles, as (2, inputs)."""
+    return np.array([(side.low, side.high) for side in box.values()], np.float64).reshape(-1, 2).T
+
+
+def spread_over(low: Floats, high: Floats, count: int) -> Floats:
+    """Points all over a box, the same each time: squares, times an irrational number. That is
+    cheaper than importing numpy.random."""
+    steps = np.arange(1.0, count * len(low) + 1).reshape(count, -1)
+    return np.asarray(low + (high - low) * (steps**2 * np.sqrt(0.5) % 1))
 
 
 def narrow(domain: Box, order: Mapping[str, int], when: Box) -> Box:

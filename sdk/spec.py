@@ -16,6 +16,8 @@ from ouroboros.ranges import Box, RangeLike, as_box, narrow
 
 BoxLike: TypeAlias = Mapping[str, RangeLike]
 
+MOST_DEFAULT_TOLERANCE = Decimal("0.001")
+
 
 def _set(frozen: object, **fields: object) -> None:
     for name, value in fields.items():
@@ -99,12 +101,13 @@ class Reachability:
 @dataclass(frozen=True, init=False)
 class Monotonicity:
     """Between any two points of the box where `increasing` inputs do not fall, `decreasing` ones
-    do not rise and the rest stay the same, `output` falls by at most `tolerance`."""
+    do not rise and the rest stay the same, `output` falls by at most `tolerance`. With none, that
+    is the smaller of 0.001 and a thousandth of the output's range."""
 
     output: str
     increasing: tuple[str, ...]
     decreasing: tuple[str, ...]
-    tolerance: Decimal
+    tolerance: Decimal | None
     when: tuple[Box, ...]
     name: str
 
@@ -114,7 +117,7 @@ class Monotonicity:
         *,
         increasing: str | Iterable[str] = (),
         decreasing: str | Iterable[str] = (),
-        tolerance: Number = Decimal("0.001"),
+        tolerance: Number | None = None,
         when: BoxLike | Iterable[BoxLike] | None = None,
         name: str = "",
     ) -> None:
@@ -124,11 +127,17 @@ class Monotonicity:
         if both := [each for each in up if each in down]:
             raise InputError(f"{both[0]!r} is both increasing and decreasing")
         with place("tolerance"):
-            if exact(tolerance) < 0:
+            stated = None if tolerance is None else exact(tolerance)
+            if stated is not None and stated < 0:
                 raise InputError("it cannot be negative")
         _set(self, output=_printable("output", output), increasing=up, decreasing=down)
-        _set(self, tolerance=exact(tolerance), when=_boxes(when, several=False))
+        _set(self, tolerance=stated, when=_boxes(when, several=False))
         _set(self, name=_printable("name", name))
+
+    @property
+    def most_fall(self) -> Decimal:
+        """The tolerance; or, until a network has given it one, the most that it can get."""
+        return MOST_DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
 
     @property
     def directions(self) -> dict[str, int]:
@@ -212,12 +221,30 @@ class SpecSet:
             raise InputError("there is no spec, so there is nothing to prove")
         _set(self, specs=tuple(fitted))
 
+    @staticmethod
+    def as_accepted(
+        inputs: Box,
+        outputs: Iterable[str],
+        specs: Iterable[Spec],
+        tables: Iterable[BoxTable],
+        only_in_boxes: bool,
+    ) -> "SpecSet":
+        """Specs that the runtime has read, just as they are. It accepts forms that the constructor
+        would refuse or rewrite."""
+        made = object.__new__(SpecSet)
+        _set(made, inputs=inputs, outputs=tuple(outputs), specs=tuple(specs), tables=tuple(tables))
+        _set(made, only_in_boxes=only_in_boxes, open_ends={})
+        return made
+
     def label(self, position: int) -> str:
         return label(position, self.name(position))
 
     def name(self, position: int) -> str:
+        return self.at(position).name
+
+    def at(self, position: int) -> Spec | BoxTable:
         plain = len(self.specs)
-        return self.specs[position].name if position < plain else self.tables[position - plain].name
+        return self.specs[position] if position < plain else self.tables[position - plain]
 
     def refuse_balls(self) -> None:
         """For a network that is not binary."""

@@ -10,7 +10,7 @@ from ouroboros.box_table import BoxTable
 from ouroboros.claims import Claim, Clause
 from ouroboros.decimals import spell
 from ouroboros.histogram import Histogram
-from ouroboros.ranges import Range
+from ouroboros.ranges import Box, Range
 from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet
 
 
@@ -27,7 +27,7 @@ def to_text(specs: SpecSet) -> str:
 
 def from_text(text: str) -> SpecSet:
     """Reads text that the runtime has accepted."""
-    tree = json.loads(text, parse_float=Decimal, parse_int=Decimal)
+    tree = json.loads(text, parse_float=_number, parse_int=_number)
     inputs = {
         each["name"]: Range(each["range"][0], each["range"][1], each["integer"])
         for each in tree["inputs"]
@@ -37,9 +37,14 @@ def from_text(text: str) -> SpecSet:
         for each in tree["specs"]
         if each["kind"] == "table"
     ]
-    plain = [_spec(each) for each in tree["specs"] if each["kind"] != "table"]
+    plain = [_spec(each, inputs) for each in tree["specs"] if each["kind"] != "table"]
     union = tree.get("only_in_boxes", False)
-    return SpecSet(inputs, tree["outputs"], plain, tables=tables, only_in_boxes=union)
+    return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union)
+
+
+def _number(text: str) -> Decimal:
+    """A zero may have any exponent, even one that Decimal refuses."""
+    return Decimal(text) if text.lower().partition("e")[0].strip("-0.") else Decimal(0)
 
 
 def _clauses(fields: dict[str, Any]) -> tuple[Clause, ...]:
@@ -49,8 +54,9 @@ def _clauses(fields: dict[str, Any]) -> tuple[Clause, ...]:
 def _fields(spec: Spec) -> dict[str, object]:
     head = {"name": spec.name, "kind": type(spec).__name__.lower(), "when": spec.when}
     if isinstance(spec, Monotonicity):
-        keys = ["output", "increasing", "decreasing", "tolerance"]
-    elif isinstance(spec, Probability):
+        named = {key: getattr(spec, key) for key in ("output", "increasing", "decreasing")}
+        return head | named | {"tolerance": spec.most_fall}
+    if isinstance(spec, Probability):
         keys = ["then", "class_in", "at_least", "histograms"]
     else:
         keys = ["then", "class_in", *["ball"] * bool(spec.ball)]
@@ -81,8 +87,12 @@ def _json(value: object) -> str:
     raise TypeError(f"no canonical text for {value!r}")
 
 
-def _spec(fields: dict[str, Any]) -> Spec:
+def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
     kind = fields.pop("kind")
+    fields["when"] = [
+        {name: Range(low, high, inputs[name].integer) for name, (low, high) in box.items()}
+        for box in fields["when"]
+    ]
     if kind == "monotonicity":
         return Monotonicity(**fields)
     fields["then"] = _clauses(fields)

@@ -36,6 +36,7 @@ class Task:
     _: KW_ONLY
     columns: Sequence[str] | None = None
     holdout: float = 0.0
+    shuffle: bool = False
     hidden: Sequence[int] = (32, 32)
     activation: str = "relu"
     weights: str = "free"
@@ -78,7 +79,7 @@ class Task:
             object.__setattr__(self, field, value)
         if not 0 <= self.holdout < 1:
             raise InputError(f"holdout is a share from 0 to below 1, not {self.holdout:g}")
-        for switch in SWITCHES:
+        for switch in ("shuffle", *SWITCHES):
             if not isinstance(getattr(self, switch), bool):
                 raise InputError(f"{switch} must be true or false")
         self._confirm_objective()

@@ -1,6 +1,7 @@
 """Runs parts of a computation on a `concurrent.futures` executor: threads here, or a cluster."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ Key = TypeVar("Key")
 Answer = TypeVar("Answer")
 
 _PATIENCE = 0.05  # Seconds, between looks at the clock and at Ctrl-C.
+_SILENCE = 0.5  # Seconds with no answer, after which a cluster is asked whether it has workers.
 
 
 def cores() -> int:
@@ -27,6 +29,7 @@ class Calls(Generic[Key, Answer]):
         if executor is not None and not isinstance(executor, Executor):
             raise InputError(f"expected a concurrent.futures.Executor, not {type(executor)}")
         self._given, self._here = executor, ThreadPoolExecutor(threads)
+        self._heard = time.monotonic()
         self._pending: dict[Future[Answer], tuple[Key, Callable[[], Answer] | None]] = {}
 
     def __enter__(self) -> "Calls[Key, Answer]":
@@ -52,13 +55,31 @@ class Calls(Generic[Key, Answer]):
 
     def finished(self) -> Iterator[tuple[Key, Answer]]:
         """Those that end within a moment."""
-        wait(self._pending, _PATIENCE, FIRST_COMPLETED)
+        if wait(self._pending, _PATIENCE, FIRST_COMPLETED).done:
+            self._heard = time.monotonic()
+        elif self._given is not None and time.monotonic() - self._heard > _SILENCE:
+            if _has_no_workers(self._given):
+                self._given = None
+                for future, (_, again) in self._pending.items():
+                    if again:
+                        future.cancel()
+            self._heard = time.monotonic()
         for future in [each for each in self._pending if each.done()]:
             key, again = self._pending.pop(future)
             if again and (future.cancelled() or future.exception()):
                 self._pending[self._here.submit(again)] = key, None
             else:
                 yield key, future.result()
+
+
+def _has_no_workers(executor: Executor) -> bool:
+    """Dask keeps calls waiting for a new worker, for ever. Other executors fail them."""
+    if (client := getattr(executor, "_client", None)) is None:
+        return False
+    try:
+        return not client.nthreads(callback_timeout=2)
+    except Exception:  # The scheduler is gone too.
+        return True
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 
 from ouroboros import InputError, Monotonicity, Probability, Reachability, SpecSet, Task
 from ouroboros.train.conflicts import refuse_conflicts
-from ouroboros.train.contradicting_rows import count_contradicting_rows
+from ouroboros.train.contradicting_rows import count_contradicting_rows, opposed_trends
 from ouroboros.train.data import load_data
 
 INPUTS = {"x": (0, 10), "w": (0, 10)}
@@ -81,14 +81,17 @@ def test_rows_against_claims():
     assert count([on(0, 5, class_in=["a", "b"])], labelled, **classes) == (2,)
 
 
-@pytest.mark.parametrize("decreasing", [(), ("w",)])
-def test_rows_against_an_order_equal_a_count_over_all_pairs(decreasing):
-    random = np.random.default_rng(1)
-    x, w = random.integers(0, 11, (2, 5000))
-    t = x - w + np.where(random.random(5000) < 0.004, random.integers(-3, 4, 5000), 0)
-    after = (x[None] >= x[:, None]) & (
-        (w[None] <= w[:, None]) if decreasing else w[None] == w[:, None]
-    )
-    expected = (after & (t[:, None] - t[None] > 1)).any(axis=1).sum()
-    assert 0 < expected < 5000
-    assert count([rising(decreasing=decreasing, tolerance=1)], np.c_[x, w, t]) == (expected,)
+def test_rows_in_many_boxes():
+    rows = [[k / 10, 1, k] for k in range(100)]
+    boxes = [on(k / 4, k / 4 + 0.2, "a <= 50") for k in range(30)]
+    assert count(boxes, rows) == tuple(count([each], rows)[0] for each in boxes)
+    assert sum(count(boxes, rows)) > 20
+
+
+def test_the_data_tells_an_order_from_its_reverse():
+    x, w, noise = np.random.default_rng(1).uniform(0, 10, (3, 1000))
+    specs = [rising(), Monotonicity("a", decreasing="x"), rising(decreasing="w")]
+    task = Task(SpecSet(INPUTS, "a", specs), np.c_[x, w.round(), x + w + 2 * noise], "t")
+    rows = load_data(task).training
+    assert count_contradicting_rows(task, rows) == (None, None, None)
+    assert list(opposed_trends(task, rows)) == [(1, "x"), (2, "w")]

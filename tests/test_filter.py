@@ -19,7 +19,8 @@ KEPT = Path(__file__).parent / "compatibility"
 
 @pytest.fixture(scope="module")
 def learned():
-    return build_filter(pd.DataFrame(np.r_[ROWS, ROWS[:99]], columns=["größe", "score"]))
+    frame = pd.DataFrame(np.r_[ROWS, ROWS[:99]], columns=["größe", "score"])
+    return build_filter(frame, queries="uniform")
 
 
 def uniform(count):
@@ -129,7 +130,7 @@ def test_text_with_features_and_a_cap_near_keys():
 def test_a_fixed_shape_and_share_with_odd_keys():
     odd = [(math.inf, 1, 3), (1e300, 1, 3), (1e-310, 5e-324, 3)]
     keys = np.r_[np.c_[ROWS[:1500], np.full(1500, 3)], odd]
-    found = build_filter(keys, hidden=(12, 5), share=0.05)
+    found = build_filter(keys, queries="uniform", hidden=(12, 5), share=0.05)
     assert found.proved_share == 0.05 and found.notes["network"] == "3-12-5-1"
     assert found.contains(keys).all()
 
@@ -145,9 +146,25 @@ def test_a_fixed_shape_and_share_with_odd_keys():
     ids=["uniform", "few", "wide", "no features"],
 )
 def test_a_plain_filter_says_why(keys, why):
-    found = build_filter(keys)
+    found = build_filter(keys, queries="uniform")
     assert not found.learned and why in found.notes["plain_because"]
     assert found.contains(keys).all() and found.worst_rate <= 0.01
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": (4,)}], ids=["default", "with a network"])
+def test_the_rate_holds_for_any_queries_unless_some_are_stated(options):
+    keys = np.r_[ROWS[::2], [[1e4, -1e4]]]  # The outlier leaves most of the box empty.
+    found = build_filter(keys, **options)
+    near = np.concatenate([ROWS[1::2] + k * 1e-9 for k in range(25)])
+    assert found.worst_rate <= 0.01 and found.contains(near).mean() < 0.0115
+
+
+def test_a_table_gives_the_same_keys_by_path_and_as_a_frame(tmp_path):
+    frame = pd.DataFrame(ROWS[:200], columns=["Lat", "Long"]).astype("float32")
+    frame.to_parquet(path := tmp_path / "points.parquet")
+    found = build_filter(path, columns=["Lat", "Long"], fpr=1e-6)
+    assert found.contains(pd.read_parquet(path)).all()
+    assert bytes(found) == bytes(build_filter(frame, fpr=1e-6))
 
 
 def test_inserts_survive_saving_and_keep_the_rate(tmp_path):
@@ -188,7 +205,8 @@ def test_the_same_seed_gives_the_same_bytes():
         ({"a": [1]}, {"columns": ["b"]}, "no column 'b'"),
         (np.array([b"a\0", b"bc"]), {}, "drops zero bytes"),
         ({"at": np.array([1], "datetime64[s]")}, {}, "real numbers, not datetime64"),
-        ([[10**400, 1]], {}, "must hold numbers"),
+        ([[10**400, 1]], {}, "is not a finite number"),
+        ([1], {"queries": "normal"}, "unknown kind of queries"),
         ([1], {"hidden": 8}, "a list of widths"),
         (["a"], {"features": 3}, "give the features as"),
         ({1, 2}, {}, "give the keys as a list"),

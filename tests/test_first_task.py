@@ -7,7 +7,8 @@ import pytest
 from ouroboros import InputError, Range, load_task
 from ouroboros.cli import main
 from ouroboros.recipes import draft_task
-from ouroboros.recipes.trends import trends
+from ouroboros.train.data import load_data
+from ouroboros.trends import trends
 
 RANDOM = np.random.default_rng(0)
 A, B, C, NOISE = RANDOM.random((4, 2000))
@@ -57,6 +58,7 @@ def test_other_forms_of_the_table_give_the_same_specs(tmp_path):
         (A > 0.5, "binary", ("wait",)),
         (NOISE > 0.3, "binary", ("wait",)),
         (10 ** (6 * A), "log-regression", ("log_wait",)),
+        (10 ** (4 * A - 5), "log-regression", ("log_wait",)),
         (NOISE * 1e-7, "regression", ("wait",)),
         (np.where(A > 0.5, "slow", 'a "fast" one'), "classification", ('a "fast" one', "slow")),
     ],
@@ -65,6 +67,31 @@ def test_the_objective_follows_the_target(target, objective, outputs, tmp_path):
     ROWS.assign(wait=target).to_csv(tmp_path / "rows.csv")
     task = drafted(tmp_path / "rows.csv")
     assert (task.objective, task.specs.outputs) == (objective, outputs)
+
+
+def test_a_total_is_left_out_and_said(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("town,queue,ms\nA,1,10\nB,2,20\nC,5,31\nD,9,70\nTotal,17,131")
+    assert main(["init", "t.csv", "--target", "ms"]) == 0
+    assert load_task("task.toml").specs.inputs["queue"].high == 9
+    said = capsys.readouterr().err
+    assert "left out the total in line 6" in said and "4 rows of columns 'queue', 'ms'" in said
+
+
+def test_the_options_of_a_table_go_into_its_task(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("bytes;ms\n950;3\n1.200;4\n45.000;90\n800;2\n")
+    assert main(["init", "t.csv", "--target", "ms", "--decimal", "comma", "--header", "1"]) == 0
+    task = load_task("task.toml")
+    assert task.specs.inputs["bytes"] == Range(800, 45000, integer=True)
+    assert load_data(task).training.inputs.max() == 45000
+
+
+@pytest.mark.parametrize("by", [None, "wait", "other", "kind"])
+def test_a_sorted_file_is_shuffled(by, tmp_path):
+    rows = ROWS.assign(kind=np.array(["ant", "bee", "cow"])[np.digitize(NOISE, [0.4, 0.85])])
+    (rows.sort_values(by, ascending=False) if by else rows).to_csv(tmp_path / "rows.csv")
+    assert drafted(tmp_path / "rows.csv", "kind").shuffle == bool(by)
 
 
 def test_names_stay_text(tmp_path):
@@ -83,8 +110,9 @@ def test_names_stay_text(tmp_path):
         ("x,wait\na,1\nb,2\n", "columns of numbers"),
         ("x,wait\n1,1\n2,2\nn/a,3\n", "line 4, column 'x'"),
         ("x,x,wait\n1,1,1\n2,2,2\n", "both 'x'"),
-        ('x,wait\n1,"1,013.5"\n2,"2,013.5"\n', "line 2, column 'wait'.*thousands"),
-        ("x;y;wait\n1;1.013,5;1\n2;2 013,5;2\n", "line 2, column 'y'.*thousands"),
+        ("bytes;wait\n950;3\n1.200;4\n45.000;90\n800;2\n", "'1.200' may hold.*--decimal"),
+        ("1,2,444,579\n1,2,457,557\n2,2,310,555\n", "it has no header"),
+        ("x,wait\n1,1700000000\n2,1700000007\n3,1700000014\n", "float32 cannot resolve"),
         ("x,y,wait\n1,5%,1\n2,7%,2\n", "line 2, column 'y'.*units"),
         ("x,wait\n" + "".join(f"{k},{k} ms\n" for k in range(9)), "'0 ms' are no numbers"),
     ],

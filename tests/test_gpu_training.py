@@ -52,7 +52,10 @@ def test_classes():
     ("kind", "task"),
     [
         (Trainer, task_for(SPECS[:2], WAVY)),
-        (BinaryTrainer, binary.task_for(Reachability(class_in="yes", ball=Ball([0.5] * 16, 0.35, "linf")))),
+        (
+            BinaryTrainer,
+            binary.task_for(Reachability(class_in="yes", ball=Ball([0.5] * 16, 0.35, "linf"))),
+        ),
     ],
     ids=["dense", "binary"],
 )

@@ -48,12 +48,12 @@ def test_means_and_ranges_are_applied(read):
     assert network([[3, 6]]) == 4.5 * 3 + 10
 
 
-def test_a_domain_must_be_within_the_limits_of_a_file_that_scales(read):
+@pytest.mark.parametrize("text", [PLAIN, SCALED], ids=["plain", "scaled"])
+def test_a_domain_must_be_within_the_limits_of_the_file(text, read):
     inside, outside = ({"a": Range(-9, 9), "b": Range(0, high)} for high in (9, 10))
-    read(SCALED, domain=inside)
-    read(PLAIN, domain=outside)
-    with pytest.raises(InputError, match=r"line 6: the spec has b in \[0, 10\].*scaled units"):
-        read(SCALED, domain=outside)
+    read(text, domain=inside)
+    with pytest.raises(InputError, match=r"b in \[0, 10\], but the file clamps it to \[-9, 9\]"):
+        read(text, domain=outside)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import threading
 import numpy as np
 import pytest
 
-from ouroboros import InputError
-from ouroboros.formats.keys import read_keys
+from ouroboros import InputError, TableFile
+from ouroboros.formats.tables.keys import read_keys
 
 KEYS = [0, 17, 2**53 + 1, 2**64 - 1]
 
@@ -34,6 +34,7 @@ SAME = {
     "titled.csv": rows("x;{key};\n", "Export of 2026\n\nname;KEY;\n"),
     "quoted.tsv": rows('"{key}"\t"a b"\n'),
     "with_positions.csv": rows("{key},{k}\n"),
+    "excel.txt": rows("{key}\r\n").decode().encode("utf-16"),
     "pandas.csv": rows("{k},{key}\n", ",id\n"),
 }
 
@@ -63,6 +64,15 @@ def test_32_bit_sosd_and_chosen_columns(tmp_path):
         assert read(tmp_path, "k.csv", rows("9,{key}\n", "a,b\n"), column) == KEYS
 
 
+def test_no_row_is_dropped_and_no_digit(tmp_path):
+    first_rows_blank = b"id,score\n10,\n20,\n30,5\n40,6\n"
+    assert read(tmp_path, "k.csv", first_rows_blank, "1") == [10, 20, 30, 40]
+    np.savetxt(tmp_path / "k.txt", [7, 950])
+    assert read_keys(tmp_path / "k.txt").tolist() == [7, 950]
+    (tmp_path / "k.txt").write_text("key\n1,000\n2,000\n")
+    assert read_keys(TableFile(tmp_path / "k.txt", decimal="point")).tolist() == [1000, 2000]
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -83,9 +93,11 @@ def test_32_bit_sosd_and_chosen_columns(tmp_path):
         (b"key\nlost\n3\n", "line 2: 'lost'"),
         (b"id\nNULL\nN/A\n3\n", "line 2: 'NULL'"),
         (b'1,a\n2,"b\n3,c\n', "line 2: a quote does not close"),
-        (b"1,200\n3,400\n", "all hold numbers"),
+        (b"1,200\n3,400\n", "could all hold the keys.*--column.*--decimal"),
         (b"only words\n", "holds no keys"),
-        ("1\n2\n".encode("utf-16"), "not UTF-8"),
+        (b"id\nA17\nB22\n1000\n2000\n", "line 2: 'A17'"),
+        (b"key\n1,000\n2,000\n", "'1,000' may hold.*--decimal"),
+        (b"1\n9.007199254740993e+15\n", "may have lost some"),
     ],
 )
 def test_faults_are_named(tmp_path, content, words):

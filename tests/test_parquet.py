@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from ouroboros import InputError
-from ouroboros.formats.keys import read_keys
-from ouroboros.formats.table import read_table
+from ouroboros.formats.tables.keys import read_keys
+from ouroboros.formats.tables.reader import read_table
 
 
 @pytest.fixture
@@ -25,7 +25,6 @@ def saved(tmp_path):
     "column",
     [
         pa.array([0.1, 1.0]),
-        pa.array([0.1, 1.0], pa.float32()),
         pa.array([Decimal("0.1"), Decimal("1")]),
         pa.array(["0.1", " 1 "]),
         pa.array(["0,1", "1"]).dictionary_encode(),
@@ -36,6 +35,18 @@ def test_each_type_of_column(saved, column):
     columns = {"note": ["a", None], "On": [True, False], " Queue Depth": [3, 4], "x": column}
     found = read_table(saved(columns, row_group_size=1), ["x", "queue_depth", "on"])
     assert found.tolist() == [[0.1, 3, 1], [1, 4, 0]]
+
+
+def test_a_float32_keeps_its_value(saved):
+    values = np.float32([0.1, 42.3571])
+    assert read_table(saved({"x": values}), ["x"])[:, 0].tolist() == values.tolist()
+
+
+def test_keys_in_strings_are_not_passed_over(saved):
+    path = saved({"id": ["100", "200", "300"], "n": [1, 2, 5]})
+    with pytest.raises(InputError, match=r"'id', 'n' could all hold the keys.*--column"):
+        read_keys(path)
+    assert read_keys(path, "id").tolist() == [100, 200, 300]
 
 
 def test_classes_and_keys(saved):

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checker.forging import edited
 from sample_keys import FEATURES, ROWS, SORTED, TEXTS
 
-from ouroboros import load_filter
+from ouroboros import InputError, TableFile, load_filter
 from ouroboros.cli import main
 
 KEPT = Path(__file__).parent / "compatibility"
@@ -93,7 +94,58 @@ def test_text_keys_are_read_as_they_are(run):
 def test_a_filter_remembers_its_column(run):
     Path("t.csv").write_text("price,id\n100,0\n200,1\n300,2\n")
     assert run("filter build t.csv --column id -o t.ouro")[0] == 0
-    assert run("filter query t.ouro t.csv")[1] == "1\n1\n1\n"
+    _, out, err = run("filter query t.ouro t.csv")
+    assert out == "1\n1\n1\n" and "read 3 rows of column 'id'" in err
+
+
+@pytest.mark.parametrize("option", ["--column", "--text"])
+def test_no_note_decides_a_verdict(run, option):
+    Path("built.csv").write_text("id\n100\n200\n")
+    Path("t.csv").write_text("id,old\n7,100\n9,200\n")
+    assert run(f"filter build built.csv {option} id --fpr 1e-9 -o t.ouro")[0] == 0
+    assert run("check t.ouro --keys built.csv")[0] == 0
+    for note in ("old", "id"):
+        forged = edited(Path("t.ouro").read_bytes(), {"notes": json.dumps({"key_column": note})})
+        Path("forged.ouro").write_bytes(forged)
+        status, _, err = run("check forged.ouro --keys t.csv")
+        assert status == 2 and option in err
+        assert run(f"check forged.ouro --keys t.csv {option} id")[0] == 1
+        with pytest.raises(InputError):
+            load_filter(forged, "t.csv")
+        assert load_filter(forged, TableFile("t.csv", column="old")).keys_checked
+
+
+def test_no_text_key_is_taken_for_a_header_and_no_header_for_a_key(run):
+    Path("t.csv").write_text("Name\nid,name\n1,Al\n2,Bob\n")
+    assert run("filter build t.csv --text name --fpr 1e-9 -o t.ouro")[0] == 0
+    found = load_filter("t.ouro").contains(["Al", "Bob", "id,name", "1,Al", "name"])
+    assert found.tolist() == [1, 1, 0, 0, 0]
+    Path("bare.txt").write_text("Zed\nAl\n")
+    assert run("check t.ouro --keys bare.txt")[0] == run("filter query t.ouro bare.txt")[0] == 2
+
+
+def test_inserts_at_once_keep_every_batch(run):
+    assert run("filter build keys -o f.ouro --fpr 1e-6")[0] == 0
+    batches = np.arange(2**40, 2**40 + 400_000).reshape(4, -1)
+    for k, batch in enumerate(batches):
+        np.save(f"{k}.npy", batch)
+    words = [sys.executable, "-m", "ouroboros", "filter", "insert", "f.ouro", "-o", "f.ouro"]
+    runs = [subprocess.Popen([*words, f"{k}.npy"]) for k in range(4)]
+    assert [each.wait() for each in runs] == [0] * 4
+    assert load_filter("f.ouro").contains(batches.ravel()).all()
+
+
+def test_check_requires_what_inspect_prints(run):
+    lines = ["index build keys --epsilon 4", "index build keys --epsilon 64"]
+    lines += ["filter build keys --fpr 0.001", "filter build keys"]
+    names = [f"{k}.ouro" for k in range(4)]
+    assert not any(run(line, "-o", name)[0] for line, name in zip(lines, names, strict=True))
+    names += [KEPT / "v1_monotonicity.ouro", KEPT / "v1_reachability.ouro"]
+    for k, required in enumerate(names):
+        Path("spec.json").write_text(run("inspect --spec", required)[1])
+        statuses = [run("check --require spec.json", name)[0] for name in names]
+        accepted = {k, k - 1} if k in (1, 3) else {k}
+        assert statuses == [int(j not in accepted) for j in range(6)]
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,14 @@ import gzip
 import io
 
 import numpy as np
+import openpyxl
 import pandas
 import pytest
 
-from ouroboros import InputError
-from ouroboros.formats.columns import pick_columns
-from ouroboros.formats.table import read_table, write_table
+from ouroboros import InputError, TableFile
+from ouroboros.formats.tables.columns import pick_columns
+from ouroboros.formats.tables.reader import read_table
+from ouroboros.formats.tables.writer import write_table
 
 WANTED = ["queue_len", "b"]
 CLEAN = [[1, 2.5], [-3, 4000]]
@@ -37,6 +39,12 @@ def read(tmp_path):
         "queue_len;b\n1;2,5\n-3;4000\n",
         'queue_len,b\n"1","2,5"\n"\u22123",4000\n',
         "Export of 2026, page 1\n\nqueue_len,b\n\n1,2.5,\n,,\n-3,4000,\n\n",
+        "queue_len;b\n1;2,5\n-3;4.000\n",
+        "queue_len;b\n1;2,5\n-3;4 000,0\n",
+        'queue_len,b\n1,2.5\n-3,"4,000"\n',
+        "town,queue_len,b\nA,1,2.5\nB,-3,4000\nTotal,-2,4002.5\n",
+        "queue_len,b\n1,2.5\nqueue_len,b\n-3,4000\n",
+        "b\nqueue_len,b\n1,2.5\n-3,4000\n",
         "sep=;\nqueue_len;b\n1;2.5\n-3;4000\n",
     ],
 )
@@ -57,6 +65,46 @@ def test_with_named_columns(read, text):
     assert read(text, columns=["queue_len", "a", "b"]) == CLEAN
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encodings_of_excel(read, encoding):
+    text = "größe €\tb\r\n1\t2.5\r\n-3\t4000\r\n"
+    assert read(text.encode(encoding), ["größe €", "b"]) == CLEAN
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes only"])
+    for name, rows in (("May", CLEAN), ("June", [[5, 1.234]])):
+        sheet = book.create_sheet(name)
+        for row in (["Reads"], [], WANTED, *rows):
+            sheet.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"'May', 'June' all fit.*--sheet"):
+        read_table(path, WANTED)
+    assert read_table(TableFile(path, sheet="May"), WANTED).tolist() == CLEAN
+    assert read_table(TableFile(path, sheet="June"), WANTED).tolist() == [[5, 1.234]]
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(InputError, match="cannot read it as an Excel workbook"):
+        read_table(path, WANTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ("queue_len;b\n1;4.000\n", {"decimal": "comma"}, [[1, 4000]]),
+        ("queue_len;b\n1;4.000\n", {"decimal": "point"}, [[1, 4]]),
+        ("1,2\nqueue_len,b\n3,4\n", {"header": 2}, [[3, 4]]),
+        ("n,queue_len,b\nTotal,1,2\nB,3,4\n", {"totals": "keep"}, [[1, 2], [3, 4]]),
+        ("n,queue_len,b\nTotal,1,2\nB,3,4\n", {"totals": "skip"}, [[3, 4]]),
+    ],
+)
+def test_an_option_settles_it(tmp_path, text, options, rows):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+        read_table(tmp_path / "t.csv", WANTED)
+    assert read_table(TableFile(tmp_path / "t.csv", **options), WANTED).tolist() == rows
+
+
 def test_gzip(read):
     assert read(gzip.compress(b"queue_len,b\n1,2.5\n-3,4000\n"), name="t.csv.gz") == CLEAN
     with pytest.raises(InputError, match="not a whole gzip file"):
@@ -75,8 +123,12 @@ def test_gzip(read):
         ("queue_len,b\nnan,1\n", "line 2, column 'queue_len': 'nan'"),
         ("queue_len,b\n1,2,5\n", "line 2 has more than 2 cells"),
         ("queue_len;b\n1;4,000\n", "'4,000' may hold a decimal comma or a thousands separator"),
-        ("queue_len;b\n1.000;2,5\n", "decimal comma or a thousands separator"),
-        ("queue_len,b\n".encode("utf-16"), "not UTF-8"),
+        ("queue_len;b\n1;4.000\n", "'4.000' may hold.*--decimal"),
+        ("queue_len;b\n1.5;2,5\n", "'2,5' has a decimal comma, but by '1.5'"),
+        ("queue_len,b\n1,2\nTotal,9\n3,4\n", "line 3 is labelled 'Total'.*--totals"),
+        ("queue_len,b\n1,2\n2,5\n4,1\n7,8\n", "line 5 holds the sums.*--totals"),
+        ("1,2\nqueue_len,b\n3,4\n", "line 1 could be a row.*--header"),
+        (bytes(range(256)), "not text"),
         ("x" * 2**21, "longer than the limit"),
     ],
     ids=lambda value: repr(value[:20]),
@@ -107,7 +159,7 @@ def test_data_in_memory():
     frame = pandas.DataFrame({"B": [2.5, 4000], "other": ["p", "q"], "queue len": [1, -3]})
     for data in (frame, frame.to_dict("list"), CLEAN, np.array(CLEAN)):
         assert pick_columns(data, WANTED).tolist() == CLEAN
-    with pytest.raises(InputError, match="column 'other': it must hold numbers"):
+    with pytest.raises(InputError, match="column 'other': 'p' is not a finite number"):
         pick_columns(frame, ["other"])
     with pytest.raises(InputError, match=r"shape \(rows, 2\)"):
         pick_columns([1, 2], WANTED)

@@ -50,7 +50,7 @@ def test_regression_obeys_its_specs_against_its_data():
     assert result.model.predict(GRID).max() <= 10
     assert result.progress.quality["rmse"] < 0.8
     assert [each.round for each in seen] == list(range(len(seen)))
-    assert seen[0].contradicting_rows[0] > 0
+    assert seen[0].contradicting_rows[0] is None
     assert seen[0].contradicting_rows[1] == (WAVY[:900] > 10).sum()
     assert seen[1].findings[1].verdict == "violated"
 
@@ -153,9 +153,9 @@ def test_held_out_rows_are_never_trained_on():
 
 def test_rows_outside_the_domain_are_left_out():
     task = task_for([Reachability("y <= 1000")], WAVY, steps=1)
-    progress = train(replace(task, data={"x": X * 2, "n": N, "t": WAVY})).progress
-    assert progress.rows_outside_domain == (X > 5).sum()
-    assert progress.training_rows + progress.held_out_rows == (X <= 5).sum()
+    progress = train(replace(task, data={"x": X * 1.25, "n": N, "t": WAVY})).progress
+    assert progress.rows_outside_domain == (X > 8).sum()
+    assert progress.training_rows + progress.held_out_rows == (X <= 8).sum()
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,8 @@ def test_rows_outside_the_domain_are_left_out():
     [
         ({"data": np.zeros((0, 3))}, "no rows"),
         ({"data": [[1, 2, np.nan]]}, "row 1, column 't'"),
-        ({"data": [[11, 2, 3]] * 4}, "see the range of 'x'"),
+        ({"data": [[11, 2, 3]] * 4 + [[1, 2, 3]] * 3}, "4 of the 7 rows are outside.*'x' in"),
+        ({"data": [[1, 2, -3]], "objective": "log-regression"}, "-3 has no logarithm"),
         ({"objective": "binary"}, "needs a threshold"),
         ({"weights": "signed"}, "need a monotonicity spec"),
         ({"specs": SpecSet(INPUTS, "y", [Reachability("2 < y < 1")])}, "contradicts itself"),

@@ -109,8 +109,8 @@ def test_the_witness_of_a_box_without_a_float32_is_the_value_as_written():
 
 def test_falls_along_several_inputs_add_up():
     slope = net(([[1, 0], [0, 1]], [1, 1]), ([[-0.0006, -0.0006]], [0]))
-    both = Monotonicity("y", increasing=["x0", "x1"])
-    assert run(slope, [(0, 1)] * 2, RISING).verdict == "proved"
+    one, both = (Monotonicity("y", increasing=k, tolerance=0.001) for k in ("x0", ["x0", "x1"]))
+    assert run(slope, [(0, 1)] * 2, one).verdict == "proved"
     first, second = run(slope, [(0, 1)] * 2, both).counterexample.outputs[:, 0]
     assert first - second > 0.001
 

@@ -122,3 +122,10 @@ def test_installing_calls_pip_on_the_checkout(folder):
     python.chmod(0o755)
     run = script(folder, "install_tool", "v1", OUROBOROS_PYTHON=str(python))
     assert run.returncode == 0 and run.stdout.startswith(f"{folder}: -m pip install ")
+
+
+def test_sat_holds_in_onnx_runtime_with_no_tolerance(folder):
+    """Over the reals every input here is unsafe, but float32 gives 2 for all."""
+    box = BOX.replace("0 X_0 1", "1 X_0 1").replace("0 X_1 1", "0.00000001 X_1 0.00000002")
+    (folder / "-the spec.vnnlib").write_text(box + "(assert (<= Y_0 1.999999995))")
+    assert answer(folder) == "unknown\n"

@@ -115,7 +115,8 @@ class KillsAWorker(SchedulerPlugin):
             os.kill(self.processes[name].pid, signal.SIGKILL)
 
 
-def test_a_cluster_that_loses_a_worker(tmp_path, capsys):
+@pytest.mark.parametrize("names", ["ab", "a"], ids=["one of two", "the last"])
+def test_a_cluster_that_loses_a_worker(names, tmp_path, capsys):
     network, specs = hard(4, 0.1)
     here = verify(network, specs).model
     here.save(tmp_path / "here.ouro")
@@ -132,17 +133,17 @@ def test_a_cluster_that_loses_a_worker(tmp_path, capsys):
         worker = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--nthreads=1"]
         worker += ["--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
         worker += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
-        processes = {name: subprocess.Popen([*worker, "--name", name]) for name in "ab"}
+        processes = {name: subprocess.Popen([*worker, "--name", name]) for name in names}
         try:
             with Client(address, set_as_default=False) as client:
-                client.wait_for_workers(2, timeout=120)
+                client.wait_for_workers(len(names), timeout=120)
             killer = KillsAWorker(cluster.scheduler, processes)
             cluster.scheduler.add_plugin(killer)
             assert main(words) == 0
-            assert sorted(each.poll() or 0 for each in processes.values()) == [-signal.SIGKILL, 0]
+            assert [k.poll() for k in processes.values() if k.poll()] == [-signal.SIGKILL]
         finally:
             for process in processes.values():
                 process.kill()
                 process.wait()
-    assert killer.given > 13 and json.loads(capsys.readouterr().out)["certified"]
+    assert killer.given >= 10 + 2 * len(names) and json.loads(capsys.readouterr().out)["certified"]
     assert bytes(load(tmp_path / "far.ouro")) == bytes(here)

@@ -7,6 +7,7 @@ import json
 import math
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -23,32 +24,44 @@ def less(limit: float, reserve: tuple[float, float]) -> float:
 
 
 def answer(model: Path, spec: Path, limit: float) -> str:
+    """`unsat` is over the reals. The scorer runs a witness in ONNX Runtime, so if it fails only
+    over the reals, a second search looks for one in float32."""
+    started = time.monotonic()
+    for arithmetic in ("real", "float32"):
+        left = limit - (time.monotonic() - started)
+        verdict, witness = search(model, spec, arithmetic, left)
+        if verdict != "sat":
+            return verdict if arithmetic == "real" or verdict == "timeout" else "unknown"
+        if witness.get("fails_when_run", True):
+            return f"sat\n{assignment(witness)}"
+    return "unknown"
+
+
+def search(model: Path, spec: Path, arithmetic: str, limit: float) -> tuple[str, dict[str, Any]]:
     command = [sys.executable, "-P", "-m", "ouroboros", "verify", str(model), str(spec), "--json"]
-    command += ["--arithmetic", "real", "--timeout", str(less(limit, SEARCH_RESERVE))]
+    command += ["--arithmetic", arithmetic, "--timeout", str(less(limit, SEARCH_RESERVE))]
     try:
         run = subprocess.run(command, stdout=subprocess.PIPE, timeout=less(limit, KILL_RESERVE))
         report = json.loads(run.stdout)
     except subprocess.TimeoutExpired:
-        return "timeout"
+        return "timeout", {}
     except ValueError:
-        return "error"
+        return "error", {}
     match report["verdict"], run.returncode:
         case "proved", 0:
-            return "unsat"
+            return "unsat", {}
         case "violated", 1:
-            return f"sat\n{assignment(report['counterexample'])}"
+            return "sat", report["counterexample"]
         case "unknown", 3:
             reasons = [report["message"], *(each.get("reason") for each in report.get("specs", []))]
-            return "timeout" if any(TIME_RAN_OUT in str(each) for each in reasons) else "unknown"
-    return "error"
+            is_late = any(TIME_RAN_OUT in str(each) for each in reasons)
+            return "timeout" if is_late else "unknown", {}
+    return "error", {}
 
 
-def assignment(counterexample: dict[str, Any]) -> str:
-    pairs = [
-        f"({letter}_{index} {value})"
-        for letter, part in (("X", "inputs"), ("Y", "outputs"))
-        for index, value in enumerate(counterexample[part][0])
-    ]
+def assignment(witness: dict[str, Any]) -> str:
+    rows = {"X": witness["inputs"][0], "Y": witness.get("run_outputs", witness["outputs"])[0]}
+    pairs = [f"({name}_{k} {value})" for name, row in rows.items() for k, value in enumerate(row)]
     return "(" + "\n ".join(pairs) + ")"
 
 

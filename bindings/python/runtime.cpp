@@ -5,14 +5,18 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <limits>
 #include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "binding.h"
 #include "bundle/container.h"
+#include "check/check.h"
+#include "check/rounding.h"
 #include "error.h"
 #include "model.h"
 
@@ -113,9 +117,51 @@ py::tuple answer(const ouro_model& model, const py::array& rows) {
                         : infer(model, inputs, outputs, Floats(rows));
 }
 
+// What the load in this thread asks, now and then, for a reason to give up.
+thread_local const py::object* stop_reason = nullptr;
+
+// Lets Python handle its signals, so that Ctrl-C ends a check. What a handler raises stays set.
+void pause_for_python() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point latest;
+  if (Clock::now() - latest < std::chrono::milliseconds(50))
+    return;  // The lock can be slow to get.
+  const ouro::DefaultFloatMode mode;
+  const py::gil_scoped_acquire lock;
+  latest = Clock::now();
+  std::string reason;
+  try {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (stop_reason != nullptr) reason = (*stop_reason)().cast<std::string>();
+  } catch (py::error_already_set& raised) {
+    raised.restore();
+    reason = "it was interrupted";
+  }
+  if (!reason.empty()) throw ouro::Error(OURO_ERROR_LIMIT, reason);
+}
+
+ouro_model check_until(const py::bytes& file, const py::object& reason) {
+  struct Watch {
+    const py::object* before;
+    ~Watch() { stop_reason = before; }
+  } const watch{std::exchange(stop_reason, &reason)};
+  ouro_options options = OURO_OPTIONS_INIT;
+  options.allow_real = 1;
+  const auto bytes = static_cast<std::string_view>(file);
+  const py::gil_scoped_release release;
+  return ouro::load_model(bytes, options);
+}
+
+void confirm_implied(const std::string& proved, const std::string& required) {
+  ouro::Work work(UINT64_MAX);
+  ouro::check_requirement(ouro::read_specs(proved, "the spec", OURO_ERROR_ARGUMENT),
+                          ouro::read_specs(required, "the required spec", OURO_ERROR_ARGUMENT),
+                          work);
+}
+
 ouro_model load(const py::bytes& file, const std::optional<std::string>& require,
                 const std::optional<std::string>& kernel, std::uint64_t work_limit, bool clamp,
-                bool allow_real, double seconds, const std::optional<std::string>& backend,
+                bool allow_real, const std::optional<std::string>& backend,
                 const std::optional<std::string>& onnxruntime, std::uint32_t device,
                 std::uint32_t threads, std::uint64_t compare_every) {
   ouro_options options = OURO_OPTIONS_INIT;
@@ -131,8 +177,7 @@ ouro_model load(const py::bytes& file, const std::optional<std::string>& require
   options.compare_every = compare_every;
   const auto bytes = static_cast<std::string_view>(file);
   const py::gil_scoped_release release;
-  const std::chrono::milliseconds left(static_cast<std::int64_t>(1000 * std::min(seconds, 1e8)));
-  return ouro::load_model(bytes, options, ouro::Work::Clock::now() + left);
+  return ouro::load_model(bytes, options);
 }
 
 }  // namespace
@@ -145,13 +190,17 @@ PYBIND11_MODULE(_runtime, module) {
     try {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const ouro::Error& fault) {
+      if (PyErr_Occurred() != nullptr) return;  // From pause_for_python.
       const py::object message = py::bytes(fault.what()).attr("decode")("utf-8", "replace");
       PyErr_SetObject(error.ptr(), py::make_tuple(static_cast<int>(fault.status()), message).ptr());
     }
   });
 
   module.def("available_kernels", &ouro::available_kernels);
+  ouro::Work::pause = pause_for_python;
   module.def("load", &load);
+  module.def("check_until", &check_until);
+  module.def("confirm_implied", &confirm_implied);
   module.def("kind_of", [](const py::bytes& file) {
     return ouro::Container(static_cast<std::string_view>(file)).take_kind();
   });

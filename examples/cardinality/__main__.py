@@ -124,7 +124,7 @@ def show_counterexample(database: sqlite3.Connection, plain: Network, proved: Mo
     print("violated: the second query contains the first, yet gets a smaller estimate.")
     print_table(pair, columns)
 
-    slack = math.exp(monotonicity(proved.specs).tolerance)
+    slack = math.exp(monotonicity(proved.specs).most_fall)
     falling = [name for name, (narrow, wide) in columns.items() if narrow > wide * slack]
     if falling != ["ordinary"]:
         sys.exit(f"Only the ordinary estimate should fall, but these do: {falling}.")

@@ -1,5 +1,5 @@
 """The `ouroboros` command."""
 
-from ouroboros.cli.arguments import main
+from ouroboros.cli.running import main
 
 __all__ = ["main"]

@@ -5,9 +5,7 @@ import sys
 from argparse import Namespace
 
 from ouroboros.cli.output import say
-from ouroboros.cli.reporting import confirm_report_path
 from ouroboros.errors import InputError
-from ouroboros.files import confirm_writable
 from ouroboros.formats.allocation_trace import Trace, read_traces
 from ouroboros.model import load
 from ouroboros.recipes.allocator.code import Program, on_stacks
@@ -43,13 +41,11 @@ def run_allocator_rules(arguments: Namespace) -> int:
 
 
 def run_allocator_train(arguments: Namespace) -> int:
-    from ouroboros.cli.training import train_to_file
+    from ouroboros.cli.training import confirm_outputs, train_to_file
     from ouroboros.verify.verifier import deadline_after
 
     deadline = deadline_after(arguments.timeout)
-    sources = list(filter(None, [*arguments.traces, arguments.rules]))
-    confirm_writable(arguments.output, sources)
-    confirm_report_path(arguments, sources)
+    confirm_outputs(arguments, [*arguments.traces, arguments.rules])
     rules = None if arguments.rules is None else load_rules(arguments.rules)
     trace = read_traces(arguments.traces)
     if rules is None:
@@ -63,6 +59,9 @@ def run_allocator_train(arguments: Namespace) -> int:
         hidden=arguments.hidden,
         seed=arguments.seed,
     )
+    confirm_outputs(
+        arguments, list(trace.files.values())
+    )  # The program and its libraries are read too.
     program = Program(trace)
     for rule in rules:
         if not on_stacks(trace, program.named(rule.under)).any():

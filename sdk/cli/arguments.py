@@ -1,16 +1,13 @@
-"""Reads the command line, and runs one command. A command imports only what it uses."""
+"""Reads the command line."""
 
 import argparse
 import importlib
-import os
 import re
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ouroboros.cli.output import conclude, say
-from ouroboros.errors import InputError, Rejected
+from ouroboros.errors import InputError
 
 _EXITS = "Exit status: 0 proved or accepted; 1 violated or rejected; 2 bad input; 3 unknown."
 
@@ -83,6 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     for parser in (verify, loop):
         add = parser.add_argument
         add("--arithmetic", choices=["float32", "real"], help="default: float32")
+        add("--convert", action="store_true", help="judge the float32 copy, and not the file")
         add("--timeout", type=float, default=300, metavar="S", help="default: 300")
         add(
             "--heuristic", default="weighted-error", metavar="NAME", help="of what polyzono refines"
@@ -116,9 +114,9 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument(
         "--spec", action="store_true", help="print the canonical text of the specs"
     )
-    for parser in (check, predict):
+    for parser in (check, predict, inspect, report):
         parser.add_argument(
-            "--require", metavar="SPEC.toml", help="specs that the bundle must imply"
+            "--require", metavar="SPEC", help="to imply: a spec file, or what inspect --spec prints"
         )
     for parser in (check, predict, export):
         parser.add_argument(
@@ -156,10 +154,12 @@ def _parser() -> argparse.ArgumentParser:
 
     for parser in (check, inspect, report):
         parser.add_argument("--keys", metavar="FILE", help="the keys of an index or a filter")
-    for parser in (index_build, lookup, filter_build, query, insert, check, inspect, report):
+    for parser in (index_build, lookup, filter_build):
         parser.add_argument(
             "--column", metavar="NAME", help="of uint64 keys in a table; or its number, from 1"
         )
+    for parser in (query, insert, check, inspect, report):
+        parser.add_argument("--column", "--text", metavar="NAME", help="of uint64 or text keys")
 
     group("linnos", "Make the model that steers reads in the kernel.")
     collect = command("linnos collect", "linnos", "Turn a disk's logs into training rows.")
@@ -172,6 +172,10 @@ def _parser() -> argparse.ArgumentParser:
     linnos.add_argument("--spec", metavar="SPEC.toml", help="in place of the default specs")
     linnos.add_argument("--weights", choices=["signed", "free"], default="signed")
     linnos.add_argument("--seed", type=int, default=0, metavar="N")
+
+    of_keys = index_build, lookup, filter_build, query, insert, check, inspect, report
+    for parser in (*of_keys, init, predict, collect, linnos):
+        _add_table_options(parser)
 
     group("allocator", "Make the model that tells malloc how long objects will live.")
     record = command("allocator record", "allocator", "Run a command, and trace its allocations.")
@@ -219,8 +223,9 @@ def _add_filter_settings(parser: argparse.ArgumentParser) -> None:
     add("--columns", metavar="A,B", help="the numbers that make a key; with --text, its features")
     add("--text", metavar="NAME", help="the column of keys that are text")
     add("--fpr", type=float, default=0.01, metavar="P", help="false positives; default: 0.01")
-    add("--near-fpr", type=float, default=1, metavar="P", help="the most for queries close to keys")
-    add("--histogram", metavar="H.toml", help="of the queries; default: uniform over the keys' box")
+    add("--queries", metavar="uniform", help="the rate need hold only for these; default: any")
+    add("--histogram", metavar="H.toml", help="or only for queries that follow this")
+    add("--near-fpr", type=float, metavar="P", help="the most for all other queries")
     add("--hidden", type=int, nargs="*", metavar="WIDTH", help="fix the widths; with none, plain")
     add("--share", type=float, metavar="P", help="fix the share of queries that the network passes")
     add("--seed", type=int, default=0, metavar="N", help="of the hash and of training")
@@ -237,26 +242,13 @@ def _add_lifetime_settings(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else list(argv)
-    as_json = "--json" in words
-    try:
-        arguments = _parser().parse_args(words)
-        module = importlib.import_module(f"ouroboros.cli.{arguments.module}")
-        status: int = getattr(module, arguments.function)(arguments)
-        sys.stdout.flush()
-        return status
-    except Rejected as rejection:
-        return conclude(as_json, "rejected", str(rejection), {"reason": rejection.reason})
-    except BrokenPipeError:  # The reader has seen enough, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (InputError, OSError) as error:
-        return conclude(as_json, "error", str(error))
-    except KeyboardInterrupt:
-        return conclude(as_json, "unknown", "it was interrupted")
-    except MemoryError:
-        return conclude(as_json, "unknown", "the memory ran out")
-    except Exception as error:  # Python's own status would be 1, which here means `violated`.
-        say(traceback.format_exc())
-        return conclude(as_json, "unknown", f"an internal error, which is a bug: {error!r}")
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for a table that can be read in two ways").add_argument
+    add("--decimal", metavar="point|comma", help="the decimal mark; the other groups thousands")
+    add("--header", type=int, metavar="LINE", help="the header's line, or 0 for none")
+    add("--sheet", metavar="NAME", help="of an .xlsx file")
+    add("--totals", metavar="keep|skip", help="whether rows that seem to be totals are data")
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    return _parser().parse_args(words)

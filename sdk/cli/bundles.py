@@ -5,11 +5,12 @@ from argparse import Namespace
 from importlib import import_module
 from types import ModuleType
 
+from ouroboros.cli.given import requirement, table
 from ouroboros.cli.output import conclude
 from ouroboros.errors import InputError, place
 from ouroboros.filter import Filter
-from ouroboros.formats.table import read_table, write_table
-from ouroboros.formats.task_file import load_spec
+from ouroboros.formats.tables.reader import read_table
+from ouroboros.formats.tables.writer import write_table
 from ouroboros.index import Index
 from ouroboros.loading import kind_of, read_bundle
 from ouroboros.model import Model, load
@@ -21,7 +22,7 @@ _OTHER_KINDS = {"index": "ouroboros.cli.indexes", "filter": "ouroboros.cli.filte
 def _load(file: bytes, arguments: Namespace, clamp: bool = False, backend: str = "native") -> Model:
     return load(
         file,
-        require=None if arguments.require is None else load_spec(arguments.require),
+        require=requirement(arguments, "model"),
         clamp=clamp,
         backend=backend,
         allow_real=arguments.allow_real,
@@ -52,10 +53,10 @@ def run_check(arguments: Namespace) -> int:
 
 def run_predict(arguments: Namespace) -> int:
     model = _load(read_bundle(arguments.bundle), arguments, arguments.clamp, arguments.backend)
-    rows = read_table(arguments.rows, list(model.specs.inputs))
+    rows = read_table(table(arguments.rows, arguments), list(model.served.inputs))
     with place(arguments.rows):
         outputs = model.predict(rows)
-    write_table(sys.stdout, model.specs.outputs, outputs)
+    write_table(sys.stdout, model.served.outputs, outputs)
     return 0
 
 
@@ -64,7 +65,8 @@ def accepted(arguments: Namespace) -> Model | Index | Filter:
     if module := _module_for(file, arguments):
         found: Index | Filter = module.accepted(file, arguments)
         return found
-    return load(file, allow_real=True, work_limit=arguments.work_limit)
+    required = requirement(arguments, "model")
+    return load(file, require=required, allow_real=True, work_limit=arguments.work_limit)
 
 
 def run_inspect(arguments: Namespace) -> int:

@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
+from ouroboros.cli.given import table
 from ouroboros.cli.output import say
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, write_atomically
@@ -15,7 +16,7 @@ def run_init(arguments: Namespace) -> int:
     if arguments.output is None and output.exists():
         raise InputError(f"{output} exists already: name the file to write with -o")
     confirm_writable(output, sources=[arguments.data])
-    text = draft_task(arguments.data, arguments.target, folder=output.parent)
+    text = draft_task(table(arguments.data, arguments), arguments.target, folder=output.parent)
     write_atomically(output, text.encode())
     say(f"wrote {output}; read its specs, and then:")
     say(f"  {shlex.join(['ouroboros', 'train', str(output), '-o', 'model.ouro'])}")

@@ -1,10 +1,11 @@
 """export."""
 
+import warnings
 from argparse import Namespace
 
 from ouroboros.cli.output import say
 from ouroboros.files import confirm_writable
-from ouroboros.formats.networks import save_network
+from ouroboros.formats.networks import proof_lost, save_network
 from ouroboros.model import load
 
 
@@ -17,9 +18,12 @@ def run_export(arguments: Namespace) -> int:
     for path in paths:
         confirm_writable(path, sources=[arguments.bundle])
     model = load(arguments.bundle, allow_real=arguments.allow_real, work_limit=arguments.work_limit)
-    save_network(model, arguments.output, arguments.to)
+    with warnings.catch_warnings(action="ignore"):  # It is said below.
+        save_network(model, arguments.output, arguments.to)
     if arguments.to == "c":
         say(f"the checker accepted the proof; wrote {paths[0]} and {paths[1]}")
     else:
         say(f"wrote {arguments.output}; it holds the network, but not the proof or the input guard")
+        if lost := proof_lost(model, arguments.to):
+            say(f"warning: {lost}")
     return 0

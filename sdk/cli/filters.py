@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 
+from ouroboros.cli.given import and_required, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers, say
-from ouroboros.errors import InputError, Rejected
-from ouroboros.files import confirm_writable
+from ouroboros.errors import InputError
+from ouroboros.files import alone_with, confirm_writable
 from ouroboros.filter import Filter, check_filter, rate
-from ouroboros.formats.filter_keys import KeyForm, form_of
+from ouroboros.formats.tables.filter_keys import KeyForm, form_of
 from ouroboros.formats.task_file import load_histogram
 from ouroboros.loading import read_bundle
 from ouroboros.spec import as_names
@@ -15,10 +16,10 @@ from ouroboros.spec import as_names
 def run_filter_build(arguments: Namespace) -> int:
     from ouroboros.recipes.filter import NotProved, Settings, build
 
-    sources = [each for each in (arguments.keys, arguments.histogram) if each]
-    confirm_writable(arguments.output, sources=sources)
+    confirm_writable(arguments.output, sources=[arguments.keys, arguments.histogram])
     settings = Settings(
         arguments.fpr,
+        arguments.queries,
         arguments.near_fpr,
         load_histogram(arguments.histogram) if arguments.histogram else None,
         arguments.hidden,
@@ -27,7 +28,7 @@ def run_filter_build(arguments: Namespace) -> int:
     )
     form = _form(arguments)
     try:
-        keys = form.read(arguments.keys)
+        keys = form.read(table(arguments.keys, arguments, form.usual))
     except InputError as error:
         advice = "; without --columns or --text, the keys are uint64" * (form.kind == "uint64")
         raise InputError(f"{error}{advice}") from None
@@ -43,7 +44,7 @@ def run_filter_build(arguments: Namespace) -> int:
     elif built.worst_rate > 0.5:
         say(
             "warning: most queries that are close to keys will pass. If yours are, set --near-fpr "
-            "or --histogram; and look for stray keys that stretch the bounding box"
+            "or state no queries; and look for stray keys that stretch the bounding box"
         )
     return conclude(arguments.json, "proved", message, _figures(built))
 
@@ -63,18 +64,19 @@ def _form(arguments: Namespace) -> KeyForm:
 
 def run_filter_query(arguments: Namespace) -> int:
     found = check_filter(read_bundle(arguments.bundle), None)
-    answers = found._contains(found._form(arguments.column).read(arguments.queries))
-    print_whole_numbers(answers)
+    queries = found._form().read(table(arguments.queries, arguments, arguments.column))
+    print_whole_numbers(found._contains(queries))
     return 0
 
 
 def run_filter_insert(arguments: Namespace) -> int:
     confirm_writable(arguments.output, sources=[arguments.keys])
-    found = check_filter(read_bundle(arguments.bundle), None)
-    keys = found._form(arguments.column).read(arguments.keys)
-    found._insert(keys)
-    grown = check_filter(bytes(found), keys)
-    grown.save(arguments.output)
+    with alone_with(arguments.output):
+        found = check_filter(read_bundle(arguments.bundle), None)
+        keys = found._form().read(table(arguments.keys, arguments, arguments.column))
+        found._insert(keys)
+        grown = check_filter(bytes(found), keys)
+        grown.save(arguments.output)
     message = f"{len(keys.numbers):,} more keys, in {grown.nbytes:,} bytes; {_rates(grown)}"
     return conclude(
         arguments.json, "proved", f"{message}; wrote {arguments.output}", _figures(grown)
@@ -83,29 +85,28 @@ def run_filter_insert(arguments: Namespace) -> int:
 
 def check(file: bytes, arguments: Namespace) -> int:
     found = accepted(file, arguments)
-    if arguments.require is not None:
-        raise Rejected(f"a filter does not imply the specs of {arguments.require}", "requirement")
     message = f"{arguments.bundle} holds every key of {arguments.keys}; {_rates(found)}"
     if not found.keys_checked:
         message = (
             f"{arguments.bundle} is a well-formed filter; {_rates(found)}; its claim about the "
             "keys was not checked: give them with --keys"
         )
-    return conclude(arguments.json, "accepted", message, _figures(found))
+    return conclude(arguments.json, "accepted", message + and_required(arguments), _figures(found))
 
 
 def accepted(file: bytes, arguments: Namespace) -> Filter:
-    found = check_filter(file, None, work_limit=arguments.work_limit)
+    required = required_text(arguments, "filter")
+    found = check_filter(file, None, required, work_limit=arguments.work_limit)
     if arguments.keys is None:
         return found
-    keys = found._form(arguments.column).read(arguments.keys)
+    keys = found._form(for_verdict=True).read(table(arguments.keys, arguments, arguments.column))
     return check_filter(file, keys, work_limit=arguments.work_limit)
 
 
 def _rates(found: Filter) -> str:
     expected = f"{rate(found.expected_rate)} false positives are expected"
     if not found.learned:
-        return expected
+        return f"{expected} for any queries"
     return f"{expected} for the stated queries, and up to {rate(found.worst_rate)} close to keys"
 
 

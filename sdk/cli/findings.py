@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING
 
 from ouroboros.cli.output import say
-from ouroboros.describe import percent
-from ouroboros.spec import SpecSet
+from ouroboros.decimals import spell
+from ouroboros.describe import percent, whole_of
+from ouroboros.names import shown
+from ouroboros.spec import Monotonicity, SpecSet
+from ouroboros.tolerance import unstated
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
 _MOST_LISTED = 20
@@ -18,7 +21,8 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
         finding = findings[position]
         details: list[str] = [finding.verdict]
         if finding.verdict != "proved" or finding.share < 1:
-            details.append(f"it holds on at least {percent(finding.share)} of its box")
+            whole = whole_of(specs, position)
+            details.append(f"it holds on at least {percent(finding.share)} of {whole}")
         if finding.verdict == "violated" and finding.share_at_most is not None:
             details.append(f"on at most {percent(finding.share_at_most, ROUND_CEILING)}")
         say(f"{specs.label(position)}: {'; '.join(filter(None, [*details, finding.reason]))}")
@@ -26,8 +30,19 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
             first = finding.counterexamples[0]
             for inputs, outputs in zip(first.inputs.tolist(), first.outputs.tolist(), strict=True):
                 say(f"  at {_named(list(specs.inputs), inputs)}: {_named(specs.outputs, outputs)}")
+            if first.fails_when_run is False:
+                say("  that is over the real numbers; with rounding, the file's run meets the spec")
     if len(order) > _MOST_LISTED:
         say(f"and {len(order) - _MOST_LISTED:,} more specs")
+
+
+def say_tolerances(given: SpecSet, resolved: SpecSet) -> None:
+    for position, _ in list(unstated(given))[:_MOST_LISTED]:
+        if isinstance(spec := resolved.at(position), Monotonicity):
+            say(
+                f"{given.label(position)} states no tolerance, so it got {spell(spec.most_fall)}: "
+                "the smaller of 0.001 and a thousandth of the output's range"
+            )
 
 
 def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[str, object]]:
@@ -36,6 +51,8 @@ def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[s
         entry = {"name": specs.name(position), "verdict": finding.verdict, "share": finding.share}
         if finding.share_at_most is not None:
             entry["share_at_most"] = finding.share_at_most
+        if isinstance(spec := specs.at(position), Monotonicity):
+            entry["tolerance"] = float(spec.most_fall)
         if finding.reason:
             entry["reason"] = finding.reason
         entries.append(entry)
@@ -43,9 +60,12 @@ def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[s
 
 
 def counterexample_as_json(found: Counterexample) -> dict[str, object]:
-    return {"inputs": found.inputs.tolist(), "outputs": found.outputs.tolist()}
+    entry: dict[str, object] = {"inputs": found.inputs.tolist(), "outputs": found.outputs.tolist()}
+    if found.run_outputs is not None:
+        entry |= {"run_outputs": found.run_outputs.tolist(), "fails_when_run": found.fails_when_run}
+    return entry
 
 
 def _named(names: Sequence[str], values: Sequence[float]) -> str:
-    pairs = [f"{name} = {value!r}" for name, value in zip(names, values, strict=True)]
+    pairs = [f"{shown(name)} = {value!r}" for name, value in zip(names, values, strict=True)]
     return ", ".join(pairs[:_MOST_LISTED] + ["..."] * (len(pairs) > _MOST_LISTED))

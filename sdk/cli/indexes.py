@@ -2,10 +2,11 @@
 
 from argparse import Namespace
 
+from ouroboros.arrays import Keys
+from ouroboros.cli.given import and_required, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers
-from ouroboros.errors import Rejected
 from ouroboros.files import confirm_writable
-from ouroboros.formats.keys import read_keys
+from ouroboros.formats.tables.keys import read_keys
 from ouroboros.index import Index, check_index
 from ouroboros.loading import read_bundle
 
@@ -15,7 +16,7 @@ def run_index_build(arguments: Namespace) -> int:
     from ouroboros.workers import cluster
 
     confirm_writable(arguments.output, sources=[arguments.keys])
-    keys = read_keys(arguments.keys, arguments.column)
+    keys = read_keys(table(arguments.keys, arguments, arguments.column))
     with cluster(arguments.scheduler) as (executor, _):
         index = build_index(
             keys,
@@ -33,28 +34,30 @@ def run_index_build(arguments: Namespace) -> int:
 
 
 def run_index_lookup(arguments: Namespace) -> int:
-    index = accepted(read_bundle(arguments.bundle), arguments)
-    positions = index.lower_bound(read_keys(arguments.queries, arguments.query_column))
-    print_whole_numbers(positions)
+    index = check_index(read_bundle(arguments.bundle), _keys(arguments))
+    queries = read_keys(table(arguments.queries, arguments, arguments.query_column))
+    print_whole_numbers(index.lower_bound(queries))
     return 0
 
 
 def check(file: bytes, arguments: Namespace) -> int:
     index = accepted(file, arguments)
-    if arguments.require is not None:
-        raise Rejected(f"an index does not imply the specs of {arguments.require}", "requirement")
     message = f"{arguments.bundle} is proved for the {len(index):,} keys of {arguments.keys}"
     if not index.keys_checked:
         message = (
             f"{arguments.bundle} is a well-formed index; its claim about the keys was not checked: "
             "give them with --keys"
         )
-    return conclude(arguments.json, "accepted", message, _figures(index))
+    return conclude(arguments.json, "accepted", message + and_required(arguments), _figures(index))
 
 
 def accepted(file: bytes, arguments: Namespace) -> Index:
-    keys = None if arguments.keys is None else read_keys(arguments.keys, arguments.column)
-    return check_index(file, keys)
+    return check_index(file, _keys(arguments), required_text(arguments, "index"))
+
+
+def _keys(arguments: Namespace) -> Keys | None:
+    path = arguments.keys
+    return None if path is None else read_keys(table(path, arguments, arguments.column))
 
 
 def _figures(index: Index) -> dict[str, object]:

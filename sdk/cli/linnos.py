@@ -6,17 +6,22 @@ from argparse import Namespace
 
 import numpy as np
 
+from ouroboros.arrays import Floats
+from ouroboros.cli.given import table
 from ouroboros.cli.output import say
-from ouroboros.cli.reporting import confirm_report_path
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, write_atomically
 from ouroboros.formats.task_file import load_spec
 from ouroboros.recipes.linnos import COLUMNS, SPEC_FILE, collect_reads, linnos_task
 
 
+def _reads(arguments: Namespace) -> Floats:
+    return collect_reads(table(each, arguments) for each in arguments.logs)
+
+
 def run_linnos_collect(arguments: Namespace) -> int:
     confirm_writable(arguments.output, sources=arguments.logs)
-    rows, text = collect_reads(arguments.logs), io.BytesIO()
+    rows, text = _reads(arguments), io.BytesIO()
     if not len(rows):
         raise InputError("there is no read with four others before it")
     np.savetxt(text, rows, "%d", ",", header=",".join(COLUMNS), comments="")
@@ -27,14 +32,13 @@ def run_linnos_collect(arguments: Namespace) -> int:
 
 
 def run_linnos_train(arguments: Namespace) -> int:
-    from ouroboros.cli.training import train_to_file
+    from ouroboros.cli.training import confirm_outputs, train_to_file
     from ouroboros.verify.verifier import deadline_after
 
     deadline = deadline_after(arguments.timeout)
     sources = [*arguments.logs, arguments.spec or str(SPEC_FILE)]
-    confirm_writable(arguments.output, sources)
-    confirm_report_path(arguments, sources)
-    rows = collect_reads(arguments.logs)
+    confirm_outputs(arguments, sources)
+    rows = _reads(arguments)
     task = linnos_task(
         rows,
         threshold=arguments.threshold,

@@ -5,7 +5,8 @@ from argparse import Namespace
 
 from ouroboros.cli.output import conclude, say
 from ouroboros.files import confirm_writable
-from ouroboros.formats.loop_file import load_loop
+from ouroboros.formats.loop_file import files_of_loop, load_loop
+from ouroboros.source import CONVERTED
 from ouroboros.verify.loops.search import verify_loop
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after
@@ -17,18 +18,19 @@ def run_verify_loop(arguments: Namespace) -> int:
         from ouroboros.report.loop_plot import confirm_plottable, save_plot
 
         confirm_plottable(arguments.plot)
-        confirm_writable(arguments.plot)
+        confirm_writable(arguments.plot, files_of_loop(arguments.loop))
     loop = load_loop(arguments.loop)
     result = verify_loop(
         loop,
         arithmetic=arguments.arithmetic or "float32",
         timeout=max(deadline - time.monotonic(), 1e-9),
         refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
+        convert=arguments.convert,
     )
     if arguments.plot is not None:
         save_plot(loop, result, arguments.plot)
         say(f"wrote {arguments.plot}")
-    message, more = result.reason, dict[str, object](certified=False)
+    message, more = result.reason, dict[str, object](certified=False, converted=result.converted)
     if result.verdict == "proved":
         message = "every trajectory meets the goals; the checker cannot replay such a proof"
         if loop.disturbances:
@@ -47,4 +49,6 @@ def run_verify_loop(arguments: Namespace) -> int:
                 zip(loop.disturbances, found.disturbances.T.tolist(), strict=True)
             ),
         }
-    return conclude(arguments.json, result.verdict, message, more)
+    return conclude(
+        arguments.json, result.verdict, message + f"; {CONVERTED}" * result.converted, more
+    )

@@ -1,17 +1,50 @@
 """Exit statuses, messages and JSON."""
 
 import json
+import logging
 import math
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from ouroboros.arrays import Flags, Indices
+from ouroboros.names import printable
 
 STATUS = {"proved": 0, "accepted": 0, "violated": 1, "rejected": 1, "error": 2, "unknown": 3}
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """On one line, whatever names it holds."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def saying_the_log() -> Iterator[None]:
+    """Such as which columns were read."""
+    log, handler = logging.getLogger("ouroboros"), _Saying()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def drop_unwritable() -> None:
+    """What a full disk or a closed pipe has left in a buffer would fail again as Python exits."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_whole_numbers(values: Indices | Flags) -> None:

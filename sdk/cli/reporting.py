@@ -1,12 +1,13 @@
 """report, and the option --report."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ouroboros.cli.output import say
 from ouroboros.errors import InputError
-from ouroboros.files import confirm_writable
+from ouroboros.files import PathLike, confirm_writable
 
 if TYPE_CHECKING:
     from ouroboros.train import Training
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def run_report(arguments: Namespace) -> int:
     bundle = arguments.bundle
-    confirm_writable(arguments.output, sources=[bundle, *filter(None, [arguments.keys])])
+    confirm_writable(arguments.output, sources=[bundle, arguments.keys, arguments.require])
     if bundle.endswith(".checkpoint") or (
         not Path(bundle).exists() and Path(f"{bundle}.checkpoint").exists()
     ):
@@ -30,9 +31,9 @@ def run_report(arguments: Namespace) -> int:
     return 0
 
 
-def confirm_report_path(arguments: Namespace, sources: list[str]) -> None:
+def confirm_report_path(arguments: Namespace, sources: Iterable[PathLike | None]) -> None:
     if arguments.report is not None:
-        confirm_writable(arguments.report, [*sources, *filter(None, [arguments.output])])
+        confirm_writable(arguments.report, [*sources, arguments.output])
 
 
 def report_run(arguments: Namespace, outcome: "Training | Result", about: str) -> None:

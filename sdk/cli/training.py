@@ -1,18 +1,23 @@
 """train."""
 
+import signal
+import threading
 import time
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ouroboros.cli.findings import findings_as_json, say_findings
+from ouroboros.cli.findings import findings_as_json, say_findings, say_tolerances
 from ouroboros.cli.output import conclude, say
 from ouroboros.cli.reporting import confirm_report_path, report_run
 from ouroboros.describe import percent
 from ouroboros.errors import confirm_torch
-from ouroboros.files import confirm_writable
+from ouroboros.files import PathLike, confirm_writable
 from ouroboros.formats.task_file import load_task
+from ouroboros.names import shown
 from ouroboros.spec import Probability, SpecSet
 from ouroboros.task import Task
 from ouroboros.verify.verifier import deadline_after
@@ -25,10 +30,13 @@ if TYPE_CHECKING:
 def run_train(arguments: Namespace) -> int:
     deadline = deadline_after(arguments.timeout)
     task = load_task(arguments.task)
-    sources = [arguments.task, str(task.data)]
-    confirm_writable(arguments.output, sources)
-    confirm_report_path(arguments, sources)
+    confirm_outputs(arguments, [arguments.task, str(task.data)])
     return train_to_file(task, arguments.arithmetic, deadline, arguments)
+
+
+def confirm_outputs(arguments: Namespace, sources: Sequence[PathLike | None]) -> None:
+    confirm_writable(arguments.output, sources)
+    confirm_report_path(arguments, [*sources, f"{arguments.output}.checkpoint"])
 
 
 def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Namespace) -> int:
@@ -37,8 +45,8 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
 
     checkpoint = Path(f"{arguments.output}.checkpoint")
     if checkpoint.exists() and not arguments.resume:
-        say(f"starting afresh; --resume would go on from {checkpoint}")
-    with cluster(arguments.scheduler) as (executor, threads):
+        say(f"starting afresh; --resume would go on from {checkpoint}, if it is of this task")
+    with cluster(arguments.scheduler) as (executor, threads), _ending_as_ctrl_c():
         result = train(
             task,
             arithmetic=arithmetic,
@@ -51,23 +59,43 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
         )
     if result.model:
         result.model.save(arguments.output)
+        if result.checkpoint:
+            result.checkpoint.unlink(missing_ok=True)
     report_run(arguments, result, arguments.output)
-    say_findings(task.specs, result.findings)
     progress = result.progress
+    if progress.round:
+        say_tolerances(task.specs, result.specs)
+    say_findings(task.specs, result.findings)
     more = {
         "rounds": progress.round,
         "quality": progress.quality,
-        "specs": findings_as_json(task.specs, result.findings),
+        "specs": findings_as_json(result.specs, result.findings),
         "contradicting_rows": progress.contradicting_rows,
         "rows_outside_domain": progress.rows_outside_domain,
     }
-    if result.model is None:
-        message = f"{result.reason}, so no bundle was written; --resume goes on from {checkpoint}"
-        return conclude(arguments.json, "unknown", message, more | {"checkpoint": str(checkpoint)})
-    if arguments.resume:
-        checkpoint.unlink(missing_ok=True)
-    message = f"the checker accepted the proof; wrote {arguments.output}"
-    return conclude(arguments.json, "proved", message, more)
+    if result.model:
+        message = f"the checker accepted the proof; wrote {arguments.output}"
+        return conclude(arguments.json, "proved", message, more)
+    message = f"{result.reason}, so no bundle was written"
+    if result.checkpoint:
+        message += f"; --resume goes on from {result.checkpoint}"
+        more["checkpoint"] = str(result.checkpoint)
+    return conclude(arguments.json, "unknown", message, more)
+
+
+@contextmanager
+def _ending_as_ctrl_c() -> Iterator[None]:
+    """So that the command still gives its verdict, and says where the checkpoint is."""
+    is_main = threading.current_thread() is threading.main_thread()
+    ending = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    taken = [number for number in ending if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _say_progress(specs: SpecSet, progress: "Progress") -> None:
@@ -98,3 +126,5 @@ def _say_rows(specs: SpecSet, progress: "Progress") -> None:
         say(f"{count:,} training rows contradict {specs.label(position)}; {outcome}")
     if len(against) > 20:
         say(f"training rows contradict {len(against) - 20:,} more specs")
+    for position, name in progress.opposed[:20]:
+        say(f"along {shown(name)} the data goes against {specs.label(position)}; the spec prevails")

@@ -8,13 +8,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ouroboros.cli.findings import counterexample_as_json, findings_as_json, say_findings
+from ouroboros.cli.findings import (
+    counterexample_as_json,
+    findings_as_json,
+    say_findings,
+    say_tolerances,
+)
 from ouroboros.cli.output import STATUS, conclude, say
 from ouroboros.cli.reporting import confirm_report_path, report_run
-from ouroboros.files import confirm_writable
+from ouroboros.errors import InputError
+from ouroboros.files import confirm_writable, is_same_file
+from ouroboros.formats.networks import files_of
 from ouroboros.formats.task_file import is_vnnlib, load_spec
+from ouroboros.model import Model, implies
+from ouroboros.source import CONVERTED
+from ouroboros.spec import SpecSet
+from ouroboros.tolerance import with_tolerances
 from ouroboros.verify.polyzono.abstraction import Refinement
-from ouroboros.verify.verifier import deadline_after, verify
+from ouroboros.verify.verifier import deadline_after, load_given, verify
 from ouroboros.workers import cluster
 
 _GRACE = 0.5  # Seconds.
@@ -57,12 +68,25 @@ def _alarm(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, before)
 
 
+def _keeping_its_specs(path: str, specs: SpecSet) -> Model:
+    model = load_given(path)
+    if not implies(with_tolerances(specs, model.network), model.spec_text):
+        raise InputError(
+            f"writing over {path} would drop specs, or a part of the domain, that it proves now: "
+            "add them to the spec file, or give -o another name"
+        )
+    return model
+
+
 def run_verify(arguments: Namespace) -> int:
     deadline = deadline_after(arguments.timeout)
-    imported = Path(arguments.model).suffix.lower() != ".ouro"
-    if arguments.output is not None:
-        confirm_writable(arguments.output, sources=[arguments.spec, *[arguments.model] * imported])
-    confirm_report_path(arguments, [arguments.spec, arguments.model])
+    is_bundle = Path(arguments.model).suffix.lower() == ".ouro"
+    in_place = is_bundle and arguments.output and is_same_file(arguments.output, arguments.model)
+    if arguments.output is not None or arguments.report is not None:
+        sources = [arguments.spec, *files_of(arguments.model)]
+        confirm_report_path(arguments, sources)
+        if arguments.output is not None:
+            confirm_writable(arguments.output, [arguments.spec] if in_place else sources)
     try:
         with (
             cluster(arguments.scheduler) as (executor, threads),
@@ -70,7 +94,7 @@ def run_verify(arguments: Namespace) -> int:
         ):
             specs = load_spec(arguments.spec)
             result = verify(
-                arguments.model,
+                _keeping_its_specs(arguments.model, specs) if in_place else arguments.model,
                 specs,
                 arithmetic=arguments.arithmetic,
                 engine=arguments.engine,
@@ -78,23 +102,25 @@ def run_verify(arguments: Namespace) -> int:
                 threads=threads if arguments.threads is None else arguments.threads,
                 executor=executor,
                 refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
+                convert=arguments.convert,
             )
     except _TimeIsUp:
         return conclude(arguments.json, "unknown", "the time ran out")
+    say_tolerances(specs, result.specs)
     say_findings(specs, result.findings)
-    if result.verdict == "proved" and imported:
-        say("the proof is about the network as imported: folding on import can change rounding")
     if result.verdict == "proved" and result.arithmetic == "real":
         say("the proof is over the real numbers, and does not cover rounding")
     message = (_VNNLIB_MESSAGES if is_vnnlib(arguments.spec) else _MESSAGES)[result.verdict]
-    more: dict[str, object] = {"specs": findings_as_json(specs, result.findings)}
+    more: dict[str, object] = {"specs": findings_as_json(result.specs, result.findings)}
     more |= {"seconds": result.seconds, "certified": result.certified}
+    more["converted"], of_copy = result.converted, f"; {CONVERTED}" * result.converted
+    message += of_copy
     if result.model and arguments.output is not None:
         result.model.save(arguments.output)
         message += f"; wrote {arguments.output}"
     report_run(arguments, result, arguments.model)
     if result.verdict == "proved" and not result.certified:
-        conclude(arguments.json, "proved", _UNCERTIFIED, more)
+        conclude(arguments.json, "proved", _UNCERTIFIED + of_copy, more)
         return STATUS["proved" if arguments.output is None else "unknown"]
     if result.counterexample:
         more["counterexample"] = counterexample_as_json(result.counterexample)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError, place
-from ouroboros.files import PathLike
+from ouroboros.files import PathLike, start_of
 
 MAX_BYTES = 2**30
 LARGEST_OBJECT = 2**21  # Larger ones get no prediction, and are left out.
@@ -37,6 +37,12 @@ class Trace:
     @property
     def program(self) -> str:
         return next(iter(self.files))
+
+
+def may_hold_a_trace(path: PathLike) -> bool:
+    """Whether the file is missing, empty, or a trace."""
+    start = start_of(path, 100)
+    return not start or start.startswith(_FIRST_LINE[0].encode())
 
 
 def read_traces(paths: PathLike | Iterable[PathLike]) -> Trace:

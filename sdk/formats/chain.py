@@ -1,8 +1,10 @@
 """Turns the steps of a forward pass into layers. Every importer builds its network here."""
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from ouroboros.arrays import Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.network import MAX_LAYERS, MAX_WIDTH, Layer, Network
+from ouroboros.source import Source, Stage, Step, times
 
 # Constants are not folded together if they exceed what is left of them by this factor: they
 # absorb low bits in the source, and the folded layer would not.
@@ -28,48 +31,42 @@ def unsupported(kind: str) -> InputError:
     return InputError(f"this type of node is not supported; {advice}")
 
 
+def stated_names(entries: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """The `inputs` and `outputs` that an export lists in JSON, among a file's keys and texts."""
+    names = {}
+    for key, text in entries:
+        if key in ("inputs", "outputs"):
+            with suppress(ValueError, RecursionError):
+                listed = json.loads(text)
+                if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+                    names[key] = listed
+    return names
+
+
 class SeveralRows(InputError):
     """A matrix is applied to each of several rows, which may be a batch of fixed size."""
 
 
-@dataclass(frozen=True)
-class _Affine:
-    """weight @ values + bias. A `weight` of one dimension is a diagonal."""
-
-    weight: Floats
-    bias: Floats | None = None
-
-    def layer(self, activation: str = "linear", parameters: Sequence[float] = ()) -> Layer:
-        weight = np.diag(self.weight) if self.weight.ndim == 1 else self.weight
-        bias = np.zeros(len(weight)) if self.bias is None else self.bias
-        return Layer(weight, bias, activation, parameters)
-
-
-def _times(weight: Floats, values: Floats) -> Floats:
-    return weight * values if weight.ndim == 1 else weight @ values
-
-
-def _folded(first: _Affine, second: _Affine) -> _Affine | None:
+def _folded(first: Step, second: Step) -> Step | None:
     """Both steps as one, or None where that would hide more than a rounding of each number."""
     if first.weight.ndim == second.weight.ndim == 2:
         return None
     if first.bias is None and second.weight.ndim == 1 and (second.weight == 1).all():
-        return _Affine(first.weight, second.bias)
+        return Step(first.weight, second.bias)
     if max(np.abs(first.weight).max(), np.abs(second.weight).max()) > MAX_FACTOR:
         return None
     weight = first.weight * (second.weight[:, None] if first.weight.ndim == 2 else second.weight)
     if first.bias is None:
-        return _Affine(weight, second.bias)
-    added = np.zeros(len(weight)) if second.bias is None else second.bias
-    bias = _times(second.weight, first.bias) + added
-    before = _times(np.abs(second.weight), np.abs(first.bias)) + np.abs(added)
+        return Step(weight, second.bias)
+    bias = times(second.weight, first.bias) + second.offset
+    before = times(np.abs(second.weight), np.abs(first.bias)) + np.abs(second.offset)
     after = np.abs(bias) + np.abs(weight).reshape(len(weight), -1).sum(axis=1)
     if (before > MAX_CANCELLATION * after).any() or before.max() > _FLOAT32.max:
         return None
-    return _Affine(weight, bias)
+    return Step(weight, bias)
 
 
-def _ternary(step: _Affine) -> _Affine:
+def _ternary(step: Step) -> Step:
     """Ahead of a sign, each row may be divided by any number above 0. This undoes what batch
     normalisation did to weights of -1, 0 and 1, and leaves any others alone."""
     sizes = np.abs(step.weight).reshape(len(step.weight), -1)
@@ -77,9 +74,9 @@ def _ternary(step: _Affine) -> _Affine:
     if ((sizes != 0) & (sizes < scale[:, None] * (1 - 2.0**-22))).any():
         return step
     if step.bias is None:
-        return _Affine(np.sign(step.weight))
+        return Step(np.sign(step.weight))
     bias = np.clip(step.bias / scale, -_FLOAT32.max, _FLOAT32.max)
-    return _Affine(np.sign(step.weight), bias)
+    return Step(np.sign(step.weight), bias)
 
 
 def _finite(values: ArrayLike) -> Floats:
@@ -92,15 +89,18 @@ def _finite(values: ArrayLike) -> Floats:
 
 class Chain:
     """Follows one tensor from the input on. Its values stay in row-major order throughout.
-    With `rows` above 1, the first dimension is a batch of that size, and no step may mix it."""
+    With `rows` above 1, the first dimension is a batch of that size, and no step may mix it.
+    `types` are those that the source computes in."""
 
-    def __init__(self, shape: Sequence[int], rows: int = 1) -> None:
-        self.rows = rows
+    def __init__(self, shape: Sequence[int], types: Iterable[str], rows: int = 1) -> None:
+        self.rows, self.types = rows, set(types)
         self.shape: tuple[int, ...] = ()
         self._resize(shape)
         self._centre: Floats | None = None
         self._layers: list[Layer] = []
-        self._open: _Affine | None = None
+        self._stages: list[Stage] = []  # One for each layer.
+        self._steps: list[Step] = []  # The source's own steps since the last layer.
+        self._open: Step | None = None  # The same, folded into one.
         self._clip: tuple[float, float] | None = None  # Applies after `_open`.
 
     @property
@@ -118,25 +118,35 @@ class Chain:
             raise InputError("it reorders values; only dimensions of size 1 may move")
         self._resize([self.shape[axis] for axis in order])
 
-    def add(self, constant: ArrayLike) -> None:
+    def cast(self, to: str) -> None:
+        """The copy starts by rounding its inputs to float32. Any later such cast is a step."""
+        narrows = to == "float32" and "float64" in self.types
+        self.types.add(to)
+        if narrows and not (self._centre is None and self._open is None and not self._layers):
+            self._then(Step(np.ones(self.width), more_roundings=1))
+
+    def add(self, constant: ArrayLike, roundings: int = 0) -> None:
+        """The constant itself may pass through that many more `roundings`."""
         offset = self._spread(constant)
         if self._centre is None and self._open is None and not self._layers:
             self._centre = to_float32(-offset).astype(np.float64)
             offset = offset + self._centre  # What float32 cannot hold of a float64.
         awaits_bias = self._open and self._open.bias is None and self._clip is None
         if offset.any() or awaits_bias:  # A bias keeps even the signs of its zeros.
-            self._then(_Affine(np.ones(self.width), offset))
+            self._then(Step(np.ones(self.width), offset, cancelled=roundings * np.abs(offset)))
 
     def multiply(self, constant: ArrayLike) -> None:
         factor = self._spread(constant)
         if (factor != 1).any():
-            self._then(_Affine(factor))
+            self._then(Step(factor))
 
     def divide(self, constant: ArrayLike) -> None:
         divisor = _finite(constant)
         if (np.abs(divisor) < 1 / float(_FLOAT32.max)).any():
             raise InputError("it divides by zero, or by a number too near it")
-        self.multiply(1 / divisor)
+        factor = self._spread(1 / divisor)
+        if (factor != 1).any():
+            self._then(Step(factor, more_roundings=1))
 
     def subtract(self, constant: ArrayLike) -> None:
         self.add(-_finite(constant))
@@ -158,7 +168,10 @@ class Chain:
         if not (variance + eps > 0).all():
             raise InputError("its variance is not above 0")
         self.subtract(mean)
-        self.multiply(scale / np.sqrt(variance + eps))
+        # Runtimes compute values * factor + (bias - mean * factor), and the factor in float32.
+        factor = self._spread(scale / np.sqrt(variance + eps))
+        cancelled = 2 * np.abs(factor * self._spread(mean)) + np.abs(self._spread(bias))
+        self._then(Step(factor, more_roundings=6, cancelled=cancelled))
         self.add(bias)
 
     def dense(self, weight: ArrayLike, bias: ArrayLike | None = None) -> None:
@@ -175,7 +188,7 @@ class Chain:
                 "a dense layer takes all the values as one row"
             )
         self._resize((*self.shape[:-1], len(matrix)))
-        self._then(_Affine(matrix, None if bias is None else self._spread(bias)))
+        self._then(Step(matrix, None if bias is None else self._spread(bias)))
 
     def matmul(self, weight: ArrayLike, on_right: bool) -> None:
         """values @ weight, or weight @ values, with numpy's rules for shapes."""
@@ -210,18 +223,20 @@ class Chain:
     def activate(self, activation: str, *parameters: float) -> None:
         if self._clip is not None:
             self._close()
-        self._append((self._open or _Affine(np.ones(self.width))).layer(activation, parameters))
+        self._append(self._open or Step(np.ones(self.width)), activation, parameters)
 
     def sign(self, at_zero: int = 0) -> None:
         if self._clip is not None and self._clip[0] < 0 < self._clip[1]:
             self._clip = None  # It changes no sign.
-        step = _ternary(self._open or _Affine(np.ones(self.width)))
+        step = _ternary(self._open or Step(np.ones(self.width)))
         shifts = np.zeros(1) if step.bias is None else np.unique(step.bias)
         only_shifts = step.weight.ndim == 1 and (step.weight == 1).all() and self._clip is None
         if self._ends_in_sign() and only_shifts and len(shifts) == 1 and abs(shifts[0]) < 1:
             last = self._layers.pop()  # As in sign(sign(z) + 0.5), which says what 0 becomes.
             at_zero = int(last.parameters[0] or np.sign(shifts[0]) or at_zero)
-            return self._append(Layer(last.weight, last.bias, "sign", [at_zero]))
+            self._steps = list(self._stages.pop().steps)
+            sums = Step(last.weight.astype(np.float64), last.bias.astype(np.float64))
+            return self._append(sums, "sign", [at_zero])
         if self._clip is None:
             self._open = step
         self.activate("sign", at_zero)
@@ -248,14 +263,14 @@ class Chain:
             low, high = (min(max(end, low), high) for end in self._clip)
         if not low < high:
             raise InputError(f"a clip needs low < high, not {low:g} and {high:g}")
-        self._open = self._open or _Affine(np.ones(self.width))
+        self._open = self._open or Step(np.ones(self.width))
         self._clip = (low, high)
 
-    def network(self) -> Network:
+    def source(self) -> Source:
         if not self._layers or self._ends_in_sign():
-            self._open = self._open or _Affine(np.ones(self.width))
+            self._open = self._open or Step(np.ones(self.width))
         self._close()
-        return Network(self._layers, self._centre)
+        return Source(Network(self._layers, self._centre), self._stages, frozenset(self.types))
 
     def _resize(self, shape: Sequence[int]) -> None:
         shape = tuple(int(size) for size in shape)
@@ -281,24 +296,31 @@ class Chain:
         self._resize(added + self.shape)
         return spread.flatten()
 
-    def _then(self, step: _Affine) -> None:
+    def _then(self, step: Step) -> None:
         both = _folded(self._open, step) if self._open and self._clip is None else None
         if both is None:
             self._close()
         self._open = both or step
+        if self._steps and self._steps[-1].bias is None and step.only_shifts:
+            last = self._steps.pop()  # A runtime may add it anywhere in the sum.
+            step = replace(last, bias=step.bias, cancelled=last.cancelled + step.cancelled)
+        self._steps.append(step)
 
     def _close(self) -> None:
         if self._open is None:
             return
         if self._clip is None:
-            self._append(self._open.layer())
+            self._append(self._open, "linear")
         elif self._clip == (0, math.inf):
-            self._append(self._open.layer("relu"))
+            self._append(self._open, "relu")
         else:
-            self._append(self._open.layer("clip", self._clip))
+            self._append(self._open, "clip", self._clip)
 
-    def _append(self, layer: Layer) -> None:
+    def _append(self, sums: Step, activation: str, parameters: Sequence[float] = ()) -> None:
         if len(self._layers) == MAX_LAYERS:
             raise InputError(f"the network has more layers than the limit of {MAX_LAYERS}")
-        self._layers.append(layer)
+        weight = np.diag(sums.weight) if sums.weight.ndim == 1 else sums.weight
+        self._layers.append(Layer(weight, sums.offset, activation, parameters))
+        self._stages.append(Stage(self._steps, parameters))
+        self._steps = []
         self._open = self._clip = None

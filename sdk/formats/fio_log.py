@@ -11,7 +11,10 @@ import numpy as np
 from ouroboros.arrays import Flags, Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
-from ouroboros.formats.rows import MAX_LINES_ABOVE, opened_lines
+from ouroboros.formats.opening import opened
+from ouroboros.formats.tables.reader import is_text
+from ouroboros.formats.tables.table import MAX_LINES_ABOVE, log
+from ouroboros.formats.tables.text import lines_of
 
 # Milliseconds, nanoseconds, direction and size; then perhaps offset, priority and issue time.
 _LINE = re.compile(r"(\d{1,18}) (\d{1,18}) ([012]) (\d{1,18})( (0x)?[\da-f]+){0,3}")
@@ -33,16 +36,16 @@ def _fields(line: str) -> re.Match[str] | None:
 
 
 def is_fio_log(path: PathLike) -> bool:
-    with place(path), opened_lines(path) as lines:
-        return any(map(_fields, islice(lines, MAX_LINES_ABOVE)))
+    with place(path), opened(path, "rb") as file:
+        return is_text(path) and any(map(_fields, islice(lines_of(file), MAX_LINES_ABOVE)))
 
 
 def read_fio_log(path: PathLike) -> Requests:
     values = array("d")
-    with place(path), opened_lines(path) as lines:
+    with place(path), opened(path, "rb") as file:
         if _OTHER_LOG.search(Path(path).name):
             raise InputError("by its name it holds no latencies: give the _lat or the _clat log")
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines_of(file), 1):
             if found := _fields(line):
                 if not int(found[4]):
                     raise InputError("it holds averages: run fio without log_avg_msec")
@@ -51,6 +54,7 @@ def read_fio_log(path: PathLike) -> Requests:
                 raise InputError(f"line {number} is not 'time, latency, direction, size, ...'")
         milliseconds, nanoseconds, direction = np.array(values).reshape(-1, 3).T
         order = np.argsort(milliseconds, kind="stable")  # Jobs may share a file.
+    log.info("read %s requests from %s", f"{len(order):,}", path)
     latency = nanoseconds[order] / 1000
     # Times since 1970 lose their high bits, or a double would not hold their microseconds.
     earliest = 1000 * (milliseconds[order] % 2**36)

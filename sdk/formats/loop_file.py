@@ -5,12 +5,20 @@ from pathlib import Path
 from ouroboros.closed_loop import ClosedLoop, Goal
 from ouroboros.errors import InputError, Rejected, place
 from ouroboros.files import PathLike
-from ouroboros.formats.networks import load_network
+from ouroboros.formats.networks import files_of, load_source
 from ouroboros.formats.toml_file import as_table, as_tables, read_toml
 from ouroboros.model import load
 
 _NAMED = ("initial", "rates", "controls", "disturbances", "definitions")
 _CONTROLLER = ("network", "period", "inputs", "outputs")
+
+
+def files_of_loop(path: PathLike) -> list[Path]:
+    """Of a file that `load_loop` has read: itself, and those of its controller."""
+    return [
+        Path(path),
+        *files_of(Path(path).parent / read_toml(Path(path))["controller"]["network"]),
+    ]
 
 
 def load_loop(path: PathLike) -> ClosedLoop:
@@ -30,7 +38,7 @@ def load_loop(path: PathLike) -> ClosedLoop:
                 raise InputError("'network' must be the path of a file")
             file = Path(path).parent / name
             try:
-                network = load(file) if file.suffix.lower() == ".ouro" else load_network(file)
+                network = load(file) if file.suffix.lower() == ".ouro" else load_source(file)
             except Rejected as rejection:
                 raise InputError(f"{file}: {rejection}") from None
         return ClosedLoop(network, goals=goals, **controller, **tree)

@@ -3,16 +3,21 @@
 import gzip
 import os
 import sys
+import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ouroboros import comparison
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike, write_atomically
 from ouroboros.formats.opening import is_packed, opened
 from ouroboros.model import Model
-from ouroboros.network import Network
-from ouroboros.ranges import Box
+from ouroboros.network import SMOOTH, Network
+from ouroboros.ranges import Box, ends_of
+from ouroboros.source import Source
+from ouroboros.spec import Monotonicity
 
 if TYPE_CHECKING:
     import torch
@@ -27,37 +32,66 @@ def load_network(
     """Reads a torch module, or an .onnx or .nnet file, which may be packed (.gz).
 
     With `compare`, the result must agree with the source on sample inputs, where torch or ONNX
-    Runtime can run it. `domain` is where the network will be used: an .nnet file that scales its
-    inputs is refused if its limits do not contain that box.
+    Runtime can run it. `domain` is where the network will be used: samples come from there too, and
+    an .nnet file is refused if it would clamp an input there.
     """
+    found = load_source(source, centred=True, runs=compare)
+    with about(source):
+        found.confirm_unclamped(domain or {})
+        if compare:
+            comparison.compare(found, ends_of(domain or {}))
+    return found.network
+
+
+def load_source(
+    source: "PathLike | torch.nn.Module", *, centred: bool = False, runs: bool = True
+) -> Source:
+    """`centred` is as for `read_nnet`. Without `runs`, ONNX Runtime is not loaded."""
     if not isinstance(source, str | os.PathLike):
         if "torch" not in sys.modules or not isinstance(source, sys.modules["torch"].nn.Module):
             raise InputError(f"a network is a path or a torch.nn.Module, not {type(source)}")
         from ouroboros.formats.torch_module import read_module
 
-        return read_module(source, compare)
+        return read_module(source)
 
     path = Path(source)
     with place(path):
-        name = path.name.lower().removesuffix(".gz")
-        if name.endswith(".nnet"):
+        if _is_named(path, ".nnet"):
             from ouroboros.formats.nnet import read_nnet
 
-            return read_nnet(_read(path), domain)
-        if not name.endswith(".onnx"):
+            return read_nnet(_read(path), centred)
+        if not _is_named(path, ".onnx"):
             raise InputError("the name of a network must end in .onnx, .nnet, .onnx.gz or .nnet.gz")
-        from ouroboros.formats.comparison import compare_with_onnx_runtime
         from ouroboros.formats.onnx_reader import read_onnx
+        from ouroboros.formats.onnx_runner import runnable
 
         graph = read_onnx(_read(path), path.parent)
-        if compare:
-            compare_with_onnx_runtime(graph)
-        return graph.network
+        return runnable(graph) if runs else graph.source
+
+
+def files_of(network: PathLike) -> list[Path]:
+    """The file of a network or a bundle, and any others that hold its weights."""
+    if not _is_named(path := Path(network), ".onnx"):
+        return [path]
+    from ouroboros.formats.onnx_reader import external_files
+
+    with place(path):
+        return [path, *external_files(_read(path), path.parent)]
+
+
+def _is_named(path: Path, suffix: str) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(suffix)
+
+
+def about(source: object) -> AbstractContextManager[None]:
+    """Puts the name of a file in front of errors."""
+    return place(source) if isinstance(source, str | os.PathLike) else nullcontext()
 
 
 def save_network(model: Network | Model, path: PathLike, to: str) -> None:
     """Writes `onnx` or `nnet` atomically, packed if the name ends in .gz; or, of a Model, a `c`
-    source and its header. The files have no proof."""
+    source and its header. The files have no proof. It warns if a Model's proof does not hold for
+    other programs that run the file."""
     if (to := choice("format", to, FORMATS)) == "c":
         if not isinstance(model, Model):
             raise InputError("only a proved model can be written as C: verify the network first")
@@ -67,19 +101,42 @@ def save_network(model: Network | Model, path: PathLike, to: str) -> None:
     network = model.network if isinstance(model, Model) else model
     if not isinstance(network, Network):
         raise InputError(f"{to} cannot hold a network in integer arithmetic: export it to c")
-    domain = model.specs.inputs if isinstance(model, Model) else None
+    domain = model.served.inputs if isinstance(model, Model) else None
     names: dict[str, Sequence[str]] = {}
     if isinstance(model, Model):
-        names = {"inputs": list(model.specs.inputs), "outputs": model.specs.outputs}
+        names = {"inputs": list(model.served.inputs), "outputs": model.served.outputs}
+    lost = proof_lost(model, to) if isinstance(model, Model) else ""
     if to == "onnx":
         from ouroboros.formats.onnx_writer import write_onnx
 
-        content = write_onnx(network, names)
+        content = write_onnx(network, names, lost)
     else:
         from ouroboros.formats.nnet import write_nnet
 
         content = write_nnet(network, domain, names)
     write_atomically(path, gzip.compress(content, mtime=0) if is_packed(path) else content)
+    if lost:
+        warnings.warn(lost, stacklevel=2)
+
+
+def proof_lost(model: Model, to: str) -> str:
+    """Why the proof does not cover a run of the exported file, in float32 with any order of
+    summation; empty if it does."""
+    network, found = model.network, zip(model.specs.specs, model.proved, strict=False)
+    causes = ["it is over the real numbers, and ignores rounding"] * (model.arithmetic == "real")
+    if smooth := sorted({layer.activation for layer in network.layers} & {*SMOOTH}):
+        causes.append(
+            f"other runtimes have their own {' and '.join(smooth)}, with no stated error (a "
+            "sigmoid can give 1.0000002)"
+        )
+    if any(isinstance(spec, Monotonicity) and not tolerance for spec, tolerance in found):
+        causes.append(
+            "monotonicity with a tolerance of 0 needs every row summed in the same order, and "
+            "elsewhere a row's last bits may depend on its batch"
+        )
+    if to == "nnet" and isinstance(network, Network) and network.centre.any():
+        causes.append("the file has the inputs' centre inside its biases, which rounds differently")
+    return f"the proof does not carry over: {'; '.join(causes)}" if causes else ""
 
 
 def _read(path: Path) -> bytes:

@@ -8,19 +8,20 @@ import io
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ouroboros.arrays import Floats, to_float32
 from ouroboros.errors import InputError, place
-from ouroboros.formats.chain import Chain
+from ouroboros.formats.chain import Chain, stated_names
 from ouroboros.network import MAX_LAYERS, MAX_WIDTH, Layer, Network
-from ouroboros.ranges import Box
+from ouroboros.ranges import Box, Range
+from ouroboros.source import Source
 
-# A comment that tells which centre went into the first biases. Any centre gives the same function
-# over the reals, so a wrong one can only change the rounding.
+# A comment that tells which centre went into the first biases. No other reader knows it, so no
+# verdict depends on it. `load_network` uses it to give back the bits that were exported.
 _CENTRE = "// The first biases include this centre:"
 _LARGEST = float(np.finfo(np.float32).max)
 _MAX_LINES = 1 << 21
@@ -65,6 +66,8 @@ class _Lines:
         self._file = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
         self._number = 0
         self.centre: _Line | None = None
+        self.comments: list[tuple[str, str]] = []  # Of the form `// key: text`, above the header.
+        self.next: _Line | None = None
         self.next = self._read()
 
     def take(self, what: str) -> _Line:
@@ -84,22 +87,26 @@ class _Lines:
                 raise line.fault("the line or the file is longer than the limit")
             if line.text.startswith(_CENTRE):
                 self.centre = _Line(self._number, line.text.removeprefix(_CENTRE))
-            elif line.text.strip(", \t") and not line.text.startswith("//"):
-                return line
+            elif not line.text.startswith("//"):
+                if line.text.strip(", \t"):
+                    return line
+            elif self.next is None:
+                key, _, rest = line.text.lstrip("/ ").partition(":")
+                self.comments.append((key, rest))
         return None
 
 
-def read_nnet(content: bytes, domain: Box | None = None) -> Network:
-    """If the file scales its inputs, the `domain` must lie within the file's limits."""
+def read_nnet(content: bytes, centred: bool = False) -> Source:
+    """With `centred`, the copy gets back the centre that an export moved into the biases."""
     try:
-        return _read(_Lines(content), domain)
+        return _read(_Lines(content), centred)
     except UnicodeDecodeError:
         raise InputError(
             "it is not UTF-8 text: save it as UTF-8, or end its name in .gz if it is packed"
         ) from None
 
 
-def _read(lines: _Lines, domain: Box | None) -> Network:
+def _read(lines: _Lines, centred: bool) -> Source:
     counts = lines.take("the number of layers")
     depth = counts.values("the number of layers")[0]
     if depth not in range(1, MAX_LAYERS + 1):
@@ -111,49 +118,56 @@ def _read(lines: _Lines, domain: Box | None) -> Network:
     )
     # Files for NeuralVerification.jl often have a lone 0 on each of these lines.
     spans = set(ranges.values("the ranges").tolist())
-    scaled = means.values("the means").any() or spans not in ({0}, {1})
-    if flag.text == "This line extraneous" and widths[0] == widths[-1] and lines.next:
+    scaled = bool(means.values("the means").any()) or spans not in ({0}, {1})
+    by_julia = flag.text == "This line extraneous"
+    if by_julia and widths[0] == widths[-1] and lines.next:
         # Its writer, which leaves that mark, gives the size of the output for the input too.
         widths[0] = len(lines.next.values("a row of weights"))
 
-    chain = Chain((1, widths[0]))
+    chain = Chain((1, widths[0]), ["float64"])
+    is_filled_in = scaled or (spans == {1} and not by_julia)
     if scaled:
         mean = means.values("the means of the inputs and the output", widths[0] + 1)
         span = ranges.values("the ranges of the inputs and the output", widths[0] + 1)
-        _confirm_within(domain or {}, lows, highs, widths[0])
         chain.subtract(mean[:-1])
         with place(f"line {ranges.number}"):
             chain.divide(span[:-1])
+    limits = _limits(lows, highs, widths[0], scaled) if is_filled_in else []
     for k, (inputs, outputs) in enumerate(pairwise(widths), 1):
         row, bias = f"a row of weights of layer {k}", f"a bias of layer {k}"
         weights = np.array([lines.values(row, inputs) for _ in range(outputs)])
         biases = np.concatenate([lines.values(bias, 1) for _ in range(outputs)])
         if k > 1:
             chain.relu()
-        elif lines.centre and not scaled:
+        elif centred and lines.centre and not scaled:
             centre = lines.centre.values("the centre", inputs)
-            chain.subtract(centre)
-            biases = biases + _products(weights, centre)
+            if (restored := _before_export(biases, _products(weights, centre))) is not None:
+                chain.subtract(centre)
+                biases = restored
         chain.dense(weights, biases)
     if lines.next:
         raise lines.next.fault("the network is complete, but the file goes on")
     if scaled:
         chain.multiply(span[-1])
         chain.add(mean[-1])
-    return chain.network()
+    return replace(chain.source(), names=stated_names(lines.comments), limits=limits)
 
 
-def _confirm_within(domain: Box, lows: _Line, highs: _Line, width: int) -> None:
-    """Beyond its limits the file's network clamps its inputs, and the imported one does not."""
-    low = lows.values("the minima", width, math.inf)
-    high = highs.values("the maxima", width, math.inf)
-    for (name, side), least, most in zip(domain.items(), low, high, strict=False):
-        if float(side.low) < least or float(side.high) > most:
-            raise (lows if float(side.low) < least else highs).fault(
-                f"the spec has {name} in {side}, but the file limits it to [{least:.10g}, "
-                f"{most:.10g}] before it scales it. If the spec is in scaled units, set the "
-                "file's means to 0 and its ranges to 1"
-            )
+def _limits(lows: _Line, highs: _Line, width: int, scaled: bool) -> list[Range]:
+    """In a file that does not scale, a lone 0 stands for no limits."""
+    if not scaled and {lows.text.strip(", "), highs.text.strip(", ")} <= {"0", "0.0"}:
+        return []
+    low = lows.values("the minima", width, math.inf).clip(-_LARGEST, _LARGEST)
+    high = highs.values("the maxima", width, math.inf).clip(-_LARGEST, _LARGEST)
+    with place(f"lines {lows.number} and {highs.number}"):
+        return list(map(Range, low.tolist(), high.tolist()))
+
+
+def _before_export(biases: Floats, moved: Floats) -> Floats | None:
+    """The float32 biases from which an export took `moved`; None if there were none such."""
+    restored = to_float32(biases + moved).astype(np.float64)
+    fits = np.abs(restored - moved - biases) <= 2.0**-50 * (np.abs(biases) + np.abs(moved))
+    return restored if fits.all() else None
 
 
 def _products(weights: Floats, centre: Floats) -> Floats:

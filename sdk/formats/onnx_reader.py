@@ -2,14 +2,14 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ouroboros.errors import InputError
-from ouroboros.formats.chain import BRANCH, Chain, SeveralRows, unsupported
+from ouroboros.formats.chain import BRANCH, Chain, SeveralRows, stated_names, unsupported
 from ouroboros.formats.onnx_constants import EVALUATORS, RESHAPES, Node
 from ouroboros.formats.onnx_schema import decode
 from ouroboros.formats.onnx_steps import ATTRIBUTES, COMPARISONS, EITHER_SIDE, STEPS, TRAINING
@@ -23,7 +23,8 @@ from ouroboros.formats.onnx_tensors import (
     read_attribute,
     read_tensor,
 )
-from ouroboros.network import MAX_WIDTH, Network
+from ouroboros.network import MAX_WIDTH
+from ouroboros.source import Source
 
 _MAX_NODES = 10_000
 _MAX_BATCH = 4096
@@ -43,7 +44,7 @@ class _Flow:
 class Graph:
     """A network, and what it takes to run the model that it came from."""
 
-    network: Network
+    source: Source
     model: Message
     input_name: str
     input_shape: tuple[int, ...]
@@ -61,8 +62,8 @@ def read_onnx(content: bytes, folder: Path) -> Graph:
     name, source = _input(model.graph)
 
     def read(rows: int) -> Graph:
-        network = _Walk(model, folder, name, source, rows).network()
-        return Graph(network, model, name, source.shape, source.element, rows)
+        found = replace(_Walk(model, folder, name, source, rows).source(), names=_names(model))
+        return Graph(found, model, name, source.shape, source.element, rows)
 
     # A fixed first dimension is a batch, unless the whole tensor is the input of one network.
     if len(source.shape) < 2 or not 1 < source.shape[0] <= _MAX_BATCH:
@@ -71,6 +72,18 @@ def read_onnx(content: bytes, folder: Path) -> Graph:
         with suppress(SeveralRows):
             return read(rows=1)
     return read(rows=source.shape[0])
+
+
+def _names(model: Message) -> dict[str, list[str]]:
+    return stated_names((entry.key, entry.value) for entry in model.metadata_props)
+
+
+def external_files(content: bytes, folder: Path) -> list[Path]:
+    """Those that hold a model's weights."""
+    graph = decode(content).graph
+    tensors = [*graph.initializer, *(each.t for node in graph.node for each in node.attribute)]
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    return [folder / name for name in {each.value for each in entries if each.key == "location"}]
 
 
 def _input(graph: Message) -> tuple[str, _Flow]:
@@ -113,9 +126,9 @@ class _Walk:
         self._values: dict[str, Tensor | _Flow] = {name: source}
         self._bytes = 0
         self._head = name  # The end of the chain so far.
-        self._chain = Chain(source.shape, rows)
+        self._chain = Chain(source.shape, [source.element.name], rows)
 
-    def network(self) -> Network:
+    def source(self) -> Source:
         for position, node in _needed(self._graph):
             kind = node.op_type if node.domain in _STANDARD else f"{node.domain}.{node.op_type}"
             where = f"node {node.name!r}" if node.name else f"node {position + 1}"
@@ -133,7 +146,7 @@ class _Walk:
             raise InputError(f"the graph must have one output, but has {len(outputs)}: {names}")
         if outputs != [self._head]:
             raise InputError(f"the output {outputs[0]!r} is not computed from the input's values")
-        return self._chain.network()
+        return self._chain.source()
 
     def _visit(self, node: Message, kind: str) -> None:
         if kind in self._functions or not (kind in STEPS or kind in EVALUATORS or kind == "Shape"):

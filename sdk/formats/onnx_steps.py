@@ -8,7 +8,7 @@ import numpy as np
 from ouroboros.errors import InputError
 from ouroboros.formats.chain import Chain
 from ouroboros.formats.onnx_constants import RESHAPES, Node, reshaped
-from ouroboros.formats.onnx_tensors import DOUBLE, FLOAT, Tensor
+from ouroboros.formats.onnx_tensors import DOUBLE, FLOAT, Tensor, element_type
 
 TRAINING = "it is in training mode; export the model in inference (eval) mode"
 _OLD_BROADCAST = ("broadcast",)
@@ -58,10 +58,11 @@ def _gemm(chain: Chain, node: Node) -> None:
         raise InputError(f"it takes two matrices, not the shapes {chain.shape} and {weight.shape}")
     if node.attributes.get(own):
         chain.transpose((1, 0))
-    weight = weight.astype(np.float64) * node.attributes.get("alpha", 1.0)
     chain.matmul(weight.T if node.attributes.get(other) else weight, on_right=node.flowing == 0)
+    chain.multiply(alpha := node.attributes.get("alpha", 1.0))
     if bias is not None:
-        chain.add(bias.astype(np.float64) * node.attributes.get("beta", 1.0))
+        scaled = bias.astype(np.float64) * node.attributes.get("beta", 1.0)
+        chain.add(scaled, roundings=max(weight.shape) * (alpha != 1))
 
 
 def _batch_norm(chain: Chain, node: Node) -> None:
@@ -84,9 +85,10 @@ def _clip(chain: Chain, node: Node) -> None:
     chain.clip(-math.inf if low is None else low.item(), math.inf if high is None else high.item())
 
 
-def _cast(_: Chain, node: Node) -> None:
+def _cast(chain: Chain, node: Node) -> None:
     if node.attributes["to"] not in (FLOAT, DOUBLE):
         raise InputError("only a cast to float32 or float64 is supported; others round the values")
+    chain.cast(element_type(node.attributes["to"]).name)
 
 
 def _scaler(chain: Chain, node: Node) -> None:
@@ -94,6 +96,7 @@ def _scaler(chain: Chain, node: Node) -> None:
         raise InputError(f"it takes rows, not values of shape {chain.shape}")
     chain.subtract(node.attributes.get("offset", 0))
     chain.multiply(node.attributes.get("scale", 1))
+    chain.cast("float32")  # Its result is float32, whatever it takes.
 
 
 def _transpose(chain: Chain, node: Node) -> None:
@@ -105,6 +108,11 @@ def _compare(chain: Chain, node: Node) -> None:
     chain.compare(
         op if node.flowing == 0 else op.translate(str.maketrans("<>", "><")), _other(node)
     )
+
+
+def _where(chain: Chain, node: Node) -> None:
+    chain.types.add(node.constant(1).dtype.name)
+    chain.choose(node.constant(1), node.constant(2))
 
 
 COMPARISONS = {"Greater": ">", "GreaterOrEqual": ">=", "Less": "<", "LessOrEqual": "<="}
@@ -133,7 +141,7 @@ STEPS: dict[str, Callable[[Chain, Node], None]] = {
     "Tanh": lambda chain, _: chain.activate("tanh"),
     "Sign": lambda chain, _: chain.sign(),
     **dict.fromkeys(COMPARISONS, _compare),
-    "Where": lambda chain, node: chain.choose(node.constant(1), node.constant(2)),
+    "Where": _where,
     "Clip": _clip,
     "Max": lambda chain, node: chain.clip(chain.scalar(_other(node)), math.inf),
     "Min": lambda chain, node: chain.clip(-math.inf, chain.scalar(_other(node))),

@@ -15,9 +15,11 @@ IR_VERSION, OPSET = 8, 17
 _FLOAT_ATTRIBUTE, _INT_ATTRIBUTE = 1, 2
 
 
-def write_onnx(network: Network, names: Mapping[str, Sequence[str]]) -> bytes:
+def write_onnx(network: Network, names: Mapping[str, Sequence[str]], warning: str = "") -> bytes:
     """Each list of `names` becomes an entry of the metadata, in JSON."""
     model = ModelProto(ir_version=IR_VERSION, producer_name="ouroboros")
+    if warning:
+        model.metadata_props.add(key="warning", value=warning)
     model.opset_import.add(domain="", version=OPSET)
     for key, listed in names.items():
         model.metadata_props.add(key=key, value=json.dumps(list(listed), ensure_ascii=False))

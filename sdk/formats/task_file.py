@@ -7,14 +7,15 @@ from typing import Any
 from ouroboros.ball import Ball
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
-from ouroboros.formats.toml_file import as_table, as_tables, read_toml
+from ouroboros.formats.tables.table import OPTIONS, TableFile
+from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_text, read_toml
 from ouroboros.histogram import Histogram
 from ouroboros.ranges import Range, as_range
 from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet, label
 from ouroboros.task import SWITCHES, Task
 
 _TASK_KEYS = {
-    "data": ("path", "target", "columns", "holdout"),
+    "data": ("path", "target", "columns", "holdout", "shuffle", *OPTIONS),
     "model": ("hidden", "activation", "weights", "sparsity", "output_bits"),
     "train": ("objective", "threshold", "seed", "steps", "device", *SWITCHES),
 }
@@ -36,12 +37,21 @@ def load_spec(path: PathLike) -> SpecSet:
 
         return load_vnnlib(path)
     with place(path):
-        return _specs(_read(Path(path)))
+        return _specs(_checked(read_toml(Path(path))))
+
+
+def load_requirement(path: PathLike) -> SpecSet | str:
+    """Specs, or the canonical text that `inspect --spec` prints."""
+    if is_vnnlib(path):
+        return load_spec(path)
+    with place(path):
+        text = read_text(Path(path))
+        return text.strip() if text.lstrip().startswith("{") else _specs(_checked(parse_toml(text)))
 
 
 def load_task(path: PathLike) -> Task:
     with place(path):
-        tree = _read(Path(path))
+        tree = _checked(read_toml(Path(path)))
         specs = _specs(tree)
         settings = {key: value for part in _TASK_KEYS for key, value in tree.get(part, {}).items()}
         if "data" not in tree:
@@ -50,7 +60,10 @@ def load_task(path: PathLike) -> Task:
             as_table(tree["data"], _TASK_KEYS["data"], needed=("path", "target"))
             if not isinstance(settings["path"], str):
                 raise InputError("'path' must be text")
-        return Task(specs, Path(path).parent / settings.pop("path"), **settings)
+            data: PathLike = Path(path).parent / settings.pop("path")
+            if told := {key: settings.pop(key) for key in OPTIONS if key in settings}:
+                data = TableFile(data, **told)
+        return Task(specs, data, **settings)
 
 
 def load_histogram(path: PathLike) -> Histogram:
@@ -59,8 +72,7 @@ def load_histogram(path: PathLike) -> Histogram:
         return _histogram(read_toml(Path(path)))
 
 
-def _read(path: Path) -> Mapping[str, Any]:
-    tree = read_toml(path)
+def _checked(tree: Mapping[str, Any]) -> Mapping[str, Any]:
     as_table(tree, ("outputs", "inputs", "spec", *_TASK_KEYS), needed=("inputs",))
     for part, keys in _TASK_KEYS.items():
         with place(f"[{part}]"):

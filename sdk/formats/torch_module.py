@@ -3,15 +3,15 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import fx, nn
 
-from ouroboros.arrays import Float32s, Floats
+from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
-from ouroboros.formats import comparison
 from ouroboros.formats.chain import BRANCH, Chain, unsupported
 from ouroboros.formats.torch_steps import (
     LINEAR,
@@ -21,7 +21,7 @@ from ouroboros.formats.torch_steps import (
     STEPS,
     batch_norm,
 )
-from ouroboros.network import Network
+from ouroboros.source import Source
 
 # These are read through the functions that they call, which also covers their subclasses.
 _TRACED = (
@@ -47,7 +47,7 @@ def _users_code(failure: str) -> Iterator[None]:
         raise InputError(f"{failure}: {error}") from error
 
 
-def read_module(module: nn.Module, compare: bool) -> Network:
+def read_module(module: nn.Module) -> Source:
     """Works on a copy, in eval mode on the CPU. The input has the shape (1, features)."""
     for name, part in module.named_modules():
         if part._forward_hooks or part._forward_pre_hooks:
@@ -57,22 +57,28 @@ def read_module(module: nn.Module, compare: bool) -> Network:
             )
     with _users_code("cannot copy the module to the CPU"):
         root = nn.Sequential(copy.deepcopy(module)).cpu().eval()
-        is_double = any(each.dtype == torch.float64 for each in root.state_dict().values())
-        element = torch.float64 if is_double else torch.float32
-        root.to(element)
+        stored = [each for each in root.state_dict().values() if each.is_floating_point()]
+        types = {_type_name(each) for each in stored}
+        if types - {"float32", "float64"}:  # No verdict is about this run; it checks the import.
+            root.to(torch.float32)
+        matrices = (each for each in root.state_dict().values() if each.ndim == 2)
+        element = next(matrices, torch.zeros(())).dtype
     with torch.no_grad():
         with _users_code("forward must take one tensor, and no branch may depend on it"):
             graph = _Tracer().trace(root)
-        network = _Walk(root, graph).network()
+        source = _Walk(root, graph).source(types | {str(element).removeprefix("torch.")})
 
-        def run(rows: Float32s) -> Floats:
-            with _users_code(f"the module fails on an input of shape (1, {rows.shape[1]})"):
-                outputs = [root(torch.tensor(row[None], dtype=element)) for row in rows]
-                return np.array([each.double().numpy().ravel() for each in outputs])
+    @torch.no_grad()
+    def run(rows: Floats) -> Floats:
+        with _users_code(f"the module fails on an input of shape (1, {rows.shape[1]})"):
+            outputs = [root(torch.tensor(row[None], dtype=element)) for row in rows]
+            return np.array([each.double().numpy().ravel() for each in outputs])
 
-        if compare:
-            comparison.compare(network, run, "torch", half=False)
-    return network
+    return replace(source, runner="torch", runs=[run])
+
+
+def _type_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
 
 
 def _label(path: str, kind: str) -> str:
@@ -88,13 +94,15 @@ class _Walk:
         self._head = self._nodes[0]
         self._flowing = {self._head}
 
-    def network(self) -> Network:
+    def source(self, types: set[str]) -> Source:
         *nodes, output = self._nodes[1:]
         for node in nodes:  # The weights come first, since they tell the width of the input.
             if all(each in self._values for each in node.all_input_nodes):
                 with self._at(node):
                     self._evaluate(node)
-        chain = Chain((1, self._width(nodes)))
+        constants = (each for each in self._values.values() if isinstance(each, torch.Tensor))
+        types |= {_type_name(each) for each in constants if each.is_floating_point()}
+        chain = Chain((1, self._width(nodes)), types)
         self._values[self._head] = torch.zeros(chain.shape)
         for node in nodes:
             if node not in self._values:
@@ -102,7 +110,7 @@ class _Walk:
                     self._visit(node, chain)
         if output.args[0] is not self._head:
             raise InputError("forward must return one tensor: the result of its last step")
-        return chain.network()
+        return chain.source()
 
     def _evaluate(self, node: fx.Node) -> None:
         if node.op != "get_attr" and self._kind(node).endswith("_"):
@@ -151,6 +159,8 @@ class _Walk:
             if any(isinstance(each, torch.dtype) for each in (*arguments, *keywords.values())):
                 raise InputError("it reads the bits of the values as another type")
             chain.reshape(blank.shape)
+            if node.target in ("float", "double"):
+                chain.cast(_type_name(blank))
         elif first and node.target in STEPS:
             STEPS[node.target](chain, *arguments[1:], **keywords)
         elif second and node.target in REVERSED_STEPS:

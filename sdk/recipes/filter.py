@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ouroboros import _runtime
 from ouroboros.arrays import Floats, Keys
 from ouroboros.bundle import encode_kind
-from ouroboros.errors import InputError, confirm_torch
+from ouroboros.errors import InputError, choice, confirm_torch
 from ouroboros.filter import Filter, check_filter
-from ouroboros.formats.filter_keys import FilterKeys, KeyForm, form_of
+from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm, form_of
 from ouroboros.histogram import Histogram
 from ouroboros.recipes.filter_budget import Bloom, Rates
 from ouroboros.recipes.filter_networks import SHAPES, Search, weight_bytes
@@ -33,7 +33,8 @@ class Settings:
     """As the arguments of `build_filter`."""
 
     fpr: float
-    near_fpr: float
+    queries: str | None
+    near_fpr: float | None
     histogram: Histogram | None
     hidden: Sequence[int] | None
     share: float | None
@@ -41,7 +42,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         _confirm_within("fpr, a share such as 0.01,", self.fpr, 1e-9, 0.5)
-        _confirm_within("the rate near keys", self.near_fpr, self.fpr, 1)
+        _confirm_within("the rate near keys", self.worst_fpr, self.fpr, 1)
+        if self.queries is not None:
+            choice("kind of queries", self.queries, ["uniform"])
+        if self.queries is not None and self.histogram is not None:
+            raise InputError("the queries are uniform or follow a histogram, not both")
         _confirm_within("the seed", self.seed, 0, 2**63 - 1, numbers.Integral)
         if self.share is not None:
             _confirm_within("the network's share", self.share, 1e-4, 0.9)
@@ -52,6 +57,13 @@ class Settings:
             _confirm_within("a hidden width", width, 1, MAX_WIDTH, numbers.Integral)
         if not isinstance(self.histogram, Histogram | None):
             raise InputError("the histogram must be an ouroboros.Histogram")
+
+    @property
+    def worst_fpr(self) -> float:
+        """For any queries. It is higher than `fpr` only if the user has stated theirs."""
+        if self.near_fpr is not None:
+            return self.near_fpr
+        return self.fpr if self.queries is None and self.histogram is None else 1.0
 
     @property
     def insists(self) -> bool:
@@ -72,8 +84,9 @@ def build_filter(
     fpr: float = 0.01,
     columns: Sequence[str] | None = None,
     features: object = None,
+    queries: str | None = None,
     histogram: Histogram | None = None,
-    near_fpr: float = 1.0,
+    near_fpr: float | None = None,
     hidden: Sequence[int] | None = None,
     share: float | None = None,
     seed: int = 0,
@@ -81,13 +94,14 @@ def build_filter(
     """A filter that its checker has accepted for all of `keys` (docs/filter.md).
 
     Keys are rows of numbers (a table's `columns`, or a two-dimensional array), uint64 values, or
-    bytes or strings with `features`. `fpr` is for queries that follow `histogram`, and are
-    otherwise uniform over the keys' bounding box. `near_fpr` caps the rate for any other queries.
+    bytes or strings with `features`. `fpr` holds for any queries, unless you state yours: with
+    `queries="uniform"`, over the keys' bounding box, or with a `histogram`. `near_fpr` caps the
+    rate for all others; alone, it means that yours are uniform.
 
     `hidden` and `share` fix the network's widths and the share of queries that it may pass; if that
     is not proved, it raises NotProved. With `hidden=()` the filter is plain.
     """
-    settings = Settings(fpr, near_fpr, histogram, hidden, share, seed)
+    settings = Settings(fpr, queries, near_fpr, histogram, hidden, share, seed)
     form = form_of(keys, columns, features)
     return build(form, form.read(keys, features), settings)
 
@@ -111,7 +125,7 @@ class _Builder:
         self, form: KeyForm, keys: FilterKeys, settings: Settings, report: Callable[[str], None]
     ) -> None:
         self._form, self._keys, self._settings, self._report = form, keys, settings, report
-        self._rates = Rates(float(settings.fpr), float(settings.near_fpr))
+        self._rates = Rates(float(settings.fpr), float(settings.worst_fpr))
         self._each_hash = _runtime.hashes_of(keys, settings.seed)
         self._hashes, self._firsts = np.unique(self._each_hash, return_index=True)
 
@@ -134,8 +148,8 @@ class _Builder:
         least = 2 * weight_bytes(inputs, SHAPES[0])
         if not settings.insists and self._rates.plain_bytes(len(self._hashes)) < least:
             return "so few keys do not pay for a network's weights"
-        if not settings.insists and settings.near_fpr == settings.fpr:
-            return "the rate near keys is to be no higher than elsewhere"
+        if not settings.insists and settings.worst_fpr == settings.fpr:
+            return "the rate is to hold for any queries; a network pays only for stated ones"
         confirm_torch()
         return ""
 
@@ -187,8 +201,8 @@ class _Builder:
         }
         tensors |= queries.tensors() | dict(network)
         notes = {"distinct_keys": len(self._hashes), **notes}
-        if form.column:
-            notes["key_column"] = form.column
+        if form.usual:
+            notes["key_column"] = form.usual
         if form.kind == "columns" and _lose_digits(self._keys.numbers):
             notes["warning"] = "numbers past 2^53 lose digits as float64; give such ids as uint64"
             self._report(f"warning: {notes['warning']}")

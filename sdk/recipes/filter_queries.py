@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats, Keys
 from ouroboros.errors import InputError, place, unknown
-from ouroboros.formats.filter_keys import FilterKeys, KeyForm
+from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm
 from ouroboros.histogram import Histogram
 from ouroboros.ranges import MAX_WHOLE, Box, Range
 from ouroboros.spec import Probability, SpecSet

@@ -14,12 +14,14 @@ from ouroboros.arrays import Floats
 from ouroboros.claims import Claim
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
-from ouroboros.formats.columns import locate
-from ouroboros.formats.table import peek, read_table, read_texts
+from ouroboros.formats.tables.columns import locate
+from ouroboros.formats.tables.reader import peek, read_table, read_texts
+from ouroboros.formats.tables.table import OPTIONS, Asked, TableFile
 from ouroboros.network import MAX_WIDTH
 from ouroboros.ranges import MAX_WHOLE, Range
-from ouroboros.recipes.trends import trends
+from ouroboros.resolution import blurred, log_floor
 from ouroboros.spec import as_names
+from ouroboros.trends import ranks, trends
 
 _MOST_CLASSES = 100
 _SIGNED = 'weights = "signed"  # Monotone by construction. "free" may fit better, and takes longer.'
@@ -45,9 +47,9 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
         table = read_table(data, [*names, target])
         table, aim = table[:, :-1], _numbers(target, table[:, -1])
     else:
-        labels, table = read_texts(data, target, names)
+        labels, table = read_texts(data, Asked(names, [target]))
         with place(f"{data}: column {target!r}"):
-            aim = _classes(labels)
+            aim = _classes(list(map(str, labels)))
     for name, column in zip(names, table.T, strict=True):
         if column.min() == column.max():
             left_out[name] = "it never changes"
@@ -62,6 +64,7 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
             f"target; it has {len(names)}"
         )
     ways = trends(table, aim.values) if len(aim.outputs) == 1 else [0] * len(names)
+    told, shuffle = TableFile.of(data), _is_sorted(table, aim)
     path = os.path.relpath(Path(data).parent.resolve() / Path(data).name, Path(folder).resolve())
     lines = [
         f"# A first task, drafted from {len(table):,} rows. docs/tasks.md has every key.",
@@ -71,7 +74,7 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
         "# least and greatest values in the data: widen them to what can really occur.",
         "[inputs]",
         *(
-            f"{_key(name)} = {_range(name, each)}"
+            f"{_key(name)} = {_range(name, each)}{_warning(each)}"
             for name, each in zip(names, table.T, strict=True)
         ),
         *(f"# Left out {_text(name)}: {why}." for name, why in left_out.items()),
@@ -79,7 +82,9 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
         "[data]",
         f"path = {_text(Path(path).as_posix())}",
         f"target = {_text(target)}",
-        "holdout = 0.2  # The last rows only measure quality, so shuffle a sorted file.",
+        *(f"{k} = {_text(v)}" for k in OPTIONS if (v := getattr(told, k)) is not None),
+        f"holdout = 0.2  # {'These' if shuffle else 'The last'} rows only measure quality.",
+        *["shuffle = true  # The file is sorted, so its last rows are not typical."] * shuffle,
         "",
         "[model]",
         "hidden = [32, 32]",
@@ -100,9 +105,14 @@ def _numbers(name: str, values: Floats) -> _Target:
     if np.isin(values, (0, 1)).all():
         return _Target("binary", "The output is a logit: above 0 means 1.", [name], values)
     low, median, high = np.quantile(values, [0.1, 0.5, 0.99])
-    if values.min() >= 0 and median >= 1 and high >= 10 * median and high >= 100 * max(low, 1):
-        why = "The target spans orders of magnitude, so the output is its logarithm."
-        return _Target("log-regression", why, [f"log_{name}"], np.log(np.maximum(values, 1)))
+    if values.min() >= 0:
+        floor = log_floor(values)
+        if median >= floor and high >= 10 * median and high >= 100 * max(low, floor):
+            why = "The target spans orders of magnitude, so the output is its logarithm."
+            values = np.log(np.maximum(values, floor))
+            return _Target("log-regression", why, [f"log_{name}"], values)
+    if why := blurred(values):
+        raise InputError(f"the target {name!r}: {why}")
     return _Target("regression", 'Or "binary", with a threshold.', [name], values)
 
 
@@ -120,6 +130,20 @@ def _classes(labels: Sequence[str]) -> _Target:
         )
     outputs = as_names("classes", classes.tolist())
     return _Target("classification", "One output for each class.", outputs, values.astype(float))
+
+
+def _is_sorted(table: Floats, aim: _Target) -> bool:
+    """Whether the last fifth of the rows is unlike the rest: in a column, or by a class."""
+    start = len(table) - max(len(table) // 5, 1)
+    columns = [*table.T, aim.values]
+    if not aim.objective.endswith("regression"):
+        columns += [1.0 * (aim.values == k) for k in np.unique(aim.values)]
+    for column in columns:
+        ranked = ranks(column)
+        move = abs(ranked[start:].mean() - ranked[:start].mean()) / ranked.std()
+        if move > max(0.5, 4 / (len(table) - start) ** 0.5) or (np.diff(column) >= 0).all():
+            return True
+    return False
 
 
 def _monotonicity(names: Sequence[str], ways: Sequence[int], aim: _Target) -> Iterator[str]:
@@ -168,7 +192,11 @@ def _range(name: str, column: Floats) -> str:
     return f"{{ range = {side}, integer = true }}" if whole else str(side)
 
 
-def _text(value: str | Sequence[str]) -> str:
+def _warning(column: Floats) -> str:
+    return f"  # Training refuses this: {why}." if (why := blurred(column)) else ""
+
+
+def _text(value: str | int | Sequence[str]) -> str:
     """TOML's strings are JSON's, but may not hold DEL."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 

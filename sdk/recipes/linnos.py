@@ -10,9 +10,9 @@ import numpy as np
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
-from ouroboros.formats.columns import pick_columns
 from ouroboros.formats.fio_log import Requests, is_fio_log, read_fio_log
-from ouroboros.formats.table import read_table
+from ouroboros.formats.tables.columns import pick_columns
+from ouroboros.formats.tables.reader import read_table
 from ouroboros.formats.task_file import load_spec
 from ouroboros.spec import SpecSet
 from ouroboros.task import Task
@@ -34,9 +34,9 @@ def collect_reads(logs: PathLike | Iterable[PathLike]) -> Floats:
     whose names differ only in the job's number are of one run, and share a queue."""
     parts, runs = [np.empty((0, len(COLUMNS)))], dict[str, list[Requests]]()
     given = [logs] if isinstance(logs, str | os.PathLike) else logs
-    for path in dict.fromkeys(Path(each).resolve() for each in given):
+    for real, path in {Path(each).resolve(): each for each in given}.items():
         if is_fio_log(path):
-            run = re.sub(r"(\.\d+)?\.log(\.gz)?$", "", str(path))
+            run = re.sub(r"(\.\d+)?\.log(\.gz)?$", "", str(real))
             runs.setdefault(run, []).append(read_fio_log(path))
             continue
         rows = read_table(path, COLUMNS, COLUMNS)

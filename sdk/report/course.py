@@ -20,17 +20,27 @@ _MEASURES = {
 }
 
 
+def _figure(note: object) -> str:
+    """Text in the place of a number could say anything."""
+    return str(note)[:40] if isinstance(note, int | float) else "?"
+
+
 def quality(notes: Mapping[str, object]) -> list[Markup]:
     rows = [
-        (name, str(notes[f"{part}_{name}"])[:40], meaning, f"{notes.get(f'{part}_rows')} {words}")
+        (
+            name,
+            _figure(notes[f"{part}_{name}"]),
+            meaning,
+            f"{_figure(notes.get(f'{part}_rows'))} {words}",
+        )
         for part, words in (("held_out", "held-out rows"), ("training", "training rows"))
         for name, meaning in _MEASURES.items()
         if f"{part}_{name}" in notes
     ]
     if not rows:
-        return [tag("p", "The model was trained elsewhere, and states no quality.")]
+        return [tag("p", "Its maker states no quality.")]
     note = "Measured by the maker. It is no part of the guarantee, and the checker does not see it."
-    return [table(["Measure", "Value", "Meaning", "On"], rows), aside(note)]
+    return [table(["Measure", "Value, not checked", "Meaning", "On"], rows), aside(note)]
 
 
 def course(notes: Mapping[str, object]) -> list[Markup]:
@@ -45,10 +55,10 @@ def course(notes: Mapping[str, object]) -> list[Markup]:
     name = next((each for each in _MEASURES if any(key.endswith(each) for key in notes)), "quality")
     panels = [partial(_quality, rounds, name), partial(_shares, rounds), partial(_found, rounds)]
     note = (
-        "Each round trains, and then searches for a proof. A round with no dot in the middle was "
-        "rejected early, because earlier counterexamples still failed."
+        "Stated by its maker, and not checked. Each round trains, and then searches for a proof. A "
+        "round with no dot in the middle was rejected early: earlier counterexamples still failed."
     )
-    return [picture(panels, "The course of training"), aside(note)]
+    return [picture(panels, "The course of training", "stated by its maker"), aside(note)]
 
 
 def _by_round(axes: Axes, name: str) -> None:
@@ -66,7 +76,7 @@ def _shares(rounds: Floats, axes: Axes) -> None:
     for k, shares in enumerate(searched[:, 3:].T, 1):
         axes.plot(searched[:, 0], 100 * shares, ".-", lw=1, label=f"spec {k}")
     axes.legend(ncols=2, fontsize=8)
-    _by_round(axes, "% of the box proved")
+    _by_round(axes, "% proved, by the search")
 
 
 def _found(rounds: Floats, axes: Axes) -> None:

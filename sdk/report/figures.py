@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ouroboros.describe import printable
+from ouroboros.names import printable
 from ouroboros.report.markup import Markup, tag
 
 BLUE, GREEN, AMBER, RED = "#2b6cb0", "#1a7f4b", "#e39a1b", "#c0362c"
@@ -29,16 +29,20 @@ _SETTINGS: Any = {
 }
 
 
-def picture(panels: Sequence[Callable[[Axes], None]], about: str, height: float = 2.5) -> Markup:
+def picture(
+    panels: Sequence[Callable[[Axes], None]], about: str, origin: str, height: float = 2.5
+) -> Markup:
+    """The checker vouches for no picture, so each says on its face what its `origin` is."""
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", UserWarning)  # The browser has the glyphs that it lacks.
-        figure = Figure(figsize=(min(5 * len(panels), 10), height), layout="constrained")
+        figure = Figure(figsize=(min(5 * len(panels), 10), height + 0.2), layout="constrained")
         for k, draw in enumerate(panels, 1):
             draw(figure.add_subplot(1, len(panels), k))
+        figure.suptitle(f"Not checked: {origin}", x=0, ha="left", size=8, color="#566270")
         drawn = io.BytesIO()
         figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
     source = Markup(f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}")
-    return tag("img", src=source, alt=about)
+    return tag("img", src=source, alt=f"{about}. Not checked: {origin}")
 
 
 def label(text: str) -> str:

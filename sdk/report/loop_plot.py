@@ -51,9 +51,10 @@ def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:
             axes.plot(found.times, found.states[:, k], "r", lw=1.5, label="counterexample")
     drawn = (axes.get_legend_handles_labels() for axes in figure.axes)
     legend = {label: handle for pair in drawn for handle, label in zip(*pair, strict=True)}
-    figure.legend(
-        legend.values(), legend, loc="outside upper center", ncols=4, title=result.verdict
+    title = (
+        f"{result.verdict}{' of the float32 copy' * result.converted}; not checked by a certificate"
     )
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, title=title)
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
     write_atomically(path, picture.getvalue())

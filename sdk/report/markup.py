@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from ouroboros.describe import printable
+from ouroboros.names import printable
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; margin: 0 auto;

@@ -1,22 +1,33 @@
 """What the page says, and in what order."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING
 from typing import TYPE_CHECKING
 
-from ouroboros.bundle import COURSE, tensor_bytes
-from ouroboros.describe import ARITHMETICS, domain_lines, network_line, percent, sentences
+from ouroboros.bundle import tensor_bytes
+from ouroboros.describe import (
+    ARITHMETICS,
+    domain_lines,
+    heading,
+    network_line,
+    note_texts,
+    percent,
+    sentences,
+    whole_of,
+)
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, write_atomically
 from ouroboros.filter import Filter
 from ouroboros.index import Index
 from ouroboros.integers import AnyNetwork
 from ouroboros.model import Model, load
+from ouroboros.names import shown
 from ouroboros.report.course import course, quality
 from ouroboros.report.markup import Markup, aside, document, listed, table, tag
 from ouroboros.report.region_map import region_map
 from ouroboros.report.slices import slices
+from ouroboros.source import CONVERTED
 from ouroboros.spec import Monotonicity, Probability, SpecSet
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
@@ -37,11 +48,11 @@ def save_report(
         body = _Page.of(outcome).parts(title)
     elif not hasattr(outcome, "findings"):
         raise InputError(f"a report is on a bundle or on a run, not on {type(outcome)}")
-    elif outcome.model:
-        body = _Page.of(outcome.model).parts(title)
     else:
         about = outcome.specs, outcome.network, outcome.arithmetic, getattr(outcome, "notes", {})
-        body = _Page(outcome.verdict, *about, outcome.findings).parts(title)
+        page = _Page(outcome.verdict, *about, outcome.findings)
+        page = _Page.of(outcome.model) if outcome.model else page
+        body = replace(page, converted=getattr(outcome, "converted", False)).parts(title)
     write_atomically(path, document(f"{title}: report", body))
 
 
@@ -68,7 +79,7 @@ def _structure(found: Index | Filter, title: str) -> Iterator[Markup]:
 
 
 def _stated(notes: Mapping[str, object], digest: str) -> Iterator[Markup]:
-    if rows := [(key[:200], str(value)[:200]) for key, value in notes.items() if key != COURSE]:
+    if rows := note_texts(notes):
         yield tag("h2", "Stated by its maker, and not checked")
         yield table([], rows[:_MOST_SPECS])
     if digest:
@@ -84,11 +95,12 @@ class _Page:
     notes: Mapping[str, object]
     findings: Sequence[Finding]
     model: Model | None = None
+    converted: bool = False
 
     @staticmethod
     def of(model: Model) -> "_Page":
-        findings = [Finding("proved", 1.0)] * len(model.proved)
-        about = model.specs, model.network, model.arithmetic, model.notes
+        findings = [Finding("proved", 1.0)] * len([*model.served.specs, *model.served.tables])
+        about = model.served, model.network, model.arithmetic, model.notes
         return _Page("proved", *about, findings, model)
 
     def parts(self, title: str) -> Iterator[Markup]:
@@ -97,6 +109,8 @@ class _Page:
         )
         yield tag("h1", title, " ", _badge(self.verdict))
         yield tag("p", network_line(self.network), " ", self._summary())
+        if self.converted:
+            yield tag("p", tag("strong", f"With --convert, {CONVERTED}."))
         yield tag("h2", "What is guaranteed" if self.model else "What was asked")
         for rank, position in enumerate(order[:_MOST_SPECS]):
             yield from self._spec(position)
@@ -125,16 +139,15 @@ class _Page:
 
     def _spec(self, position: int) -> Iterator[Markup]:
         finding = self.findings[position]
-        name = f"{position + 1}. {self.specs.name(position)}"
+        name = heading(self.specs, position)
         yield tag("h3", name, " ", *[] if self.model else [_badge(finding.verdict)])
-        proved = self.model.proved[position] if self.model else None
+        proved = self.model.found[position] if self.model and self.model.found else None
         yield tag("p", " ".join(sentences(self.specs, position, proved)))
         if finding.verdict != "proved":
-            found = f"The search proved it on {percent(finding.share)} of its box"
+            whole = whole_of(self.specs, position)
+            found = f"By the search, not checked, it holds on {percent(finding.share)} of {whole}"
             if finding.share_at_most is not None:
-                found += (
-                    f", and it holds on at most {percent(finding.share_at_most, ROUND_CEILING)}"
-                )
+                found += f", and on at most {percent(finding.share_at_most, ROUND_CEILING)}"
             yield tag("p", "; ".join(filter(None, [found, finding.reason])) + ".")
         if finding.counterexamples:
             yield self._witnesses(finding.counterexamples[:_MOST_WITNESSES])
@@ -152,10 +165,10 @@ class _Page:
                 )
             )
         ]
-        return table(["Counterexample", *names], rows)
+        return table(["Counterexample", *map(shown, names)], rows)
 
     def pictures(self, position: int) -> Iterator[Markup]:
-        spec, finding = [*self.specs.specs, *self.specs.tables][position], self.findings[position]
+        spec, finding = self.specs.at(position), self.findings[position]
         witness = next(iter(finding.counterexamples), None)
         yield from slices(self.network, self.specs, spec, witness)
         if isinstance(spec, Probability):

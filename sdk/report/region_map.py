@@ -38,12 +38,13 @@ def region_map(
     names = [label(list(specs.inputs)[k]) for k in shown]
     draw = partial(_draw, open_shares(leaves, start, end, shown), names, ends[:, shown])
     note = (
-        f"Of the boxes of a new search, {leaves.proved.sum():,} got a proof and "
-        f"{(~leaves.proved).sum():,} stayed open: there the claims fail, or the spec needs no more."
+        f"Not checked: of the boxes of a new search, {leaves.proved.sum():,} got a proof and "
+        f"{(~leaves.proved).sum():,} stayed open. There the claims fail, or the spec needs no more."
     )
     if len(span) > 2:
         note += " Colour is the open share over all other inputs, taken uniformly."
-    return [picture([draw], "A map of the proved and the open regions", 3.6), aside(note)]
+    about = "A map of the proved and the open regions"
+    return [picture([draw], about, "from a new search", 3.6), aside(note)]
 
 
 def open_shares(leaves: Leaves, start: Floats, end: Floats, shown: list[int]) -> Floats:

@@ -32,9 +32,9 @@ def slices(
     else:
         panels = [partial(drawing.claims, axis) for axis in drawing.strongest_inputs()]
         note = "Red is what the claims rule out, within the spec's box. "
-    note += "Each curve holds the other inputs at one point of the box"
+    note += "The curves are samples, and not checked. Each holds the other inputs at one point"
     note += "; the red curve passes through a counterexample." if witness else "."
-    return [picture(panels, "Slices of the model"), aside(note)]
+    return [picture(panels, "Slices of the model", "sample points"), aside(note)]
 
 
 class _Slices:
@@ -116,7 +116,7 @@ class _Slices:
             columns = [names.index(name) for name in claims[0].terms]
             with np.errstate(all="ignore"):
                 values = outputs[:, columns] @ np.array(list(claims[0].terms.values()), float)
-            return values, str(claims[0]).rsplit(" ", 2)[0], claims
+            return values, claims[0].spelled().rsplit(" ", 2)[0], claims
         margins = ClaimTable([self._clauses], names).margins(outputs, np.zeros(len(outputs), int))
         return margins, "margin of the claims", []
 

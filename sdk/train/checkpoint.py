@@ -2,13 +2,15 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from ouroboros.errors import InputError
-from ouroboros.files import PathLike, write_atomically
+from ouroboros.files import PathLike, start_of, write_atomically
 from ouroboros.spec_text import to_text
 from ouroboros.task import Task
 from ouroboros.train.binary import BinaryTrainer
@@ -20,34 +22,59 @@ Course = list[list[float | None]]  # As the note bundle.COURSE.
 
 
 class Checkpoint:
-    """The file is a digest of the task, a digest of the state, and the state."""
+    """The file is a digest of the task, a digest of the state, and the state. If something else has
+    the given name, such as another task's checkpoint, this one gets a name of its own."""
 
     def __init__(self, path: PathLike, task: Task, rows: Rows, arithmetic: str) -> None:
-        self._path = Path(path)
-        elsewhere = ("specs", "data", "target", "columns", "device")
+        elsewhere = ("specs", "data", "target", "columns", "shuffle", "device")
         settings = [getattr(task, f.name) for f in fields(task) if f.name not in elsewhere]
         digest = hashlib.sha256(f"{_LAYOUT} {to_text(task.specs)} {settings} {arithmetic}".encode())
-        digest.update(rows.inputs.tobytes() + rows.targets.tobytes())
-        self._task_digest = digest.digest()
+        digest.update(rows.inputs.tobytes())
+        digest.update(rows.targets.tobytes())
+        self._task_digest, self._given = digest.digest(), Path(path)
+        self._own = self._given.with_suffix(f".{digest.hexdigest()[:12]}{self._given.suffix}")
+        self._reached = (-1, 0)  # The round and the step in the file.
+        self.used: Path | None = None  # Once this run has read or written it.
+
+    def _path(self) -> Path:
+        is_taken = start_of(self._given, 32) not in (b"", self._task_digest)
+        return self._own if is_taken or self._own.exists() else self._given
 
     def save(self, trainer: Trainer | BinaryTrainer, course: Course) -> None:
-        state = io.BytesIO()
-        torch.save((trainer.state(), course), state)
-        digests = self._task_digest + hashlib.sha256(state.getvalue()).digest()
-        write_atomically(self._path, digests + state.getvalue())
+        """Runs repeat, so a state that an earlier run of this task left further along is kept."""
+        path, state, content = self._path(), trainer.state(), io.BytesIO()
+        if self.used is None:
+            with suppress(InputError):
+                self._reached = _position(self._read(path)[0])
+        if _position(state) >= self._reached:
+            torch.save((state, course), content)
+            digests = self._task_digest + hashlib.sha256(content.getvalue()).digest()
+            write_atomically(path, digests + content.getvalue())
+        self.used = path
 
     def restore(self, trainer: Trainer | BinaryTrainer) -> Course:
+        path = self._own if self._own.exists() else self._given
+        state, course = self._read(path)
+        trainer.restore(state)
+        self.used = path
+        return course
+
+    def _read(self, path: Path) -> tuple[dict[str, Any], Course]:
         try:
-            content = self._path.read_bytes()
+            content = path.read_bytes()
         except OSError as error:
-            raise InputError(f"cannot resume from {self._path}: {error.strerror}") from None
+            raise InputError(f"cannot resume from {path}: {error.strerror}") from None
         if content[32:64] != hashlib.sha256(content[64:]).digest():
-            raise InputError(f"cannot resume from {self._path}: it is damaged, or no checkpoint")
+            raise InputError(f"cannot resume from {path}: it is damaged, or no checkpoint")
         if content[:32] != self._task_digest:
             raise InputError(
-                f"cannot resume from {self._path}: it is for other specs, data or settings, "
+                f"cannot resume from {path}: it is for other specs, data or settings, "
                 "or from another release"
             )
         state, course = torch.load(io.BytesIO(content[64:]), "cpu", weights_only=True)
-        trainer.restore(state)
-        return Course(course)
+        return state, Course(course)
+
+
+def _position(state: dict[str, Any]) -> tuple[int, int]:
+    """Each trainer's counters start with its round, and end with its step."""
+    return state["counters"][0], state["counters"][-1]

@@ -159,13 +159,13 @@ class _Conflicts:
         afters = np.flatnonzero(inside & np.isfinite(ceiling))
         befores = np.flatnonzero(inside & np.isfinite(floor))
         for a in befores[: _MOST_COMPARISONS // (4 * low.shape[1] * len(afters) + 1)]:
-            lower = afters[floor[a] - ceiling[afters] > float(spec.tolerance)]
+            lower = afters[floor[a] - ceiling[afters] > float(spec.most_fall)]
             for b in lower[_can_follow(low[a], high[a], low[lower], high[lower], direction)]:
                 first, second = self._owners[a], self._owners[b]
-                if limits[first][0] - limits[second][1] > Fraction(spec.tolerance):
+                if limits[first][0] - limits[second][1] > Fraction(spec.most_fall):
                     why = (
                         f"{spec.output} is at least {floor[a]:g} there and at most {ceiling[b]:g} "
-                        f"{_where(self._boxes[b])}, but may fall by only {spell(spec.tolerance)}"
+                        f"{_where(self._boxes[b])}, but may fall by only {spell(spec.most_fall)}"
                     )
                     raise self._refuse([position, first, second], _where(self._boxes[a]), why)
 

@@ -1,36 +1,39 @@
 """The loop: train, verify, learn from what is still open, and again."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 import torch
 
 from ouroboros.bundle import COURSE
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike, confirm_writable
 from ouroboros.integers import AnyNetwork
-from ouroboros.model import Model, load
+from ouroboros.model import Model, check_within
+from ouroboros.network import Layer, Network
 from ouroboros.spec import SpecSet
 from ouroboros.task import Task
+from ouroboros.tolerance import with_tolerances
 from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.checkpoint import Checkpoint, Course
 from ouroboros.train.conflicts import refuse_conflicts
-from ouroboros.train.contradicting_rows import count_contradicting_rows
+from ouroboros.train.contradicting_rows import count_contradicting_rows, opposed_trends
 from ouroboros.train.data import Data, load_data
 from ouroboros.train.learner import threads_for
 from ouroboros.train.lesson import dearness
 from ouroboros.train.objective import quality
+from ouroboros.train.signals import interruptible
 from ouroboros.train.trainer import Trainer
 from ouroboros.verify.outcome import Budget, Finding, Verdict
 from ouroboros.verify.search import record, search
 from ouroboros.verify.verifier import deadline_after, refused, thread_count
 
 DEFAULT_TIMEOUT = 600.0
+SECONDS_BETWEEN_SAVES = 10.0
 
 _FIRST_BOXES, _MOST_BOXES = 8192, 2**18  # For each search. More boxes cost less accuracy.
 _NOTED_ROUNDS, _NOTED_SPECS = 100, 8
@@ -47,8 +50,10 @@ class Progress:
     training_rows: int
     held_out_rows: int
     rows_outside_domain: int
-    contradicting_rows: tuple[int, ...]  # For each spec.
+    contradicting_rows: tuple[int | None, ...]  # For each spec; None for monotonicity.
     search_seconds: float = 0.0  # The part of `seconds` that the verifier took.
+    # The position of a monotonicity spec, and an input along which the data goes the other way.
+    opposed: tuple[tuple[int, str], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +66,11 @@ class Training:
     network: AnyNetwork
     findings: tuple[Finding, ...]
     progress: Progress
-    specs: SpecSet
+    specs: SpecSet  # Each tolerance that was not stated has the value that it got.
     arithmetic: str
     notes: Mapping[str, object]  # As a model's.
     reason: str = ""
+    checkpoint: Path | None = None  # The file that this run wrote, or went on from.
 
 
 def train(
@@ -80,9 +86,10 @@ def train(
 ) -> Training:
     """Trains until the checker accepts a proof of every spec, in `float32` or `int` arithmetic.
 
-    After `timeout` seconds, or on Ctrl-C, it returns `unknown` and writes its state to
-    `checkpoint`. With `resume` it starts from that file, and ends with the same bytes as a run
-    that never stopped. Contradictory specs and bad data raise InputError before any training.
+    After `timeout` seconds, or on Ctrl-C, it returns `unknown`. It writes its state to `checkpoint`
+    then, on SIGTERM, and every ten seconds. With `resume` it starts from that file, and ends with
+    the same bytes as a run that never stopped. Contradictory specs and bad data raise InputError
+    before any training.
     Up to `threads` searches run at a time, here or on the `executor`; neither changes the bytes.
     """
     started = time.monotonic()
@@ -96,24 +103,30 @@ def train(
     if checkpoint is not None:
         confirm_writable(checkpoint)
     refuse_conflicts(task.specs)
-    data = load_data(task)
-    counts = len(data.training), len(data.held_out), data.outside
-    progress = Progress(0, 0.0, {}, (), *counts, count_contradicting_rows(task, data.training))
 
-    with threads_for(task), _interruptible(budget.interrupted), torch.enable_grad():
-        kind = BinaryTrainer if task.activation == "sign" else Trainer
-        trainer = kind(task, data.training, arithmetic)
-        saved = None
-        if checkpoint is not None:
-            saved = Checkpoint(checkpoint, task, data.training, arithmetic)
+    def pause() -> None:
+        if budget.spent(0):
+            raise _Stopped
+
+    signals = interruptible(budget.interrupted, checkpoint is not None)
+    with threads_for(task), signals, torch.enable_grad():
+        try:
+            data = load_data(task, arithmetic, pause)
+        except _Stopped:
+            return _unstarted(task, arithmetic, budget.spent(0))
+        rows = data.training
+        counts = len(rows), len(data.held_out), data.outside, count_contradicting_rows(task, rows)
+        progress = Progress(0, 0.0, {}, (), *counts, opposed=tuple(opposed_trends(task, rows)))
+        trainer = (BinaryTrainer if task.activation == "sign" else Trainer)(task, rows, arithmetic)
+        saved = None if checkpoint is None else Checkpoint(checkpoint, task, rows, arithmetic)
         course = saved.restore(trainer) if saved and resume else []
         on_progress(progress)
         result = _Loop(
-            task, arithmetic, data, trainer, budget, progress, course, started, on_progress
+            task, arithmetic, data, trainer, budget, progress, course, started, on_progress, saved
         ).run()
         if saved and result.model is None:
             saved.save(trainer, course)
-    return result
+    return replace(result, checkpoint=saved.used if saved else None)
 
 
 @dataclass
@@ -127,11 +140,15 @@ class _Loop:
     course: Course
     started: float
     on_progress: Callable[[Progress], None]
+    saved: Checkpoint | None
+
+    def __post_init__(self) -> None:
+        self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def run(self) -> Training:
         task, arithmetic, trainer = self.task, self.arithmetic, self.trainer
-        findings = (Finding("unknown", 0.0, "no search has finished yet"),) * len(task.specs.specs)
-        while trainer.finish_round(self.budget):
+        findings = _not_searched(task)
+        while self._finish_round():
             network = trainer.network()
             # The bound loss needs fresh boxes, so with it no two rounds in a row are rejected.
             if (
@@ -146,7 +163,8 @@ class _Loop:
                     continue
             budget = replace(self.budget, boxes=_boxes(task, trainer.round))
             before = time.monotonic() - self.progress.search_seconds
-            latest = tuple(search(network, task.specs, arithmetic, budget, first=trainer.failed))
+            specs = with_tolerances(task.specs, network)
+            latest = tuple(search(network, specs, arithmetic, budget, first=trainer.failed))
             self.progress = replace(self.progress, search_seconds=time.monotonic() - before)
             if self.budget.spent(0):  # Cut short. A resumed run does this search again, in full.
                 break
@@ -154,17 +172,47 @@ class _Loop:
             self._report(network, findings)
             if all(finding.verdict == "proved" for finding in findings):
                 try:
-                    model = load(record(network, task.specs, arithmetic, findings, self._notes()))
-                    return self._result(model, network, findings)
+                    return self._result(self._checked(network, specs, findings), network, findings)
                 except Rejected as rejection:
                     findings = refused(findings, rejection)
+                if self.budget.spent(0):  # A resumed run checks it again.
+                    del self.course[-1]
+                    break
             trainer.after_search(findings)
         return self._result(None, trainer.network(), findings)
+
+    def _finish_round(self) -> bool:
+        """With a pause for each save that falls due. False if the budget ran out first."""
+        while True:
+            until = min(self.budget.deadline, self._next_save)
+            is_done = self.trainer.finish_round(replace(self.budget, deadline=until))
+            is_due = (now := time.monotonic()) >= self._next_save
+            if not is_done and (self.budget.spent(0) or not is_due):
+                return False
+            if is_due:
+                if self.saved:
+                    self.saved.save(self.trainer, self.course)
+                took = time.monotonic() - now
+                self._next_save = now + max(SECONDS_BETWEEN_SAVES, 20 * took)
+            if is_done:
+                return True
+
+    def _checked(self, network: AnyNetwork, specs: SpecSet, findings: tuple[Finding, ...]) -> Model:
+        file = record(network, specs, self.arithmetic, findings, self._notes())
+        left = max(self.budget.deadline - time.monotonic(), 0) + 0.25
+        return check_within(
+            file, left, lambda: "it was interrupted" * self.budget.interrupted.is_set()
+        )
 
     def _result(
         self, model: Model | None, network: AnyNetwork, findings: tuple[Finding, ...]
     ) -> Training:
-        about = self.progress, self.task.specs, self.arithmetic, self._notes()
+        about = (
+            self.progress,
+            with_tolerances(self.task.specs, network),
+            self.arithmetic,
+            self._notes(),
+        )
         if model:
             return Training("proved", model, network, findings, *about)
         return Training("unknown", None, network, findings, *about, self.budget.spent(0))
@@ -205,20 +253,17 @@ def _boxes(task: Task, rounds: int) -> int:
     return min(int(_FIRST_BOXES / dearness(task) * 1.25 ** min(rounds, 99)), _MOST_BOXES)
 
 
-@contextmanager
-def _interruptible(interrupted: threading.Event) -> Iterator[None]:
-    """Ctrl-C asks the loop to stop at its next step. A second one raises KeyboardInterrupt."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
+class _Stopped(Exception):
+    """While the data is read."""
 
-    def stop(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    signal.signal(signal.SIGINT, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+def _unstarted(task: Task, arithmetic: str, reason: str) -> Training:
+    shape = len(task.specs.outputs), len(task.specs.inputs)
+    network = Network([Layer(np.zeros(shape), np.zeros(shape[0]))])
+    progress = Progress(0, 0.0, {}, (), 0, 0, 0, (None,) * len(task.specs.specs))
+    about = _not_searched(task), progress, task.specs, arithmetic, dict[str, object]()
+    return Training("unknown", None, network, *about, f"{reason} while the data was read")
+
+
+def _not_searched(task: Task) -> tuple[Finding, ...]:
+    return (Finding("unknown", 0.0, "no search has finished yet"),) * len(task.specs.specs)

@@ -5,8 +5,10 @@ import torch
 from torch import Tensor
 
 from ouroboros.arrays import Flags, Floats, Indices
+from ouroboros.integers import AnyNetwork
 from ouroboros.spec import Monotonicity
 from ouroboros.task import Task
+from ouroboros.tolerance import default_tolerance
 from ouroboros.train.learner import Layers, Learner
 from ouroboros.train.lesson import SAMPLES_PER_ROUND, Lesson, shortfall
 from ouroboros.train.relaxed import hidden_sums, least_slopes, rounding_term
@@ -19,12 +21,23 @@ class MonotonicityLesson(Lesson):
         super().__init__(task, learner, [position], points=2)
         names = list(task.specs.inputs)
         self._output = task.specs.outputs.index(spec.output)
-        self._tolerance = float(spec.tolerance)
+        self._spec = spec
+        self.state["tolerance"] = np.array(float(spec.most_fall))
         self._directions = np.array([spec.directions.get(name, 0) for name in names])
         span = (self.root_high - self.root_low)[0] / learner.scale
         named = (self._directions != 0) & (span > 0)
         self._moves = learner.tensor(np.diag(self._directions.astype(np.float64))[named])
         self._least_slope = learner.tensor(_RISE / np.maximum(span[named], 1))
+
+    @property
+    def _tolerance(self) -> float:
+        return float(self.state["tolerance"])
+
+    def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
+        if self._spec.tolerance is None:
+            found = default_tolerance(network, self.task.specs, self._spec)
+            self.state["tolerance"] = np.array(float(found))
+        super().plan(network, random)
 
     def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
         low, high, count = self.root_low, self.root_high, SAMPLES_PER_ROUND

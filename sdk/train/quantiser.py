@@ -49,7 +49,7 @@ class Quantiser:
                 raise InputError(f"in integer arithmetic, the range of {name} must be within 2^50")
         # Signed weights are monotone whatever is dropped.
         self._tolerances = [
-            spec.tolerance
+            spec.most_fall
             for spec in task.specs.specs
             if isinstance(spec, Monotonicity) and task.weights == "free"
         ]

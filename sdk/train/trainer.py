@@ -133,7 +133,7 @@ class Trainer:
         self._learner.grids = [grid.to(self._learner.device) for grid in state["grids"]]
         self._optimiser.restore(state["optimiser"])
         for lesson, saved in zip(self._lessons, state["lessons"], strict=True):
-            lesson.state = {name: tensor.numpy() for name, tensor in saved.items()}
+            lesson.state |= {name: tensor.numpy() for name, tensor in saved.items()}
 
 
 def _lessons(task: Task, learner: Learner, arithmetic: str) -> list[Lesson]:
@@ -145,7 +145,7 @@ def _lessons(task: Task, learner: Learner, arithmetic: str) -> list[Lesson]:
         if isinstance(spec, Probability):
             lessons.append(ProbabilityLesson(task, learner, position, spec))
         elif isinstance(spec, Monotonicity) and task.weights == "free":
-            if not spec.tolerance and arithmetic != "int":
+            if spec.tolerance == 0 and arithmetic != "int":
                 raise InputError(
                     f"{task.specs.label(position)}: in float32, a tolerance of 0 needs "
                     'weights = "signed"; or train in integer arithmetic'

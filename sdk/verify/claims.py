@@ -14,7 +14,7 @@ from ouroboros.decimals import float_above
 from ouroboros.ranges import Box
 from ouroboros.verify import _bounds
 from ouroboros.verify.outcome import Counterexample
-from ouroboros.verify.problem import Problem
+from ouroboros.verify.problem import Exact, Problem
 from ouroboros.verify.tree import spans
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -116,15 +116,26 @@ def confirm(
     """The point, if it fails the claims when they are compared exactly."""
     point = problem.off_open_ends(point, when)
     outputs = problem.evaluate_exactly(point, when)
-    value = dict(zip(problem.specs.outputs, outputs, strict=True))
+    doubts = [problem.doubt] * len(outputs)
+    if surely_fail(clauses, problem.specs.outputs, outputs, doubts):
+        return Counterexample(point[None], np.array([outputs], dtype=np.float64), clauses)
+    return None
+
+
+def surely_fail(
+    clauses: Sequence[Clause],
+    names: Sequence[str],
+    outputs: Sequence[Exact],
+    doubts: Sequence[Fraction],
+) -> bool:
+    """Whether the claims fail for all outputs within their `doubts` of these, compared exactly."""
+    value, doubt_of = (dict(zip(names, each, strict=True)) for each in (outputs, doubts))
 
     def may_hold(claim: Claim) -> bool:
-        terms = [(Fraction(factor), value[name]) for name, factor in claim.terms.items()]
-        total = sum(factor * output for factor, output in terms)
-        doubt = problem.doubt * sum(abs(factor) for factor, _ in terms)
+        terms = [(Fraction(factor), name) for name, factor in claim.terms.items()]
+        total = sum(factor * value[name] for factor, name in terms)
+        doubt = sum(abs(factor) * doubt_of[name] for factor, name in terms)
         holds = _OPERATORS[claim.op]
         return any(holds(total, Fraction(claim.bound) + end) for end in (-doubt, doubt))
 
-    if not all(any(map(may_hold, clause)) for clause in clauses):
-        return Counterexample(point[None], np.array([outputs], dtype=np.float64))
-    return None
+    return not all(any(map(may_hold, clause)) for clause in clauses)

@@ -63,7 +63,7 @@ class FallFinder:
         if (move[self.axes] * self.directions < 0).any() or np.delete(move, self.axes).any():
             return None
         outputs = [self._problem.evaluate_exactly(point, self._spec.when[0]) for point in pair]
-        allowed = Fraction(self._spec.tolerance) + 2 * self._problem.doubt
+        allowed = Fraction(self._spec.most_fall) + 2 * self._problem.doubt
         if not outputs[0][self.output] - outputs[1][self.output] > allowed:
             return None
         return Counterexample(pair, np.array(outputs, dtype=np.float64))

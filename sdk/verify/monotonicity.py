@@ -27,7 +27,7 @@ def search_monotonicity(problem: Problem, spec: Monotonicity, budget: Budget) ->
         return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
     if not (isinstance(problem.network, IntegerNetwork) and problem.network.exact):
         return _Search(problem, spec, budget).run()
-    if not spec.tolerance:
+    if not spec.most_fall:
         return _Search(problem, spec, budget, exact=True).run()
     # Where no bit is dropped the tolerance can be 0, and training keeps on until it is.
     trial = budget if budget.survey else replace(budget, boxes=min(budget.boxes, _BOXES_FOR_ZERO))
@@ -45,7 +45,7 @@ class _Search:
     ) -> None:
         self._problem, self._budget, self._exact = problem, budget, exact
         self._finder = FallFinder(problem, spec)
-        self._cap = float_below(spec.tolerance) * (1 - 1e-9)
+        self._cap = float_below(spec.most_fall) * (1 - 1e-9)
         self._whole = problem.integer.copy()
         self._whole[self._finder.axes] = False  # The proof's path passes between whole numbers.
         self._root = Boxes.roots(*enclose(problem.specs, spec.when))

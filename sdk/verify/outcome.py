@@ -3,12 +3,14 @@
 import math
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ouroboros.arrays import Flags, Floats
 from ouroboros.bundle import Proof
+from ouroboros.claims import Clause
 
 Verdict: TypeAlias = Literal["proved", "violated", "unknown"]
 WORST_FIRST = ("violated", "unknown", "proved")
@@ -59,6 +61,10 @@ class Counterexample:
 
     inputs: Floats
     outputs: Floats
+    clauses: Sequence[Clause] = ()  # Of its box, unless it is a pair.
+    # Over the reals, for a file that something can run: its outputs there, and whether they fail.
+    run_outputs: Floats | None = None
+    fails_when_run: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,10 @@ from ouroboros.verify.tree import MAX_DEPTH, Boxes
 Exact = Fraction | float  # A float only for an infinity or a NaN.
 
 
+def exactly(values: Floats) -> list[Exact]:
+    return [Fraction(y) if np.isfinite(y) else y for y in values.tolist()]
+
+
 def enclose(specs: SpecSet, boxes: Sequence[Box], outwards: bool = True) -> tuple[Floats, Floats]:
     """The ends of boxes as doubles: just outside the decimals, as in the checker, or nearest."""
     below, above = (float_below, float_above) if outwards else (float, float)
@@ -40,7 +44,11 @@ def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Net
     left = deadline - time.monotonic() + 0.01
     if isinstance(network, IntegerNetwork):
         return integer_bounds(network, left)
-    return _bounds.Network(network.centre, layer_tuples(network), rounds, left)
+    bounds = _bounds.Network(network.centre, layer_tuples(network), rounds, left)
+    for k, layer in enumerate(network.layers):
+        if layer.deviation is not None:
+            bounds.use_deviation(k, layer.deviation)
+    return bounds
 
 
 class Problem:
@@ -124,8 +132,7 @@ class Problem:
     def evaluate_exactly(self, point: Floats, when: Box) -> list[Exact]:
         """The true outputs at the decimals that `point` prints as, to within `doubt`."""
         if self.rounds:
-            outputs = self.evaluate(point[None])[0].tolist()
-            return [Fraction(y) if np.isfinite(y) else y for y in outputs]
+            return exactly(self.evaluate(point[None])[0])
         sides = self.specs.box(when).values()
         inputs = [
             Fraction(min(max(Decimal(repr(x)), side.low), side.high))

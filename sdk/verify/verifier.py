@@ -9,16 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ouroboros.bundle import COURSE
+from ouroboros.comparison import compare
+from ouroboros.deviation import covering
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike
-from ouroboros.formats.networks import load_network
+from ouroboros.formats.networks import about, load_source
 from ouroboros.integers import AnyNetwork, IntegerNetwork
 from ouroboros.model import Model, check_within, load
+from ouroboros.names import confirm_same_names
 from ouroboros.network import Network
+from ouroboros.ranges import ends_of
+from ouroboros.source import CONVERTED, Source
 from ouroboros.spec import SpecSet
+from ouroboros.tolerance import with_tolerances
 from ouroboros.verify.engines import ENGINES
 from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
 from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.replay import about_source
 from ouroboros.verify.search import record, search
 from ouroboros.workers import cores
 
@@ -40,8 +47,9 @@ class Result:
     seconds: Mapping[str, float]
     # What the verdict is about.
     network: AnyNetwork
-    specs: SpecSet
+    specs: SpecSet  # Each tolerance that was not stated has the value that it got.
     arithmetic: str
+    converted: bool = False  # If so, it is about the float32 copy, and not the file or module.
 
     @property
     def certified(self) -> bool:
@@ -77,38 +85,61 @@ def verify(
     threads: int | None = None,
     executor: Executor | None = None,
     refinement: Refinement | None = None,
+    convert: bool = False,
 ) -> Result:
-    """`model` may be the path of a .ouro, .onnx or .nnet file. `arithmetic` is `float32` (the
-    default) or `real`; a bundle keeps its own. If the search and the check of its proof are not
-    done after `timeout` seconds, the verdict is `unknown`. Up to `threads` parts of the search
-    run at a time: here, or on the `executor`."""
+    """`model` may be the path of a .ouro, .onnx or .nnet file. The verdict is true of that file
+    or module; with `convert`, only of its float32 copy. `arithmetic` is `float32` (the default) or
+    `real`; a bundle keeps its own. If the search and the check of its proof are not done after
+    `timeout` seconds, the verdict is `unknown`. Up to `threads` parts of the search run at a time:
+    here, or on the `executor`."""
     budget = Budget(deadline_after(timeout), threads=thread_count(threads), executor=executor)
     engine = choice("engine", engine, ENGINES)
     if arithmetic is not None:
         arithmetic = choice("arithmetic", arithmetic, ["float32", "real", "int"])
     if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".ouro":
-        model = _load_bundle(model)
+        model = load_given(model)
+    source, converted = None, False
     if isinstance(model, Model):
         _confirm_same_interface(model, specs, arithmetic)
         network, arithmetic, notes = model.network, model.arithmetic, model.notes
         notes.pop(COURSE, None)  # It is about other specs.
     elif isinstance(model, IntegerNetwork):
         network, arithmetic, notes = model, arithmetic or "int", {}
+    elif isinstance(model, Network):
+        network, arithmetic, notes = model, arithmetic or "float32", {}
     else:
-        network = model if isinstance(model, Network) else load_network(model, domain=specs.inputs)
-        arithmetic, notes = arithmetic or "float32", {}
+        arithmetic, converted = arithmetic or "float32", convert
+        source = load_source(model)
+        with about(model):
+            network = _imported(source, specs, arithmetic != "real", convert)
+        notes = {"converted": CONVERTED} if convert else {}
     if (arithmetic == "int") != isinstance(network, IntegerNetwork):
         raise InputError("integer arithmetic is for a network that was trained in it, and no other")
 
     started, how = time.monotonic(), refinement or Refinement()
+    specs = with_tolerances(specs, network)
     findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
+    if source and isinstance(network, Network) and not convert:
+        findings = about_source(source, network, specs, arithmetic != "real", findings)
     verdict = min((finding.verdict for finding in findings), key=WORST_FIRST.index)
     seconds = {"search": time.monotonic() - started}
-    result = Result(verdict, findings, None, seconds, network, specs, arithmetic)
+    result = Result(verdict, findings, None, seconds, network, specs, arithmetic, converted)
     try:
         return _checked(result, notes, budget) if verdict == "proved" else result
     except Rejected as rejection:
         return replace(result, verdict="unknown", findings=refused(findings, rejection))
+
+
+def _imported(source: Source, specs: SpecSet, rounds: bool, convert: bool) -> Network:
+    for what, given in (("inputs", list(specs.inputs)), ("outputs", specs.outputs)):
+        confirm_same_names(f"the file's {what}", source.names.get(what, ()), given)
+    if convert:  # Inside the domain the two may differ: that is what the caller has accepted.
+        compare(source, None)
+        return source.network
+    source.confirm_unclamped(specs.inputs)
+    network = covering(source, rounds)
+    compare(source, ends_of(specs.inputs))
+    return network
 
 
 def _checked(result: Result, notes: Mapping[str, object], budget: Budget) -> Result:
@@ -129,7 +160,7 @@ def _checked(result: Result, notes: Mapping[str, object], budget: Budget) -> Res
     return replace(result, model=model, seconds=seconds) if whole else result
 
 
-def _load_bundle(path: PathLike) -> Model:
+def load_given(path: PathLike) -> Model:
     try:
         return load(path, allow_real=True)
     except Rejected as rejection:  # Here it is a bad input, and no verdict.
@@ -144,10 +175,5 @@ def refused(findings: tuple[Finding, ...], rejection: Rejected) -> tuple[Finding
 def _confirm_same_interface(model: Model, specs: SpecSet, arithmetic: str | None) -> None:
     if arithmetic not in (None, model.arithmetic):
         raise InputError(f"a bundle keeps its own arithmetic, and this one's is {model.arithmetic}")
-    for what, has, given in (
-        ("inputs", list(model.specs.inputs), list(specs.inputs)),
-        ("outputs", list(model.specs.outputs), list(specs.outputs)),
-    ):
-        # Other names altogether, as in VNN-LIB, go by position. A mixture is a mistake.
-        if has != given and set(has) & set(given):
-            raise InputError(f"the spec must name the bundle's {what}, in order: {', '.join(has)}")
+    confirm_same_names("the bundle's inputs", list(model.specs.inputs), list(specs.inputs))
+    confirm_same_names("the bundle's outputs", model.specs.outputs, specs.outputs)

@@ -67,7 +67,7 @@ def vnnlib(data):
 
 
 def nnet(data):
-    network = read_nnet(data)
+    network = read_nnet(data, centred=True).network
     write_nnet(network, None, {})
 
 

@@ -81,8 +81,7 @@ std::string read_file(const char* path, const ouro_options& options) {
   return bytes;
 }
 
-ouro_model load_model(std::string_view file, const ouro_options& options,
-                      Work::Clock::time_point deadline) {
+ouro_model load_model(std::string_view file, const ouro_options& options) {
   const DefaultFloatMode mode;
   std::optional<SpecSet> required;
   if (options.require != nullptr) {
@@ -101,7 +100,7 @@ ouro_model load_model(std::string_view file, const ouro_options& options,
     throw Error(OURO_ERROR_UNSUPPORTED, std::string(bundle.integers ? "an integer" : "a binary") +
                                             " model runs on the back end 'native' only");
   }
-  Work work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit, deadline);
+  Work work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit);
   if (required) check_requirement(bundle.specs, *required, work);
   model.proved = check_certificate(bundle, backend == BackendKind::kAnyOrder, work);
   bundle.certificate = {};  // Often most of the file, and of no more use.

@@ -38,7 +38,6 @@ namespace ouro {
 // Fields of `options` that are zero take their defaults.
 void confirm_size(std::uint64_t size, const ouro_options& options);
 std::string read_file(const char* path, const ouro_options& options);
-ouro_model load_model(std::string_view file, const ouro_options& options,
-                      Work::Clock::time_point deadline = Work::Clock::time_point::max());
+ouro_model load_model(std::string_view file, const ouro_options& options);
 
 }  // namespace ouro

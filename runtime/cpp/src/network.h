@@ -29,6 +29,13 @@ struct ActivationParameters {
   float high = 0;
 };
 
+// How far a sum may be from its exact value in the file that the network was imported from: this
+// share of the sizes of its terms, and this amount. It only widens what a proof must cover.
+struct Deviation {
+  float share = 0;  // Neither is negative.
+  float amount = 0;
+};
+
 struct Layer {
   std::size_t inputs = 0;
   std::size_t outputs = 0;
@@ -36,7 +43,8 @@ struct Layer {
   std::vector<float> bias;    // [outputs]
   Activation activation = Activation::kLinear;
   ActivationParameters parameters{};
-  float at_zero = 0;  // The value of a sign there: -1, 0 or 1.
+  float at_zero = 0;                   // The value of a sign there: -1, 0 or 1.
+  std::vector<Deviation> deviation{};  // [outputs], or empty.
 };
 
 // y = layers(x - centre). Every number is finite.

@@ -4,27 +4,35 @@ import hashlib
 import re
 from pathlib import Path
 
-from ouroboros.files import PathLike, confirm_writable, write_together
+from ouroboros.errors import InputError
+from ouroboros.files import PathLike, confirm_writable, start_of, write_together
 from ouroboros.formats.c.float_form import float_form
 from ouroboros.formats.c.integer_form import integer_form
 from ouroboros.formats.c.text import comment
 from ouroboros.integers import IntegerNetwork
 from ouroboros.model import Model
 
+_MARK = "Written by `ouroboros export`"
+
 
 def c_paths(path: PathLike) -> tuple[Path, Path]:
-    """The source and the header, from the name of either."""
+    """The source and the header, from the name of either. Nobody named the other one, so it must be
+    new, or an earlier export."""
     confirm_writable(path)
     given = Path(path)
-    if given.suffix.lower() == ".h":
-        return given.with_suffix(".c"), given
-    return given, given.with_suffix(".h")
+    is_header = given.suffix.lower() == ".h"
+    other = given.with_suffix(".c" if is_header else ".h")
+    confirm_writable(other, sources=[given])
+    if (start := start_of(other, 200)) and _MARK.encode() not in start:
+        raise InputError(
+            f"cannot write {other} beside {given}: it exists, and no export wrote it. Move it, or "
+            "choose another name"
+        )
+    return (other, given) if is_header else (given, other)
 
 
 def save_c(model: Model, path: PathLike) -> None:
     source_path, header_path = c_paths(path)
-    for each in (source_path, header_path):
-        confirm_writable(each)
     name = re.sub(r"[^A-Za-z0-9]+", "_", source_path.stem).strip("_")
     if not re.match(r"(?!(?i:ouro)(_|$))[A-Za-z]", name):  # `ouro_` is the runtime's.
         name = f"model_{name}".rstrip("_")
@@ -32,10 +40,10 @@ def save_c(model: Model, path: PathLike) -> None:
     form = (
         integer_form(network, name)
         if isinstance(network, IntegerNetwork)
-        else float_form(network, model.specs, name)
+        else float_form(network, model.served, name)
     )
     about = [
-        "Written by `ouroboros export` from a bundle whose proof the checker accepted.",
+        f"{_MARK} from a bundle whose proof the checker accepted.",
         "A change to this file voids the proof.",
         f"The bundle's digest: {model.digest}",
         f"sha256sum of its file: {hashlib.sha256(bytes(model)).hexdigest()}",

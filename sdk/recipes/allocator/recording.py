@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, confirm_writable
+from ouroboros.formats.allocation_trace import may_hold_a_trace
 from ouroboros.installation import prefix
 
 
@@ -29,7 +30,11 @@ def record(command: Sequence[str], path: PathLike, period: int) -> int:
     """Keeps the trace of the process that allocated most, and returns the command's exit status."""
     if not 1 <= period < 2**32:
         raise InputError(f"the period must be from 1 to below 2^32, not {period}")
-    confirm_writable(path)
+    confirm_writable(path, sources=command)
+    if not may_hold_a_trace(path):
+        raise InputError(
+            f"cannot write {path}: it exists and is no trace, so the command may need it"
+        )
     target = Path(path).resolve()
     with tempfile.TemporaryDirectory(prefix=".trace-", dir=target.parent) as folder:
         settings = preloading() | {"OURO_MALLOC_TRACE": folder, "OURO_MALLOC_PERIOD": str(period)}
@@ -48,6 +53,9 @@ def record(command: Sequence[str], path: PathLike, period: int) -> int:
                 f"no allocation was sampled before {command[0]} ended with status {status}: keep "
                 "it in the foreground, and if it links its own malloc, it cannot be traced"
             )
+        if not may_hold_a_trace(target):
+            kept = fullest.replace(target.with_name(f"{target.name}{Path(folder).name}"))
+            raise InputError(f"the command itself wrote {path}, so the trace is in {kept}")
         fullest.replace(target)
     return status
 

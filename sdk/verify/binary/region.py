@@ -13,7 +13,7 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.ball import Ball
-from ouroboros.network import Layer, Network, activated
+from ouroboros.network import Layer, Network, activated, with_deviation
 
 SLACK = 2.0**-31
 _FLUSH, _MOST_SIZE = 2.0**-119, 2.0**126
@@ -135,7 +135,9 @@ class Reducer:
         terms = weight @ sizes + np.abs(self.network.layers[k].bias)
         steps = (np.count_nonzero(weight, axis=1) + 2) * 2.0**-24
         flushed = _FLUSH * (1 + len(sizes) + weight.sum(axis=1) + sizes.sum())
-        rounding = (steps / (1 - steps) * terms + weight @ errors + flushed) * self._rounds
+        own = (steps / (1 - steps) * terms + flushed) * self._rounds
+        rounding = with_deviation(self.network.layers[k], own, terms, flushed)
+        rounding += weight @ errors * self._rounds
         return rounding + SLACK * (terms + rounding) + 1e-200, float((terms + rounding).max())
 
     def _first_rounding(self, low: Floats, high: Floats) -> tuple[Floats, float]:

@@ -9,10 +9,12 @@ import numpy as np
 from ouroboros.arrays import Floats
 from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.decimals import float_above, float_below
+from ouroboros.source import Source
 from ouroboros.verify.loops.flow import Flow, flow
 from ouroboros.verify.loops.series import Series
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together
+from ouroboros.verify.replay import may_overflow
 
 _SHORTEST = Fraction(1, 2**12)  # Of a step, as a share of the period.
 _ACCURACY = 1e-5  # The remainder of a step, as a share of how far a state moves in a run.
@@ -40,6 +42,7 @@ class Setting:
     """`scale` is how far each state, and the time, moves in simulations. `check` may raise."""
 
     loop: ClosedLoop
+    source: Source | None  # The controller's file, if the verdict is to be true of it.
     rounds: bool
     scale: Floats
     most: int
@@ -79,10 +82,7 @@ class Enclosure:
         }
         now = dict(zip(loop.rates, self._state.apart(), strict=True))
         inputs = together(list(map(Series(held | now, most), loop.inputs)))
-        if loop.domain is not None:
-            for k, (side, low, high) in enumerate(zip(loop.domain, *inputs.range(), strict=True)):
-                if not (float_above(side.low) <= low and high <= float_below(side.high)):
-                    raise Open(f"input {k + 1} may leave the controller's domain {side}")
+        self._confirm_served(*inputs.range())
         centred = inputs.scaled(1, -loop.network.centre.astype(np.float64))
         if self._setting.rounds:  # The conversion to float32, and then the subtraction.
             if not (inputs.size() + centred.size() < 2.0**127).all():
@@ -97,6 +97,22 @@ class Enclosure:
         held |= zip(loop.outputs, outputs.apart(), strict=True)
         value = Series(held | now, most)
         return held | {k: value(e).lifted(self._factors) for k, e in loop.controls.items()}
+
+    def _confirm_served(self, lows: Floats, highs: Floats) -> None:
+        """The network stands for its bundle or file only where that does not refuse, clamp or
+        overflow."""
+        source = self._setting.source
+        sides = source.limits if source else self._loop.domain or ()
+        for k, (side, low, high) in enumerate(zip(sides, lows, highs, strict=False)):
+            if not (float_above(side.low) <= low and high <= float_below(side.high)):
+                what = (
+                    "the limits to which its file clamps it,"
+                    if source
+                    else "the controller's domain"
+                )
+                raise Open(f"input {k + 1} may leave {what} {side}")
+        if source and may_overflow(source, lows, highs, self._setting.rounds):
+            raise Open("the controller may overflow in a step that the import folded away")
 
     def _tidied(self, given: Zonotope, weights: Floats | None) -> Zonotope:
         if not np.isfinite(given.size()).all():

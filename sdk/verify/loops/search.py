@@ -8,9 +8,11 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.closed_loop import ClosedLoop, Margin
-from ouroboros.errors import choice
+from ouroboros.comparison import compare
+from ouroboros.deviation import covering
+from ouroboros.errors import choice, place
 from ouroboros.expressions import total
-from ouroboros.ranges import Box
+from ouroboros.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
 from ouroboros.verify.outcome import Budget, Verdict
@@ -45,6 +47,7 @@ class LoopResult:
     times: Floats
     simulated: Floats
     counterexample: Trajectory | None = None
+    converted: bool = False  # If so, it is about the float32 copy of the controller's file.
 
 
 def verify_loop(
@@ -53,10 +56,13 @@ def verify_loop(
     arithmetic: str = "float32",
     timeout: float = DEFAULT_TIMEOUT,
     refinement: Refinement | None = None,
+    convert: bool = False,
 ) -> LoopResult:
-    """`arithmetic` is that of the controller's network. The proof has no certificate."""
+    """`arithmetic` is that of the controller's network. The verdict is true of its file; with
+    `convert`, only of its float32 copy. The proof has no certificate."""
     rounds = choice("arithmetic", arithmetic, ["float32", "real"]) == "float32"
-    search = _Search(loop, rounds, refinement or Refinement(), Budget(deadline_after(timeout)))
+    budget = Budget(deadline_after(timeout))
+    search = _Search(loop, rounds, convert, refinement or Refinement(), budget)
     with np.errstate(all="ignore"):
         try:
             search.run()
@@ -71,22 +77,22 @@ class _Missed(Exception):
     """Holds a Trajectory."""
 
 
-def _ends(box: Box) -> Range:
-    """The nearest doubles. A Zonotope between them holds the decimals."""
-    low, high = np.array([(side.low, side.high) for side in box.values()], float).reshape(-1, 2).T
-    return low, high
-
-
 class _Search:
-    def __init__(self, loop: ClosedLoop, rounds: bool, how: Refinement, budget: Budget) -> None:
+    def __init__(
+        self, loop: ClosedLoop, rounds: bool, convert: bool, how: Refinement, budget: Budget
+    ) -> None:
         self._loop, self._budget = loop, budget
+        source = None if convert else loop.source
+        with place("the controller"):
+            network = covering(source, rounds) if source else loop.network
         self._random = np.random.default_rng(0)
-        self._box = _ends(loop.initial)
-        low, high = (np.tile(end, (loop.periods, 1)) for end in _ends(loop.disturbances))
+        low, high = ends_of(loop.initial)  # A Zonotope between these holds the decimals.
+        self._box = low, high
+        low, high = (np.tile(end, (loop.periods, 1)) for end in ends_of(loop.disturbances))
         self._pushes = low, high
-        self._abstraction = Abstraction(loop.network, rounds, how, lambda: budget.spent(0))
+        self._abstraction = Abstraction(network, rounds, how, lambda: budget.spent(0))
         most = max(min(how.generators, 10**5) // _PLANT_SHARE, 16)
-        self._setting = Setting(loop, rounds, np.zeros(0), most, self._check)
+        self._setting = Setting(loop, source, rounds, np.zeros(0), most, self._check)
         self._runs: Runs | None = None
         self._tubes: list[Tube] = []
         self._latest = Tube()
@@ -100,11 +106,15 @@ class _Search:
         tubes = (*self._tubes, *[self._latest] * (verdict != "proved"))
         times = np.array(self._runs.times if self._runs else [], np.float64)
         states = self._runs.states if self._runs else np.zeros((0, len(self._loop.initial), 0))
-        return LoopResult(verdict, reason, tubes, times, states, found)
+        converted = self._loop.source is not None and self._setting.source is None
+        return LoopResult(verdict, reason, tubes, times, states, found, converted)
 
     def run(self) -> None:
         shares = self._first_shares()
         runs = self._runs = self._simulate(shares)
+        if self._loop.source:
+            with place("the controller"):
+                compare(self._loop.source, runs.sensed if self._setting.source else None)
         moved = np.nan_to_num(np.ptp(runs.states, axis=(0, 2)), nan=0, posinf=0)
         self._setting = replace(self._setting, scale=np.append(moved, float(runs.times[-1])))
         self._confirm_worst(shares, runs)

@@ -46,6 +46,7 @@ class Runs:
     # For each run, the least value of any margin, and the numbers of that margin and of its time.
     least: Floats
     where: Floats
+    sensed: Floats  # (2, inputs): the range of the controller's inputs, where they are finite.
 
 
 def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[], None]) -> Runs:
@@ -54,12 +55,15 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
     state, runs = np.r_[starts, np.zeros_like(starts[:1])], starts.shape[1]
     times, states, substeps = [Fraction(0)], [starts], 1
     least, where = np.full(runs, np.inf), np.zeros((runs, 2))
+    sensed = []
     parts = max(_TIMES // loop.periods, 1)
     marks = {time for each in loop.margins for time in (each.start, each.end)}
     for period in range(loop.periods):
         held = dict(zip(loop.disturbances, pushes[period], strict=True))
         now = dict(zip(loop.rates, state, strict=True))
-        outputs = in_doubles(loop.network, values_of(loop.inputs, held | now).T).T
+        inputs = values_of(loop.inputs, held | now).T
+        sensed.append(np.nan_to_num([inputs.min(axis=0), inputs.max(axis=0)], posinf=0, neginf=0))
+        outputs = in_doubles(loop.network, inputs).T
         held |= zip(loop.outputs, outputs, strict=True)
         held |= zip(loop.controls, values_of(loop.controls.values(), held | now), strict=True)
         grid = [(period + Fraction(k, parts)) * loop.period for k in range(parts + 1)]
@@ -76,7 +80,8 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
             for k, margin in zip(due, margins, strict=True):
                 where[margin < least] = k, len(times) - 1
                 least = np.fmin(least, margin)
-    return Runs(times, np.array(states), least, where)
+    ends = np.array([np.min(sensed, axis=(0, 1)), np.max(sensed, axis=(0, 1))])
+    return Runs(times, np.array(states), least, where, ends)
 
 
 def _is_due(margin: Margin, start: Fraction, end: Fraction) -> bool:

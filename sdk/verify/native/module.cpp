@@ -61,6 +61,14 @@ void use_integers(Network& network, const std::vector<std::tuple<int, int, doubl
   network.grain = grain < 0x1p-500 ? 0 : grain;
 }
 
+void use_deviation(Network& network, std::size_t k, const Doubles& pairs) {
+  Layer& layer = network.layers.at(k);
+  if (static_cast<std::size_t>(pairs.size()) != 2 * layer.outputs) {
+    throw py::value_error("the deviation does not fit the layer");
+  }
+  layer.deviation = to_vector<double>(pairs);
+}
+
 ClaimTable make_table(const Doubles& coefficients, const Doubles& bound, const Array<bool>& strict,
                       const Indices& clause_start, const Indices& set_start) {
   return {static_cast<std::size_t>(coefficients.shape(1)),
@@ -276,6 +284,7 @@ PYBIND11_MODULE(_bounds, module) {
   py::class_<search::Network>(module, "Network")
       .def(py::init(&search::make_network))
       .def("use_integers", &search::use_integers)
+      .def("use_deviation", &search::use_deviation)
       .def("centred", &search::centred)
       .def("draw_lines", &search::draw_lines)
       .def("excludes_overflow", &search::excludes_overflow)

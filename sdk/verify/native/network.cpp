@@ -28,7 +28,7 @@ void Network::add_layer(Numbers weight, Numbers bias, const std::string& activat
       layer.narrow[j * padded(layer.inputs) + i] = std::abs(w) < 1e-20 ? 0 : static_cast<float>(w);
       exposed += std::abs(w);
     }
-    layer.flush.push_back(rounds ? 0x1p-120 * exposed : 0);
+    layer.flush.push_back(0x1p-120 * exposed);
   }
   const double roundings = static_cast<double>(layer.inputs + (leaky ? 3 : 2));
   layer.relative_rounding = rounds ? roundings / (0x1p24 - roundings) : 0;

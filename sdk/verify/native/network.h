@@ -97,6 +97,7 @@ struct Layer {
   Numbers bias;
   Numbers flush;  // What flushed subnormals can do to each sum.
   double relative_rounding = 0;
+  Numbers deviation;      // Of the imported file: a share and an amount for each sum; or empty.
   double dropped = 0;     // What an integer layer's shift can take from a sum.
   double most = 0x1p127;  // Sums of this size count as overflow.
 };

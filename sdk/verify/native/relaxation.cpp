@@ -79,14 +79,17 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
       size[j] += std::abs(column[j]) * reach;
     }
   }
-  const double flushed_weights = network_.rounds ? 0x1p-120 * total_reach : 0;
   const double offset = layer.activation.curves() ? 1 : std::abs(layer.activation(0));
   bool finite = true;
   for (std::size_t j = 0; j < width; ++j) {
     Neuron& at = neurons_[layer.first + j];
     const double terms = (size[j] + std::abs(layer.bias[j])) * (1 + kRangeSlack) + kTiny;
-    at.rounding =
-        layer.relative_rounding * terms + layer.flush[j] + flushed_weights + layer.dropped;
+    const double flushed = layer.flush[j] + 0x1p-120 * total_reach;
+    at.rounding = network_.rounds ? layer.relative_rounding * terms + flushed : layer.dropped;
+    if (!layer.deviation.empty()) {
+      const double share = layer.deviation[2 * j], amount = layer.deviation[2 * j + 1];
+      at.rounding = std::max(at.rounding, (share * terms + amount) * (1 + kRangeSlack) + flushed);
+    }
     const double margin = at.rounding + kRangeSlack * (terms + at.rounding) + kTiny;
     const double centre = middle[j] + layer.bias[j], reach = radius[j] + margin;
     at.low = std::max(inherit ? at.low : kMinusInfinity, centre - reach);

@@ -9,7 +9,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, choice
-from ouroboros.network import SMOOTH, Layer, Network, activated
+from ouroboros.network import SMOOTH, Layer, Network, activated, with_deviation
 from ouroboros.verify.polyzono.curves import MOST_ORDER, curve_of, enclosed
 from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 
@@ -86,12 +86,13 @@ class Abstraction:
 
     def _rounding(self, layer: Layer, low: Floats, high: Floats) -> Floats:
         """The term of docs/guarantee.md; infinite if a sum may overflow."""
-        if not self._rounds:
+        if not self._rounds and layer.deviation is None:
             return np.zeros(len(layer.bias))
         sizes, weight = np.maximum(-low, high), np.abs(layer.weight.astype(np.float64))
         terms, steps = weight @ sizes + np.abs(layer.bias), (len(sizes) + 4) * 2.0**-24
         flushed = 2.0**-120 * (len(sizes) + 2**21 + weight.sum(axis=1) + sizes.sum())
-        return np.where(terms < 2.0**127, steps / (1 - steps) * terms + flushed, np.inf)
+        own = (steps / (1 - steps) * terms + flushed) * self._rounds
+        return np.where(terms < 2.0**127, with_deviation(layer, own, terms, flushed), np.inf)
 
     def refine(self, point: Floats, rows: Floats) -> bool:
         """Raises orders in one layer, for the sake of rows @ outputs. Sensitivities are at the

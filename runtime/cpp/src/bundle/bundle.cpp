@@ -53,8 +53,9 @@ bool fits_its_place(const Network& network, std::size_t k) {
   const Layer& layer = network.layers[k];
   if (!network.is_binary()) return layer.activation != Activation::kSign;
   if (k + 1 == network.layers.size()) return layer.activation == Activation::kLinear;
-  return k == 0 || (layer.activation == Activation::kSign && is_ternary(layer) &&
-                    std::all_of(layer.bias.begin(), layer.bias.end(), plain));
+  return k == 0 ||
+         (layer.activation == Activation::kSign && is_ternary(layer) && layer.deviation.empty() &&
+          std::all_of(layer.bias.begin(), layer.bias.end(), plain));
 }
 
 bool has_usable_parameters(const Layer& layer) {
@@ -63,6 +64,20 @@ bool has_usable_parameters(const Layer& layer) {
     return layer.at_zero == 0 || std::abs(layer.at_zero) == 1;
   if (layer.activation == Activation::kLeakyRelu) return kMinLeak <= leak && leak <= 1;
   return layer.activation != Activation::kClip || (plain(low) && plain(high) && low < high);
+}
+
+void read_deviation(Container& container, const std::string& name, Layer& layer) {
+  if (!container.has_tensor(name)) return;
+  std::vector<std::size_t> shape(2);
+  const std::vector<float> pairs = container.take_tensor<float>(name, shape);
+  const auto usable = [](float value) { return value >= 0 && std::isfinite(value); };
+  if (shape[0] != layer.outputs || shape[1] != 2 ||
+      !std::all_of(pairs.begin(), pairs.end(), usable)) {
+    throw Error(OURO_ERROR_FORMAT, quoted(name) + " must hold two numbers from 0 for each neuron");
+  }
+  for (std::size_t j = 0; j < pairs.size(); j += 2) {
+    layer.deviation.push_back({pairs[j], pairs[j + 1]});
+  }
 }
 
 void read_floats(Container& container, Network& network) {
@@ -75,6 +90,7 @@ void read_floats(Container& container, Network& network) {
     layer.outputs = shape[0];
     layer.inputs = shape[1];
     layer.bias = container.take_vector<float>(prefix + ".bias");
+    read_deviation(container, prefix + ".deviation", layer);
   }
 }
 

@@ -23,6 +23,8 @@ class Container {
 
   std::string take_text(const std::string& key);
 
+  bool has_tensor(const std::string& name) const { return tensors_.count(name) != 0; }
+
   // The tensor must have as many dimensions as `shape`, which receives them.
   template <class Element>
   std::vector<Element> take_tensor(const std::string& name, std::vector<std::size_t>& shape) {

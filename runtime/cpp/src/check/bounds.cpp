@@ -94,6 +94,7 @@ void Bounds::refresh(const Box& box) {
   const bool inherit = !known_.empty();
   known_.resize(neuron_count());
   move_to(box);
+  [[maybe_unused]] const FlushedResults quick{};
   Workspace space;
   space.live.reserve(inputs_.size() + neuron_count());
   for (std::size_t i = 0; i < inputs_.size(); ++i) space.live.push_back({i, 1, 0, 1, 0});
@@ -152,9 +153,9 @@ void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
     const double middle = sums[j] + layer.bias[j];
     const double terms =
         (sums[2 * width + j] + std::abs(layer.bias[j])) * (1 + kSlack) + kUnderflow;
-    const double rounding = arithmetic_ == Arithmetic::kFloat32
-                                ? relative * terms + kFlush * (flushable_[k][j] + reach)
-                                : dropped;
+    const double flushed = kFlush * (flushable_[k][j] + reach);
+    const double own = arithmetic_ == Arithmetic::kFloat32 ? relative * terms + flushed : dropped;
+    const double rounding = with_deviation(own, layer, j, terms, flushed);
     const double margin = rounding + kSlack * (terms + rounding) + kUnderflow;
     Neuron& neuron = known_[first_[k] + j];
     const Interval before = inherit ? neuron.sum : Interval{-kInfinity, kInfinity};

@@ -7,6 +7,7 @@
 // own, that keeps the value within its limits.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -23,8 +24,8 @@ namespace ouro {
 
 // The checker's own sums are doubles, rounded to nearest. None has more than 2^13 terms in a chain,
 // so each is off by less than 2^-39 of the summed sizes of its terms. It gives away 2^-36 of that
-// size, and kUnderflow for products too small for a double: fewer than 2^32 of them, each off by
-// 2^-1074 and then multiplied by a number below 2^129.
+// size, and kUnderflow for results too small for a normal double, which may be flushed: fewer than
+// 2^32 of them, each off by 2^-1022 and then multiplied by a number below 2^129.
 constexpr double kSlack = 0x1p-36;
 constexpr double kUnderflow = 0x1p-800;
 
@@ -40,6 +41,15 @@ constexpr double kFlush = 0x1p-120;
 inline double share_lost(std::size_t roundings) {
   const double steps = static_cast<double>(roundings) * 0x1p-24;
   return steps / (1 - steps);
+}
+
+// The larger of a neuron's own rounding term and its deviation, so that a proof covers both the run
+// and the source. `terms` is the summed size of its terms, and `flushed` what subnormals can add.
+inline double with_deviation(double own, const Layer& layer, std::size_t j, double terms,
+                             double flushed) {
+  if (layer.deviation.empty()) return own;
+  const auto [share, amount] = layer.deviation[j];
+  return std::max(own, (share * terms + amount) * (1 + kSlack) + flushed);
 }
 
 [[noreturn]] inline void may_overflow(const std::string& where) {

@@ -31,6 +31,7 @@ double Line::least(const std::vector<Interval>& inputs) const {
 Line Bounds::substitute(std::size_t k, std::vector<double> row, bool on_values,
                         const Hints& hints) {
   work_.spend(256 * k + neuron_count());
+  [[maybe_unused]] const FlushedResults quick{};
   std::vector<double> nudge(neuron_count());
   for (const auto& [neuron, amount] : hints) nudge[neuron] = amount;
   Line line;

@@ -9,6 +9,10 @@
 #include <cmath>
 #include <limits>
 
+#if defined(__SSE2__)
+#include <xmmintrin.h>
+#endif
+
 #include "error.h"
 
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || \
@@ -39,6 +43,22 @@ class DefaultFloatMode {
 
  private:
   std::fenv_t saved_{};
+};
+
+// An x86 core may take a hundred times as long over a subnormal double, so tiny weights could make
+// the work limit mean hours. While this lives, such a result becomes 0. It is for code that gives
+// away kUnderflow (bounds.h), and not for the exact operations below.
+class FlushedResults {
+#if defined(__SSE2__)
+ public:
+  FlushedResults() { _mm_setcsr(saved_ | _MM_FLUSH_ZERO_ON); }
+  ~FlushedResults() { _mm_setcsr(saved_); }
+  FlushedResults(const FlushedResults&) = delete;
+  FlushedResults& operator=(const FlushedResults&) = delete;
+
+ private:
+  unsigned saved_ = _mm_getcsr();
+#endif
 };
 
 // Through memory, because GCC 12's vectoriser deletes a pair of conversions to float and back.

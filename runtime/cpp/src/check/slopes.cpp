@@ -90,6 +90,7 @@ bool Slopes::bound_rates(std::size_t input, double direction) {
 // can show that of a slope that is exactly 0, where the slack of the linear bound is too large.
 double Slopes::least(std::size_t input, double direction) {
   work_.spend(2 * cost_);
+  [[maybe_unused]] const FlushedResults quick{};
   if (!bound_rates(input, direction)) return -kInfinity;
   const double by_lines = least_by_lines(input, direction);
   if (grain_ == 0 || gradient_.empty() || by_lines >= 0) return by_lines;
@@ -131,6 +132,7 @@ double Slopes::least_by_lines(std::size_t input, double direction) {
 // along z| * rounding, over all sums z, and the same for the error of each activation.
 double Slopes::rounding_at_output() {
   work_.spend(cost_);
+  [[maybe_unused]] const FlushedResults quick{};
   std::vector<Interval> slopes(layers_.back().outputs);
   slopes[output_] = {1, 1};
   std::vector<Sum> earlier;

@@ -1,7 +1,6 @@
 // The work limit: a hostile certificate may cost its reader only so much.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 
@@ -11,10 +10,11 @@ namespace ouro {
 
 class Work {
  public:
-  using Clock = std::chrono::steady_clock;
+  // Called every few milliseconds of any check, which it can end by throwing an Error. Only the
+  // Python module sets it, once, in its own copy of the runtime.
+  static inline void (*pause)() = nullptr;
 
-  explicit Work(std::uint64_t limit, Clock::time_point deadline = Clock::time_point::max())
-      : limit_(limit), deadline_(deadline) {}
+  explicit Work(std::uint64_t limit) : limit_(limit) {}
 
   // Call before doing the work. The unit is about the time of one multiply-add.
   void spend(std::uint64_t amount) {
@@ -24,14 +24,13 @@ class Work {
     }
     const bool now_and_then = (spent_ >> 24) != ((spent_ + amount) >> 24);
     spent_ += amount;
-    if (now_and_then && Clock::now() > deadline_) throw Error(OURO_ERROR_LIMIT, "the time ran out");
+    if (now_and_then && pause != nullptr) pause();
   }
 
   std::uint64_t spent() const { return spent_; }
 
  private:
   std::uint64_t limit_;
-  Clock::time_point deadline_;
   std::uint64_t spent_ = 0;
 };
 

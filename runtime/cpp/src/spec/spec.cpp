@@ -1,6 +1,7 @@
 #include "spec/spec.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -181,6 +182,21 @@ class SpecReader {
     json_.expect('}');
     need(ball.centre.size() == inputs_.size(), "a ball's centre has too few numbers");
     need(ball.radius.sign() > 0 && spec.boxes.size() == 1, "a ball needs a radius, and one box");
+    need(meets(ball, spec.boxes.front()), "a ball holds no point of its box");
+  }
+
+  // Anything would hold on an empty region. In doubles, with room for their rounding.
+  bool meets(const Ball& ball, const When& box) const {
+    double squares = 0;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const Range& side = set_.range(box, i);
+      const double x = ball.centre[i].nearest();
+      const double nearest = std::clamp(set_.inputs[i].integer ? std::round(x) : x,
+                                        side.low.nearest(), side.high.nearest());
+      const double gap = std::max(std::abs(nearest - x) - 0x1p-50 * std::abs(x), 0.0);
+      squares += gap * gap;
+    }
+    return std::sqrt(squares) <= ball.radius.nearest() * (1 + 0x1p-36);
   }
 
   // Each row has the two ends of every input, and then the bound of every claim.

@@ -47,8 +47,10 @@ double rounding_of(const Bundle& bundle, const Layer& layer, std::size_t j,
     flushable += 1 + weight + operands[i].size;
     roundings += weight != 0;
   }
-  const double in_float32 = share_lost(roundings) * terms + passed_on + kFlush * flushable;
-  const double rounding = bundle.arithmetic == Arithmetic::kReal ? 0 : in_float32;
+  const bool rounds = bundle.arithmetic != Arithmetic::kReal;
+  const double flushed = kFlush * flushable;
+  const double own = rounds ? share_lost(roundings) * terms + flushed : 0;
+  const double rounding = with_deviation(own, layer, j, terms, flushed) + (rounds ? passed_on : 0);
   if (!(terms + rounding < kMaxSize)) may_overflow("a layer");
   return rounding + kGivenAway * (terms + rounding) + kUnderflow;
 }

@@ -38,6 +38,7 @@ double Squares::least() {
 void Squares::eliminate(double pivot, double* row, std::size_t from) {
   if (!(pivot > 0)) size_ = kInfinity;
   if (!(size_ < kInfinity)) return;
+  [[maybe_unused]] const FlushedResults quick{};
   const double root = std::sqrt(pivot);
   double length = root;
   std::size_t cost = 8 * order_;

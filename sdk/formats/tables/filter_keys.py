@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats, Keys
 from ouroboros.errors import InputError
-from ouroboros.formats.columns import has_columns, named_columns, pick_columns
-from ouroboros.formats.keys import keys_from
-from ouroboros.formats.table import read_table, read_texts
+from ouroboros.formats.tables.columns import has_columns, named_columns, pick_columns, positions
+from ouroboros.formats.tables.keys import keys_from
+from ouroboros.formats.tables.parquet import is_parquet
+from ouroboros.formats.tables.reader import read_table, read_texts, texts_of
+from ouroboros.formats.tables.table import Asked, TableFile
+from ouroboros.names import loosely
 from ouroboros.spec import as_names
 
 MAX_COLUMNS = 4096
@@ -31,7 +34,8 @@ class FilterKeys(NamedTuple):
 class KeyForm:
     kind: str  # columns, uint64 or bytes
     names: tuple[str, ...]  # Of the columns or the features.
-    column: str | None = None  # Where a table has uint64 or text keys.
+    usual: str | None = None  # The column that held uint64 or text keys, as a note says.
+    trusts_usual: bool = True  # If not, it never chooses among columns.
 
     def read(self, keys: object, features: object = None) -> FilterKeys:
         separate = self.kind == "bytes" and self.names and not (_is_path(keys) or has_columns(keys))
@@ -40,12 +44,12 @@ class KeyForm:
         if self.kind == "columns":
             return FilterKeys(self._numbers(keys))
         if self.kind == "uint64":
-            integers = keys_from(keys, self.column)  # type: ignore[arg-type]
+            integers = keys_from(keys, self.usual if self.trusts_usual else None)  # type: ignore[arg-type]
             return FilterKeys(np.empty((len(integers), 0)), integers)
         if isinstance(keys, str | os.PathLike):
-            keys, features = read_texts(keys, self.column or "key", self.names)
+            keys, features = self._texts_at(TableFile.of(keys))
         elif has_columns(keys):
-            keys, features = named_columns(keys, [self.column or "key"])[0], keys
+            features, keys = keys, self._texts_in(keys)
         parts = _byte_strings(keys)
         if features is None and self.names:
             raise InputError(f"these keys need their features too: {', '.join(self.names)}")
@@ -54,6 +58,36 @@ class KeyForm:
             raise InputError(f"there are {len(parts):,} keys and {len(numbers):,} rows of features")
         offsets = np.cumsum([0, *map(len, parts)], dtype=np.uint64)
         return FilterKeys(numbers, None, np.frombuffer(b"".join(parts), np.uint8), offsets)
+
+    def _texts_at(self, file: TableFile) -> tuple[list[str | bytes], Floats]:
+        if file.column is not None:
+            return read_texts(file, Asked(self.names, [file.column], verbatim=True))
+        has_header = bool(self.names or file.header) or is_parquet(file)
+        asked = Asked(self.names, verbatim=True, likely=self._likely())
+        return read_texts(file, asked, lambda names: self._text_column(names, has_header))
+
+    def _texts_in(self, frame: Any) -> NDArray[Any]:
+        (column,) = named_columns(frame, [self._text_column([str(name) for name in frame], True)])
+        return texts_of(column) if column.dtype.kind in "iu" else column
+
+    def _likely(self) -> list[str]:
+        return [self.usual, "key"] if self.usual and loosely(self.usual) != "key" else ["key"]
+
+    def _text_column(self, names: Sequence[str], has_header: bool) -> str:
+        """The one named `key`, the usual one, or the only one besides the features. Without
+        `has_header` the `names` may be a first key."""
+        features = positions(names, self.names)
+        others = [k for k in range(len(names)) if k not in features]
+        picks = [k for k in positions(names, self._likely()) if k is not None]
+        is_noted = len(picks) == 1 and loosely(names[picks[0]]) != "key"
+        if (is_noted and not self.trusts_usual) or (has_header and not picks):
+            picks = others
+        if len(picks) != 1 or not names[picks[0]]:
+            raise InputError(
+                "name the column of the keys with --text (in Python, the `column` of a TableFile), "
+                "or call it 'key'"
+            )
+        return names[picks[0]]
 
     def _numbers(self, table: object) -> Floats:
         if isinstance(table, str | os.PathLike):

@@ -1,30 +1,27 @@
 """Runs an imported network beside its source. A check on the importers, and no part of a proof."""
 
-import importlib
-import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.network import SMOOTH, Network, activated, is_binary
+from ouroboros.ranges import spread_over
+from ouroboros.source import Source
 
-if TYPE_CHECKING:
-    from ouroboros.formats.onnx_reader import Graph
-
-_SPREADS = (0.01, 0.3, 1.0, 30.0)
-_ROWS_PER_SPREAD = 6
+_SPREADS = np.repeat((0.01, 0.3, 1.0, 30.0), 6)[:, None]
+_ROWS_IN_DOMAIN = 32
 
 
-def _samples(network: Network) -> Float32s:
-    # Multiples of an irrational number, squared: fixed, and cheaper than importing numpy.random.
-    spreads = np.repeat(_SPREADS, _ROWS_PER_SPREAD)[:, None]
-    counts = np.arange(1.0, len(spreads) * len(network.centre) + 1).reshape(len(spreads), -1)
-    noise = 4 * (counts**2 * np.sqrt(0.5) % 1) - 2
+def _samples(network: Network, domain: Floats | None) -> Float32s:
+    """Around the centre, and inside the domain."""
+    ones = np.ones(len(network.centre))
+    rows = network.centre + _SPREADS * spread_over(-2 * ones, 2 * ones, len(_SPREADS))
+    if domain is not None and domain.shape == (2, len(ones)):
+        low, high = domain
+        inside = spread_over(low - (high - low) / 8, high + (high - low) / 8, _ROWS_IN_DOMAIN)
+        rows = np.vstack([inside.clip(low, high), low, high, rows])
     limit = np.finfo(np.float32).max
-    return to_float32(np.clip(network.centre + spreads * noise, -limit, limit))
+    return to_float32(rows.clip(-limit, limit))
 
 
 def _reach(network: Network, rows: Float32s) -> tuple[Floats, Floats]:
@@ -50,10 +47,14 @@ def _clear_of_thresholds(network: Network, rows: Float32s, share: float) -> Flag
     return np.asarray((np.abs(values @ layer.weight.T + layer.bias) >= share * terms).all(axis=1))
 
 
-def compare(network: Network, source: Callable[[Float32s], Floats], name: str, half: bool) -> None:
-    """`source` maps rows to rows. With `half`, it computes in a type of 16 bits."""
+def compare(source: Source, domain: Floats | None) -> None:
+    """`domain` has the low ends and the high ends of the inputs. It does nothing unless something
+    can run the source."""
+    if not source.runs:
+        return
+    network, name, half = source.network, source.runner, "float16" in source.types
     share, limit = (2**-7, 2**15) if half else (2**-15, 2**127)
-    rows = _samples(network)
+    rows = _samples(network, domain)
     with np.errstate(all="ignore"):
         if half:
             rows = rows.astype(np.float16).astype(np.float32)
@@ -63,7 +64,7 @@ def compare(network: Network, source: Callable[[Float32s], Floats], name: str, h
             safe &= _clear_of_thresholds(network, rows, share / 32)
         if not safe.any():
             return
-        ours, theirs = network(rows[safe]), source(rows[safe])
+        ours, theirs = network(rows[safe]), source.runs[0](rows[safe].astype(np.float64))
         if ours.shape != theirs.shape:
             raise InputError(f"the import has {ours.shape[1]} outputs, {name} {theirs.shape[1]}")
         wrong = ~(np.abs(ours - theirs) <= share * reach[safe] + np.finfo(np.float32).tiny)
@@ -73,33 +74,3 @@ def compare(network: Network, source: Callable[[Float32s], Floats], name: str, h
             f"the import disagrees with {name}: on a sample input, output {column + 1} is "
             f"{ours[row, column]:.7g} and not {theirs[row, column]:.7g}"
         )
-
-
-def compare_with_onnx_runtime(graph: "Graph") -> None:
-    """Does nothing if ONNX Runtime is missing, or cannot load the model."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    try:
-        runtime = importlib.import_module("onnxruntime")
-    except ImportError:
-        return
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    try:
-        session = runtime.InferenceSession(
-            graph.model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0
-        )
-    except Exception:  # Its errors share no other base class.
-        return
-
-    def run(row: Float32s) -> Floats:
-        batch = np.tile(row, graph.rows).reshape(graph.input_shape).astype(graph.input_type)
-        try:
-            (outputs,) = session.run(None, {graph.input_name: batch})
-        except Exception as error:
-            raise InputError(f"ONNX Runtime cannot run it: {error}") from None
-        return np.asarray(outputs, np.float64).reshape(graph.rows, -1)[0, :]
-
-    half = graph.input_type == np.float16
-    compare(graph.network, lambda rows: np.array([run(row) for row in rows]), "ONNX Runtime", half)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,24 @@ from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place, unknown
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+from ouroboros.formats.tables.numbers import Numbers, text_of
+from ouroboros.names import loosely
 
 
 def positions(header: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     """Where each wanted name is. Without an exact match, letter case is ignored, and spaces,
     hyphens and underscores are alike."""
     exactly: dict[str, list[int]] = {}
-    loosely: dict[str, list[int]] = {}
+    alike: dict[str, list[int]] = {}
     claimed = set(wanted)
     for k, name in enumerate(header):
         exactly.setdefault(name, []).append(k)
         if name not in claimed:
-            loosely.setdefault(_loosely(name), []).append(k)
+            alike.setdefault(loosely(name), []).append(k)
     found: dict[str, int | None] = {}
     owners: dict[int, str] = {}
     for name in wanted:
-        matches = exactly.get(name) or loosely.get(_loosely(name), [])
+        matches = exactly.get(name) or alike.get(loosely(name), [])
         if len(matches) > 1:
             raise InputError(f"columns {matches[0] + 1} and {matches[1] + 1} are both {name!r}")
         if matches and owners.setdefault(matches[0], name) != name:
@@ -69,8 +68,42 @@ def has_columns(data: object) -> bool:
 def named_columns(data: Any, wanted: Sequence[str]) -> list[NDArray[Any]]:
     """Of a data frame or a mapping. A list keeps the types of its items."""
     keys = list(data if isinstance(data, Mapping) else data.columns)
-    found = (data[keys[k]] for k in locate([str(key) for key in keys], wanted))
+    # A file has pandas's named index as a column.
+    levels = [k for k in getattr(getattr(data, "index", 0), "names", ()) if k and k not in keys]
+    every = [*keys, *levels]
+    found = (
+        data[every[k]] if k < len(keys) else data.index.get_level_values(every[k])
+        for k in locate([str(key) for key in every], wanted)
+    )
     return [np.asarray(each, object if isinstance(each, list | tuple) else None) for each in found]
+
+
+def reals_of(
+    column: Sequence[str] | NDArray[Any], places: Sequence[int], name: str, numbers: Numbers
+) -> Floats:
+    """Of a file's cells or a frame's. A float32 keeps its exact value."""
+    label = f", column {name!r}"
+    if not isinstance(column, np.ndarray):
+        return numbers.reals(column, places, label)
+    if column.dtype.kind in "mMc":  # A time would count in whatever unit it has.
+        raise InputError(f"column {name!r}: it must hold real numbers, not {column.dtype}")
+    if column.dtype.kind in "fiub" or set(map(type, column.tolist())) <= {float, int, bool}:
+        with suppress(OverflowError):
+            return column.astype(np.float64, copy=False)
+    return numbers.reals(list(map(text_of, column.tolist())), places, label)
+
+
+def classes_of(
+    column: Sequence[str] | NDArray[Any], places: Sequence[int], where: str, classes: Sequence[str]
+) -> Floats:
+    """`where` has {} for a place."""
+    cells = list(map(text_of, column.tolist())) if isinstance(column, np.ndarray) else column
+    known: dict[str, float] = {}
+    for cell, at in zip(cells, places, strict=True):
+        if cell not in known:
+            with place(where.replace("{}", str(at), 1)):
+                known[cell] = class_number(cell, classes)
+    return np.array([known[cell] for cell in cells], np.float64)
 
 
 def pick_columns(
@@ -91,19 +124,15 @@ def pick_columns(
             raise InputError("the rows differ in length") from None
         if table.ndim != 2 or table.shape[1] != len(names):
             raise InputError(f"expected an array of shape (rows, {len(names)}), not {table.shape}")
+        if columns is None and not classes and table.dtype.kind in "fiub":
+            return table.astype(np.float64)
         picked = [table[:, k] for k in locate(names, wanted)]
     if any(column.ndim != 1 or column.shape != picked[0].shape for column in picked):
         raise InputError("each column must be one-dimensional, and all of one length")
-    values = np.empty((len(picked[0]), len(wanted)))
-    for k, (name, column) in enumerate(zip(wanted, picked, strict=True)):
-        with place(f"column {name!r}"):
-            if classes and k == len(wanted) - 1:
-                cells, which = np.unique(column.astype(str), return_inverse=True)
-                column = np.array([class_number(cell, classes) for cell in cells])[which]
-            if column.dtype.kind in "mMc":  # A time would count in whatever unit it has.
-                raise InputError(f"it must hold real numbers, not {column.dtype}")
-            try:
-                values[:, k] = column
-            except (ValueError, TypeError, OverflowError) as error:
-                raise InputError(f"it must hold numbers ({error})") from None
-    return values
+    numbers, places = Numbers(), range(1, len(picked[0]) + 1)
+    count = len(wanted) - bool(classes)
+    values = [reals_of(picked[k], places, wanted[k], numbers) for k in range(count)]
+    if classes:
+        values.append(classes_of(picked[-1], places, f"row {{}}, column {wanted[-1]!r}", classes))
+    numbers.finish()
+    return np.column_stack(values)

@@ -17,13 +17,13 @@ def trends(inputs: Floats, target: Floats) -> list[int]:
     input, clearly goes the other."""
     count = inputs.shape[1]
     picks = np.random.default_rng(0).permutation(len(inputs))[:_MOST_ROWS]
-    ranks = np.column_stack([_ranks(column) for column in inputs[picks].T])
-    y = _ranks(target[picks])
+    ranked = np.column_stack([ranks(column) for column in inputs[picks].T])
+    y = ranks(target[picks])
     knots = min(_KNOTS, len(y) // (8 * count))
     if count > MOST_INPUTS or knots < 1 or not y.std():
         return [0] * count
     # Each feature is a ramp over one stretch of an input, so its weight is the move there.
-    ramps = [_ramps(column, knots) for column in ranks.T]
+    ramps = [_ramps(column, knots) for column in ranked.T]
     features = np.hstack(ramps)
     features, y = features - features.mean(axis=0), (y - y.mean()) / y.std()
     inverse = np.linalg.inv(features.T @ features + 1e-6 * np.eye(features.shape[1]))
@@ -39,11 +39,11 @@ def trends(inputs: Floats, target: Floats) -> list[int]:
         against = np.maximum(-way * moves[own] - np.sqrt(covariance.diagonal()[own]), 0).sum()
         clear = abs(move) > max(_SURE * error, _LEAST_MOVE) and against < _MOST_AGAINST * abs(move)
         alone = way * (residual + features[:, own] @ moves[own])
-        found.append(way if clear and not _reverses(ranks, k, alone) else 0)
+        found.append(way if clear and not _reverses(ranked, k, alone) else 0)
     return found
 
 
-def _ranks(values: Floats) -> Floats:
+def ranks(values: Floats) -> Floats:
     """From 0 to 1. Equal values share one."""
     ordered = np.sort(values)
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
@@ -51,16 +51,16 @@ def _ranks(values: Floats) -> Floats:
     )
 
 
-def _ramps(ranks: Floats, knots: int) -> Floats:
-    edges = np.unique(np.quantile(ranks, np.linspace(0, 1, knots + 1), method="nearest"))
-    return np.clip((ranks[:, None] - edges[:-1]) / np.diff(edges), 0, 1)
+def _ramps(ranked: Floats, knots: int) -> Floats:
+    edges = np.unique(np.quantile(ranked, np.linspace(0, 1, knots + 1), method="nearest"))
+    return np.clip((ranked[:, None] - edges[:-1]) / np.diff(edges), 0, 1)
 
 
-def _reverses(ranks: Floats, k: int, alone: Floats) -> bool:
-    for other in np.delete(ranks, k, axis=1).T:
+def _reverses(ranked: Floats, k: int, alone: Floats) -> bool:
+    for other in np.delete(ranked, k, axis=1).T:
         quarters = (4 * other).astype(int)
         for rows in (quarters == each for each in np.unique(quarters)):
-            x, y = ranks[rows, k] - ranks[rows, k].mean(), alone[rows] - alone[rows].mean()
+            x, y = ranked[rows, k] - ranked[rows, k].mean(), alone[rows] - alone[rows].mean()
             slope = x @ y / (x @ x + 1e-12)
             if slope < -_LEAST_MOVE and x @ y < -_SURE * np.sqrt(x @ x * y.var()):
                 return True

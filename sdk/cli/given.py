@@ -1,0 +1,37 @@
+"""The files that a command was given, with the options that say how to read them."""
+
+import json
+from argparse import Namespace
+
+from ouroboros.errors import InputError, Rejected
+from ouroboros.formats.tables.table import OPTIONS, TableFile
+from ouroboros.formats.task_file import load_requirement
+from ouroboros.spec import SpecSet
+
+
+def table(path: str, arguments: Namespace, column: str | None = None) -> TableFile:
+    return TableFile(path, column=column, **{key: getattr(arguments, key) for key in OPTIONS})
+
+
+def requirement(arguments: Namespace, kind: str) -> SpecSet | str | None:
+    """Of --require, for a bundle of that kind. Only a model's can be a SpecSet."""
+    if arguments.require is None:
+        return None
+    required = load_requirement(arguments.require)
+    try:
+        about = json.loads(required).get("kind", "model") if isinstance(required, str) else "model"
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{arguments.require}: it is not valid JSON: {error}") from None
+    if about != kind:
+        message = f"this {kind} does not imply the specs of {arguments.require}"
+        raise Rejected(f"{message}, which are for another kind of bundle", "requirement")
+    return required
+
+
+def required_text(arguments: Namespace, kind: str) -> str | None:
+    """For an index or a filter."""
+    return None if (required := requirement(arguments, kind)) is None else str(required)
+
+
+def and_required(arguments: Namespace) -> str:
+    return "" if arguments.require is None else f"; it meets the specs of {arguments.require}"

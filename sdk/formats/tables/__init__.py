@@ -1,0 +1,1 @@
+"""Tables and keys, as people, spreadsheets and databases save them (docs/tables.md)."""

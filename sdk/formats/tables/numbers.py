@@ -1,0 +1,191 @@
+"""From cells to numbers. A file has one decimal mark, and the other mark groups thousands."""
+
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ouroboros.arrays import Floats, Keys
+from ouroboros.errors import InputError
+from ouroboros.formats.tables.table import Typed, option
+
+KEY_RANGE = "a whole number from 0 to 2^64 - 1"
+
+_OTHER = {".": ",", ",": "."}
+_NAMES = {".": "point", ",": "comma"}
+_FORMS = {
+    mark: re.compile(
+        rf"[-+]?((\d++[{mark}]?\d*+|[{mark}]\d+)([eE][-+]?\d+)?"
+        rf"|[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?)"
+    )
+    for mark, other in _OTHER.items()
+}
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([ \u00a0\u202f\u2009'\u2019]\d{3})+([.,]\d+)?")
+_WITH_UNIT = re.compile(r"[-+]?[$€£]?\s?\d[\d,.\s']*+[%$€£]?")
+_MEASURE = re.compile(r"[-+]?([$€£]\s?[\d,.]++|[\d,.]++\s?\D{1,12})")
+_WORDS = {"true": "1", "false": "0"}
+
+
+def _tidied(cell: str) -> str:
+    cell = cell.strip().replace("\u2212", "-")
+    if _SPACED.fullmatch(cell):
+        return re.sub(r"[^-+\d.,]", "", cell)
+    return _WORDS.get(cell.lower(), cell)
+
+
+def _marks(cell: str) -> list[str]:
+    """The decimal marks under which it is a number."""
+    return [mark for mark, form in _FORMS.items() if form.fullmatch(cell)]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_marks(_tidied(cell)))
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """Also with a currency or a percent sign, which is refused when it is read."""
+    return is_number(cell) or bool(re.search("[%$€£]", cell) and _WITH_UNIT.fullmatch(cell.strip()))
+
+
+def _real(text: str, cell: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    advice = "; write it without units" * bool(_MEASURE.fullmatch(cell.strip()))
+    raise InputError(f"{cell.strip()[:40]!r} is not a finite number{advice}")
+
+
+def _key(text: str, cell: str) -> int:
+    """A program that writes 12.0 or 1.2e+01 held a double, and a spreadsheet keeps 15 digits."""
+    advice = ""
+    if _FORMS["."].fullmatch(text) and len(text) < 100 and not re.search(r"[eE][-+]?\d{4}", text):
+        number, is_plain = Decimal(text), text.lstrip("+").isdecimal()
+        most = 10**15 if isinstance(cell, Typed) else 2**64 if is_plain else 2**53
+        has_units = int(number.as_tuple().exponent) <= 0
+        if number == int(number) and 0 <= number < most and has_units:
+            return int(number)
+        if number == int(number) and number >= 0 and (not is_plain or number < 2**64):
+            advice = "; write it as text in plain digits, since this form may have lost some"
+    raise InputError(f"{cell.strip()[:40]!r} is not {KEY_RANGE}{advice}")
+
+
+class _Open(NamedTuple):
+    """A cell such as 1.200, until another shows what the mark means."""
+
+    cell: str
+    where: str
+    store: Callable[[], None]
+
+
+class Numbers:
+    """Reads the cells of one file. The arrays that it gives are right only after `finish`."""
+
+    def __init__(self, decimal: str | None = None, unit: str = "row") -> None:
+        self._mark = {name: mark for mark, name in _NAMES.items()}.get(decimal or "")
+        self._because = f"the option says that the decimal mark is a {decimal}"
+        self._unit = unit
+        self._open: list[_Open] = []
+        self._saw_bare = False  # A number with no mark, in a column that has an open one.
+
+    def reals(self, cells: Sequence[str], places: Sequence[int], name: str) -> Floats:
+        joined, plain = "\0".join(cells), cells
+        if self._mark == "," and "." not in joined:
+            plain = joined.replace(",", ".").split("\0")
+        if self._mark == "." or "." not in joined:
+            with suppress(ValueError):
+                values = np.array(plain, np.float64)
+                if len(values) == len(cells) and np.isfinite(values).all():
+                    return values
+        return self._each(np.empty(len(cells)), _real, cells, places, name)
+
+    def keys(self, cells: Sequence[str], places: Sequence[int], name: str) -> Keys:
+        if not any(isinstance(cell, Typed) for cell in cells if len(cell) > 15):
+            with suppress(ValueError, OverflowError):
+                return np.frombuffer(array("Q", map(int, cells)), np.uint64)
+        return self._each(np.empty(len(cells), np.uint64), _key, cells, places, name)
+
+    def finish(self, separator: str = "\t", sample: Iterable[Sequence[str]] = ()) -> None:
+        """Cells that are still open follow the other columns of the `sample`, or else the custom
+        of files with that separator."""
+        if self._open and self._mark is None:
+            self._mark = self._customary(separator, list(sample))
+        for each in self._open:
+            each.store()
+        self._open = []
+
+    def _customary(self, separator: str, sample: Sequence[Sequence[str]]) -> str:
+        cells = (_tidied(cell) for row in sample for cell in row if not isinstance(cell, Typed))
+        shown = {m[0] for cell in cells if len(m := _marks(cell)) == 1 and m[0] in cell}
+        if len(shown) == 1:
+            return shown.pop()
+        # What prints 1.200 with its zeros would print 950 with some, so the two together are odd.
+        padded = any(each.cell.endswith("0") for each in self._open)
+        has_points = all("." in each.cell for each in self._open)
+        if max(map(len, sample), default=1) == 1:
+            if has_points and not padded:
+                return "."
+        elif has_points and separator in ", " and not (padded and self._saw_bare):
+            return "."
+        cell, where, _ = self._open[0]
+        raise InputError(
+            f"{where}: {cell!r} may hold a decimal {_NAMES['.' if '.' in cell else ',']} or a "
+            f"thousands separator: say which is decimal with {option('decimal', 'point|comma')}"
+        )
+
+    def _each(
+        self,
+        values: NDArray[Any],
+        convert: Callable[[str, str], float],
+        cells: Sequence[str],
+        places: Sequence[int],
+        name: str,
+    ) -> NDArray[Any]:
+        def store(row: int) -> None:
+            cell, where = cells[row], f"{self._unit} {places[row]}{name}"
+            try:
+                text = cell if isinstance(cell, Typed) else self._plain(cell, where)
+                if text is None:
+                    self._open.append(_Open(cell.strip(), where, lambda: store(row)))
+                else:
+                    values[row] = convert(text, cell)
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+
+        before = len(self._open)
+        for row in range(len(cells)):
+            store(row)
+        self._saw_bare |= before < len(self._open) and any(map(str.isdecimal, cells))
+        return values
+
+    def _plain(self, given: str, where: str) -> str | None:
+        """With a decimal point and no groups; or None while that cannot be told."""
+        if not (cell := _tidied(given)):
+            raise InputError("the cell is empty")
+        marks = _marks(cell)
+        if not marks or not ("." in cell or "," in cell):
+            return cell
+        if self._mark is None:
+            if len(marks) == 2:
+                return None
+            self._mark = marks[0]
+            self._because = f"by {cell!r} ({where}) the decimal mark is a {_NAMES[marks[0]]}"
+        if self._mark not in marks:
+            raise InputError(f"{cell[:40]!r} has a decimal {_NAMES[marks[0]]}, but {self._because}")
+        return cell.replace(_OTHER[self._mark], "").replace(",", ".")
+
+
+def text_of(value: object) -> str:
+    """Of a cell of a sheet, a Parquet file or a data frame. A missing value is empty."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else Typed(repr(float(value)))
+    if isinstance(value, Decimal):
+        return str(int(value)) if value.is_finite() and value == int(value) else Typed(value)
+    return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)

@@ -1,0 +1,95 @@
+"""Makes the findings on a float32 copy true of its source: a file, or a torch module."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.network import Network
+from ouroboros.source import USE_CONVERT, Source
+from ouroboros.spec import Monotonicity, Probability, SpecSet
+from ouroboros.verify.claims import surely_fail
+from ouroboros.verify.outcome import Counterexample, Finding
+from ouroboros.verify.problem import enclose, exactly
+
+_OVERFLOW = "overflow cannot be excluded in a step that the import folded away"
+
+
+def about_source(
+    source: Source, covering: Network, specs: SpecSet, rounds: bool, findings: Sequence[Finding]
+) -> tuple[Finding, ...]:
+    """The `findings` are those of a search on the `covering` network."""
+    replay = _Replay(source, specs, rounds, deviates(covering))
+    low, high = enclose(specs, [{}])
+    overflows = may_overflow(source, low[0], high[0], rounds)
+    settled = []
+    for position, finding in enumerate(findings):
+        by_bounds = finding.verdict == "proved" or isinstance(specs.at(position), Probability)
+        if overflows and by_bounds and finding.verdict != "unknown":
+            finding = Finding("unknown", 0.0, f"{_OVERFLOW}; {USE_CONVERT}")
+        elif finding.verdict == "violated":
+            finding = replay.confirmed(position, finding)
+        settled.append(finding)
+    return tuple(settled)
+
+
+def deviates(network: Network) -> bool:
+    return any(layer.deviation is not None for layer in network.layers)
+
+
+def may_overflow(source: Source, low: Floats, high: Floats, rounds: bool) -> bool:
+    """Between the steps of a layer, where the proof does not look."""
+    folded = any(len(stage.steps) > 1 for stage in source.stages)
+    return rounds and folded and source.enclose(low, high, rounds) is None
+
+
+@dataclass(frozen=True, eq=False)
+class _Replay:
+    source: Source
+    specs: SpecSet
+    rounds: bool
+    deviates: bool
+
+    def confirmed(self, position: int, finding: Finding) -> Finding:
+        tried = (self._on_source(position, each) for each in finding.counterexamples)
+        if kept := [each for each in tried if each]:
+            kept.sort(key=lambda each: each.fails_when_run is False)
+            return replace(finding, counterexamples=tuple(kept))
+        reason = "the float32 copy breaks it, but at that input the source "
+        if self.rounds and self.source.runs:
+            reason += f"does not, in {self.source.runner}"
+        else:
+            unable = self.rounds and self.source.runner
+            reason += "may not" + f", and {self.source.runner} is not here to run it" * bool(unable)
+        reason += f"; {USE_CONVERT}"
+        return replace(finding, verdict="unknown", reason=reason, counterexamples=())
+
+    def _on_source(self, position: int, found: Counterexample) -> Counterexample | None:
+        runs = [run(found.inputs) for run in self.source.runs]
+        fails = all(self._fails(position, found, each, np.zeros(each.shape)) for each in runs)
+        if runs and self.rounds:
+            return replace(found, outputs=runs[-1]) if fails else None
+        if runs:
+            found = replace(found, run_outputs=runs[-1], fails_when_run=fails)
+        if not self.deviates:  # The search's own run is one of the source.
+            return found
+        ends = [self.source.enclose(point, point, self.rounds) for point in found.inputs]
+        if any(each is None for each in ends):
+            return None
+        low, high = np.array(ends, np.float64).transpose(1, 0, 2)
+        middle = (low + high) / 2
+        doubt = np.nextafter(np.maximum(high - middle, middle - low), np.inf) * (low < high)
+        return (
+            replace(found, outputs=middle) if self._fails(position, found, middle, doubt) else None
+        )
+
+    def _fails(self, position: int, found: Counterexample, outputs: Floats, doubt: Floats) -> bool:
+        values = list(map(exactly, outputs))
+        doubts = [list(map(Fraction, row)) for row in doubt.tolist()]
+        spec = self.specs.at(position)
+        if not isinstance(spec, Monotonicity):
+            return surely_fail(found.clauses, self.specs.outputs, values[0], doubts[0])
+        k = self.specs.outputs.index(spec.output)
+        return values[0][k] - values[1][k] > Fraction(spec.most_fall) + doubts[0][k] + doubts[1][k]
