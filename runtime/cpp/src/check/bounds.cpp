@@ -97,8 +97,9 @@ void Bounds::refresh(const Box& box) {
   [[maybe_unused]] const FlushedResults quick{};
   Workspace space;
   space.live.reserve(inputs_.size() + neuron_count());
-  for (std::size_t i = 0; i < inputs_.size(); ++i) space.live.push_back({i, 1, 0, 1, 0});
-  space.first_live.push_back(inputs_.size());
+  space.live.resize(network_.layers.size() > 1 ? inputs_.size() : 0);  // Else no line needs them.
+  for (std::size_t i = 0; i < space.live.size(); ++i) space.live[i].index = i;
+  space.first_live.push_back(space.live.size());
   for (std::size_t k = 0; k < network_.layers.size(); ++k) {
     bound_by_intervals(k, inherit);
     bound_by_lines(k, space);

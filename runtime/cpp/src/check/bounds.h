@@ -119,6 +119,7 @@ class Bounds {
   std::size_t layer_of(std::size_t neuron) const;
   void bound_by_intervals(std::size_t k, bool inherit);
   void bound_by_lines(std::size_t k, Workspace& space);
+  template <class Vectors>
   void bound_group(std::size_t k, const std::size_t* group, std::size_t count, Workspace& space);
   Line substitute(std::size_t k, std::vector<double> row, bool on_values, const Hints& hints);
 

@@ -85,72 +85,82 @@ void Bounds::tighten(std::size_t neuron, double sign, const Hints& hints) {
   restrict_sum(neuron, sign > 0 ? Interval{least, kInfinity} : Interval{-kInfinity, -least});
 }
 
-// The same without hints, for both ends of up to four sums of layer k at once. With c = p + n, its
+// The same without hints, for sums of layer k, with a lane for each end. With c = p + n, its
 // positive and negative parts: c act(z) >= p (under z + under_at) + n (over z + over_at).
+template <class Vectors>
 void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t count,
                          Workspace& space) {
-  using Lanes = Workspace::Lanes;
-  using Bits = std::int64_t __attribute__((vector_size(sizeof(Lanes))));
+  using Lanes = typename Vectors::Lanes;
+  using Bits = typename Vectors::Bits;
   constexpr std::int64_t kAllButSign = INT64_MAX;
   constexpr std::size_t kBlock = 6;  // Sums that stay in registers.
+  constexpr std::size_t kLongRow = 512;
 
   // The sums in play, by their place in their layer, and the multiples m of them.
   std::vector<std::size_t> sums(group, group + count);
-  Workspace::Row *on_sums = space.on_sums.data(), *on_values = space.on_values.data();
+  Lanes* const on_sums = reinterpret_cast<Lanes*>(space.on_sums.data());
+  Lanes* const on_values = reinterpret_cast<Lanes*>(space.on_values.data());
   for (std::size_t n = 0; n < count; ++n) {
-    on_sums[n].lanes = Lanes{};
-    on_sums[n].lanes[2 * n] = 1;
-    on_sums[n].lanes[2 * n + 1] = -1;
+    on_sums[n] = Lanes{};
+    on_sums[n][2 * n] = 1;
+    on_sums[n][2 * n + 1] = -1;
   }
-  Workspace::Row least{};
-  vectorised([&] {
-    Lanes constant{}, size{};
-    for (std::size_t step = k + 1; step-- > 0;) {
-      const Layer& layer = network_.layers[step];
-      Lanes part{}, sizes{};
-      for (std::size_t n = 0; n < sums.size(); ++n) {
-        const Neuron& neuron = known_[first_[step] + sums[n]];
-        const Lanes m = on_sums[n].lanes, m_size = (Lanes)((Bits)m & kAllButSign);
-        part += m * static_cast<double>(layer.bias[sums[n]]) - m_size * neuron.rounding;
-        sizes += m_size * (2 * neuron.size);
-      }
+  Lanes constant{}, size{};
+  for (std::size_t step = k + 1; step-- > 0;) {
+    const Layer& layer = network_.layers[step];
+    Lanes part{}, sizes{};
+    for (std::size_t n = 0; n < sums.size(); ++n) {
+      const Neuron& neuron = known_[first_[step] + sums[n]];
+      const Lanes m = on_sums[n], m_size = (Lanes)((Bits)m & kAllButSign);
+      part += m * static_cast<double>(layer.bias[sums[n]]) - m_size * neuron.rounding;
+      sizes += m_size * (2 * neuron.size);
+    }
 
-      const Workspace::Live* live = space.live.data() + space.first_live[step];
-      const std::size_t lives = space.first_live[step + 1] - space.first_live[step];
+    const Workspace::Live* live = space.live.data() + space.first_live[step];
+    const std::size_t lives = space.first_live[step + 1] - space.first_live[step];
+    // A few long rows at a time, or each step down a column would miss the cache.
+    const std::size_t rows = layer.inputs < kLongRow ? sums.size() : 8;
+    std::size_t first = 0;
+    do {
+      const std::size_t end = std::min(first + rows, sums.size());
       for (std::size_t start = 0; start < lives; start += kBlock) {
         Lanes block[kBlock] = {};
         std::size_t at[kBlock];
-        for (std::size_t b = 0; b < kBlock; ++b) at[b] = live[std::min(start + b, lives - 1)].index;
-        for (std::size_t n = 0; n < sums.size(); ++n) {
+        for (std::size_t b = 0; b < kBlock; ++b) {
+          at[b] = live[std::min(start + b, lives - 1)].index;
+          if (first > 0) block[b] = on_values[start + b];
+        }
+        for (std::size_t n = first; n < end; ++n) {
           const double* weights = &wide_[step][sums[n] * layer.inputs];
-          for (std::size_t b = 0; b < kBlock; ++b) block[b] += on_sums[n].lanes * weights[at[b]];
+          for (std::size_t b = 0; b < kBlock; ++b) block[b] += on_sums[n] * weights[at[b]];
         }
-        for (std::size_t b = 0; b < kBlock; ++b) on_values[start + b].lanes = block[b];
+        for (std::size_t b = 0; b < kBlock; ++b) on_values[start + b] = block[b];
       }
+      first = end;
+    } while (first < sums.size());
 
-      Lanes gaps{};
-      sums.resize(lives);
-      for (std::size_t n = 0; n < lives; ++n) {
-        const Lanes c = on_values[n].lanes, c_size = (Lanes)((Bits)c & kAllButSign);
-        // Halved first: c + |c| could overflow while the size stays finite.
-        const Lanes positive = c * 0.5 + c_size * 0.5, negative = c - positive;
-        sums[n] = live[n].index;
-        if (step == 0) {
-          gaps += positive * inputs_[n].low + negative * inputs_[n].high;
-          sizes += c_size * largest_size(inputs_[n]);
-        } else {
-          gaps += positive * live[n].under_at + negative * live[n].over_at;
-          sizes += c_size * (2 * known_[first_[step - 1] + sums[n]].size);
-          on_sums[n].lanes = positive * live[n].under + negative * live[n].over;
-        }
+    Lanes gaps{};
+    sums.resize(lives);
+    for (std::size_t n = 0; n < lives; ++n) {
+      const Lanes c = on_values[n], c_size = (Lanes)((Bits)c & kAllButSign);
+      // Halved first: c + |c| could overflow while the size stays finite.
+      const Lanes positive = c * 0.5 + c_size * 0.5, negative = c - positive;
+      sums[n] = live[n].index;
+      if (step == 0) {
+        gaps += positive * inputs_[n].low + negative * inputs_[n].high;
+        sizes += c_size * largest_size(inputs_[n]);
+      } else {
+        gaps += positive * live[n].under_at + negative * live[n].over_at;
+        sizes += c_size * (2 * known_[first_[step - 1] + sums[n]].size);
+        on_sums[n] = positive * live[n].under + negative * live[n].over;
       }
-      constant += part + gaps;
-      size += sizes;
     }
-    least.lanes = constant - (size * kSlack + kUnderflow);
-  });
+    constant += part + gaps;
+    size += sizes;
+  }
+  const Lanes least = constant - (size * kSlack + kUnderflow);
   for (std::size_t n = 0; n < count; ++n) {
-    restrict_sum(first_[k] + group[n], {least.lanes[2 * n], -least.lanes[2 * n + 1]});
+    restrict_sum(first_[k] + group[n], {least[2 * n], -least[2 * n + 1]});
   }
 }
 
@@ -170,12 +180,18 @@ void Bounds::bound_by_lines(std::size_t k, Workspace& space) {
     rows = lives;
     widest = std::max(widest, lives + 8);
   }
-  space.on_sums.resize(widest);
-  space.on_values.resize(widest);
+  space.on_sums.resize(widest * Workspace::kLanes);
+  space.on_values.resize(widest * Workspace::kLanes);
   for (std::size_t start = 0; start < space.open.size(); start += Workspace::kLanes / 2) {
     work_.spend(cost);
-    bound_group(k, &space.open[start], std::min(space.open.size() - start, Workspace::kLanes / 2),
-                space);
+    const std::size_t end = std::min(space.open.size(), start + Workspace::kLanes / 2);
+    with_vectors([&](auto vectors) {
+      using Vectors = decltype(vectors);
+      constexpr std::size_t kSums = sizeof(typename Vectors::Lanes) / sizeof(double) / 2;
+      for (std::size_t n = start; n < end; n += kSums) {
+        bound_group<Vectors>(k, &space.open[n], std::min(end - n, kSums), space);
+      }
+    });
   }
 
   for (std::size_t j = 0; j < layer.outputs; ++j) {

@@ -43,7 +43,8 @@ class Shape {
       return {limited((*curve_)(sum.low) - margin), limited((*curve_)(sum.high) + margin)};
     }
     if (leak_ == 0 || leak_ == 1) return {(*this)(sum.low), (*this)(sum.high)};
-    return {sum.low < 0 ? multiply_down(leak_, sum.low) : sum.low,
+    // Away from 0, so that the product is never flushed.
+    return {sum.low < 0 ? multiply_down(leak_, std::min(sum.low, -kNearUnderflow)) : sum.low,
             sum.high < 0 ? multiply_up(leak_, sum.high) : sum.high};
   }
 

@@ -26,8 +26,8 @@ struct Sum {
   double size = 0;
 
   void add(double weight, const Interval& term) {
-    const double low = weight * (weight > 0 ? term.low : term.high);
-    const double high = weight * (weight > 0 ? term.high : term.low);
+    const double pair[] = {term.low, term.high};  // A branch on the sign would be mispredicted.
+    const double low = weight * pair[!(weight > 0)], high = weight * pair[weight > 0];
     ends = {ends.low + low, ends.high + high};
     sizes = {sizes.low + std::abs(low), sizes.high + std::abs(high)};
     size += std::max(std::abs(low), std::abs(high));

@@ -16,18 +16,12 @@ struct Bounds::Workspace {
     double under, under_at, over, over_at;
   };
 
-  // Eight numbers at once, one for each of eight bounds. It is never passed by value, because
-  // the way to do that depends on the CPU.
-  static constexpr std::size_t kLanes = 8;
-  using Lanes = double __attribute__((vector_size(kLanes * sizeof(double)), aligned(8)));
-  struct Row {
-    Lanes lanes;
-  };
+  static constexpr std::size_t kLanes = 8;  // The most bounds that are carried back at once.
 
   std::vector<Live> live;                  // Layer after layer, starting with the inputs.
   std::vector<std::size_t> first_live{0};  // Where each of those starts, and where the last ends.
   std::vector<std::size_t> open;
-  std::vector<Row> on_sums, on_values;
+  std::vector<double> on_sums, on_values;  // A vector of multiples for each neuron.
 };
 
 }  // namespace ouro
