@@ -38,6 +38,7 @@ def run() -> None:
         rows.append(row)
     report("limits", rows)
     report("limits_refusals", list(_refusals()))
+    report("limits_work", list(_until_the_work_limit()))
 
 
 def _saved(name: str, content: str | bytes) -> Path:
@@ -45,11 +46,12 @@ def _saved(name: str, content: str | bytes) -> Path:
     return work(name)
 
 
-def _bundle(hidden: list[int], leaves: int) -> Path:
+def _bundle(hidden: list[int], leaves: int, scale: float = 1, activation: str = "relu") -> Path:
     """Random weights, a claim that is far from tight, and equal slices of the first input."""
     random, shapes = np.random.default_rng(0), list(pairwise([4, *hidden, 1]))
+    hidden_kind = activation, (0.1,) * (activation == "leaky-relu")
     network = Network(
-        Layer(random.normal(size=(b, a)) / a**0.5, np.zeros(b), "relu" if b > 1 else "linear")
+        Layer(random.normal(size=(b, a)) * scale / a**0.5, [0] * b, *(hidden_kind if b > 1 else ()))
         for a, b in shapes
     )
     nodes, cuts, parts = [], [], [(0, leaves)]
@@ -87,6 +89,19 @@ def _training(rows: int) -> Words:
     spec = '[[spec]]\nkind = "monotonicity"\noutput = "y"\nincreasing = ["x0", "x1"]\n'
     data = f'[data]\npath = "{_table(rows).name}"\ntarget = "y"\n'
     return ["train", _saved("limits.toml", _HEAD + spec + data), "-o", work("limits.ouro")]
+
+
+def _until_the_work_limit() -> Iterator[dict[str, object]]:
+    """A tenth of the default limit is spent, and the time is multiplied by ten."""
+    shapes = ([8] * 60, "relu"), ([32] * 8, "relu"), ([300] * 3, "relu"), ([32] * 12, "tanh")
+    for hidden, activation in (*shapes, ([2048] * 3, "relu"), ([512], "leaky-relu")):
+        row: dict[str, object] = {"network": f"{len(hidden)} layers of {hidden[0]}, {activation}"}
+        for name, scale in (("usual weights", 1), ("tiny", 1e-28), ("subnormal", 1e-40)):
+            bundle = _bundle(hidden, 2**19, scale, activation)
+            done = timed([*OUROBOROS, "check", bundle, "--work-limit", str(10**10)])
+            assert done.status == 1
+            row[f"{name} s"] = 10 * done.seconds
+        yield row
 
 
 def _refusals() -> Iterator[dict[str, object]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.network import SMOOTH, Layer, Network
+from ouroboros.network import SMOOTH, Layer, Network, is_ternary
 from ouroboros.source import (
     DOUBLE_UNIT,
     FLOAT32_UNIT,
@@ -51,6 +51,7 @@ def _covering(source: Source, rounds: bool) -> Network:
     if rounds and (short := sorted(source.types - {"float32", "float64"})):
         raise InputError(f"it computes in {short[0]}, whose rounding the proof does not cover")
     copy, layers, keeps_order = source.network, list[Layer](), True
+    keeps_order &= not (rounds and source.batch_matters)
     share, amount = _input_error(source, rounds)
     for k, (layer, stage) in enumerate(zip(copy.layers, source.stages, strict=True)):
         bend, passed_on = source.activation_errors(k, rounds)
@@ -66,13 +67,16 @@ def _covering(source: Source, rounds: bool) -> Network:
             if not (deviation < 2.0**126).all():
                 raise InputError(f"the steps that make layer {k + 1} cancel or overflow")
             if between_signs:
-                _confirm_same_signs(k, layer, copy.layers[k - 1], deviation)
+                if not _only_scales(stage, rounds):
+                    _confirm_same_signs(k, layer, copy.layers[k - 1], deviation)
                 deviation = None
         layers.append(_with(layer, deviation))
         keeps_order &= not (rounds and layer.activation in SMOOTH)
         share, amount = 0.0, np.full(len(layer.bias), passed_on, np.float64)
     if amount.any():  # Only a sum can deviate, so the outputs pass through one more layer.
-        same = Layer(np.eye(len(amount)), np.zeros(len(amount)))
+        same, last = Layer(np.eye(len(amount)), np.zeros(len(amount))), layers[-1].activation
+        if last in SMOOTH and source.curves_stay_in_range:
+            same = Layer(same.weight, same.bias, "clip", (-1 if last == "tanh" else 0, 1))
         layers.append(_with(same, np.c_[0 * amount, amount]))
     return Network(layers, copy.centre, keeps_order=keeps_order)
 
@@ -170,6 +174,20 @@ def _against(layer: Layer, sums: _Sums, bend: float, unit: float) -> Floats:
     # For this function's own rounding, except where it found that there is none at all.
     own = 8 * DOUBLE_UNIT * np.c_[np.ones(len(share)), 0 * share]
     return np.asarray(deviation * (1 + 2.0**-20) + own * deviation.any(axis=1)[:, None])
+
+
+def _only_scales(stage: Stage, rounds: bool) -> bool:
+    """Whether it is an exact sum of signs, times factors. Those change no sign, and keep a 0."""
+    matrix, *factors = stage.steps or [Step(np.ones(1))]
+    if (
+        matrix.weight.ndim != 2
+        or not is_ternary(matrix.weight)
+        or (rounds and matrix.more_roundings)
+    ):
+        return False
+    sizes = np.abs(np.cumprod([each.weight for each in factors], axis=0))
+    has_constants = any(each.offset.any() or np.any(each.cancelled) for each in stage.steps)
+    return not has_constants and bool((sizes > 2.0**-100).all())
 
 
 def _confirm_same_signs(k: int, layer: Layer, before: Layer, deviation: Floats) -> None:

@@ -1,6 +1,7 @@
 """Users' names: when two are the same, and how to show one so that it stays a name."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from ouroboros.errors import InputError
@@ -10,7 +11,7 @@ BARE_NAME = r"[^\W\d][\w.]*"
 
 def loosely(name: str) -> str:
     """Letter case is ignored, and spaces, hyphens and underscores are alike."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def printable(text: str) -> str:

@@ -124,7 +124,7 @@ def is_binary(network: object) -> TypeGuard[Network]:
     return isinstance(network, Network) and network.layers[0].activation == "sign"
 
 
-def is_ternary(weight: Float32s) -> bool:
+def is_ternary(weight: Float32s | Floats) -> bool:
     return bool(np.isin(weight, (-1, 0, 1)).all())
 
 

@@ -79,6 +79,8 @@ class Source:
     limits: Sequence[Range] = ()  # It clamps its inputs to these, and the copy does not.
     runner: str = ""  # What `runs` it, such as torch.
     runs: Sequence[Callable[[Floats], Floats]] = ()  # Rows to rows, in each way that it is run.
+    curves_stay_in_range: bool = False  # Whether a sigmoid never passes 0 or 1, nor a tanh -1 or 1.
+    batch_matters: bool = False  # Whether a row's last bits are known to depend on its batch.
 
     def unit(self, rounds: bool) -> float:
         """Of its arithmetic; or, over the reals, of our steps in doubles."""

@@ -12,7 +12,7 @@ import pytest
 
 from ouroboros import load_task
 from ouroboros.cli import main
-from ouroboros.formats.tables.table import BATCH_ROWS
+from ouroboros.formats.tables.table import UNPAUSED_ROWS
 from ouroboros.train import loop, train
 from ouroboros.train.trainer import Trainer
 
@@ -97,7 +97,7 @@ def test_a_program_that_trains_still_ends_on_sigterm(task):
 
 
 def test_the_time_can_run_out_while_a_table_is_read(task):
-    Path("rows.csv").write_text("x,y\n" + "0.5,1\n" * 3 * BATCH_ROWS + "never,read\n")
+    Path("rows.csv").write_text("x,y\n" + "0.5,1\n" * 2 * UNPAUSED_ROWS + "never,read\n")
     result = train(task, timeout=1e-9, checkpoint="state")
     assert result.reason == "the time ran out while the data was read" and not result.checkpoint
     assert main(["train", "task.toml", "-o", "m", "--timeout", "1e-9", "--report", "r.html"]) == 3

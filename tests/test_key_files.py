@@ -35,6 +35,7 @@ SAME = {
     "quoted.tsv": rows('"{key}"\t"a b"\n'),
     "with_positions.csv": rows("{key},{k}\n"),
     "excel.txt": rows("{key}\r\n").decode().encode("utf-16"),
+    "commented.txt": rows("{key}\n", "# keys\n# made in May\n"),
     "pandas.csv": rows("{k},{key}\n", ",id\n"),
 }
 
@@ -95,6 +96,8 @@ def test_no_row_is_dropped_and_no_digit(tmp_path):
         (b'1,a\n2,"b\n3,c\n', "line 2: a quote does not close"),
         (b"1,200\n3,400\n", "could all hold the keys.*--column.*--decimal"),
         (b"only words\n", "holds no keys"),
+        (b"id,v\n1,a\n2,b\n3 rows\n", "line 4, column 'id': '3 rows'"),
+        (b"id,v\n1,a\n2 rows\n", "line 2 could be a row.*--header"),
         (b"id\nA17\nB22\n1000\n2000\n", "line 2: 'A17'"),
         (b"key\n1,000\n2,000\n", "'1,000' may hold.*--decimal"),
         (b"1\n9.007199254740993e+15\n", "may have lost some"),

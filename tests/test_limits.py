@@ -4,14 +4,15 @@ import gzip
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from checker.forging import claimed, edited, linear, sealed, split
+from checker.forging import REFRESH, claimed, edited, linear, random_network, sealed, split
 
-from ouroboros import Reachability, SpecSet
+from ouroboros import Reachability, SpecSet, load
 from ouroboros.bundle import LEAF
 
 SPECS = SpecSet({"x": (0, 1)}, "y", [Reachability("y < 2")])
@@ -129,3 +130,19 @@ def test_past_a_limit(tmp_path, name, content, command, message):
     said = done.stdout + done.stderr
     assert done.returncode == (1 if name.endswith(".ouro") else 2), said[-1000:]
     assert message in said and len(said) < 1000
+
+
+def test_ctrl_c_stops_a_check():
+    """Unstopped, this check would reach its work limit, and be rejected."""
+    random, leaves = np.random.default_rng(0), 10_000
+    specs = SpecSet({"x": (0, 1)}, "y", [Reachability("y < 1e30")])
+    file = claimed(random_network(random, [1, 300, 300, 1]), specs, [REFRESH] * leaves + [LEAF])
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)  # Of CPU time, so it rings inside the check.
+    try:
+        with pytest.raises(KeyboardInterrupt) as raised:
+            load(file, work_limit=10**10)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert raised.value.__context__ is None

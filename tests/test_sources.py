@@ -188,6 +188,71 @@ def test_a_float64_module():
     assert verify(module, specs, convert=True).verdict == "violated"
 
 
+@pytest.mark.parametrize(
+    ("bias", "low", "high", "text"),
+    [(-1.7e9, 1700000065, 1700000070, "y <= 100"), (2**24, 0.25, 0.5, "y >= 16777216.1")],
+)
+def test_a_witness_must_fail_in_the_doubles_of_an_nnet_file(run, bias, low, high, text):
+    nnet((low, high), 1, 1, bias)
+    claim(low, high, text)
+    assert run("verify m.nnet s.toml")[0] == 3 and run("verify m.nnet s.toml --convert")[0] == 1
+
+
+def between_signs(count, *steps):
+    first = [("Gemm", X, *f32(np.ones((1, count)), np.ones(count))), ("Sign", X)]
+    save([*first, *steps, ("Sign", X), ("MatMul", X, *f32([[100]]))])
+
+
+def test_onnx_runtime_may_move_a_batch_norm_into_the_weights(run):
+    claim(0, 1, "y <= 0")
+    for steps in range(20, 70, 8):  # The exact sum is this far below 0.
+        norm = f32([0.90984344], [-256 * 0.90984344 * (1 + steps * 2.0**-24)], [0], [1])
+        sums = ("MatMul", X, *f32(np.ones((256, 1))))
+        between_signs(256, sums, ("BatchNormalization", X, *norm, {"epsilon": 0.0}))
+        assert run("verify m.onnx s.toml")[0] == 2
+        assert run("verify m.onnx s.toml --convert")[0] == 0
+
+
+def test_a_factor_between_signs_keeps_a_sum_of_0(run):
+    between_signs(2, ("MatMul", X, *f32([[1], [-1]])), ("Div", X, 3.0))
+    claim(0, 1, "-1 <= y <= 1")
+    assert run("verify m.onnx s.toml")[0] == 0 and in_onnx_runtime([[0.5]]) == 0
+
+
+def test_an_overflow_ahead_of_a_sign(run):
+    save([("MatMul", X, *f32([[2.0**100]])), ("Sign", X), ("MatMul", X, *f32([[1]]))])
+    claim(1e10, 2e10, "y <= 2")
+    status, result = run("verify m.onnx s.toml")
+    assert status == 3 and "overflow" in result["specs"][0]["reason"]
+
+
+def rising_module(last, scale=1):
+    torch.manual_seed(0)
+    nn = torch.nn
+    module = nn.Sequential(nn.Linear(10, 32), nn.Tanh(), nn.Linear(32, 1), last)
+    for layer in module[::2]:
+        layer.weight.data = 3 * layer.weight.data.abs()
+    module[2].weight.data *= scale
+    return module
+
+
+@pytest.mark.parametrize(
+    ("last", "scale", "spec", "verdict"),
+    [
+        (torch.nn.Sigmoid(), 1, Monotonicity("y", increasing="x0"), "proved"),
+        (torch.nn.Sigmoid(), 9, Reachability("0 <= y <= 1"), "proved"),
+        (torch.nn.Identity(), 1, Monotonicity("y", increasing="x0", tolerance=0), "unknown"),
+        (torch.nn.Identity(), 1e5, Monotonicity("y", increasing="x0"), "unknown"),
+    ],
+)
+def test_in_torch_rounding_counts_against_a_proof_by_signs(last, scale, spec, verdict):
+    specs = SpecSet({f"x{k}": (-1, 1) for k in range(10)}, "y", [spec])
+    result = verify(rising_module(last, scale), specs, timeout=60)
+    assert result.verdict == verdict and result.certified == (verdict == "proved")
+    assert verdict == "proved" or "rounding alone" in result.findings[0].reason
+    assert verify(rising_module(last, scale), specs, convert=True).verdict == "proved"
+
+
 def test_the_names_in_a_file_are_its_own(run):
     rising = Monotonicity("u", increasing="demand", tolerance=0.01)
     specs = SpecSet({"demand": (0, 1), "supply": (0, 1)}, "u", [rising])

@@ -71,6 +71,10 @@ def test_the_encodings_of_excel(read, encoding):
     assert read(text.encode(encoding), ["größe €", "b"]) == CLEAN
 
 
+def test_a_name_with_its_accents_apart_as_macos_has_them(read):
+    assert read("gro\u0308ße,b\n1,2\n", ["größe"]) == [[1]]
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes only"])

@@ -102,6 +102,7 @@ class Chain:
         self._steps: list[Step] = []  # The source's own steps since the last layer.
         self._open: Step | None = None  # The same, folded into one.
         self._clip: tuple[float, float] | None = None  # Applies after `_open`.
+        self._takes_norm = False  # Of the latest matrix.
 
     @property
     def width(self) -> int:
@@ -167,6 +168,11 @@ class Chain:
             raise InputError(f"{len(mean)} channels do not fit values of shape {self.shape}")
         if not (variance + eps > 0).all():
             raise InputError("its variance is not above 0")
+        if self._takes_norm and self._clip is None:  # The products are then no longer exact.
+            self._steps = [
+                replace(step, more_roundings=1) if step.weight.ndim == 2 else step
+                for step in self._steps
+            ]
         self.subtract(mean)
         # Runtimes compute values * factor + (bias - mean * factor), and the factor in float32.
         factor = self._spread(scale / np.sqrt(variance + eps))
@@ -190,8 +196,10 @@ class Chain:
         self._resize((*self.shape[:-1], len(matrix)))
         self._then(Step(matrix, None if bias is None else self._spread(bias)))
 
-    def matmul(self, weight: ArrayLike, on_right: bool) -> None:
-        """values @ weight, or weight @ values, with numpy's rules for shapes."""
+    def matmul(self, weight: ArrayLike, on_right: bool, takes_norm: bool = False) -> None:
+        """values @ weight, or weight @ values, with numpy's rules for shapes. With `takes_norm`, a
+        runtime may move the factors of a batch norm that follows into the weights."""
+        self._takes_norm = takes_norm
         array = _finite(weight)
         if not array.ndim or math.prod(array.shape[:-2]) != 1:
             raise InputError(f"weights of shape {array.shape} are not one matrix")

@@ -132,7 +132,7 @@ STEPS: dict[str, Callable[[Chain, Node], None]] = {
     "Neg": lambda chain, _: chain.multiply(-1),
     "ai.onnx.ml.Scaler": _scaler,
     "BatchNormalization": _batch_norm,
-    "MatMul": lambda chain, node: chain.matmul(_other(node), on_right=node.flowing == 0),
+    "MatMul": lambda chain, node: chain.matmul(_other(node), node.flowing == 0, takes_norm=True),
     "Gemm": _gemm,
     "Relu": lambda chain, _: chain.relu(),
     "LeakyRelu": lambda chain, node: chain.leaky_relu(node.attributes.get("alpha", 0.01)),

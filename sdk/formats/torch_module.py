@@ -74,7 +74,9 @@ def read_module(module: nn.Module) -> Source:
             outputs = [root(torch.tensor(row[None], dtype=element)) for row in rows]
             return np.array([each.double().numpy().ravel() for each in outputs])
 
-    return replace(source, runner="torch", runs=[run])
+    return replace(
+        source, runner="torch", runs=[run], curves_stay_in_range=True, batch_matters=True
+    )
 
 
 def _type_name(tensor: torch.Tensor) -> str:

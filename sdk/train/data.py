@@ -93,7 +93,8 @@ def _confirm_resolved(task: Task, table: Floats, arithmetic: str) -> None:
     rounded += [(name, is_float and task.objective == "regression") for name in task.target]
     for (name, is_rounded), column in zip(rounded, table.T, strict=True):
         if is_rounded and (why := blurred(column)):
-            raise InputError(f"column {name!r}: {why}")
+            is_whole = name in task.specs.inputs and task.specs.inputs[name].integer
+            raise InputError(f"column {name!r}: {why}" + "; or use --arithmetic int" * is_whole)
 
 
 def _held_out(task: Task, targets: Floats, inside: Flags) -> Flags:

@@ -10,6 +10,7 @@ from ouroboros.arrays import Floats
 from ouroboros.bundle import BY_SIGNS, LEAF, Proof
 from ouroboros.decimals import float_below
 from ouroboros.integers import IntegerNetwork
+from ouroboros.source import USE_CONVERT
 from ouroboros.spec import Monotonicity
 from ouroboros.verify.falls import FallFinder
 from ouroboros.verify.outcome import Budget, Finding, Leaves
@@ -24,7 +25,10 @@ _BOXES_FOR_ZERO = 2**18
 
 def search_monotonicity(problem: Problem, spec: Monotonicity, budget: Budget) -> Finding:
     if holds_by_signs(problem.network, problem.specs, spec):
-        return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+        if isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order:
+            return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+        found = _Search(problem, spec, budget, by_signs=True).run()
+        return replace(found, proof=Proof(BY_SIGNS)) if found.proof else found
     if not (isinstance(problem.network, IntegerNetwork) and problem.network.exact):
         return _Search(problem, spec, budget).run()
     if not spec.most_fall:
@@ -38,11 +42,18 @@ def search_monotonicity(problem: Problem, spec: Monotonicity, budget: Budget) ->
 
 
 class _Search:
-    """With `exact`, no slope may be wrong. Then rounding the output down keeps its order."""
+    """With `exact`, no slope may be wrong. Then rounding the output down keeps its order. With
+    `by_signs` none is wrong, and only the rounding of the network's source is left to bound."""
 
     def __init__(
-        self, problem: Problem, spec: Monotonicity, budget: Budget, exact: bool = False
+        self,
+        problem: Problem,
+        spec: Monotonicity,
+        budget: Budget,
+        exact: bool = False,
+        by_signs: bool = False,
     ) -> None:
+        self._by_signs = by_signs
         self._problem, self._budget, self._exact = problem, budget, exact
         self._finder = FallFinder(problem, spec)
         self._cap = float_below(spec.most_fall) * (1 - 1e-9)
@@ -95,6 +106,7 @@ class _Search:
         finder = self._finder
         named = (finder.axes.tolist(), finder.directions.tolist(), self._span.tolist())
         slope, rounding, blame = self._problem.bounds.judge_slopes(low, high, finder.output, *named)
+        slope = np.zeros_like(slope) if self._by_signs else slope
         return slope, np.where(self._exact & np.isfinite(rounding), 0, rounding), blame
 
     def _assess(self, boxes: Boxes) -> None:
@@ -165,10 +177,8 @@ class _Search:
             return reason
         if self._rounding_in_the_way:
             needed = 2 * self._rounding_in_the_way
-            return (
-                f"rounding alone needs a tolerance of {needed:.2g} or more: "
-                "raise the tolerance, or train with signed weights"
-            )
+            other = f"; {USE_CONVERT}" if self._by_signs else ", or train with signed weights"
+            return f"rounding alone needs a tolerance of {needed:.2g} or more: raise it{other}"
         return "the output falls somewhere, by too nearly the tolerance to call"
 
     def _leaves(self) -> Leaves | None:

@@ -7,7 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.network import Network
+from ouroboros.bundle import BY_SIGNS
+from ouroboros.network import SMOOTH, Network, is_binary
 from ouroboros.source import USE_CONVERT, Source
 from ouroboros.spec import Monotonicity, Probability, SpecSet
 from ouroboros.verify.claims import surely_fail
@@ -15,6 +16,8 @@ from ouroboros.verify.outcome import Counterexample, Finding
 from ouroboros.verify.problem import enclose, exactly
 
 _OVERFLOW = "overflow cannot be excluded in a step that the import folded away"
+_OWN_CURVE = "The last sigmoid or tanh of the source may be off by 1e-6, even past its range"
+_SAME_ORDER = "by the signs of its weights, for any two rows that are summed in the same order"
 
 
 def about_source(
@@ -31,8 +34,20 @@ def about_source(
             finding = Finding("unknown", 0.0, f"{_OVERFLOW}; {USE_CONVERT}")
         elif finding.verdict == "violated":
             finding = replay.confirmed(position, finding)
+        elif finding.verdict == "unknown" and rounds and _ends_smoothly(source):
+            finding = replace(finding, reason=f"{finding.reason}. {_OWN_CURVE}; {USE_CONVERT}")
+        elif rounds and source.runner and covering.keeps_order and _is_by_signs(finding):
+            finding = replace(finding, reason=_SAME_ORDER)
         settled.append(finding)
     return tuple(settled)
+
+
+def _ends_smoothly(source: Source) -> bool:
+    return source.network.layers[-1].activation in SMOOTH and not source.curves_stay_in_range
+
+
+def _is_by_signs(finding: Finding) -> bool:
+    return finding.proof is not None and finding.proof.method == BY_SIGNS
 
 
 def deviates(network: Network) -> bool:
@@ -41,7 +56,9 @@ def deviates(network: Network) -> bool:
 
 def may_overflow(source: Source, low: Floats, high: Floats, rounds: bool) -> bool:
     """Between the steps of a layer, where the proof does not look."""
-    folded = any(len(stage.steps) > 1 for stage in source.stages)
+    steps = [stage.steps for stage in source.stages]
+    folded = any(len(each) > 1 or (each and each[0].more_roundings) for each in steps)
+    folded |= is_binary(source.network)  # Its rows may have been divided by their size.
     return rounds and folded and source.enclose(low, high, rounds) is None
 
 
@@ -73,8 +90,8 @@ class _Replay:
             return replace(found, outputs=runs[-1]) if fails else None
         if runs:
             found = replace(found, run_outputs=runs[-1], fails_when_run=fails)
-        if not self.deviates:  # The search's own run is one of the source.
-            return found
+        if not self.deviates and (not self.rounds or self.source.types == {"float32"}):
+            return found  # The search's own run is one of the source.
         ends = [self.source.enclose(point, point, self.rounds) for point in found.inputs]
         if any(each is None for each in ends):
             return None

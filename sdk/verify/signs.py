@@ -3,14 +3,11 @@
 import numpy as np
 
 from ouroboros.integers import AnyNetwork
-from ouroboros.network import Network
 from ouroboros.spec import Monotonicity, SpecSet
 
 
 def holds_by_signs(network: AnyNetwork, specs: SpecSet, spec: Monotonicity) -> bool:
     """Whether no path of weights leads from a named input to the output with the wrong sign."""
-    if isinstance(network, Network) and not network.keeps_order:
-        return False
     may_rise = np.array([name in spec.increasing for name in specs.inputs])
     may_fall = np.array([name in spec.decreasing for name in specs.inputs])
     for layer in network.layers:

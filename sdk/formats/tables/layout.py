@@ -1,6 +1,7 @@
 """Finds the separator, the header and the first row. No line that could be a row is passed over."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -33,7 +34,8 @@ def find_layout(grids: Mapping[str, Grid], asked: Asked, file: TableFile) -> Lay
     if asked.for_keys and not asked.names:
         choices = [asked._replace(numbers=[name]) for name in KEY_NAMES]
     for each in choices:
-        if found := _by_names(grids, each, lines, told=file.header is not None):
+        found = _by_names(grids, each, lines, told=file.header is not None)
+        if found and (each is asked or not _is_prose(grids[found.separator], found)):
             return found
     if asked.columns is None and not asked.for_keys:
         raise _no_header(grids, asked, lines)
@@ -51,6 +53,7 @@ def _by_names(grids: Mapping[str, Grid], asked: Asked, lines: range, told: bool)
     if told:
         return next(iter(found), None)
     found = [each for each in found if not _is_of_numbers(each.names, asked)]
+    found = [each for each in found if not _names_a_value(grids[each.separator], each, asked)]
     found = [each for each in found if not _is_prose(grids[each.separator], each)] or found
     if not found:
         return None
@@ -75,6 +78,13 @@ def _is_of_numbers(cells: Sequence[str], asked: Asked) -> bool:
         return False
     strangers = [cell for cell in numbers if cell not in asked.names]
     return 2 * len(strangers) > len(cells) or (len(asked.names) == 1 and is_number(asked.names[0]))
+
+
+def _names_a_value(grid: Grid, header: Layout, asked: Asked) -> bool:
+    """A line with a number is a row if the wanted name is also a value of its column."""
+    picks = locate(header.names, asked.others) if any(map(is_number, header.names)) else []
+    rows = [row for row in grid[header.lines_above :] if row != header.names]
+    return any(header.names[k] in row[k : k + 1] for k in picks for row in rows)
 
 
 def _is_prose(grid: Grid, header: Layout) -> bool:
@@ -132,6 +142,7 @@ def _by_rows(grids: Mapping[str, Grid], asked: Asked, file: TableFile) -> Layout
         start, names = file.header, grid[file.header - 1] if 0 < file.header <= len(grid) else []
     else:
         start, names = _start(grid, last, separator)
+        _confirm_no_row_above(grids, start)
     if asked.columns is not None:
         first = next((k for k in range(start, len(grid)) if grid[k]), None)
         if first is not None and len(last) != len(asked.columns) == len(grid[first]):
@@ -147,15 +158,29 @@ def _by_rows(grids: Mapping[str, Grid], asked: Asked, file: TableFile) -> Layout
 
 
 def _last_row(grids: Mapping[str, Grid], asked: Asked) -> tuple[str, Sequence[str]]:
-    """The separator and the cells of the last sampled line that has a number."""
+    """The separator that most sampled lines with a number have, and the last such line's cells."""
+    rows = []
     for line in reversed(range(max(map(len, grids.values())))):
-        ways = sorted(grids.items(), key=lambda way: len(way[1][line]) < 2)
-        for separator, grid in ways:
+        for separator, grid in sorted(grids.items(), key=lambda way: len(way[1][line]) < 2):
             numbers = sum(map(is_number, grid[line]))
             if numbers and (separator != " " or 2 * numbers >= len(grid[line])):
-                return separator, grid[line]
-    what = "keys" if asked.for_keys else "numbers"
-    raise InputError(f"it holds no {what} near its top")
+                rows.append((separator, grid[line]))
+                break
+    if not rows:
+        raise InputError(f"it holds no {'keys' if asked.for_keys else 'numbers'} near its top")
+    votes = Counter(separator for separator, _ in rows)
+    return max(rows, key=lambda row: votes[row[0]])
+
+
+def _confirm_no_row_above(grids: Mapping[str, Grid], start: int) -> None:
+    """Not under any other separator either."""
+    for separator, grid in grids.items():
+        for line, cells in enumerate(grid[:start] if separator != " " else ()):
+            if cells and is_number(cells[0]):
+                raise InputError(
+                    f"line {line + 1} could be a row, but is unlike those from line {start + 1} "
+                    f"on: {_SAY_HEADER}"
+                )
 
 
 def _is_one_column(grids: Mapping[str, Grid], separator: str, file: TableFile) -> bool:

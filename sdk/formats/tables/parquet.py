@@ -13,7 +13,7 @@ from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.formats.opening import reading
 from ouroboros.formats.tables.numbers import text_of
-from ouroboros.formats.tables.table import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, confirm_cells
+from ouroboros.formats.tables.table import SAMPLE_ROWS, Batch, Table, confirm_cells
 
 
 def is_parquet(path: PathLike) -> bool:
@@ -39,7 +39,7 @@ def _table(file: Any) -> Table:
     def batches(picks: Sequence[int]) -> Iterator[Batch]:
         confirm_cells(file.metadata.num_rows * len(picks))
         first = 1
-        for batch in file.iter_batches(16 * BATCH_ROWS, columns=list({names[k] for k in picks})):
+        for batch in file.iter_batches(2**18, columns=list({names[k] for k in picks})):
             places = range(first, first := first + batch.num_rows)
             yield Batch(places, [_values(batch[names[k]], names[k], places) for k in picks])
 

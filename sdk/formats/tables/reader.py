@@ -18,7 +18,15 @@ from ouroboros.formats.tables.columns import classes_of, locate, reals_of
 from ouroboros.formats.tables.numbers import Numbers, is_meant_as_number, text_of
 from ouroboros.formats.tables.parquet import is_parquet, parquet_table
 from ouroboros.formats.tables.sheets import is_workbook, sheet_table
-from ouroboros.formats.tables.table import Asked, Table, TableFile, confirm_cells, log, option
+from ouroboros.formats.tables.table import (
+    UNPAUSED_ROWS,
+    Asked,
+    Table,
+    TableFile,
+    confirm_cells,
+    log,
+    option,
+)
 from ouroboros.formats.tables.text import text_table
 
 _SAY_TOTALS = f"say whether such rows are data with {option('totals', 'keep|skip')}"
@@ -50,7 +58,7 @@ def read_table(
     pause: Callable[[], None] = lambda: None,
 ) -> Floats:
     """The wanted columns, as (rows, columns). `columns` names those of a file with no header. With
-    `classes`, the last wanted column holds classes. `pause` runs between batches, and may raise."""
+    `classes`, the last wanted column holds classes. `pause` runs in a long read, and may raise."""
     file, count = TableFile.of(path), len(wanted) - bool(classes)
     asked = Asked(wanted[:count], wanted[count:], columns)
     with place(file), open_table(file, asked) as table:
@@ -103,7 +111,7 @@ def _read(
     parts: list[list[Floats]] = []
     others, rows, last = [np.empty(0)], 0, 0
     for places, columns in table.batches(picks):
-        if rows:
+        if rows >= UNPAUSED_ROWS:
             pause()
         rows, last = rows + len(places), places[-1]
         confirm_cells(rows * len(picks))

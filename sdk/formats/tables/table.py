@@ -14,7 +14,8 @@ from ouroboros.files import PathLike
 MAX_CELLS = 2**28  # That are read from one table. They take 2 GiB.
 MAX_LINES_ABOVE = 100  # Titles and empty lines above the header or the first row.
 SAMPLE_ROWS = 1000
-BATCH_ROWS = 16384
+BATCH_ROWS = 512  # So few that their cells stay in the cache.
+UNPAUSED_ROWS = 2**16
 OPTIONS = ("decimal", "header", "sheet", "totals")
 
 log = logging.getLogger("ouroboros.tables")  # Says what was read. The commands print it.

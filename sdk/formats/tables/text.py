@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 
 from ouroboros.errors import InputError
 from ouroboros.formats.tables.layout import find_layout
@@ -13,6 +14,7 @@ from ouroboros.formats.tables.table import MAX_LINES_ABOVE, SAMPLE_ROWS, Asked, 
 MAX_BYTES, MAX_LINE = 2**32, 2**20
 SEPARATORS = "\t;,| "
 
+_TOO_LARGE = f"it is larger than the limit of {MAX_BYTES >> 30} GiB for text"
 _ENCODINGS = {"utf-8": "", "utf-16le": "", "utf-16be": "", "windows-1252": "as Windows-1252"}
 
 
@@ -25,7 +27,7 @@ def lines_of(file: io.BufferedIOBase) -> io.TextIOWrapper:
         if len(piece) == MAX_LINE and b"\n" not in piece and b"\r" not in piece:
             raise InputError(f"a line is longer than the limit of {MAX_LINE:,} bytes")
         if content.write(piece) and content.tell() > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES >> 30} GiB")
+            raise InputError(_TOO_LARGE)
     text = UnicodeDammit(content.getvalue() or b"\n", user_encodings=["utf-8", "windows-1252"])
     is_text = text.original_encoding in _ENCODINGS and not text.contains_replacement_characters
     if not is_text or "\0" in (text.unicode_markup or "")[:4096]:
@@ -37,6 +39,8 @@ def lines_of(file: io.BufferedIOBase) -> io.TextIOWrapper:
 
 
 def text_table(content: io.BufferedIOBase, asked: Asked, file: TableFile) -> Table:
+    if Path(file).stat().st_size > MAX_BYTES:
+        raise InputError(_TOO_LARGE)
     lines = lines_of(content)
     top = list(islice(lines, MAX_LINES_ABOVE + SAMPLE_ROWS))
     grids = {
