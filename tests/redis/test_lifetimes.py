@@ -167,9 +167,9 @@ def test_faulty_rules(folder, rules, message):
 
 
 def test_a_failed_recording_leaves_the_old_trace(tmp_path, capsys):
-    (old := tmp_path / "t").write_text("old")
+    (old := tmp_path / "t").write_text("ouroboros-trace 1")
     static = built("lives.c", tmp_path, "-static")
     for command, cause in [(tmp_path / "absent", "cannot run"), (static, "may be static")]:
         assert allocator("record", "-o", old, "--", command) == 2
         assert cause in capsys.readouterr().err
-    assert old.read_text() == "old"
+    assert old.read_text() == "ouroboros-trace 1"
