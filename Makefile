@@ -147,7 +147,7 @@ TIDY_JOBS = \
   $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/python) \
   $(call tidy_jobs,runtime $(IN_LIBRARY) $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
   $(call tidy_jobs,tests/hosts,-- -Iruntime/cpp/include) \
-  'tests/redis/lives.c --' 'tests/redis/stress.cpp -- -std=c++17' \
+  $(patsubst %,'% --',$(wildcard tests/redis/*.c)) 'tests/redis/stress.cpp -- -std=c++17' \
   $(call tidy_jobs,integrations/cardinality,-p build/lint/cardinality) \
   $(call tidy_jobs,$(LINNOS)/tool,-- -std=c++17 -Iruntime/cpp/include -I$(LINNOS)/module) \
   'bench/slot.cpp -- -std=c++17 -Iruntime/cpp/include' \

@@ -1,5 +1,5 @@
 #   make test-redis         tests the allocator under Redis, other programs and a stress test
-#                           (Debian: redis-server redis-tools sqlite3)
+#                           (Debian: redis-server redis-tools sqlite3 libfaketime patchelf)
 
 .PHONY: test-redis
 

@@ -13,19 +13,22 @@ endif()
 
 add_library(ouroboros_malloc MODULE
   src/call_sites.cpp
+  src/frame_rule.cpp
   src/heap.cpp
   src/lifetime_model.cpp
   src/malloc.cpp
+  src/mallocx.cpp
   src/mapped.cpp
   src/modules.cpp
   src/new.cpp
   src/pages.cpp
   src/predictor.cpp
   src/process.cpp
+  src/serving.cpp
   src/stack.cpp
   src/system.cpp
   src/tracer.cpp)
-target_link_libraries(ouroboros_malloc PRIVATE ouroboros::ouroboros ouro_warnings)
+target_link_libraries(ouroboros_malloc PRIVATE ouroboros::ouroboros ouro_warnings ${CMAKE_DL_LIBS})
 set_target_properties(ouroboros_malloc PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${PROJECT_SOURCE_DIR}/exports.map)
 # Under the other models, reaching a thread's variable may call malloc.

@@ -53,10 +53,13 @@ class Server:
 
 @contextmanager
 def started(
-    folder: Path, environment: Mapping[str, str] = {}, launcher: Sequence[str] = ()
+    folder: Path,
+    environment: Mapping[str, str] = {},
+    launcher: Sequence[str] = (),
+    program: str | Path = "redis-server",
 ) -> Iterator[Server]:
     """Its data set and its standard error, as `errors`, go in `folder`."""
-    if not shutil.which("redis-server"):
+    if not shutil.which(program):
         raise Missing("redis-server is missing: install Debian's package of that name")
     folder.mkdir(parents=True, exist_ok=True)
     # The path of a socket must be short.
@@ -66,7 +69,7 @@ def started(
         settings |= {"enable-debug-command": "yes", "disable-thp": "no"}
         words = [word for key, value in settings.items() for word in (f"--{key}", value)]
         process = subprocess.Popen(
-            [*launcher, "redis-server", *words],
+            [*launcher, program, *words],
             cwd=folder,
             env={**environ, **environment},
             stderr=errors,

@@ -19,11 +19,12 @@ def settings(**given):
     return preloading() | {f"OURO_MALLOC_{key.upper()}": str(value) for key, value in given.items()}
 
 
-def under(command, **given):
-    """The finished process, with the allocator's `counts`."""
+def under(command, beside=lambda ours: ours, **given):
+    """The finished process, with the allocator's `counts`. `beside` makes LD_PRELOAD."""
     with tempfile.TemporaryDirectory() as folder:
         counts = Path(folder, "counts")
         environment = os.environ | settings(counts=counts, **given)
+        environment["LD_PRELOAD"] = beside(environment["LD_PRELOAD"])
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
         done.counts = json.loads(counts.read_text().splitlines()[-1])

@@ -23,6 +23,16 @@
 #include <utility>
 #include <vector>
 
+extern "C" {
+[[gnu::weak]] void* mallocx(std::size_t, int);
+[[gnu::weak]] void* rallocx(void*, std::size_t, int);
+[[gnu::weak]] std::size_t xallocx(void*, std::size_t, std::size_t, int);
+[[gnu::weak]] std::size_t sallocx(const void*, int);
+[[gnu::weak]] std::size_t nallocx(std::size_t, int);
+[[gnu::weak]] void dallocx(void*, int);
+[[gnu::weak]] void sdallocx(void*, std::size_t, int);
+}
+
 namespace {
 
 #define CONFIRM(condition) confirm((condition), #condition, __LINE__)
@@ -99,6 +109,36 @@ void family() {
   CONFIRM(aligned(wide, 512));
   operator delete[](wide, std::align_val_t{512});
 }
+
+// jemalloc itself passes this too.
+void jemalloc_family() {
+  constexpr int kZero = 0x40, kNoCache = 1 << 8, kFirstArena = 1 << 20;
+  const std::array<std::size_t, 8> sizes{1, 17, 4000, 131'073, 70, 2 << 20, (2 << 20) + 1, 5 << 20};
+  for (const int log : {0, 3, 6, 12, 15, 16, 22}) {
+    const int flags = log | kNoCache | kFirstArena;
+    const std::size_t alignment = std::size_t{1} << log;
+    for (const std::size_t size : sizes) {
+      for (const std::size_t next : sizes) {
+        auto* object = static_cast<char*>(mallocx(size, flags | kZero));
+        const std::size_t had = sallocx(object, 0);
+        CONFIRM(aligned(object, alignment) && had >= size && had == nallocx(size, flags));
+        CONFIRM(all_are(0, object, had) && malloc_usable_size(object) == had);
+        CONFIRM(nallocx(had, flags) == had && xallocx(object, had, 0, flags) == had);
+        object = static_cast<char*>(rallocx(std::memset(object, 7, had), next, flags | kZero));
+        const std::size_t has = sallocx(object, 0), kept = std::min(had, has);
+        CONFIRM(aligned(object, alignment) && has == nallocx(next, flags));
+        CONFIRM(all_are(7, object, kept) && all_are(0, object + kept, has - kept));
+        std::memset(object, 9, has);
+        next % 2 == 0 ? sdallocx(object, next, flags) : std::free(object);
+      }
+    }
+    void* moved = rallocx(std::malloc(40), 40, flags);
+    CONFIRM(aligned(moved, alignment));
+    CONFIRM(nallocx(SIZE_MAX - 9, flags) == 0 && mallocx(SIZE_MAX - 9, flags) == nullptr);
+    CONFIRM(rallocx(moved, SIZE_MAX - 9, flags) == nullptr);
+    dallocx(moved, flags);
+  }
+}
 // NOLINTEND(clang-*)
 
 // An object starts with its size, and is filled with the low byte of that.
@@ -128,7 +168,10 @@ void churn(std::size_t seed, unsigned turns) {
     } else {
       std::free(old);
       const auto depth = static_cast<unsigned>(random() % (turn % 64 == 1 ? 200 : 4));
-      object = turn % 4 == 2 ? memalign(16U << random() % 9, size) : from_depth(depth, size);
+      object = turn % 4 == 2   ? memalign(16U << random() % 9, size)
+               : turn % 8 == 3 ? std::calloc(size, 1)
+                               : from_depth(depth, size);
+      CONFIRM(turn % 8 != 3 || all_are(0, object, size));
     }
     auto* made = static_cast<std::size_t*>(std::memset(object, static_cast<int>(size % 256), size));
     *made = size;
@@ -251,6 +294,7 @@ void other_stack() {
 
 int main(int, char** words) {
   const std::map<std::string, void (*)()> parts{{"family", family},
+                                                {"jemalloc_family", jemalloc_family},
                                                 {"threads", threads},
                                                 {"forks", forks},
                                                 {"out_of_memory", out_of_memory},

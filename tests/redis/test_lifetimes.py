@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import platform
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from preloaded import allocator, built, under
+from preloaded import allocator, built, model_of, under
 
 from ouroboros import InputError, Layer, Network, Reachability, SpecSet, load
 from ouroboros.formats.symbols import read_functions
@@ -108,10 +109,34 @@ def test_a_rule_holds_for_sizes_and_callers_that_were_never_seen(folder):
     assert counts["other_features"] == 0
 
 
-def test_the_audit_counts_what_a_full_cache_gets_wrong(folder):
+def test_with_a_full_cache_stacks_are_read_in_full(folder):
     counts = under([folder / "lives", "maze"], model=folder / "m.ouro", mode="audit").counts
     assert sum(counts["answers"]) == 2**16 + 3000
-    assert counts["other_features"] >= 3000
+    assert counts["other_features"] == 0 and counts["unwound"] >= 2**16 + 3000
+
+
+@pytest.fixture(scope="module", params=["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def stacks(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stacks")
+    program, rule = (
+        built("stacks.c", folder, request.param),
+        '[[rule]]\nunder="{}"\nlifetime="{}"\n',
+    )
+    (folder / "r.toml").write_text(
+        rule.format("forever", "long") + rule.format("fleeting", "brief")
+    )
+    return program, model_of([program, "3"], folder, "--rules", folder / "r.toml")
+
+
+@pytest.mark.parametrize(
+    ("pair", "is_cached"),
+    [("60", True), ("200", True), ("600", False), ("stale", True), ("signal", False)],
+)
+def test_no_stack_is_taken_for_another(stacks, pair, is_cached):
+    counts = under([stacks[0], pair], model=stacks[1], mode="audit").counts
+    assert sum(counts["answers"][:2]) == sum(counts["answers"][2:]) == 3000
+    assert counts["other_features"] == 0
+    assert counts["unwound"] == (2 if is_cached and platform.machine() == "x86_64" else 6000)
 
 
 def test_what_is_unusable_gives_one_warning_and_no_prediction(folder, tmp_path):

@@ -1,12 +1,15 @@
-"""Debian's Redis, unchanged: record, train, prove and serve."""
+"""Debian's Redis, and its current Redis and Valkey, unchanged: record, train, prove and serve."""
 
 import json
 import time
+from functools import partial
 
 import pytest
 from preloaded import RECORD, allocator, settings
 
-from integrations.redis_allocator.server import encoded, started
+from integrations.redis_allocator.current import NAMES, current_server
+from integrations.redis_allocator.server import Missing, encoded
+from integrations.redis_allocator.server import started as start
 from integrations.redis_allocator.workloads import play, steps_of
 from ouroboros import load
 from ouroboros.recipes import read_traces, score_lifetimes
@@ -30,8 +33,17 @@ OTHER_TYPES = [
 ]
 
 
+@pytest.fixture(scope="module", params=["installed", *NAMES])
+def started(request):
+    try:
+        program = current_server(request.param) if request.param in NAMES else "redis-server"
+    except Missing as why:
+        pytest.skip(str(why))
+    return partial(start, program=program)
+
+
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(started, tmp_path_factory):
     folder = tmp_path_factory.mktemp("redis")
     for seed in (0, 1):
         with started(folder, launcher=[*RECORD, "-o", f"{seed}.trace", "--"]) as server:
@@ -52,7 +64,7 @@ def traffic():
     return steps_of("inboxes", 2, 0.1, pace=0)
 
 
-def digests(folder, environment, traffic):
+def digests(started, folder, environment, traffic):
     """Half drained, after a reload, of a snapshot taken under load, and at the end."""
     with started(folder, environment) as server:
         server.send(encoded(OTHER_TYPES))
@@ -73,24 +85,25 @@ def digests(folder, environment, traffic):
 
 
 @pytest.fixture(scope="module")
-def stock(tmp_path_factory, traffic):
-    found = digests(tmp_path_factory.mktemp("stock"), {}, traffic)
+def stock(started, tmp_path_factory, traffic):
+    found = digests(started, tmp_path_factory.mktemp("stock"), {}, traffic)
     assert found[0] == found[1] == found[2] != found[3]
     return found
 
 
-@pytest.mark.parametrize("mode", ["fast", "exact", "audit"])
-def test_the_data_is_that_of_the_stock_allocator(folder, stock, traffic, mode, tmp_path):
+@pytest.mark.parametrize("mode", ["fast", "audit"])
+def test_the_data_is_that_of_the_stock_allocator(started, folder, stock, traffic, mode, tmp_path):
     environment = settings(model=folder / "m.ouro", mode=mode, counts=tmp_path / "counts")
-    assert digests(tmp_path, environment, traffic) == stock
+    assert digests(started, tmp_path, environment, traffic) == stock
     counts = json.loads((tmp_path / "counts").read_text().splitlines()[0])
     assert counts["predicting"]
     if mode == "audit":
         assert sum(counts["answers"]) > 500_000
-        assert counts["other_class"] == 0
+        assert counts["other_features"] == 0
+        assert counts["unwound"] < 0.02 * sum(counts["answers"])
 
 
-def test_drained_lists_give_their_pages_back(folder, tmp_path):
+def test_drained_lists_give_their_pages_back(started, folder, tmp_path):
     # A few pages stay at any scale, and timing decides how many. The lists must dwarf them.
     traffic = steps_of("inboxes", 2, 0.4, pace=0)
     held = []

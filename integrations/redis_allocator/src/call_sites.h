@@ -1,7 +1,8 @@
 // The fast mode's cache. Its key is the call site and the height of the stack, but many stacks
-// share those. So an entry also says where the unwinder found each return address, and a hit
-// confirms that they are there again: loads that do not wait for each other. Where one differs, it
-// is the key to a further entry.
+// share those. So an entry also lists every word that the unwinder's way depends on, out to the
+// last frame, and a hit confirms that they are there again: loads that do not wait for each other.
+// Each word's place follows from the words before it, so a stack that has them all is the same
+// stack. Where one differs, it is the key to a further entry.
 #pragma once
 
 #include <array>
@@ -28,9 +29,8 @@ class CallSites {
     return entry != nullptr && differs == nullptr ? entry->answers : nullptr;
   }
 
-  // Unwinds the stack and remembers it. When the cache is full, it gives the answers of the most
-  // similar stack instead, or null.
-  Answers* learn(Call call);
+  // Reads the whole stack, and remembers it if there is room and a hit could confirm it.
+  Features learn(Call call);
 
   Lock& lock() { return lock_; }
 
@@ -43,7 +43,7 @@ class CallSites {
 
   struct Slot {
     std::uintptr_t address;
-    std::uint32_t word;  // Counted from Call::stack.
+    std::int32_t word;  // Counted from Call::stack.
     // The first entry for another address here. Following it need not wait for a hash.
     mutable Link other;
   };
@@ -72,7 +72,7 @@ class CallSites {
     const Slot* differs;  // Null if all of it matched.
   };
 
-  static std::uintptr_t word(Call call, std::size_t index) {
+  static std::uintptr_t word(Call call, std::int32_t index) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<const std::uintptr_t*>(call.stack)[index];
   }
@@ -121,6 +121,7 @@ class CallSites {
     return is_for(link, key) ? at(link) : look_up(key);
   }
   const Entry* look_up(Key key) const;
+  void remember(Call call, const std::int32_t* first, const std::int32_t* end, Answers* answers);
 
   Store* store_;
   LifetimeModel& model_;

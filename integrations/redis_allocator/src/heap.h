@@ -8,37 +8,43 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <new>
 
+#include "bytes.h"
 #include "lock.h"
 #include "mapped.h"
 #include "pages.h"
 
 namespace ouro::allocator {
 
+struct Form {
+  std::size_t alignment = kAlignment;  // A power of two.
+  bool zeroed = false;
+};
+
 // It needs no constructor or destructor to run, so it works before and after all others.
 class Heap {
  public:
   static constexpr unsigned kArenas = 32;
 
-  // Each gives null when memory has run out. `alignment` is a power of two.
-  void* allocate(std::size_t size, unsigned lifetime, unsigned arena) {
-    if (size > kLargestSmall) return allocate_large(size, lifetime);
-    return allocate_small(size_class_of(size), lifetime, arena);
+  // Each gives null when memory has run out.
+  void* allocate(std::size_t size, unsigned lifetime, unsigned arena, bool zeroed = false) {
+    if (size > kLargestSmall) return allocate_large(size, lifetime, zeroed);
+    return allocate_small(size_class_of(size), lifetime, arena, zeroed);
   }
-  void* allocate_aligned(std::size_t size, std::size_t alignment, unsigned lifetime,
-                         unsigned arena);
-  void* allocate_zeroed(std::size_t size, unsigned lifetime, unsigned arena);
-  // The object keeps its class. After null it is as it was.
-  void* resize(void* object, std::size_t size, unsigned arena);
+  void* allocate(std::size_t size, unsigned lifetime, unsigned arena, Form form);
+  // The object keeps its class. After null it is as it was. Zeros go past its old usable size.
+  void* resize(void* object, std::size_t size, unsigned arena, Form form = {});
 
+  // Stops the program if the object is free already.
   void release(void* object) {
     Span* span = pages_.span_of(object);
     if (span == nullptr) return mapped::release(object);
-    if (span->size_class == kSizeClasses) return give_back(span);
+    if (span->size_class == kSizeClasses) return release_large(span, object);
     Arena& arena = arenas_[span->arena];
     std::unique_lock held(arena.lock);
-    *static_cast<void**>(object) = span->freed;
-    span->freed = object;
+    if (!is_held(*span, object)) return refuse(held);
+    span->freed = new (object) Freed{span->freed, mark_for(object)};
     Bin& bin = arena.bins[span->lifetime][span->size_class];
     if (span->used == span->capacity) bin.push_back(span);
     if (--span->used > 0 || bin.front() == span) return;  // The front one waits for `tidy`.
@@ -46,6 +52,9 @@ class Heap {
     held.unlock();
     give_back(span);
   }
+
+  // The usable size that such an object gets; 0 if there can be none.
+  static std::size_t served_size(std::size_t size, std::size_t alignment = kAlignment);
 
   std::size_t usable_size(const void* object) const {
     const Span* span = pages_.span_of(object);
@@ -76,33 +85,59 @@ class Heap {
     std::array<std::array<Bin, kSizeClasses>, kLifetimes> bins{};
   };
 
-  void* allocate_small(unsigned size_class, unsigned lifetime, unsigned arena) {
+  void* allocate_small(unsigned size_class, unsigned lifetime, unsigned arena, bool zeroed) {
     Arena& own = arenas_[arena];
     std::unique_lock held(own.lock);
     Bin& bin = own.bins[lifetime][size_class];
-    if (bin.front() != nullptr && ++own.allocations % 64 != 0) return take_from(bin);
+    if (bin.front() == nullptr || ++own.allocations == 0) {
+      held.unlock();
+      return allocate_slowly(size_class, lifetime, arena, zeroed);
+    }
+    const Taken taken = take_from(bin);
     held.unlock();
-    return allocate_slowly(size_class, lifetime, arena);
+    return taken.made(zeroed);
   }
 
-  static void* take_from(Bin& bin) {
+  struct Taken {
+    void* object;
+    std::size_t dirty_bytes;  // The rest is 0, and writing to it would make it resident.
+
+    void* made(bool zeroed) const {
+      if (zeroed) clear_bytes(object, dirty_bytes);
+      return object;
+    }
+  };
+
+  static Taken take_from(Bin& bin) {
     Span* span = bin.front();
-    void* object = span->freed;
-    if (object != nullptr) {
-      span->freed = *static_cast<void**>(object);
+    Taken taken{span->freed, span->size};
+    if (taken.object != nullptr) {
+      span->freed = span->freed->next;
       __builtin_prefetch(span->freed, 1);
     } else {
-      object = span->fresh;
+      taken.object = span->start + span->fresh;
+      if (span->fresh >= span->dirty_blocks * kBlock) taken.dirty_bytes = 0;
       span->fresh += span->size;
     }
+    if (taken.dirty_bytes != 0) static_cast<Freed*>(taken.object)->mark = 0;
     span->touched.store(true, std::memory_order_relaxed);
     if (++span->used == span->capacity) bin.remove(span);
-    return object;
+    return taken;
   }
 
-  void* allocate_slowly(unsigned size_class, unsigned lifetime, unsigned arena);
-  void* allocate_large(std::size_t size, unsigned lifetime);
+  // Under the lock of the span's arena. A span that was given back has no object in use.
+  static bool is_held(const Span& span, const void* object) {
+    if (span.used == 0 || address_of(object) - address_of(span.start) >= span.fresh) return false;
+    return static_cast<const Freed*>(object)->mark != mark_for(object) || !is_listed(span, object);
+  }
+  static bool is_listed(const Span& span, const void* object);
+  [[noreturn]] static void refuse(std::unique_lock<Lock>& held);
+  void confirm_held(const Span& span, const void* object);
+
+  void* allocate_slowly(unsigned size_class, unsigned lifetime, unsigned arena, bool zeroed);
+  void* allocate_large(std::size_t size, unsigned lifetime, bool zeroed);
   void* allocate_mapped(std::size_t size, std::size_t alignment);
+  void release_large(Span* span, const void* object);
   Span* take_span(unsigned blocks, unsigned lifetime);
   void give_back(Span* span);
   void give_back_empty_spans();

@@ -75,7 +75,7 @@ LifetimeModel::LifetimeModel(ouroboros::Model model, const std::vector<Module>& 
                            input.high >= (k == 0 ? kMostSizeBits : 1));
   }
   scratch_.resize(OURO_INT_SCRATCH(std::size_t{network->widest}));
-  table_ = reinterpret_cast<Table*>(map_table(sizeof(Table)));
+  table_ = reinterpret_cast<Table*>(map_zeros(sizeof(Table)));
   if (table_ == nullptr) throw std::bad_alloc();
 }
 
@@ -143,7 +143,8 @@ unsigned LifetimeModel::remember(Answers& answers, unsigned size_bits) {
 }
 
 unsigned LifetimeModel::run(Features features, unsigned size_bits) {
-  std::array<std::int64_t, kMostFeatures + 1> inputs{size_bits};
+  std::array<std::int64_t, kMostFeatures + 1> inputs;
+  inputs[0] = size_bits;
   for (std::size_t k = 0; k < kMostFeatures; ++k) inputs[k + 1] = (features >> k & 1) != 0 ? 1 : 0;
   std::array<std::int64_t, kLifetimes> scores{};
   const std::lock_guard held(lock_);

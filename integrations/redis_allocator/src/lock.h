@@ -1,12 +1,7 @@
 // A lock for short work. Unlike a mutex, it is released by a plain store.
 #pragma once
 
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <ctime>
 
 #include "system.h"
 
@@ -28,15 +23,8 @@ class Lock {
  private:
   [[gnu::noinline]] void wait() {
     if (holds_every_lock) return;
-    const KeptErrno kept;
     for (unsigned tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries) {
-      if (tries < 32) {
-        sched_yield();
-      } else {
-        // Lets a holder of lower priority run. nanosleep() itself could cancel the thread.
-        const timespec pause{0, 20'000};
-        syscall(SYS_nanosleep, &pause, nullptr);
-      }
+      give_way(tries >= 32);
     }
   }
 

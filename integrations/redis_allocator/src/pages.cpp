@@ -1,5 +1,6 @@
 #include "pages.h"
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 
@@ -7,10 +8,13 @@ namespace ouro::allocator {
 namespace {
 
 constexpr std::uint64_t kAllFree = ~std::uint64_t{0};
-// Mapping and zeroing a page takes about 100 microseconds, so a few empty ones wait for a while.
+// Mapping a page and faulting it in takes hundreds of microseconds, so a few empty ones wait for a
+// while.
 constexpr unsigned kMostSpares = 2;
 constexpr std::uint64_t kSpareMilliseconds = 500;
 constexpr std::size_t kDescriptionsAtOnce = 64;
+constexpr std::size_t kDense = kHugePage / 8 * 7;
+constexpr unsigned kLooksAtOnce = 32, kMadeAtOnce = 4;
 
 unsigned lowest(std::uint64_t bits) { return static_cast<unsigned>(__builtin_ctzll(bits)); }
 
@@ -51,10 +55,12 @@ Span* Pages::take(unsigned blocks, unsigned lifetime) {
   set_free_blocks(page, page->free_blocks & ~run(first, blocks));
   for (unsigned k = 0; k < blocks; ++k) page->first_block[first + k] = static_cast<uint8_t>(first);
   Span& span = page->spans[first];
-  span.fresh = page->start + first * kBlock;
+  const std::uint64_t dirty = (page->dirty_blocks & run(first, blocks)) >> first;
+  page->dirty_blocks |= run(first, blocks);
+  span.dirty_blocks = static_cast<std::uint8_t>(dirty != 0 ? 64 - __builtin_clzll(dirty) : 0);
+  span.start = page->start + first * kBlock;
   span.lifetime = static_cast<std::uint8_t>(lifetime);
   span.blocks = static_cast<std::uint8_t>(blocks);
-  span.page = page;
   span.touched.store(true, std::memory_order_relaxed);
   return &span;
 }
@@ -93,7 +99,10 @@ Page* Pages::open_page(unsigned lifetime) {
     if (page == nullptr) return nullptr;
   }
   Class& own = classes_[lifetime];
-  if (own.open != nullptr) own.closed[own.open->room].push_back(own.open);
+  if (own.open != nullptr) {
+    own.closed[own.open->room].push_back(own.open);
+    make_huge_if_dense(own.open);
+  }
   own.open = page;
   join(page, lifetime, milliseconds());
   return page;
@@ -101,14 +110,14 @@ Page* Pages::open_page(unsigned lifetime) {
 
 Page* Pages::new_page() {
   if (unused_.front() == nullptr) {
-    char* more = map_table(kDescriptionsAtOnce * sizeof(Page));
+    char* more = map_zeros(kDescriptionsAtOnce * sizeof(Page));
     if (more == nullptr) return nullptr;
     for (std::size_t k = 0; k < kDescriptionsAtOnce; ++k) {
       unused_.push_back(new (more + k * sizeof(Page)) Page);
     }
   }
   Page* page = unused_.front();
-  page->start = map_huge_page();
+  page->start = map_page();
   if (page->start == nullptr) return nullptr;
   if (!map_.set(page->start, page)) {
     unmap(page->start, kHugePage);
@@ -116,14 +125,18 @@ Page* Pages::new_page() {
   }
   unused_.remove(page);
   page->free_blocks = kAllFree;
+  page->dirty_blocks = 0;
   page->room = kBlocks;
+  page->is_huge = false;
+  small_.push_back(page);
+  ++small_count_;
   ++counts_.mapped;
   return page;
 }
 
 void Pages::give_back(Span* span) {
   const std::lock_guard held(lock_);
-  Page* page = span->page;
+  Page* page = map_.page_of(span->start);
   const auto first = static_cast<unsigned>(span - page->spans.data());
   set_free_blocks(page, page->free_blocks | run(first, span->blocks));
   if (page->free_blocks != kAllFree) return;
@@ -168,8 +181,35 @@ void Pages::leave(Page* page) {
 void Pages::release(Page* page) {
   map_.set(page->start, nullptr);
   unmap(page->start, kHugePage);
+  if (!page->is_huge) {
+    small_.remove(page);
+    --small_count_;
+  }
   unused_.push_back(page);
   ++counts_.released;
+}
+
+bool Pages::make_huge_if_dense(Page* page) {
+  if (!has_huge_pages_) has_huge_pages_ = has_huge_pages();
+  if (page->is_huge || !*has_huge_pages_ || resident_bytes(page->start) < kDense) return false;
+  make_huge(page->start);
+  page->is_huge = true;
+  small_.remove(page);
+  --small_count_;
+  ++counts_.made_huge;
+  return true;
+}
+
+// In turn, and only a few at a time, since the caller waits.
+void Pages::look_for_dense_pages() {
+  unsigned made = 0;
+  for (unsigned left = std::min(small_count_, kLooksAtOnce); left > 0 && made < kMadeAtOnce;
+       --left) {
+    Page* page = small_.front();
+    small_.remove(page);
+    small_.push_back(page);
+    made += make_huge_if_dense(page);
+  }
 }
 
 void Pages::inspect(std::uint64_t now) {
@@ -193,6 +233,7 @@ void Pages::inspect(std::uint64_t now) {
     --spare_count_;
     release(page);
   }
+  look_for_dense_pages();
 }
 
 void Pages::release_spares() {

@@ -1,8 +1,11 @@
 // The huge pages. Each has a lifetime class, and goes back to the system when its last span does.
+// It starts as small pages, and becomes one huge page once the program has touched nearly all of
+// it.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "lock.h"
 #include "page.h"
@@ -14,7 +17,7 @@ using Limits = std::array<std::uint64_t, kLong>;
 
 struct PageCounts {
   std::array<std::uint64_t, kLifetimes> held{};
-  std::uint64_t mapped = 0, released = 0, promoted = 0;
+  std::uint64_t mapped = 0, released = 0, promoted = 0, made_huge = 0;
 };
 
 class Pages {
@@ -26,7 +29,8 @@ class Pages {
   Span* take(unsigned blocks, unsigned lifetime);
   void give_back(Span* span);
 
-  // Moves pages whose objects are overdue to the next class, and releases idle spare pages.
+  // Moves pages whose objects are overdue to the next class, releases idle spare pages, and
+  // makes some huge.
   void inspect(std::uint64_t now);
   void release_spares();
 
@@ -54,12 +58,16 @@ class Pages {
   void join(Page* page, unsigned lifetime, std::uint64_t now);
   void leave(Page* page);
   void release(Page* page);
+  bool make_huge_if_dense(Page* page);
+  void look_for_dense_pages();
 
   Lock lock_;
   Limits limits_{};
   std::array<Class, kLifetimes> classes_{};
   ByDue spares_, unused_;  // The latter are descriptions with no memory.
-  unsigned spare_count_ = 0;
+  Ring<Page, &Page::among_small> small_;
+  unsigned spare_count_ = 0, small_count_ = 0;
+  std::optional<bool> has_huge_pages_;
   PageCounts counts_;
   PageMap map_;
 };

@@ -7,19 +7,18 @@ unsigned Predictor::predict(Call call, unsigned size_bits) {
     if (mode_ == Mode::kAudit) ++audit_.unread;
     return kLong;
   }
-  if (mode_ == Mode::kExact || !own_stack.holds(call.stack)) {
-    const unsigned lifetime = model_.lifetime(features_on_stack(call), size_bits);
-    if (mode_ == Mode::kAudit) ++audit_.answers[lifetime];
-    return lifetime;
-  }
-  Answers* answers = sites_.find(call);
-  if (answers == nullptr) answers = sites_.learn(call);
-  const unsigned lifetime = answers != nullptr ? model_.lifetime(*answers, size_bits) : kLong;
+  const bool is_cached = mode_ != Mode::kExact && own_stack.holds(call.stack);
+  const Answers* known = is_cached ? sites_.find(call) : nullptr;
+  const Features features = known != nullptr ? known->features
+                            : is_cached      ? sites_.learn(call)
+                                             : features_on_stack(call);
+  const unsigned lifetime = model_.lifetime(features, size_bits);
   if (mode_ == Mode::kAudit) {
-    const Features features = features_on_stack(call);
+    const Features read = features_on_stack(call);
     ++audit_.answers[lifetime];
-    if (answers == nullptr || answers->features != features) ++audit_.other_features;
-    if (lifetime != model_.lifetime(features, size_bits)) ++audit_.other_class;
+    if (known == nullptr) ++audit_.unwound;
+    if (features != read) ++audit_.other_features;
+    if (lifetime != model_.lifetime(read, size_bits)) ++audit_.other_class;
   }
   return lifetime;
 }

@@ -17,7 +17,7 @@ enum class Mode { kFast, kExact, kAudit };
 
 struct Audit {
   std::array<std::atomic<std::uint64_t>, kLifetimes> answers{};
-  std::atomic<std::uint64_t> other_features{0}, other_class{0}, unread{0};
+  std::atomic<std::uint64_t> other_features{0}, other_class{0}, unread{0}, unwound{0};
 };
 
 class Predictor {

@@ -77,8 +77,8 @@ void start_predicting(const char* path) {
     options.require = required.c_str();
   }
   const std::vector<Module> modules = loaded_modules();
-  auto* made = new Predictor(ouroboros::Model::load(path, options), modules, mode);
   prepare_stacks(modules);
+  auto* made = new Predictor(ouroboros::Model::load(path, options), modules, mode);
   heap.pages().set_limits(made->limits());
   const std::lock_guard held(starting);
   predictor = made;
@@ -86,8 +86,8 @@ void start_predicting(const char* path) {
 
 void start_tracing(const char* folder) {
   const std::vector<Module> modules = loaded_modules();
-  auto* made = new Tracer(folder, chosen_period(), modules);
   prepare_stacks(modules);
+  auto* made = new Tracer(folder, chosen_period(), modules);
   const std::lock_guard held(starting);
   tracer = made;
 }
@@ -120,12 +120,13 @@ void write_counts(const char* path) {
   line.imbue(std::locale::classic());
   line << "{\"pid\": " << started_in << ", \"predicting\": " << std::boolalpha << (own != nullptr)
        << ", \"pages_mapped\": " << pages.mapped << ", \"pages_released\": " << pages.released
-       << ", \"pages_promoted\": " << pages.promoted << ", \"pages_held\": ";
+       << ", \"pages_promoted\": " << pages.promoted << ", \"pages_made_huge\": " << pages.made_huge
+       << ", \"pages_held\": ";
   write_list(line, pages.held);
   if (const Audit* audit = own != nullptr ? own->audit() : nullptr) {
     line << ", \"other_features\": " << audit->other_features
          << ", \"other_class\": " << audit->other_class << ", \"unread\": " << audit->unread
-         << ", \"answers\": ";
+         << ", \"unwound\": " << audit->unwound << ", \"answers\": ";
     write_list(line, audit->answers);
   }
   line << "}\n";

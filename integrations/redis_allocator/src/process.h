@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 
 #include "heap.h"
 #include "predictor.h"
@@ -23,12 +24,15 @@ class OwnWork {
   OwnWork() { going_on = true; }
   OwnWork(const OwnWork&) = delete;
   OwnWork& operator=(const OwnWork&) = delete;
-  ~OwnWork() { going_on = false; }
+  ~OwnWork() {
+    going_on = false;
+    errno = errno_before_;
+  }
 
   static inline thread_local bool going_on = false;
 
  private:
-  KeptErrno kept_;
+  int errno_before_ = errno;
 };
 
 inline thread_local unsigned arena_plus_one = 0;

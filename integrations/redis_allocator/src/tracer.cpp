@@ -1,12 +1,9 @@
 #include "tracer.h"
 
-#include <fcntl.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <chrono>
 #include <filesystem>
 #include <mutex>
 #include <system_error>
@@ -16,11 +13,6 @@ namespace ouro::allocator {
 namespace {
 
 thread_local std::uint64_t dice = 0;
-
-std::uint64_t microseconds() {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return static_cast<std::uint64_t>(now / std::chrono::microseconds(1));
-}
 
 std::string hexadecimal(std::uint64_t number) {
   std::array<char, 16> digits{};
@@ -51,9 +43,6 @@ bool Tracer::draws() const {
 
 template <class Work>
 void Tracer::locked(Work work) noexcept {
-  const KeptErrno kept;
-  int cancelling = 0;  // Writing a file could otherwise cancel the thread inside malloc.
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
   if (const std::lock_guard held(lock_); !failed_) {
     try {
       work();
@@ -62,7 +51,6 @@ void Tracer::locked(Work work) noexcept {
       warn({"the trace stops here: ", error.what()});
     }
   }
-  pthread_setcancelstate(cancelling, &cancelling);
 }
 
 std::string Tracer::stack_text(Call call) const {
@@ -123,14 +111,9 @@ void Tracer::write_event(const std::string& event) {
   flush();  // At once, because the program may end by a signal.
 }
 
-// The file is opened each time, because a program may close descriptors that it does not know. Not
-// through stdio, whose locks another thread may hold while it waits to allocate.
 void Tracer::flush() {
-  const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  const bool written = file >= 0 && write(file, waiting_.data(), waiting_.size()) ==
-                                        static_cast<ssize_t>(waiting_.size());
-  if (file < 0 || close(file) != 0 || !written) {
-    throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
+  if (const int error = append_to_file(path_.c_str(), waiting_)) {
+    throw std::system_error(error, std::generic_category(), "cannot write " + path_);
   }
   waiting_.clear();
 }
