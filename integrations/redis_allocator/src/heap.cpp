@@ -34,12 +34,11 @@ void* Heap::allocate_slowly(unsigned size_class, unsigned lifetime, unsigned are
     return taken.made(zeroed);
   }
   const std::size_t size = size_of_class(size_class);
-  Span* span = take_span(blocks_for(size), lifetime);
+  Span* span = take_span(size, lifetime);
   if (span == nullptr) return nullptr;
   span->freed = nullptr;
   span->fresh = 0;
   span->capacity = static_cast<std::uint16_t>(span->blocks * kBlock / size);
-  span->size = static_cast<std::uint32_t>(size);
   span->size_class = static_cast<std::uint8_t>(size_class);
   span->arena = static_cast<std::uint8_t>(arena);
   // Another thread may have filled the bin since, and the new span must not stay empty behind it.
@@ -55,9 +54,8 @@ void* Heap::allocate_slowly(unsigned size_class, unsigned lifetime, unsigned are
 void* Heap::allocate_large(std::size_t size, unsigned lifetime, bool zeroed) {
   if (size > kHugePage) return allocate_mapped(size, kAlignment);
   tidy_if_due();
-  Span* span = take_span(static_cast<unsigned>(served_size(size) / kBlock), lifetime);
+  Span* span = take_span(served_size(size), lifetime);
   if (span == nullptr) return nullptr;
-  span->size = static_cast<std::uint32_t>(served_size(size));
   span->size_class = kSizeClasses;
   span->used = 1;
   return Taken{span->start, span->dirty_blocks * kBlock}.made(zeroed);
@@ -119,10 +117,10 @@ void Heap::refuse(std::unique_lock<Lock>& held) {
   stop_program(kNotHeld);
 }
 
-Span* Heap::take_span(unsigned blocks, unsigned lifetime) {
-  if (Span* span = pages_.take(blocks, lifetime)) return span;
+Span* Heap::take_span(std::size_t size, unsigned lifetime) {
+  if (Span* span = pages_.take(size, lifetime)) return span;
   give_back_empty_spans();
-  return pages_.take(blocks, lifetime);
+  return pages_.take(size, lifetime);
 }
 
 void Heap::give_back(Span* span) {

@@ -57,6 +57,7 @@ class Heap {
   static std::size_t served_size(std::size_t size, std::size_t alignment = kAlignment);
 
   std::size_t usable_size(const void* object) const {
+    if (const std::size_t small = pages_.map().small_size(object)) return small;
     const Span* span = pages_.span_of(object);
     return span != nullptr ? span->size : mapped::usable_size(object);
   }
@@ -89,7 +90,7 @@ class Heap {
     Arena& own = arenas_[arena];
     std::unique_lock held(own.lock);
     Bin& bin = own.bins[lifetime][size_class];
-    if (bin.front() == nullptr || ++own.allocations == 0) {
+    if (bin.front() == nullptr || ++own.allocations % 64 == 0) {
       held.unlock();
       return allocate_slowly(size_class, lifetime, arena, zeroed);
     }
@@ -138,7 +139,7 @@ class Heap {
   void* allocate_large(std::size_t size, unsigned lifetime, bool zeroed);
   void* allocate_mapped(std::size_t size, std::size_t alignment);
   void release_large(Span* span, const void* object);
-  Span* take_span(unsigned blocks, unsigned lifetime);
+  Span* take_span(std::size_t size, unsigned lifetime);
   void give_back(Span* span);
   void give_back_empty_spans();
   void tidy_if_due();

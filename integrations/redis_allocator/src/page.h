@@ -41,7 +41,6 @@ struct alignas(64) Span {
 static_assert(sizeof(Span) == 64);
 
 struct Page {
-  std::array<std::uint8_t, kBlocks> first_block;  // Of the span that each block is in.
   char* start;
   std::uint64_t free_blocks;   // A bit for each.
   std::uint64_t dirty_blocks;  // That were ever in a span.
@@ -53,36 +52,66 @@ struct Page {
   std::array<Span, kBlocks> spans;
 };
 
+// What a lookup needs of each block lies close together, so that it stays in the cache.
 class PageMap {
  public:
-  // Null for an address that is in no huge page.
+  // Each is null, or 0, for an address that is in no huge page.
+  Page* page_of(const void* object) const {
+    const Leaf* leaf = leaf_of(object);
+    return leaf != nullptr ? leaf->pages[page_in_leaf(object)].load(std::memory_order_acquire)
+                           : nullptr;
+  }
+
   Span* span_of(const void* object) const {
     Page* page = page_of(object);
-    if (page == nullptr) return nullptr;
-    return &page->spans[page->first_block[address_of(object) / kBlock % kBlocks]];
+    return page != nullptr ? &page->spans[leaf_of(object)->first_block[block_in_leaf(object)]]
+                           : nullptr;
   }
 
-  Page* page_of(const void* object) const {
-    const std::uintptr_t number = address_of(object) / kHugePage;
-    const Leaf* leaf = leaves_[number / kFanOut % kFanOut].load(std::memory_order_acquire);
-    return leaf != nullptr ? (*leaf)[number % kFanOut].load(std::memory_order_acquire) : nullptr;
+  // Also 0 for a large object.
+  std::size_t small_size(const void* object) const {
+    const Leaf* leaf = leaf_of(object);
+    return leaf != nullptr ? kAlignment * leaf->sizes[block_in_leaf(object)] : 0;
   }
 
-  // For one thread at a time. False if memory has run out.
+  // The rest is for one thread at a time. False if memory has run out.
   bool set(const char* start, Page* page) {
-    const std::uintptr_t number = address_of(start) / kHugePage;
-    std::atomic<Leaf*>& leaf = leaves_[number / kFanOut % kFanOut];
+    std::atomic<Leaf*>& leaf = leaves_[address_of(start) / kHugePage / kFanOut % kLeaves];
     if (leaf == nullptr) leaf = reinterpret_cast<Leaf*>(map_zeros(sizeof(Leaf)));
     if (leaf == nullptr) return false;
-    (*leaf)[number % kFanOut] = page;
+    leaf.load()->pages[page_in_leaf(start)] = page;
+    set_span(start, kBlocks, 0);
     return true;
   }
 
- private:
-  static constexpr std::size_t kFanOut = 1 << 14;  // 49 bits. Linux gives more only when asked.
-  using Leaf = std::array<std::atomic<Page*>, kFanOut>;
+  void set_span(const char* start, unsigned blocks, std::size_t size) {
+    Leaf* leaf = leaf_of(start);
+    for (std::size_t first = block_in_leaf(start), k = first; k < first + blocks; ++k) {
+      leaf->first_block[k] = static_cast<std::uint8_t>(first % kBlocks);
+      leaf->sizes[k] = static_cast<std::uint16_t>(size <= kLargestSmall ? size / kAlignment : 0);
+      asm("" : "+r"(k));  // As in bytes.h.
+    }
+  }
 
-  std::array<std::atomic<Leaf*>, kFanOut> leaves_{};
+ private:
+  static constexpr std::size_t kFanOut = 1 << 13;
+  static constexpr std::size_t kLeaves = 1 << 14;  // 48 bits. Linux gives more only when asked.
+
+  struct Leaf {
+    std::array<std::atomic<Page*>, kFanOut> pages;
+    std::array<std::uint8_t, kFanOut * kBlocks> first_block;  // Of the span that each is in.
+    std::array<std::uint16_t, kFanOut * kBlocks> sizes;
+  };
+
+  Leaf* leaf_of(const void* object) const {
+    return leaves_[address_of(object) / kHugePage / kFanOut % kLeaves].load(std::memory_order_acquire);
+  }
+  static std::size_t page_in_leaf(const void* object) { return block_in_leaf(object) / kBlocks; }
+  static std::size_t block_in_leaf(const void* object) {
+    return address_of(object) / kBlock % (kFanOut * kBlocks);
+  }
+
+  std::array<std::atomic<Leaf*>, kLeaves> leaves_{};
 };
 
 }  // namespace ouro::allocator

@@ -39,7 +39,7 @@ bool is_overdue(Page& page, std::uint64_t now, std::uint64_t patience) {
   for (std::uint64_t rest = ~page.free_blocks; rest != 0;) {
     Span& span = page.spans[lowest(rest)];
     if (span.touched.exchange(false, std::memory_order_relaxed)) span.touched_at = now;
-    overdue = overdue || now - span.touched_at >= patience;
+    overdue = overdue || now >= span.touched_at + patience;
     rest &= ~run(lowest(rest), span.blocks);
   }
   return overdue;
@@ -47,18 +47,20 @@ bool is_overdue(Page& page, std::uint64_t now, std::uint64_t patience) {
 
 }  // namespace
 
-Span* Pages::take(unsigned blocks, unsigned lifetime) {
+Span* Pages::take(std::size_t size, unsigned lifetime) {
+  const auto blocks = size > kLargestSmall ? static_cast<unsigned>(size / kBlock) : blocks_for(size);
   const std::lock_guard held(lock_);
   Page* page = find(blocks, lifetime);
   if (page == nullptr) return nullptr;
   const unsigned first = first_run(page->free_blocks, blocks);
   set_free_blocks(page, page->free_blocks & ~run(first, blocks));
-  for (unsigned k = 0; k < blocks; ++k) page->first_block[first + k] = static_cast<uint8_t>(first);
   Span& span = page->spans[first];
   const std::uint64_t dirty = (page->dirty_blocks & run(first, blocks)) >> first;
   page->dirty_blocks |= run(first, blocks);
   span.dirty_blocks = static_cast<std::uint8_t>(dirty != 0 ? 64 - __builtin_clzll(dirty) : 0);
   span.start = page->start + first * kBlock;
+  span.size = static_cast<std::uint32_t>(size);
+  map_.set_span(span.start, blocks, size);
   span.lifetime = static_cast<std::uint8_t>(lifetime);
   span.blocks = static_cast<std::uint8_t>(blocks);
   span.touched.store(true, std::memory_order_relaxed);
@@ -190,8 +192,9 @@ void Pages::release(Page* page) {
 }
 
 bool Pages::make_huge_if_dense(Page* page) {
+  if (page->is_huge || longest_run(page->dirty_blocks) * kBlock < kDense) return false;
   if (!has_huge_pages_) has_huge_pages_ = has_huge_pages();
-  if (page->is_huge || !*has_huge_pages_ || resident_bytes(page->start) < kDense) return false;
+  if (!*has_huge_pages_ || resident_bytes(page->start) < kDense) return false;
   make_huge(page->start);
   page->is_huge = true;
   small_.remove(page);

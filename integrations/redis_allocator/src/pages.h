@@ -25,8 +25,9 @@ class Pages {
   // Before the first span of a class that has a limit.
   void set_limits(const Limits& limits) { limits_ = limits; }
 
-  // The caller fills in the objects' part of the span. Null if memory has run out.
-  Span* take(unsigned blocks, unsigned lifetime);
+  // For objects of a size that is served. The caller fills in the rest of the objects' part of the
+  // span. Null if memory has run out.
+  Span* take(std::size_t size, unsigned lifetime);
   void give_back(Span* span);
 
   // Moves pages whose objects are overdue to the next class, releases idle spare pages, and
@@ -35,6 +36,7 @@ class Pages {
   void release_spares();
 
   Span* span_of(const void* object) const { return map_.span_of(object); }
+  const PageMap& map() const { return map_; }
   PageCounts counts();
   Lock& lock() { return lock_; }
 

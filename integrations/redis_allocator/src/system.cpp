@@ -89,19 +89,24 @@ std::size_t small_page() {
 }
 
 bool is_mapped(const void* address) {
-  unsigned char state = 0;
-  return system_call(SYS_mincore, address_of(address) & ~(small_page() - 1), 1, &state) != -ENOMEM;
+  return system_call(SYS_msync, address_of(address) & ~(small_page() - 1), 1, MS_ASYNC) != -ENOMEM;
 }
 
 bool has_huge_pages() { return !reads_as_never("/sys/kernel/mm/transparent_hugepage/enabled"); }
 
+// The file has a word for each small page, with the top bit set if it is present. mincore would do,
+// but a systemd unit such as Debian's for Redis kills a program that calls it.
 std::size_t resident_bytes(const char* page) {
-  std::array<unsigned char, kHugePage / kSmallestPage> states;  // The kernel fills them in.
-  if (system_call(SYS_mincore, page, kHugePage, states.data()) != 0) return 0;
+  const long file = system_call(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<std::uint64_t, kHugePage / kSmallestPage> words;
   const std::size_t each = small_page();
+  const long bytes =
+      system_call(SYS_pread64, file, words.data(), kHugePage / each * 8, address_of(page) / each * 8);
+  system_call(SYS_close, file);
   std::size_t count = 0;
-  // NOLINTNEXTLINE(clang-analyzer-core.*)
-  for (std::size_t k = 0; k < kHugePage / each; ++k) count += states[k] & 1U;
+  // NOLINTNEXTLINE(clang-analyzer-core.*): the kernel has filled them in.
+  for (long k = 0; k < bytes / 8; ++k) count += words[static_cast<std::size_t>(k)] >> 63;
   return count * each;
 }
 
@@ -111,7 +116,19 @@ void make_huge(char* page) {
   system_call(SYS_madvise, page, kHugePage, kCollapse);
 }
 
-std::uint64_t milliseconds() { return microseconds_on(CLOCK_MONOTONIC_COARSE) / 1000; }
+std::uint64_t milliseconds() {
+#if defined(__x86_64__)
+  // The cycle counter says when the system call is worth making again.
+  thread_local std::uint64_t tick = 0, known = 0;
+  const std::uint64_t now = __builtin_ia32_rdtsc() >> 22;
+  if (now == tick && known != 0) return known;
+  tick = now;
+  return known = microseconds_on(CLOCK_MONOTONIC_COARSE) / 1000;
+#else
+  return microseconds_on(CLOCK_MONOTONIC_COARSE) / 1000;
+#endif
+}
+
 std::uint64_t microseconds() { return microseconds_on(CLOCK_MONOTONIC); }
 
 void give_way(bool long_enough) {

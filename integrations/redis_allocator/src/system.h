@@ -35,7 +35,7 @@ bool has_huge_pages();
 std::size_t resident_bytes(const char* page);
 void make_huge(char* page);
 
-// Neither goes back. The first may be a few milliseconds behind.
+// Neither goes back within a thread. The first may be a few milliseconds behind.
 std::uint64_t milliseconds();
 std::uint64_t microseconds();
 
