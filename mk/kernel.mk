@@ -1,4 +1,4 @@
-#   make test-kernel        builds the LinnOS module for Debian's kernel, and tests it in QEMU
+#   make test-kernel        builds the LinnOS module for Debian's kernels, and tests it in QEMU
 #                           (Debian: qemu-system-x86 cpio kmod fio dmsetup libelf1)
 
 .PHONY: test-kernel

@@ -1,16 +1,29 @@
-import re
-
 import pytest
+from guest_checks import assert_clean_log
 
-from integrations.linnos_kernel.guest.image import build_image
+from integrations.linnos_kernel.guest.image import Missing, build_image, newer_kernel
 from integrations.linnos_kernel.guest.machine import booted
 
-TROUBLE = re.compile(r"WARNING|BUG|Oops|Call Trace|blocked for more|Objects remaining|leak")
+
+@pytest.fixture(scope="session", params=["default", "newer"])
+def image(request):
+    if request.param == "default":
+        return build_image()
+    try:
+        return build_image(newer_kernel())
+    except Missing as why:
+        pytest.skip(f"no newer kernel: {why}")
 
 
 @pytest.fixture(scope="session")
-def machine(tmp_path_factory):
-    with booted(build_image(), tmp_path_factory.mktemp("guest"), debugging=True) as guest:
+def folder(tmp_path_factory):
+    """Shared by the kernels, so that the models are trained only once."""
+    return tmp_path_factory.mktemp("guest")
+
+
+@pytest.fixture(scope="module")
+def machine(image, folder):
+    with booted(image, folder, debugging=True) as guest:
         guest.run("dmesg -c")
         yield guest
 
@@ -20,5 +33,4 @@ def guest(machine):
     """With a new target. Afterwards the module unloads, and the kernel's log must be clean."""
     with machine.pair():
         yield machine
-    log = machine.run("dmesg -c")
-    assert not TROUBLE.search(log), log
+    assert_clean_log(machine)

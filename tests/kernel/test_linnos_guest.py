@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from guest_checks import HEAD, constant_model
 
 import ouroboros
-from integrations.linnos_kernel.guest.machine import SECTORS
+from integrations.linnos_kernel.guest.machine import SECTORS, table
 from integrations.linnos_kernel.guest.workload import trace_and_log
 from ouroboros import Reachability, SpecSet
 from ouroboros.cli import main
@@ -21,6 +22,12 @@ MIXED = f"--rw=randrw --iodepth=16 --time_based {VERIFIED}"
 
 @pytest.fixture(scope="module")
 def models(machine):
+    if not (machine.folder / "b.ouro").exists():
+        train_models(machine)
+    return {name: ouroboros.load(machine.folder / name) for name in ("a.ouro", "b.ouro")}
+
+
+def train_models(machine):
     """The guide's steps: collect in the guest, then train and prove on the host."""
     folder = machine.folder
     with machine.pair():
@@ -31,14 +38,6 @@ def models(machine):
     assert main(["linnos", "train", str(folder / "rows.csv"), "-o", str(folder / "a.ouro")]) == 0
     task = linnos_task(collect_reads(logs), hidden=(12, 6))
     train(replace(task, steps=1500), arithmetic="int").model.save(folder / "b.ouro")
-    return {name: ouroboros.load(folder / name) for name in ("a.ouro", "b.ouro")}
-
-
-HEAD = f"dmsetup message pair 0 model {'a' * 64} 800 1 1 {'0 9 0 0 ' * 9}"
-
-
-def constant_model(score):
-    return f"{HEAD} 1 0 0 {score} {'0 ' * 9}"
 
 
 def same_on_both(guest):
@@ -106,53 +105,37 @@ def test_data_is_right_during_swaps_and_spells(models, guest):
 
 @pytest.mark.parametrize(("disk", "every"), [("primary", 3), ("primary", 1), ("replica", 1)])
 def test_a_failed_read_is_retried_on_the_other(guest, disk, every):
-    guest.run(f"dmsetup message {disk} 0 fail {every} 0; dmsetup message pair 0 policy round-robin")
+    guest.run(
+        f"dmsetup message {disk} 0 fail reads {every}; dmsetup message pair 0 policy round-robin"
+    )
     assert guest.fio(f"{MIXED} --runtime=2")["error"] == 0
     assert guest.status()["retried"] > 10
 
 
 def test_a_read_fails_only_on_both(guest):
-    guest.run("dmsetup message primary 0 fail 1 0; dmsetup message replica 0 fail 1 0")
+    guest.run("dmsetup message primary 0 fail reads 1; dmsetup message replica 0 fail reads 1")
     assert guest.attempt("dd if=/dev/mapper/pair of=/dev/null count=1")[0] != 0
 
 
-def test_writes_flushes_and_discards_reach_both(guest):
-    guest.run("""
-        dd if=/dev/urandom of=/dev/mapper/pair bs=1M count=4 conv=fsync
-        blkdiscard -l 1048576 /dev/mapper/pair""")
-    primary, replica = guest.status("primary"), guest.status("replica")
-    assert primary == replica and min(primary[key] for key in ("writes", "flushes", "discards")) > 0
+def test_writes_and_flushes_reach_both(guest):
+    guest.run("dd if=/dev/urandom of=/dev/mapper/pair bs=1M count=4 oflag=direct conv=fsync")
+    assert all(guest.status(leg)["flushes"] > 0 for leg in ("primary", "replica"))
     assert same_on_both(guest)
-
-
-@pytest.mark.parametrize(("failing", "good"), [("primary", "replica"), ("replica", "primary")])
-def test_a_failed_write_is_reported_and_pins_the_reads(guest, failing, good):
-    guest.run(f"dmsetup message {failing} 0 fail 0 1; dmsetup message pair 0 policy round-robin")
-    assert guest.attempt("dd if=/dev/urandom of=/dev/mapper/pair bs=4k count=1 conv=fsync")[0] != 0
-    guest.fio("--rw=randread --number_ios=50")
-    assert (guest.status()["pinned"], guest.status()["failed_writes"]) == (good, 1)
-    assert (guest.status(good)["reads"], guest.status(failing)["reads"]) == (50, 0)
-    guest.run(f"dmsetup message {good} 0 fail 1 0")
-    assert guest.attempt("dd if=/dev/mapper/pair of=/dev/null bs=4k count=1 skip=99")[0] != 0
-    assert guest.status(failing)["reads"] == 0
-
-
-def test_a_write_that_fails_on_both_pins_nothing(guest):
-    guest.run("dmsetup message primary 0 fail 0 1; dmsetup message replica 0 fail 0 1")
-    assert guest.attempt("dd if=/dev/urandom of=/dev/mapper/pair bs=4k count=1 conv=fsync")[0] != 0
-    assert (guest.status()["pinned"], guest.status()["failed_writes"]) == ("no", 1)
 
 
 def test_without_a_model_it_reads_the_primary_at_the_right_place(guest):
     guest.run(f"""
         dmsetup message primary 0 spells 1000 1000 20
         echo 0 8 linear /dev/nullb0 {SECTORS} >/tmp/table
-        echo 8 64 linnos /dev/mapper/primary /dev/mapper/replica >>/tmp/table
+        echo 8 64 linnos /dev/mapper/primary /dev/mapper/replica /dev/mapper/state >>/tmp/table
+        dmsetup suspend pair
         dmsetup create shifted /tmp/table
         dmsetup mknodes
         head -c 32768 /dev/urandom >/tmp/data
         dd if=/tmp/data of=/dev/mapper/shifted bs=4096 seek=1 conv=fsync
         dmsetup remove shifted
+        dmsetup resume pair
+        until dmsetup status pair | grep -q pinned=no; do sleep 0.05; done
         dd if=/dev/mapper/pair bs=4096 count=8 | cmp - /tmp/data""")
     assert guest.status("replica")["reads"] == 0 and guest.status()["model"] == "none"
 
@@ -185,7 +168,7 @@ def test_a_rejected_bundle_leaves_the_old_model(models, guest):
 def test_the_module_validates_what_it_is_given(guest):
     guest.run(constant_model(7))
     assert guest.run("echo 1 2 3 4 5 6 7 8 9 | ouro-linnos predict pair") == "7\n"
-    table = f"dmsetup create bad --table '0 {SECTORS} linnos /dev/mapper/primary"
+    start = f"dmsetup create bad --table '0 {SECTORS} linnos /dev/mapper/primary"
     for line, words in [
         (f"{HEAD} 1 0 0 7 {'0 ' * 8}", "cut short"),
         (f"{HEAD} 1 0 0 7 {'0 ' * 10}", "after the model"),
@@ -194,13 +177,12 @@ def test_the_module_validates_what_it_is_given(guest):
         ("dmsetup message pair 0 model m.ouro", "with ouro-linnos"),
         ("dmsetup message pair 0 predict 1 2", "9 numbers"),
         ("dmsetup message pair 0 policy threshold", "the policies are"),
-        (f"{table}'", "two devices"),
-        (f"{table} /dev/mapper/primary'", "the same device"),
-        (f"{table} /dev/none'", "cannot open the replica"),
-        (
-            f"dmsetup create bad --table '0 {SECTORS + 8} linnos /dev/mapper/primary /dev/nullb1'",
-            "small",
-        ),
+        (f"{start}'", "three devices"),
+        (f"{start} /dev/mapper/primary /dev/mapper/state'", "the same device"),
+        (f"{start} /dev/mapper/replica /dev/mapper/replica'", "the same device"),
+        (f"{start} /dev/none /dev/mapper/state'", "cannot open the replica"),
+        (f"{start} /dev/mapper/replica /dev/none'", "cannot open the state device"),
+        (f"dmsetup create bad --table '{table(SECTORS + 8)}'", "small"),
     ]:
         assert guest.attempt(line)[0] != 0 and words in guest.run("dmesg | tail -3"), line
     assert guest.status()["model"] == "a" * 64

@@ -1,1 +1,1 @@
-"""A QEMU guest with Debian's kernel, the module, and two disks that misbehave on demand."""
+"""A QEMU guest with Debian's kernel, the module, and disks that misbehave on demand."""

@@ -1,8 +1,9 @@
-"""Fetches Debian's kernel, builds the modules against it, and packs an initramfs.
+"""Fetches a kernel of Debian's, builds the modules against it, and packs an initramfs.
 
 Nothing is installed, and nothing is loaded into this machine's kernel.
 """
 
+import lzma
 import os
 import re
 import shutil
@@ -13,9 +14,11 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 WORK = ROOT / "build" / "kernel"
+DEFAULT_KERNEL = "linux-image-amd64"
 
-_NEEDED = ("apt-get", "cpio", "depmod", "dmsetup", "fio", "modprobe", "qemu-system-x86_64")
-_MODULES = ("dm_mod", "null_blk", "virtio_pci", "9pnet_virtio", "9p")
+_IN_GUEST = ("blkdiscard", "dmsetup", "fio")
+_NEEDED = ("apt-get", "cpio", "depmod", "modprobe", "qemu-system-x86_64", *_IN_GUEST)
+_MODULES = ("dm_log", "dm_zero", "null_blk", "virtio_pci", "virtio_blk", "9pnet_virtio", "9p")
 _PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
@@ -26,7 +29,7 @@ class Image:
 
 
 class Missing(Exception):
-    """This machine lacks a program."""
+    """This machine lacks a program, or cannot get a kernel."""
 
 
 def _run(*command: object, cwd: Path = WORK, given: str | None = None) -> str:
@@ -42,39 +45,53 @@ def build_tool() -> Path:
     return folder / "ouro-linnos"
 
 
-def build_image() -> Image:
+def newer_kernel() -> str:
+    """The package of the newest series that apt offers beside the default one, from 6.12 on."""
+    pattern = r"^linux-image-([0-9]+)\.([0-9]+)-amd64"
+    offered = _run("apt-cache", "search", "--names-only", f"{pattern}$", cwd=ROOT)
+    series = [(int(major), int(minor)) for major, minor in re.findall(pattern, offered, re.M)]
+    if not series or max(series) < (6, 12):
+        raise Missing("apt offers no second kernel of 6.12 or later")
+    return "linux-image-{}.{}-amd64".format(*max(series))
+
+
+def build_image(package: str = DEFAULT_KERNEL) -> Image:
     if absent := [name for name in _NEEDED if not shutil.which(name, path=_PATH)]:
         raise Missing(
             f"{', '.join(absent)} not found. On Debian for x86-64, run: "
             "apt-get update && apt-get install qemu-system-x86 cpio kmod fio dmsetup libelf1"
         )
     tool = build_tool()
-    version, debian = _fetch_kernel()
+    version, debian = _fetch_kernel(package)
     root = WORK / "initramfs"
     shutil.rmtree(root, ignore_errors=True)
     for folder in ("bin", "dev", "modules", "proc", "shared", "sys", "tmp"):
         (root / folder).mkdir(parents=True)
     shutil.copy(HERE / "init", root)
     shutil.copy(debian / "bin/busybox", root / "bin")
-    for program in (tool, *(shutil.which(name, path=_PATH) for name in ("dmsetup", "fio"))):
+    for program in (tool, *(shutil.which(name, path=_PATH) for name in _IN_GUEST)):
         _add_program(Path(str(program)), root)
     depends = _run("modprobe", "-d", debian, "-S", version, "-a", "--show-depends", *_MODULES)
     order = dict.fromkeys(map(Path, re.findall(r"^insmod (\S+)", depends, re.MULTILINE)))
     for k, module in enumerate(order):
-        shutil.copy(module, root / "modules" / f"{k:02}-{module.name}")
+        content = module.read_bytes()
+        plain = lzma.decompress(content) if module.suffix == ".xz" else content
+        (root / "modules" / f"{k:02}-{module.name.removesuffix('.xz')}").write_bytes(plain)
     for source in (HERE.parent / "module", HERE / "moody"):
         shutil.copy(_build_module(source, debian / f"usr/src/linux-headers-{version}"), root)
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-    initramfs = WORK / "initramfs.cpio"
+    initramfs = WORK / f"initramfs-{version}.cpio"
     _run("cpio", "--quiet", "-o", "-H", "newc", "-O", initramfs, cwd=root, given=names)
     return Image(debian / f"boot/vmlinuz-{version}", initramfs)
 
 
-def _fetch_kernel() -> tuple[str, Path]:
+def _fetch_kernel(series: str) -> tuple[str, Path]:
     def depends(package: str, pattern: str) -> list[str]:
         return re.findall(rf"Depends: ({pattern}\S+)", _run("apt-cache", "depends", package))
 
-    (image,) = depends("linux-image-amd64", "linux-image-")
+    if not (images := depends(series, "linux-image-")):
+        raise Missing(f"apt has no kernel for {series}; run apt-get update")
+    image = images[0]
     version = image.removeprefix("linux-image-")
     debian, headers = WORK / version, f"linux-headers-{version}"
     if debian.exists():
@@ -82,13 +99,18 @@ def _fetch_kernel() -> tuple[str, Path]:
     partial = WORK / "partial"
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    more = depends(headers, "linux-(?:headers|kbuild)-")
-    _run("apt-get", "download", "-qq", image, headers, "busybox-static", *more, cwd=partial)
+    try:
+        more = depends(headers, "linux-(?:headers|kbuild)-")
+        _run("apt-get", "download", "-qq", image, headers, "busybox-static", *more, cwd=partial)
+    except subprocess.CalledProcessError as error:
+        raise Missing(f"cannot download {image} and its headers; run apt-get update") from error
     for package in partial.glob("*.deb"):
         _run("dpkg", "-x", package, partial)
         package.unlink()
     makefile = partial / "usr/src" / headers / "Makefile"  # It includes another by its full path.
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{debian}/usr/src/"))
+    if not (partial / "lib").exists():  # Later packages have only /usr/lib.
+        (partial / "lib").symlink_to("usr/lib")
     _run("depmod", "-b", partial, version)
     return version, partial.rename(debian)
 
@@ -106,6 +128,7 @@ def _build_module(source: Path, headers: Path) -> Path:
         f"M={folder}",
         include,
         "KCFLAGS=-Werror",
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",  # It would need pahole.
     )
     return next(folder.glob("*.ko"))
 

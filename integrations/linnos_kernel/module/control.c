@@ -10,9 +10,9 @@
 #define ROW_TEXT 128 /* More than a line of the trace takes, or a score. */
 
 static const char* const policy_names[POLICIES] = {"model", "primary", "round-robin", "threshold"};
-static const char* const count_names[COUNTS] = {"reads",         "predicted_slow", "redirected",
-                                                "mispredicted",  "probes",         "retried",
-                                                "failed_writes", "trace_lost"};
+static const char* const count_names[COUNTS] = {
+    "reads",   "predicted_slow", "redirected",    "mispredicted", "probes",
+    "retried", "failed_writes",  "failed_copies", "failed_saves", "trace_lost"};
 
 static int refuse(const char* why) {
   DMERR("%s", why);
@@ -194,13 +194,15 @@ void linnos_status(struct dm_target* ti, status_type_t type, unsigned int flags,
 
   DMEMIT("%s", "");
   if (type == STATUSTYPE_TABLE) {
-    DMEMIT("%s %s", target->legs[PRIMARY]->name, target->legs[REPLICA]->name);
+    DMEMIT("%s %s %s", target->legs[PRIMARY]->name, target->legs[REPLICA]->name,
+           target->state.device->name);
   }
   if (type != STATUSTYPE_INFO) return;
   for (k = 0; k < COUNTS; ++k) {
     DMEMIT("%s=%lld ", count_names[k], (long long)atomic64_read(&target->counts[k]));
   }
-  DMEMIT("pinned=%s policy=%s ", leg_names[atomic_read(&target->pinned)],
+  DMEMIT("stale_regions=%llu ", (unsigned long long)linnos_stale_regions(&target->state));
+  DMEMIT("pinned=%s policy=%s ", leg_names[atomic_read(&target->state.pinned)],
          policy_names[READ_ONCE(target->policy)]);
   rcu_read_lock();
   model = rcu_dereference(target->model);

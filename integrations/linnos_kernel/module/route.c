@@ -96,7 +96,7 @@ enum linnos_leg linnos_route(struct linnos* target, const struct bio* read,
                              struct linnos_forecast* forecast) {
   const enum linnos_policy policy = READ_ONCE(target->policy);
   const u64 turn = atomic64_inc_return(&target->counts[READS]);
-  enum linnos_leg leg = atomic_read(&target->pinned);
+  enum linnos_leg leg = atomic_read(&target->state.pinned);
   unsigned long flags;
 
   *forecast = (struct linnos_forecast){.started = ktime_get_ns()};

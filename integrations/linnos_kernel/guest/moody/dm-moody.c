@@ -2,21 +2,32 @@
  *
  *   START LENGTH moody DEVICE
  *   message spells PERIOD_MS LENGTH_MS DELAY_MS    reads are slow at the end of each period
- *   message fail READS WRITES                      every so-manyth fails; 0 for none
+ *   message fail KIND EVERY      every so-manyth of that kind fails; 0 for none
+ *   message hold COUNT           the next so many writes wait
+ *   message release              they go on
+ *   message recount              the counts in the status start from 0
+ *
+ * When it fails a write of zeros it also stops offering them, as a SCSI disk does.
  */
 #include <linux/bio.h>
+#include <linux/blkdev.h>
 #include <linux/device-mapper.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
-enum kind { READ_KIND, WRITE_KIND, FLUSH_KIND, DISCARD_KIND, KINDS };
+enum kind { READ_KIND, WRITE_KIND, FLUSH_KIND, ZEROS_KIND, KINDS };
+
+static const char* const kind_names[KINDS] = {"reads", "writes", "flushes", "zeros"};
 
 struct moody {
   struct dm_dev* device;
   atomic_t counts[KINDS];
-  u32 fail[2], spell[3];
+  u32 fail[KINDS], spell[3];
   unsigned long since;
+  spinlock_t lock; /* For the next two. */
+  u32 to_hold;
+  struct bio_list held;
 };
 
 struct delayed {
@@ -24,14 +35,46 @@ struct delayed {
   struct bio* bio;
 };
 
-static void release(struct work_struct* work) {
+static void submit_late(struct work_struct* work) {
   submit_bio_noacct(container_of(work, struct delayed, work.work)->bio);
 }
 
 static enum kind kind_of(const struct bio* bio) {
   if (bio_op(bio) == REQ_OP_READ) return READ_KIND;
-  if (bio_op(bio) == REQ_OP_DISCARD) return DISCARD_KIND;
+  if (bio_op(bio) == REQ_OP_WRITE_ZEROES) return ZEROS_KIND;
   return bio->bi_opf & REQ_PREFLUSH ? FLUSH_KIND : WRITE_KIND;
+}
+
+static bool hold(struct moody* disk, struct bio* bio) {
+  bool held;
+
+  spin_lock(&disk->lock);
+  held = disk->to_hold > 0;
+  if (held) {
+    disk->to_hold--;
+    bio_list_add(&disk->held, bio);
+  }
+  spin_unlock(&disk->lock);
+  return held;
+}
+
+static void release(struct moody* disk) {
+  struct bio_list held;
+  struct bio* bio;
+
+  spin_lock(&disk->lock);
+  held = disk->held;
+  bio_list_init(&disk->held);
+  disk->to_hold = 0;
+  spin_unlock(&disk->lock);
+  while ((bio = bio_list_pop(&held))) submit_bio_noacct(bio);
+}
+
+static int refuse_zeros(struct dm_target* ti, struct bio* bio) {
+  dm_disk(dm_table_get_md(ti->table))->queue->limits.max_write_zeroes_sectors = 0;
+  bio->bi_status = BLK_STS_TARGET;
+  bio_endio(bio);
+  return DM_MAPIO_SUBMITTED;
 }
 
 static int map(struct dm_target* ti, struct bio* bio) {
@@ -39,17 +82,18 @@ static int map(struct dm_target* ti, struct bio* bio) {
   struct delayed* later = dm_per_bio_data(bio, sizeof(*later));
   const enum kind kind = kind_of(bio);
   const u32 turn = atomic_inc_return(&disk->counts[kind]);
-  const u32 fail = kind <= WRITE_KIND ? READ_ONCE(disk->fail[kind]) : 0;
+  const u32 fail = READ_ONCE(disk->fail[kind]);
   const u32 period = READ_ONCE(disk->spell[0]);
 
-  if (fail && turn % fail == 0) return DM_MAPIO_KILL;
+  if (fail && turn % fail == 0) return kind == ZEROS_KIND ? refuse_zeros(ti, bio) : DM_MAPIO_KILL;
   bio_set_dev(bio, disk->device->bdev);
+  if (kind == WRITE_KIND && hold(disk, bio)) return DM_MAPIO_SUBMITTED;
   if (kind != READ_KIND || !period ||
       jiffies_to_msecs(jiffies - disk->since) % period < period - disk->spell[1]) {
     return DM_MAPIO_REMAPPED;
   }
   later->bio = bio;
-  INIT_DELAYED_WORK(&later->work, release);
+  INIT_DELAYED_WORK(&later->work, submit_late);
   schedule_delayed_work(&later->work, msecs_to_jiffies(disk->spell[2]));
   return DM_MAPIO_SUBMITTED;
 }
@@ -57,25 +101,37 @@ static int map(struct dm_target* ti, struct bio* bio) {
 static int message(struct dm_target* ti, unsigned int argc, char** argv, char* result,
                    unsigned int maxlen) {
   struct moody* disk = ti->private;
-  const bool spells = strcmp(argv[0], "spells") == 0;
-  u32* numbers = spells ? disk->spell : disk->fail;
-  unsigned int k;
+  int k;
 
-  if (spells ? argc != 4 : argc != 3 || strcmp(argv[0], "fail") != 0) return -EINVAL;
-  disk->since = jiffies;
-  for (k = 1; k < argc; ++k) {
-    if (kstrtou32(argv[k], 10, &numbers[k - 1])) return -EINVAL;
+  if (argc == 4 && strcmp(argv[0], "spells") == 0) {
+    disk->since = jiffies;
+    for (k = 0; k < 3; ++k) {
+      if (kstrtou32(argv[k + 1], 10, &disk->spell[k])) return -EINVAL;
+    }
+  } else if (argc == 3 && strcmp(argv[0], "fail") == 0) {
+    k = match_string(kind_names, KINDS, argv[1]);
+    return k < 0 ? k : kstrtou32(argv[2], 10, &disk->fail[k]);
+  } else if (argc == 2 && strcmp(argv[0], "hold") == 0) {
+    return kstrtou32(argv[1], 10, &disk->to_hold);
+  } else if (strcmp(argv[0], "release") == 0) {
+    release(disk);
+  } else if (strcmp(argv[0], "recount") == 0) {
+    for (k = 0; k < KINDS; ++k) atomic_set(&disk->counts[k], 0);
+  } else {
+    return -EINVAL;
   }
   return 0;
 }
 
 static void status(struct dm_target* ti, status_type_t type, unsigned int flags, char* result,
                    unsigned int maxlen) {
-  static const char* const names[KINDS] = {"reads", "writes", "flushes", "discards"};
   struct moody* disk = ti->private;
   unsigned int k, sz = 0;
 
-  for (k = 0; k < KINDS; ++k) DMEMIT("%s=%d ", names[k], atomic_read(&disk->counts[k]));
+  for (k = 0; k < KINDS; ++k) DMEMIT("%s=%d ", kind_names[k], atomic_read(&disk->counts[k]));
+  spin_lock(&disk->lock);
+  DMEMIT("held=%u", bio_list_size(&disk->held));
+  spin_unlock(&disk->lock);
 }
 
 static int create(struct dm_target* ti, unsigned int argc, char** argv) {
@@ -86,9 +142,10 @@ static int create(struct dm_target* ti, unsigned int argc, char** argv) {
     kfree(disk);
     return -EINVAL;
   }
+  spin_lock_init(&disk->lock);
   ti->private = disk;
   ti->per_io_data_size = sizeof(struct delayed);
-  ti->num_flush_bios = ti->num_discard_bios = 1;
+  ti->num_flush_bios = ti->num_discard_bios = ti->num_write_zeroes_bios = 1;
   ti->flush_supported = true;
   return 0;
 }
