@@ -88,6 +88,29 @@ def test_bad_logs(tmp_path, capsys, name, text, words):
     assert words in capsys.readouterr().err and not (tmp_path / "rows").exists()
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "cause"),
+    [
+        ("", "0.37 0 81920 4096 1", "line 1 has 5 cells, but 10 columns are expected"),
+        ("", "128166372003,hm,0,Read,81920,4096,1200", "line 1 has 7 cells"),
+        ("time,offset,size,latency\n", "1,81920,4096,90", "line 2 has 4 cells"),
+        ("a,b,c,d,e,f,g,h,i,latency\n", "1,2,3,4,5,6,7,8,9,10", "there is no column 'queue_4'"),
+        ("", '{"jobs": []}', "it holds no numbers"),
+    ],
+)
+def test_a_trace_of_another_form_is_told_what_is_expected(tmp_path, capsys, header, row, cause):
+    (tmp_path / "t").write_text(header + f"{row}\n" * 200)
+    assert main(["linnos", "train", str(tmp_path / "t"), "-o", str(tmp_path / "m.ouro")]) == 2
+    said = capsys.readouterr().err
+    assert cause in said and "ouro-linnos trace" in said and "fio --write_lat_log" in said
+
+
+@pytest.mark.parametrize("above", ["", "My disk\n", ",".join(COLUMNS).upper() + "\n"])
+def test_a_trace_needs_no_header(tmp_path, above):
+    (tmp_path / "t").write_text(above + "1,2,3,4,5,6,7,8,9,10\n" * 3)
+    assert collect_reads(tmp_path / "t").tolist() == [list(range(1, 11))] * 3
+
+
 @pytest.mark.parametrize("slow", [30, 3000])
 def test_the_threshold_falls_between_two_humps(slow):
     random = np.random.default_rng(0)

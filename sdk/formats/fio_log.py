@@ -51,7 +51,10 @@ def read_fio_log(path: PathLike) -> Requests:
                     raise InputError("it holds averages: run fio without log_avg_msec")
                 values.extend(map(float, found.groups()[:3]))
             elif re.search(r"\w", line) if values else _SOME_NUMBERS.search(line):
-                raise InputError(f"line {number} is not 'time, latency, direction, size, ...'")
+                raise InputError(
+                    f"line {number} is not 'time, latency, direction, size, ...', as in a latency "
+                    "log from `fio --write_lat_log`"
+                )
         milliseconds, nanoseconds, direction = np.array(values).reshape(-1, 3).T
         order = np.argsort(milliseconds, kind="stable")  # Jobs may share a file.
     log.info("read %s requests from %s", f"{len(order):,}", path)

@@ -12,7 +12,8 @@ from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.fio_log import Requests, is_fio_log, read_fio_log
 from ouroboros.formats.tables.columns import pick_columns
-from ouroboros.formats.tables.reader import read_table
+from ouroboros.formats.tables.reader import open_table, read_table
+from ouroboros.formats.tables.table import Asked, TableFile
 from ouroboros.formats.task_file import load_spec
 from ouroboros.spec import SpecSet
 from ouroboros.task import Task
@@ -27,6 +28,11 @@ FEATURES = (
 COLUMNS = (*FEATURES, "latency")
 
 _LEAST_ROWS = 100
+_FORMS = (
+    "Give a trace from `ouro-linnos trace` or `ouroboros linnos collect`, or a latency log from "
+    f"`fio --write_lat_log`. A trace has a row for each read: {', '.join(COLUMNS)}. Those are the "
+    "I/Os in flight and the microseconds taken, for the four reads before it and for itself"
+)
 
 
 def collect_reads(logs: PathLike | Iterable[PathLike]) -> Floats:
@@ -39,14 +45,24 @@ def collect_reads(logs: PathLike | Iterable[PathLike]) -> Floats:
             run = re.sub(r"(\.\d+)?\.log(\.gz)?$", "", str(real))
             runs.setdefault(run, []).append(read_fio_log(path))
             continue
-        rows = read_table(path, COLUMNS, COLUMNS)
-        with place(path):
-            parts.append(_confirmed(rows))
+        parts.append(_read_trace(path))
     for run, jobs in runs.items():
         if run.endswith("_lat") and f"{run[:-3]}clat" in runs:
             raise InputError(f"{run} and its _clat logs hold the same reads: give only one kind")
         parts.append(_replayed(Requests(*map(np.concatenate, zip(*jobs, strict=True)))))
     return np.concatenate(parts)
+
+
+def _read_trace(path: PathLike) -> Floats:
+    """A header must have our names: ten columns with others are some other tool's."""
+    try:
+        with place(path), open_table(TableFile.of(path), Asked(COLUMNS, (), COLUMNS)) as table:
+            has_header = table.has_header
+        rows = read_table(path, COLUMNS, None if has_header else COLUMNS)
+    except InputError as error:
+        raise InputError(f"{error}. {_FORMS}") from None
+    with place(path):
+        return _confirmed(rows)
 
 
 def _confirmed(rows: Floats) -> Floats:

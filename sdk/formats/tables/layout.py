@@ -149,8 +149,8 @@ def _by_rows(grids: Mapping[str, Grid], asked: Asked, file: TableFile) -> Layout
             last = grid[first]
         if len(last) != len(asked.columns) and first is not None:
             raise InputError(
-                f"line {first + 1} has {len(grid[first])} cells, but 'columns' names "
-                f"{len(asked.columns)}"
+                f"line {first + 1} has {len(grid[first])} cells, but {len(asked.columns)} columns "
+                "are expected"
             )
         return Layout(separator, start, asked.columns, bool(names))
     width = max(len(last), len(names))

@@ -59,7 +59,9 @@ def table_of_rows(
         while batch := list(islice(source, BATCH_ROWS)):
             yield Batch([line for line, _ in batch], [[row[k] for _, row in batch] for k in picks])
 
-    table = Table(layout.names, sample, batches, separator=layout.separator)
+    table = Table(
+        layout.names, sample, batches, separator=layout.separator, has_header=layout.has_header
+    )
     if any(grid[: layout.lines_above - layout.has_header]):
         table.remarks.append(f"the rows start after line {layout.lines_above}")
     return table

@@ -102,6 +102,7 @@ class Table:
     batches: Callable[[Sequence[int]], Iterator[Batch]]  # Of the columns at those positions.
     unit: str = "line"  # What a place is.
     separator: str = "\t"
+    has_header: bool = True  # Even if `Asked.columns` has taken its place.
     remarks: list[str] = field(default_factory=list)  # On how it was read.
     totals: list[Total] = field(default_factory=list)  # So far.
 
