@@ -20,7 +20,8 @@ set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON) # A wheel cannot hold symbolic links.
 add_subdirectory(runtime/cpp)
 
 pybind11_add_module(_runtime NO_EXTRAS
-  bindings/python/filter.cpp bindings/python/index.cpp bindings/python/runtime.cpp)
+  bindings/python/filter.cpp bindings/python/index.cpp bindings/python/onnx.cpp
+  bindings/python/runtime.cpp)
 target_include_directories(_runtime PRIVATE integrations)
 target_link_libraries(_runtime PRIVATE ouro_objects ouro_integrations ouro_warnings)
 install(TARGETS _runtime DESTINATION ouroboros)

@@ -23,6 +23,7 @@ from ouroboros.recipes.allocator.recording import preloading
 
 TRAINED_ON = ("inboxes", "cache")
 SCALE = 0.3  # Of the recorded runs.
+PARTS = ("quality", "memory", "untouched", "throughput", "calls")
 COMMANDS = "set,get,incr,lpush,rpop,sadd,hset,zadd"
 
 Row = dict[str, object]
@@ -30,8 +31,8 @@ Environment = Mapping[str, str]
 
 
 def run() -> None:
-    """OURO_BENCH_PARTS may name some of: quality, memory, throughput, calls."""
-    parts = os.environ.get("OURO_BENCH_PARTS", "quality memory throughput calls").split()
+    """OURO_BENCH_PARTS may name some of PARTS."""
+    parts = os.environ.get("OURO_BENCH_PARTS", " ".join(PARTS)).split()
     model, tables = work("allocator.ouro"), []
     try:
         if "quality" in parts or not model.exists():
@@ -42,6 +43,8 @@ def run() -> None:
             tables.append(list(_throughput(model)))
     except Missing as why:
         raise Skipped(str(why)) from None
+    if "untouched" in parts:
+        tables.append(list(_untouched()))
     if "calls" in parts:
         tables.append(list(_calls()))
     for table in tables:
@@ -138,6 +141,21 @@ def _throughput(model: Path) -> Iterator[Row]:
                 rows[name][f"{kind}, per s"] = statistics.median(own)
                 rows[name][f"{kind}, of jemalloc"] = statistics.median(ratios)
     yield from rows.values()
+
+
+def _untouched() -> Iterator[Row]:
+    source, program = Path(__file__).parents[1] / "tests/redis/sparse.c", work("sparse")
+    subprocess.check_call(["cc", "-O2", "-pthread", source, "-o", program])
+    for case, words in (
+        ("300 barely used callocs of 1 MB", "1 300 1000000 100 calloc"),
+        ("32 nearly idle threads", "32 40 0 16 malloc"),
+        ("200 objects of 1.1 MB", "1 200 1100000 1100000 malloc"),
+    ):
+        row: Row = {"case": case}
+        for name, settings in (("ours", preloading()), ("glibc", {})):
+            printed = subprocess.check_output([str(program), *words.split()], env=settings)
+            row[f"{name}, MB"] = int(printed.split()[0]) / 1000
+        yield row
 
 
 def _calls() -> Iterator[Row]:

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +8,10 @@ from ouroboros.arrays import Flags, Float32s, Floats, Keys, LayerTuple
 from ouroboros.formats.tables.filter_keys import FilterKeys
 
 class Error(Exception): ...
+
+class OnnxSession:
+    def __init__(self, library: bytes | None, model: bytes, rewrites: bool) -> None: ...
+    def run(self, input_name: str, values: NDArray[Any], output_name: str) -> NDArray[Any]: ...
 
 class Evaluator:
     def __init__(self, centre: Float32s, layers: Sequence[LayerTuple]) -> None: ...

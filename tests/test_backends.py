@@ -5,6 +5,7 @@ Those that need a GPU run if OURO_GPU_BACKENDS names them, as `make gpu` does.
 
 import ctypes.util
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -108,10 +109,12 @@ def test_the_command(bundle, tmp_path, capsys):
         ("onnxruntime-tensorrt", "cannot start the TensorRT provider"),
     ],
 )
-def test_a_missing_gpu_is_an_error(backend, words, bundle, monkeypatch):
-    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")  # So that it is put back afterwards.
-    with pytest.raises(InputError, match=words):
-        load(bundle, backend=backend)
+def test_a_missing_gpu_is_an_error(backend, words, bundle, tmp_path):
+    """In a process of its own, since other tests import onnxruntime."""
+    (tmp_path / "m.ouro").write_bytes(bundle)
+    script = f"import ouroboros; ouroboros.load('m.ouro', backend={backend!r})"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert re.search(f"InputError: .*({words})", done.stderr.decode())
 
 
 def test_a_wrong_name_or_library_is_an_error(bundle, tmp_path):
@@ -131,6 +134,18 @@ def test_it_imports_nothing_and_turns_telemetry_off(bundle, tmp_path):
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert output.split() == [b"1", b"False"]
     assert [path.name for path in tmp_path.iterdir()] == ["m.ouro"]
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_a_provider_is_refused_beside_another_copy_of_onnx_runtime(provider, bundle, tmp_path):
+    (tmp_path / "m.ouro").write_bytes(bundle)
+    script = (
+        "import onnxruntime, ouroboros; ouroboros.load('m.ouro', backend='onnxruntime-cpu');"
+        f"print('loaded'); ouroboros.load('m.ouro', backend='onnxruntime-{provider}')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout == b"loaded\n"
+    assert b"another copy of ONNX Runtime" in done.stderr and b"onnxruntime_pybind11" in done.stderr
 
 
 def test_vendor_libraries_are_loaded_from_packages(tmp_path, monkeypatch):

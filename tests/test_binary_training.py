@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from binary_nets import binary_net
@@ -132,6 +131,8 @@ def test_onnx_keeps_the_value_at_zero(tmp_path, at_zero):
     network = binary_net(np.random.default_rng(0), (16, 8, 8, 3), at_zero, whole=True)
     save_network(network, tmp_path / "n.onnx", "onnx")
     rows = ROWS.round().astype(np.float32)
+    import onnxruntime  # Not at the top: the GPU tests import this file, and load providers.
+
     (theirs,) = onnxruntime.InferenceSession(tmp_path / "n.onnx").run(None, {"input": rows})
     again = load_network(tmp_path / "n.onnx")
     assert again.widths == network.widths

@@ -386,7 +386,7 @@ def test_the_comparison_catches_a_wrong_import(save, monkeypatch):
     with pytest.raises(InputError, match="disagrees with ONNX Runtime"):
         load_network(path)
     load_network(path, compare=False)
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("ouroboros.formats.onnx_runner.prepare_backend", lambda *_: b"absent.so")
     load_network(path)
 
 
@@ -400,7 +400,8 @@ def test_no_needless_imports(save):
     code = f"""
 import sys
 from ouroboros.formats.networks import load_network
-load_network({str(save(build(TAIL)))!r}, compare=False)
+load_network({str(save(build(TAIL)))!r})
+assert "libonnxruntime.so" in open("/proc/self/maps").read()
 assert not {{"torch", "onnx", "onnxruntime"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

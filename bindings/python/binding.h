@@ -33,3 +33,4 @@ void call(Function function, Arguments... arguments) {
 
 void define_filter(pybind11::module_& module);
 void define_index(pybind11::module_& module);
+void define_onnx(pybind11::module_& module);

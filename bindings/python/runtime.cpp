@@ -230,4 +230,5 @@ PYBIND11_MODULE(_runtime, module) {
 
   define_filter(module);
   define_index(module);
+  define_onnx(module);
 }

@@ -43,8 +43,7 @@ static int copy_piece(struct linnos* target, sector_t first, sector_t count) {
   return piece.failed ? -EIO : 0;
 }
 
-/* A write to a piece that has been copied goes to both legs, so the piece stays the same on both.
- */
+/* Later writes go to both legs, so a piece that has been copied stays the same on both. */
 static int copy_region(struct linnos* target, region_t region) {
   const sector_t end = min_t(sector_t, (region + 1) << target->state.shift, target->ti->len);
   sector_t at;

@@ -62,6 +62,12 @@ static int refuse(struct dm_target* ti, const char* why, int error) {
   return error;
 }
 
+/* A disk overlaps itself and each of its partitions. */
+static bool overlap(struct block_device* a, struct block_device* b) {
+  return a->bd_disk == b->bd_disk && a->bd_start_sect < b->bd_start_sect + bdev_nr_sectors(b) &&
+         b->bd_start_sect < a->bd_start_sect + bdev_nr_sectors(a);
+}
+
 static int open_devices(struct dm_target* ti, char** paths) {
   static const char* const faults[] = {"cannot open the primary", "cannot open the replica",
                                        "cannot open the state device"};
@@ -75,8 +81,8 @@ static int open_devices(struct dm_target* ti, char** paths) {
 
     if (error) return refuse(ti, faults[k], error);
     for (earlier = 0; earlier < k; ++earlier) {
-      if ((*devices[earlier])->bdev == (*devices[k])->bdev) {
-        return refuse(ti, "the table names the same device twice", -EINVAL);
+      if (overlap((*devices[earlier])->bdev, (*devices[k])->bdev)) {
+        return refuse(ti, "the table names the same device twice, or a part of it", -EINVAL);
       }
     }
   }

@@ -13,9 +13,8 @@
 #define BLOCK_BYTES SZ_4K
 #define LOG_BLOCK 0
 #define RECORD_BLOCK 1
-#define BLANK_BYTES                                                             \
-  SZ_1M /* Some formats start with zeros, and have their own header further in. \
-         */
+/* Some formats start with zeros, and have their own header further in. */
+#define BLANK_BYTES SZ_1M
 #define MAGIC "dm-linnos state"
 #define FORMAT 1
 

@@ -104,7 +104,8 @@ class PageMap {
   };
 
   Leaf* leaf_of(const void* object) const {
-    return leaves_[address_of(object) / kHugePage / kFanOut % kLeaves].load(std::memory_order_acquire);
+    return leaves_[address_of(object) / kHugePage / kFanOut % kLeaves].load(
+        std::memory_order_acquire);
   }
   static std::size_t page_in_leaf(const void* object) { return block_in_leaf(object) / kBlocks; }
   static std::size_t block_in_leaf(const void* object) {

@@ -48,7 +48,8 @@ bool is_overdue(Page& page, std::uint64_t now, std::uint64_t patience) {
 }  // namespace
 
 Span* Pages::take(std::size_t size, unsigned lifetime) {
-  const auto blocks = size > kLargestSmall ? static_cast<unsigned>(size / kBlock) : blocks_for(size);
+  const auto blocks =
+      size > kLargestSmall ? static_cast<unsigned>(size / kBlock) : blocks_for(size);
   const std::lock_guard held(lock_);
   Page* page = find(blocks, lifetime);
   if (page == nullptr) return nullptr;

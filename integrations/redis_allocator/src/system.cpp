@@ -101,8 +101,8 @@ std::size_t resident_bytes(const char* page) {
   if (file < 0) return 0;
   std::array<std::uint64_t, kHugePage / kSmallestPage> words;
   const std::size_t each = small_page();
-  const long bytes =
-      system_call(SYS_pread64, file, words.data(), kHugePage / each * 8, address_of(page) / each * 8);
+  const long bytes = system_call(SYS_pread64, file, words.data(), kHugePage / each * 8,
+                                 address_of(page) / each * 8);
   system_call(SYS_close, file);
   std::size_t count = 0;
   // NOLINTNEXTLINE(clang-analyzer-core.*): the kernel has filled them in.

@@ -22,6 +22,8 @@ int main() {
   EXPECT(kInvalidValue == CUDA_ERROR_INVALID_VALUE);
   EXPECT(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT(kMultiprocessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  EXPECT(kMemoryTypeOfPointer == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+  EXPECT(kDeviceMemory == CU_MEMORYTYPE_DEVICE);
   EXPECT(kDeviceOfPointer == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT(kNonBlockingStream == CU_STREAM_NON_BLOCKING);
   return verdict();

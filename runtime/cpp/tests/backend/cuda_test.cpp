@@ -46,6 +46,19 @@ ouro::cuda::Held<CUstream_st> new_stream() {
   return device->new_stream();
 }
 
+template <class Work>
+void while_pinned(Floats& values, Work work) {
+  int (*pin)(void*, size_t, unsigned) = nullptr;
+  int (*unpin)(void*) = nullptr;
+  const ouro::Library library("libcuda.so.1", "it needs a driver");
+  library.find("cuMemHostRegister_v2", pin);
+  library.find("cuMemHostUnregister", unpin);
+  const Device::Scope scope(*device);
+  expect(pin(values.data(), values.size() * sizeof(float), 0) == 0, "memory is pinned");
+  work();
+  expect(unpin(values.data()) == 0, "and unpinned");
+}
+
 // Batches of odd size go on a stream of their own, and the others on the default one.
 Answers on_device(const Model& model, const Floats& rows) {
   Answers got = model.blank(rows);
@@ -164,6 +177,10 @@ void test_arrays_are_checked() {
   float *from = in.memory.get(), *to = out.memory.get();
   expect(infer(host.data(), 1, to) == OURO_ERROR_ARGUMENT, "inputs on the host");
   expect(infer(from, 1, host.data()) == OURO_ERROR_ARGUMENT, "outputs on the host");
+  while_pinned(host, [&] {
+    expect(infer(host.data(), 1, to) == OURO_ERROR_ARGUMENT, "inputs in pinned host memory");
+    expect(infer(from, 1, host.data()) == OURO_ERROR_ARGUMENT, "outputs in pinned host memory");
+  });
   expect(infer(from, size_t{1} << 40U, to) == OURO_ERROR_ARGUMENT, "too many rows");
   expect(infer(from, SIZE_MAX / 4 + 2, to) == OURO_ERROR_ARGUMENT, "a size that wraps round");
   expect(infer(from, 2, to) == OURO_ERROR_DOMAIN && answered == 1 &&

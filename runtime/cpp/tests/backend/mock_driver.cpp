@@ -49,7 +49,7 @@ struct CUstream_st {
 
 namespace {
 
-constexpr int kDevices = 2, kMultiprocessors = 3;
+constexpr int kDevices = 2, kMultiprocessors = 3, kHostMemory = 1;
 constexpr Address kDeviceBit = Address{1} << 62U;  // No host address has it.
 
 CUfunc_st kernels[] = {{"ouro_guard", kMaxThreads, guard_rows},
@@ -68,7 +68,7 @@ std::mutex mutex;
 CUctx_st contexts[kDevices];
 int retained[kDevices];
 CUstream_st default_stream;
-std::map<Address, Allocation> allocations;
+std::map<Address, Allocation> allocations, pinned;
 thread_local std::vector<Context> current;
 
 void require(bool holds, const char* rule) {
@@ -84,9 +84,10 @@ int current_device() {
   return device;
 }
 
-const Allocation* allocation_at(Address address, size_t bytes) {
-  auto after = allocations.upper_bound(address);
-  if (after == allocations.begin()) return nullptr;
+const Allocation* allocation_at(Address address, size_t bytes,
+                                const std::map<Address, Allocation>& among = allocations) {
+  auto after = among.upper_bound(address);
+  if (after == among.begin()) return nullptr;
   --after;
   return address + bytes <= after->first + after->second.bytes ? &after->second : nullptr;
 }
@@ -253,12 +254,25 @@ Result cuMemFree_v2(Address address) {
   });
 }
 
+Result cuMemHostRegister_v2(void* memory, size_t bytes, unsigned) {
+  return sure([&] {
+    pinned[reinterpret_cast<std::uintptr_t>(memory)] = {bytes, current_device()};
+  });
+}
+
+Result cuMemHostUnregister(void* memory) {
+  return sure([&] { pinned.erase(reinterpret_cast<std::uintptr_t>(memory)); });
+}
+
 Result cuPointerGetAttribute(void* value, int attribute, Address address) {
-  require(attribute == kDeviceOfPointer, "an unknown attribute");
+  require(attribute == kDeviceOfPointer || attribute == kMemoryTypeOfPointer,
+          "an unknown attribute");
   return call([&] {
-    const Allocation* allocation = allocation_at(address, 1);
+    const bool on_device = (address & kDeviceBit) != 0;
+    const Allocation* allocation = allocation_at(address, 1, on_device ? allocations : pinned);
     if (allocation == nullptr) return kInvalidValue;
-    *static_cast<int*>(value) = allocation->device;
+    const int type = on_device ? kDeviceMemory : kHostMemory;
+    *static_cast<int*>(value) = attribute == kDeviceOfPointer ? allocation->device : type;
     return kSuccess;
   });
 }

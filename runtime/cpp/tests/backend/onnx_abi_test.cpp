@@ -24,6 +24,11 @@ int main() {
   EXPECT_ENTRY(SetSessionGraphOptimizationLevel);
   EXPECT_ENTRY(SetIntraOpNumThreads);
   EXPECT_ENTRY(CreateTensorWithDataAsOrtValue);
+  EXPECT_ENTRY(GetTensorMutableData);
+  EXPECT_ENTRY(GetTensorElementType);
+  EXPECT_ENTRY(GetTensorShapeElementCount);
+  EXPECT_ENTRY(GetTensorTypeAndShape);
+  EXPECT_ENTRY(ReleaseTensorTypeAndShapeInfo);
   EXPECT_ENTRY(CreateCpuMemoryInfo);
   EXPECT_ENTRY(ReleaseStatus);
   EXPECT_ENTRY(ReleaseMemoryInfo);
@@ -46,6 +51,9 @@ int main() {
   EXPECT(kLogFatal == ORT_LOGGING_LEVEL_FATAL);
   EXPECT(kNoGraphRewrites == ORT_DISABLE_ALL);
   EXPECT(kFloatElements == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
+  EXPECT(kAllGraphRewrites == ORT_ENABLE_ALL);
+  EXPECT(kHalfElements == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16);
+  EXPECT(kDoubleElements == ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE);
   EXPECT(kDeviceAllocator == OrtDeviceAllocator);
   EXPECT(kDefaultMemory == OrtMemTypeDefault);
   return verdict();

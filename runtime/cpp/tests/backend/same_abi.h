@@ -4,7 +4,9 @@
 #include <type_traits>
 
 template <class Type>
-using AsPassed = std::conditional_t<std::is_enum_v<Type>, int, Type>;
+using AsPassed =
+    std::conditional_t<std::is_enum_v<Type>, int,
+                       std::conditional_t<std::is_enum_v<std::remove_pointer_t<Type>>, int*, Type>>;
 
 template <class Ours, class Result, class... Parameters>
 constexpr bool called_alike(Ours /*ours*/, Result (* /*theirs*/)(Parameters...)) {

@@ -22,7 +22,9 @@ constexpr Result kSuccess = 0;
 constexpr Result kInvalidValue = 1;
 constexpr Result kOutOfMemory = 2;
 constexpr int kMultiprocessorCount = 16;    // An attribute of a device.
-constexpr int kDeviceOfPointer = 9;         // An attribute of a pointer.
+constexpr int kMemoryTypeOfPointer = 2;     // An attribute of a pointer,
+constexpr int kDeviceOfPointer = 9;         // and another.
+constexpr int kDeviceMemory = 2;            // A memory type. Managed memory has it too.
 constexpr unsigned kNonBlockingStream = 1;  // It does not wait for the default stream.
 
 // Each symbol and its parameters.

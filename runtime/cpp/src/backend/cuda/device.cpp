@@ -93,14 +93,19 @@ Held<void> Device::allocate_bytes(std::size_t bytes) const {
   return hold(memory, [this](void* held) { api_.cuMemFree_v2(address_of(held)); });
 }
 
+// Pinned host memory has a device too: the one that it was registered with. So the type decides.
 bool Device::owns(const void* array, std::size_t bytes) const {
-  for (const Address address : {address_of(array), address_of(array) + bytes - 1}) {
-    int ordinal = -1;
-    const Result result = api_.cuPointerGetAttribute(&ordinal, kDeviceOfPointer, address);
+  const auto has = [&](Address address, int attribute, int wanted) {
+    int value = -1;
+    const Result result = api_.cuPointerGetAttribute(&value, attribute, address);
     if (result != kInvalidValue) check(result, "look up an address");
-    if (result != kSuccess || ordinal != ordinal_) return false;
-  }
-  return true;
+    return result == kSuccess && value == wanted;
+  };
+  const auto is_ours = [&](Address address) {
+    return has(address, kMemoryTypeOfPointer, kDeviceMemory) &&
+           has(address, kDeviceOfPointer, ordinal_);
+  };
+  return is_ours(address_of(array)) && is_ours(address_of(array) + bytes - 1);
 }
 
 void Device::launch(const Launcher& launcher, unsigned blocks, void* argument,

@@ -13,6 +13,7 @@ struct OrtRunOptions;
 struct OrtSession;
 struct OrtSessionOptions;
 struct OrtStatus;
+struct OrtTensorTypeAndShapeInfo;
 struct OrtTensorRTProviderOptionsV2;
 struct OrtValue;
 
@@ -23,7 +24,10 @@ constexpr std::uint32_t kApiVersion = 18;  // Of release 1.18.
 constexpr int kLogErrors = 3;
 constexpr int kLogFatal = 4;
 constexpr int kNoGraphRewrites = 0;
+constexpr int kAllGraphRewrites = 99;
 constexpr int kFloatElements = 1;
+constexpr int kHalfElements = 10;
+constexpr int kDoubleElements = 11;
 constexpr int kDeviceAllocator = 0;
 constexpr int kDefaultMemory = 0;
 
@@ -56,14 +60,22 @@ struct Api {
   Status (*CreateTensorWithDataAsOrtValue)(const OrtMemoryInfo*, void* data, std::size_t bytes,
                                            const std::int64_t* shape, std::size_t rank, int element,
                                            OrtValue**);
-  Unused gap50[19];
+  Unused gap50[1];
+  Status (*GetTensorMutableData)(OrtValue*, void** data);
+  Unused gap52[8];
+  Status (*GetTensorElementType)(const OrtTensorTypeAndShapeInfo*, int* element);
+  Unused gap61[3];
+  Status (*GetTensorShapeElementCount)(const OrtTensorTypeAndShapeInfo*, std::size_t*);
+  Status (*GetTensorTypeAndShape)(const OrtValue*, OrtTensorTypeAndShapeInfo**);
+  Unused gap66[3];
   Status (*CreateCpuMemoryInfo)(int allocator, int memory, OrtMemoryInfo**);
   Unused gap70[23];
   Release<OrtStatus> ReleaseStatus;
   Release<OrtMemoryInfo> ReleaseMemoryInfo;
   Release<OrtSession> ReleaseSession;
   Release<OrtValue> ReleaseValue;
-  Unused gap97[3];
+  Unused gap97[2];
+  Release<OrtTensorTypeAndShapeInfo> ReleaseTensorTypeAndShapeInfo;
   Release<OrtSessionOptions> ReleaseSessionOptions;
   Unused gap101[29];
   Status (*AddSessionConfigEntry)(OrtSessionOptions*, const char* key, const char* value);

@@ -1,5 +1,7 @@
 #include "backend/onnx/runtime.h"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -53,6 +55,26 @@ Library find_library(const char* path) {
 #endif
 }
 
+// A GPU provider reaches ONNX Runtime through one pointer, in a small library that the whole
+// process shares. Each copy of ONNX Runtime sets it once, to an object of its own, and a provider
+// reads it once, as it loads. With another copy's pointer it would work on that copy's objects.
+void confirm_own_bridge(const Api* api) {
+  void* bridge = dlopen("libonnxruntime_providers_shared.so", RTLD_NOW | RTLD_NOLOAD);
+  if (bridge == nullptr) return;
+  const auto get_host = reinterpret_cast<void* (*)()>(dlsym(bridge, "Provider_GetHost"));
+  const void* host = get_host != nullptr ? get_host() : nullptr;
+  dlclose(bridge);
+  if (host == nullptr) return;
+  Dl_info ours{}, owner{};
+  if (dladdr(host, &owner) != 0 && dladdr(api, &ours) != 0 && owner.dli_fbase == ours.dli_fbase) {
+    return;
+  }
+  throw Error(OURO_ERROR_BACKEND,
+              "another copy of ONNX Runtime serves this process's GPU providers. Use a process "
+              "without it (in Python, with no `import onnxruntime`), or the back end cuda. It is " +
+                  std::string(owner.dli_fname != nullptr ? owner.dli_fname : "unnamed"));
+}
+
 }  // namespace
 
 void Runtime::check(Status status, const char* doing) const {
@@ -77,6 +99,7 @@ Runtime open_runtime(const char* path, Provider provider) {
     const std::string version = get_base()->GetVersionString();
     throw Error(OURO_ERROR_BACKEND, "ONNX Runtime " + version + " is too old; " + kAdvice);
   }
+  if (provider != Provider::kCpu) confirm_own_bridge(runtime.api);
   const OrtEnv*& environment = environments[runtime.api];
   if (environment == nullptr) {
     OrtEnv* made = nullptr;

@@ -31,7 +31,8 @@ struct Runtime {
 };
 
 // A null `path` asks for the system's library. It first sets the environment variables that
-// `provider` needs, and throws if one is set against it.
+// `provider` needs, and throws if one is set against it, or if another copy of the library would
+// serve that provider.
 Runtime open_runtime(const char* path, Provider provider);
 
 }  // namespace ouro::onnx
