@@ -14,6 +14,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 # The package's folder is a prefix for C hosts. Its libraries and _runtime share one set of objects.
 set(OURO_INSTALL ON)
+set(CMAKE_INSTALL_BINDIR ouroboros/bin)
 set(CMAKE_INSTALL_INCLUDEDIR ouroboros/include)
 set(CMAKE_INSTALL_LIBDIR ouroboros/lib)
 set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON) # A wheel cannot hold symbolic links.
@@ -22,8 +23,7 @@ add_subdirectory(runtime/cpp)
 pybind11_add_module(_runtime NO_EXTRAS
   bindings/python/filter.cpp bindings/python/index.cpp bindings/python/onnx.cpp
   bindings/python/runtime.cpp)
-target_include_directories(_runtime PRIVATE integrations)
-target_link_libraries(_runtime PRIVATE ouro_objects ouro_integrations ouro_warnings)
+target_link_libraries(_runtime PRIVATE ouro_inference ouro_structures ouro_warnings)
 install(TARGETS _runtime DESTINATION ouroboros)
 
 # The search has bounds of its own, and links nothing of the checker.
@@ -32,13 +32,15 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/by_inputs.cpp
   sdk/verify/native/by_neurons.cpp
   sdk/verify/native/claims.cpp
+  sdk/verify/native/dense.cpp
   sdk/verify/native/dual.cpp
   sdk/verify/native/module.cpp
   sdk/verify/native/network.cpp
   sdk/verify/native/prover.cpp
   sdk/verify/native/relaxation.cpp
-  sdk/verify/native/rough.cpp
   sdk/verify/native/slopes.cpp)
+ouro_list_curves(searched_curves.h curves)
+target_include_directories(_bounds PRIVATE sdk/verify/native ${PROJECT_BINARY_DIR})
 target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)
 target_link_libraries(_bounds PRIVATE ouro_warnings)
 install(TARGETS _bounds DESTINATION ouroboros/verify)

@@ -16,7 +16,7 @@ CLANG_TIDY ?= clang-tidy
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # For the editable install. CI turns it on; a newer compiler's new warning should not stop a demo.
 WERROR ?= OFF
-# The folder with onnxruntime_cxx_api.h. Without it, clang-tidy leaves out bench/native.
+# The folder with onnxruntime_cxx_api.h. Without it, clang-tidy leaves out bench.
 ORT_INCLUDE ?= $(dir $(firstword $(wildcard \
   $(foreach root,$(ONNXRUNTIME_ROOT) $(CONDA_PREFIX) /usr/local /usr, \
     $(foreach folder,include include/onnxruntime include/onnxruntime/core/session, \
@@ -68,13 +68,12 @@ $(call tools,build train test onnx bench fuzz lint): .venv/.tools-%: constraints
 
 NATIVE_PATTERNS := %.c %.cpp %.cu %.cuh %.h %.hpp
 native_in = $(sort $(filter $(NATIVE_PATTERNS),$(shell find $(wildcard $(1)) -type f)))
-IN_LIBRARY := $(addprefix integrations/,bloom_filter common learned_index)
 ALLOCATOR := integrations/redis_allocator
-PACKAGE_NATIVE := $(call native_in,runtime/cpp/include runtime/cpp/src bindings/python sdk \
-  $(IN_LIBRARY) $(ALLOCATOR)/src)
+PACKAGE_NATIVE := $(call native_in,$(addprefix runtime/cpp/,include src structures) \
+  bindings/python sdk $(ALLOCATOR)/src)
 PACKAGE_CMAKE := CMakeLists.txt runtime/cpp/CMakeLists.txt $(wildcard runtime/cpp/cmake/*) \
-  $(ALLOCATOR)/CMakeLists.txt $(ALLOCATOR)/exports.map \
-  $(shell find runtime/cpp/src $(IN_LIBRARY) -name '*.cmake')
+  integrations/runtime.cmake $(ALLOCATOR)/CMakeLists.txt $(ALLOCATOR)/exports.map \
+  $(shell find runtime/cpp/src -name '*.cmake')
 PACKAGE_PYTHON := $(sort $(shell find sdk -name '*.py'))
 INSTALLED := build/python/.installed
 
@@ -102,7 +101,7 @@ test: test-cpp test-threads test-python
 
 # -O1 compiles far sooner than a release build under sanitizers, and -g1 puts lines in reports.
 build/sanitize: $(call tools,build) FORCE
-	$(BIN)/cmake -S runtime/cpp -B $@ -DOURO_TESTS=ON -DOURO_SANITIZE=ON -DOURO_WERROR=ON \
+	$(BIN)/cmake -S integrations -B $@ -DOURO_SANITIZE=ON -DOURO_WERROR=ON \
 	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' -DCMAKE_CXX_FLAGS_DEBUG='-O1 -g1'
 	$(BIN)/cmake --build $@
 
@@ -115,14 +114,14 @@ THREAD_TESTS := slot_test threads_test $(if $(filter Linux,$(shell uname)),heap_
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 test-threads: $(call tools,build)
-	$(BIN)/cmake -S runtime/cpp -B build/threads -DOURO_TESTS=ON -DOURO_SANITIZE_THREADS=ON \
+	$(BIN)/cmake -S integrations -B build/threads -DOURO_SANITIZE_THREADS=ON \
 	  -DOURO_WERROR=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
 	$(BIN)/cmake --build build/threads --target $(THREAD_TESTS)
 	$(FIXED_ADDRESSES) $(BIN)/ctest --test-dir build/threads --output-on-failure --no-tests=error \
 	  -R '^($(shell echo $(THREAD_TESTS) | tr ' ' '|'))$$'
 
 test-python: install build/sanitize $(call tools,test onnx)
-	OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize" $(PARALLEL_PYTEST) $(PYTEST_ARGS)
+	OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize/runtime" $(PARALLEL_PYTEST) $(PYTEST_ARGS)
 
 test-install: install $(call tools,test)
 	$(PYTHON) -m pytest tests/install $(PYTEST_ARGS)
@@ -137,7 +136,7 @@ NATIVE := $(call native_in,runtime bindings sdk integrations bench tests example
 # Kernel code is left to the kernel's own warnings, as errors, in `make test-kernel`.
 LINNOS := integrations/linnos_kernel
 BENCH_INCLUDES = -isystem $(ORT_INCLUDE) \
-  $(addprefix -I,runtime/cpp/include $(wildcard integrations/*/include) $(LINNOS)/module $(LINNOS)/tool)
+  $(addprefix -I,runtime/cpp/include bench $(LINNOS)/module $(LINNOS)/tool)
 
 # One line of clang-tidy arguments for each source under $(1).
 # Path analysis takes most of the time, and is left out for tests.
@@ -145,13 +144,12 @@ tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NA
   '$(if $(findstring tests/,$(file)),--checks=-clang-analyzer-*) $(file) $(2)')
 TIDY_JOBS = \
   $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/python) \
-  $(call tidy_jobs,runtime $(IN_LIBRARY) $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
+  $(call tidy_jobs,runtime $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
   $(call tidy_jobs,tests/hosts,-- -Iruntime/cpp/include) \
   $(patsubst %,'% --',$(wildcard tests/redis/*.c)) 'tests/redis/stress.cpp -- -std=c++17' \
   $(call tidy_jobs,integrations/cardinality,-p build/lint/cardinality) \
   $(call tidy_jobs,$(LINNOS)/tool,-- -std=c++17 -Iruntime/cpp/include -I$(LINNOS)/module) \
-  'bench/slot.cpp -- -std=c++17 -Iruntime/cpp/include' \
-  $(if $(ORT_INCLUDE),$(call tidy_jobs,bench/native,-- -xc++ -std=c++17 $(BENCH_INCLUDES)))
+  $(if $(ORT_INCLUDE),$(call tidy_jobs,bench,-- -xc++ -std=c++17 $(BENCH_INCLUDES)))
 # CMake leaves out -std where it is the compiler's default, and clang-tidy's default may be older.
 CONFIGURE_FOR_TIDY := $(BIN)/cmake --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
   -DCMAKE_CXX_STANDARD=17 -DCMAKE_CXX_EXTENSIONS=OFF
@@ -170,9 +168,9 @@ lint-native: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 lint-native: $(INSTALLED)
 	@echo "$(CLANG_FORMAT): $(words $(NATIVE)) files"
 	@$(CLANG_FORMAT) --dry-run -Werror $(NATIVE)
-	$(CONFIGURE_FOR_TIDY) -S runtime/cpp -B build/lint/runtime -DOURO_TESTS=ON
+	$(CONFIGURE_FOR_TIDY) -S integrations -B build/lint/runtime
 	$(CONFIGURE_FOR_TIDY) -S integrations/cardinality -B build/lint/cardinality
-	@echo "$(CLANG_TIDY): every source$(if $(ORT_INCLUDE),, but bench/native, which needs ONNXRUNTIME_ROOT)"
+	@echo "$(CLANG_TIDY): every source$(if $(ORT_INCLUDE),, but bench, which needs ONNXRUNTIME_ROOT)"
 	@printf '%s\n' $(TIDY_JOBS) | xargs -L 1 -P $(JOBS) $(CLANG_TIDY) --quiet \
 	  --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-ignored-optimization-argument
 

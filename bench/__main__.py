@@ -18,7 +18,7 @@ def main(names: list[str]) -> int:
         return 2
     for name in names or NAMES:
         try:
-            importlib.import_module(f"bench.{name}").run()
+            importlib.import_module(f"bench.{name}.run").run()
         except Skipped as reason:
             print(f"{name}: skipped: {reason}", file=sys.stderr)
             if names:

@@ -1,4 +1,4 @@
-"""Makes the tables of docs/paper.md from the results in bench/results."""
+"""Makes the tables of docs/internals/paper.md from each benchmark's results.json."""
 
 import json
 import re
@@ -8,7 +8,11 @@ from typing import Any
 
 from bench.common import ROOT, markdown
 
-PAGE, PICTURES, RESULTS = ROOT / "docs/paper.md", ROOT / "docs/pictures", ROOT / "bench/results"
+PAGE, PICTURES, RESULTS = (
+    ROOT / "docs/internals/paper.md",
+    ROOT / "docs/pictures",
+    ROOT / "bench",
+)
 
 Row = dict[str, Any]
 Methods = Mapping[str, Sequence[Row]]  # The runs of each, one for each seed.
@@ -84,7 +88,9 @@ def training_tables(runs: Sequence[Row]) -> dict[str, list[Row]]:
 
 def page() -> str:
     """Each table lies between two comments that name it."""
-    results = {path.stem: json.loads(path.read_text()) for path in RESULTS.glob("*.json")}
+    results = {
+        path.parent.name: json.loads(path.read_text()) for path in RESULTS.glob("*/results.json")
+    }
     text, tables = PAGE.read_text(), training_tables(results.pop("training", [])) | results
     for name, rows in tables.items():
         start, end = text.index(opening := f"<!-- {name} -->\n"), text.index(f"<!-- /{name} -->")
@@ -93,7 +99,6 @@ def page() -> str:
 
 
 def publish(name: str, rows: Sequence[Row]) -> None:
-    RESULTS.mkdir(exist_ok=True)
     lines = (re.sub(r"(\.\d{4})\d+\b", r"\1", json.dumps(row)) for row in rows)
-    (RESULTS / f"{name}.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
+    (RESULTS / name / "results.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
     PAGE.write_text(page())

@@ -14,7 +14,7 @@ arm-tools:
 
 # Cortex-A53 is plain ARMv8.0, so an instruction from a later version would fail.
 build/arm: arm-tools $(call tools,build) FORCE
-	$(BIN)/cmake -S runtime/cpp -B $@ -DOURO_TESTS=ON -DOURO_WERROR=ON \
+	$(BIN)/cmake -S integrations -B $@ -DOURO_WERROR=ON \
 	  -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_FLAGS=-Wno-psabi \
 	  -DCMAKE_C_COMPILER=$(ARM_PREFIX)gcc -DCMAKE_CXX_COMPILER=$(ARM_PREFIX)g++ \
 	  '-DCMAKE_CROSSCOMPILING_EMULATOR=$(QEMU_ARM);-cpu;cortex-a53;-L;$(ARM_ROOT)'

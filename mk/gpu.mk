@@ -1,5 +1,5 @@
 #   make gpu                on a machine with a GPU: test-gpu, then bench-gpu. They fetch nothing and
-#                           leave .venv alone; docs/backends.md says what the system must have.
+#                           leave .venv alone; docs/guide/backends.md says what the system must have.
 #   make test-tensorrt      TensorRT builds an engine from our ONNX. Needs no GPU.
 
 # With onnxruntime-gpu and TensorRT installed, add onnxruntime-cuda and onnxruntime-tensorrt.
@@ -27,8 +27,8 @@ test-gpu:
 	cmake --build "$(GPU_BUILD)/runtime" --target cuda_test cuda_abi_test
 	ctest --test-dir "$(GPU_BUILD)/runtime" -R '^cuda_' --timeout 300 --output-on-failure
 	$(MAKE) --no-print-directory gpu-package
-	OURO_GPU_BACKENDS="$(GPU_BACKENDS)" $(SYSTEM_PYTHON) -m pytest tests/test_backends.py \
-	  tests/test_gpu_training.py
+	OURO_GPU_BACKENDS="$(GPU_BACKENDS)" $(SYSTEM_PYTHON) -m pytest tests/bundles/test_backends.py \
+	  tests/train/test_gpu_training.py
 
 bench-gpu: gpu-package
 	$(SYSTEM_PYTHON) -m bench gpu gpu_training
@@ -40,5 +40,5 @@ build/tensorrt/.installed: mk/gpu.mk | $(PYTHON)
 
 test-tensorrt: $(INSTALLED) build/sanitize build/tensorrt/.installed $(call tools,test)
 	PYTHONPATH=build/tensorrt $(PYTHON) -c 'import tensorrt_rtx'
-	PYTHONPATH=build/tensorrt OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize" \
-	  $(PYTHON) -m pytest tests/test_backends.py::test_tensorrt_builds_an_engine
+	PYTHONPATH=build/tensorrt OURO_SANITIZED_BUILD="$(CURDIR)/build/sanitize/runtime" \
+	  $(PYTHON) -m pytest tests/bundles/test_backends.py::test_tensorrt_builds_an_engine

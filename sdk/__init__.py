@@ -4,18 +4,20 @@ Training is `ouroboros.train.train`, and verification `ouroboros.verify.verify`.
 imports torch.
 """
 
-from ouroboros.ball import Ball
+from ouroboros.bundles.filter import Filter, load_filter
+from ouroboros.bundles.index import Index, load_index
+from ouroboros.bundles.model import Model, load
 from ouroboros.errors import InputError, Rejected
-from ouroboros.filter import Filter, load_filter
 from ouroboros.formats.networks import load_network, save_network
 from ouroboros.formats.tables.table import TableFile
 from ouroboros.formats.task_file import load_spec, load_task
-from ouroboros.histogram import Histogram
-from ouroboros.index import Index, load_index
-from ouroboros.model import Model, load
-from ouroboros.network import Layer, Network
-from ouroboros.ranges import Range
-from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network
+from ouroboros.specs.ball import Ball
+from ouroboros.specs.histogram import Histogram
+from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
+from ouroboros.specs.ranges import Range
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 
 __all__ = [

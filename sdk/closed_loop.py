@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from ouroboros.decimals import Number, exact
+from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError, place
-from ouroboros.expressions import NAME, Expression, named, parse, parse_margins, total
-from ouroboros.model import Model
-from ouroboros.names import loosely, shown
-from ouroboros.network import Network, is_binary
-from ouroboros.ranges import Range, RangeLike, as_range
-from ouroboros.source import Source
-from ouroboros.spec import as_names
+from ouroboros.graph.network import Network, is_binary
+from ouroboros.graph.source import Source
+from ouroboros.specs.decimals import Number, exact
+from ouroboros.specs.expressions import NAME, Expression, named, parse, parse_margins, total
+from ouroboros.specs.kinds import as_names
+from ouroboros.specs.names import loosely, shown
+from ouroboros.specs.ranges import Range, RangeLike, as_range
 
 TIME = "t"
 MAX_STATES, MAX_PERIODS = 100, 10_000
@@ -49,7 +49,7 @@ class Margin(NamedTuple):
 
 
 class ClosedLoop:
-    """The arguments are the keys of a loop file; docs/closed-loops.md describes each."""
+    """The arguments are the keys of a loop file; docs/guide/closed-loops.md describes each."""
 
     def __init__(
         self,

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from ouroboros.errors import InputError, choice
-from ouroboros.integers import MAX_BITS
-from ouroboros.network import MAX_LAYERS, MAX_WIDTH, SMOOTH
-from ouroboros.spec import SpecSet, as_names
+from ouroboros.graph.dense import MAX_WIDTH
+from ouroboros.graph.integers import MAX_BITS
+from ouroboros.graph.network import MAX_LAYERS
+from ouroboros.specs.kinds import as_names
+from ouroboros.specs.spec_set import SpecSet
 
 OBJECTIVES = ("regression", "log-regression", "binary", "classification")
 SWITCHES = (
@@ -20,10 +22,12 @@ SWITCHES = (
     "bound_loss",
 )
 
+ACTIVATIONS = ("relu", "sigmoid", "tanh", "sign")  # That training has gradients and bounds for.
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The fields after `specs` are the keys of a task file; docs/tasks.md describes each.
+    """The fields after `specs` are the keys of a task file; docs/reference/tasks.md describes each.
 
     `data` is the path of a table, a data frame, a mapping from column names to arrays, or a
     two-dimensional array. An array's columns are named by `columns`, or else are the inputs in
@@ -64,7 +68,7 @@ class Task:
             "columns": None if self.columns is None else as_names("columns", self.columns),
             "holdout": _real("holdout", self.holdout),
             "hidden": tuple(_whole("a hidden width", each, 1, MAX_WIDTH) for each in self.hidden),
-            "activation": choice("activation", self.activation, ["relu", *SMOOTH, "sign"]),
+            "activation": choice("activation", self.activation, ACTIVATIONS),
             "sparsity": _real("sparsity", self.sparsity),
             "weights": choice("kind of weights", self.weights, ["free", "signed"]),
             "objective": choice("objective", self.objective, OBJECTIVES),

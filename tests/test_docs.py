@@ -14,10 +14,10 @@ from bench import paper
 from ouroboros import Layer, Network, load_spec, save_network
 from ouroboros.cli import main
 from ouroboros.cli.arguments import _parser
-from ouroboros.spec_text import from_text, to_text
+from ouroboros.specs.text import from_text, to_text
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 HOST = """#include <ouroboros.h>
 #include <stdio.h>
 #define fail(message) puts(message)
@@ -49,28 +49,28 @@ def test_the_readme_from_a_table_to_a_c_program(tmp_path, monkeypatch):
 def test_the_python_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(blocks("docs/python.md", "python")[0], names)
+    exec(blocks("docs/reference/python.md", "python")[0], names)
     assert abs(names["model"].predict([[16, 2.5]])[0, 0] - 6.5) < 0.5
 
 
 @pytest.mark.parametrize(("page", "bundle"), [("index", "keys"), ("filter", "wave")])
 def test_the_index_and_filter_examples(page, bundle, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(blocks(f"docs/{page}.md", "python")[0], {})
+    exec(blocks(f"docs/applications/{page}.md", "python")[0], {})
     assert main(["check", f"{bundle}.ouro"]) == 0
 
 
 def test_the_loop_example(tmp_path):
     save_network(Network([Layer([[-1.5]], [135])]), tmp_path / "n.onnx", "onnx")
-    text = blocks("docs/closed-loops.md", "toml")[0].replace("controller.ouro", "n.onnx")
+    text = blocks("docs/guide/closed-loops.md", "toml")[0].replace("controller.ouro", "n.onnx")
     (tmp_path / "loop.toml").write_text(text)
     assert main(["verify-loop", str(tmp_path / "loop.toml")]) == 0
 
 
 def test_the_spec_examples(tmp_path):
-    (tmp_path / "spec.toml").write_text("".join(blocks("docs/tasks.md", "toml")))
+    (tmp_path / "spec.toml").write_text("".join(blocks("docs/reference/tasks.md", "toml")))
     assert load_spec(tmp_path / "spec.toml").specs[1].histograms[0].shape == (2, 3)
-    text = "".join(blocks("docs/format.md", "json")[0].split())
+    text = "".join(blocks("docs/reference/format.md", "json")[0].split())
     assert to_text(from_text(text)) == text
 
 
@@ -78,7 +78,7 @@ def test_the_binary_example(tmp_path):
     load = np.random.default_rng(0).uniform(0, 100, (500, 2))
     rows = (f"{a},{b},{'busy' if a + b > 100 else 'calm'}\n" for a, b in load)
     (tmp_path / "load.csv").write_text("reads,writes,state\n" + "".join(rows))
-    text = blocks("docs/binary.md", "toml")[0].replace("[train]", "[train]\nsteps = 200")
+    text = blocks("docs/guide/binary.md", "toml")[0].replace("[train]", "[train]\nsteps = 200")
     (tmp_path / "task.toml").write_text(text)
     assert main(["train", str(tmp_path / "task.toml"), "-o", str(tmp_path / "m.ouro")]) == 0
 
@@ -99,7 +99,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("module", ["", ".train", ".verify", ".recipes", ".report"])
 def test_every_public_name_is_documented(module):
-    text = (ROOT / "docs/python.md").read_text()
+    text = (ROOT / "docs/reference/python.md").read_text()
     names = import_module(f"ouroboros{module}").__all__
     assert not [name for name in names if not re.search(rf"`{name}\b", text)]
 

@@ -7,28 +7,22 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# The package's top level holds the values, which every folder may use.
-MAY_USE = {
-    "": set(),
-    "formats": set(),
-    "verify": set(),
-    "train": {"verify", "torch"},
-    "report": {"verify", "matplotlib"},
-    "recipes": {"train", "verify", "formats"},
-    "cli": {"formats", "verify", "train", "recipes", "report"},
-}
+# Any file may use the small modules at the package's top level.
+ORDER = ["specs", "graph", "bundles", "formats", "verify", "train", "recipes", "report", "cli"]
+MAY_USE = {"": set()} | {folder: set(ORDER[:k]) for k, folder in enumerate(ORDER)}
+MAY_USE["train"].add("torch")
+MAY_USE["report"] = MAY_USE["report"] - {"train", "recipes"} | {"matplotlib"}
 # These take a file's name, a data frame or a torch module in the place of a value, or re-export.
 ALSO = {
-    "__init__.py": {"formats"},
+    "__init__.py": {"specs", "graph", "bundles", "formats"},
     "__main__.py": {"cli"},
-    "filter.py": {"formats"},
-    "index.py": {"formats"},
-    "model.py": {"formats"},
-    "formats/torch_module.py": {"torch"},
-    "formats/torch_steps.py": {"torch"},
-    "train/data.py": {"formats"},
-    "verify/__init__.py": {"formats"},
-    "verify/verifier.py": {"formats"},
+    "closed_loop.py": {"specs", "graph", "bundles"},
+    "task.py": {"specs", "graph"},
+    "bundles/filter.py": {"formats"},
+    "bundles/index.py": {"formats"},
+    "bundles/model.py": {"formats"},
+    "formats/torch/reader.py": {"torch"},
+    "formats/torch/steps.py": {"torch"},
 }
 WATCHED = {*MAY_USE, "torch", "matplotlib", "bench", "integrations"} - {""}
 
@@ -60,6 +54,7 @@ def test_python():
     ("folder", "headers"),
     [
         ("runtime/cpp/src", ["runtime/cpp/src", "runtime/cpp/include"]),
+        ("runtime/cpp/structures", ["runtime/cpp/structures", "runtime/cpp/include"]),
         ("sdk/verify/native", ["sdk/verify/native"]),  # The search shares no code with the checker.
         ("integrations", ["integrations", "runtime/cpp/include", "runtime/cpp/tests"]),
     ],
@@ -76,3 +71,31 @@ def test_native(folder, headers):
             ours = [each for each in every if each.as_posix().endswith(f"/{name}")]
             assert ".." not in name and (not ours or {*ours} & {*allowed}), f"{path}: {name}"
             assert folder != "runtime/cpp/src" or not re.match("Python|pybind", name)
+
+
+def test_the_runtime_builds_from_its_own_folder():
+    for path in (ROOT / "runtime/cpp").rglob("*"):
+        if path.name == "CMakeLists.txt" or path.suffix == ".cmake":
+            assert "integrations" not in path.read_text(), path
+
+
+def test_the_trusted_files_are_listed():
+    """The checker is its sources and all that they include. A size may be off by a tenth."""
+    folder = ROOT / "runtime/cpp/src"
+    sources = re.search(
+        r"set\(checker_sources(.*?)\)", (folder / "../cmake/checker.cmake").read_text(), re.S
+    )
+    files = [f"{name}.cpp" for name in [*sources[1].split(), "check/main"]]
+    for name in files:
+        included = re.findall(r'#include "(.*)"', (folder / name).read_text())
+        if "listed/bounded_curves.h" in included:
+            included += (f"check/curves/{path.name}" for path in folder.glob("check/curves/*"))
+        files += [each for each in included if (folder / each).exists() and each not in files]
+    page = (ROOT / "docs/internals/architecture.md").read_text().partition("## What you trust")[2]
+    listed = []
+    for patterns, lines in re.findall(r"^\| (`.*?`) \|.*\| ([\d,]+) \|$", page, re.M):
+        own = [path for each in re.findall("`(.*?)`", patterns) for path in folder.glob(each)]
+        size = sum(len(path.read_text().splitlines()) for path in own)
+        assert size == pytest.approx(int(lines.replace(",", "")), rel=0.1), patterns
+        listed += [path.relative_to(folder).as_posix() for path in own]
+    assert sorted(listed) == sorted(files)

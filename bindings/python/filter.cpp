@@ -1,5 +1,5 @@
 // ouroboros._runtime.Filter, over the C API; and the parts with which the SDK builds a filter.
-#include "bloom_filter/src/filter.h"
+#include "filter/filter.h"
 
 #include <memory>
 #include <tuple>

@@ -16,6 +16,7 @@
 #include "binding.h"
 #include "bundle/container.h"
 #include "check/check.h"
+#include "check/curve.h"
 #include "check/rounding.h"
 #include "error.h"
 #include "model.h"
@@ -25,7 +26,8 @@ namespace py = pybind11;
 namespace {
 
 using Floats = Array<float>;
-using PyLayer = std::tuple<Floats, Floats, std::string, std::vector<float>>;
+using PyLayer = std::tuple<Floats, Floats, std::string, std::vector<float>,
+                           std::vector<std::pair<std::size_t, std::size_t>>>;
 
 std::vector<float> to_vector(const Floats& array) {
   return {array.data(), array.data() + array.size()};
@@ -58,18 +60,12 @@ struct Evaluator {
 
 Evaluator make_evaluator(const Floats& centre, const std::vector<PyLayer>& layers) {
   ouro::Network network{to_vector(centre), {}};
-  for (const auto& [weight, bias, activation, parameters] : layers) {
-    const auto& names = ouro::kActivationNames;
-    const auto* kind = std::find(std::begin(names), std::end(names), activation);
-    if (kind == std::end(names)) throw py::value_error("unknown activation");
-    ouro::Layer& layer = network.layers.emplace_back(ouro::Layer{
-        static_cast<std::size_t>(weight.shape(1)), static_cast<std::size_t>(weight.shape(0)),
-        to_vector(weight), to_vector(bias), static_cast<ouro::Activation>(kind - names)});
-    const bool is_sign = layer.activation == ouro::Activation::kSign;
-    if (parameters.size() == 1) {
-      (is_sign ? layer.at_zero : layer.parameters.leak) = parameters[0];
-    }
-    if (parameters.size() == 2) layer.parameters = {0, parameters[0], parameters[1]};
+  for (const auto& [weight, bias, activation, parameters, sources] : layers) {
+    ouro::Layer& layer = network.nodes.emplace_back(
+        ouro::Layer{static_cast<std::size_t>(weight.shape(1)),
+                    static_cast<std::size_t>(weight.shape(0)), to_vector(weight), to_vector(bias)});
+    ouro::set_activation(layer, activation, parameters);
+    for (const auto& [first, count] : sources) layer.sources.push_back({first, count});
   }
   ouro::confirm_well_formed(network);
   const std::size_t inputs = network.inputs();
@@ -79,20 +75,18 @@ Evaluator make_evaluator(const Floats& centre, const std::vector<PyLayer>& layer
   return {inputs, network.outputs(), ouro::Engine(network, open, nullptr)};
 }
 
-py::list layers_of(const ouro_model& model) {
-  py::list layers;
-  for (const ouro::Layer& layer : model.bundle.network.layers) {
-    std::vector<float> parameters;
-    if (layer.activation == ouro::Activation::kLeakyRelu) parameters = {layer.parameters.leak};
-    if (layer.activation == ouro::Activation::kSign) parameters = {layer.at_zero};
-    if (layer.activation == ouro::Activation::kClip)
-      parameters = {layer.parameters.low, layer.parameters.high};
-    layers.append(py::make_tuple(Floats({layer.outputs, layer.inputs}, layer.weight.data()),
-                                 Floats(py::ssize_t_cast(layer.outputs), layer.bias.data()),
-                                 ouro::kActivationNames[static_cast<std::size_t>(layer.activation)],
-                                 parameters));
+std::vector<PyLayer> nodes_of(const ouro_model& model) {
+  std::vector<PyLayer> nodes;
+  for (const ouro::Layer& layer : model.bundle.network.nodes) {
+    auto& [weight, bias, activation, parameters, sources] = nodes.emplace_back();
+    weight = Floats({layer.outputs, layer.inputs}, layer.weight.data());
+    bias = Floats(py::ssize_t_cast(layer.outputs), layer.bias.data());
+    activation = ouro::name_of(layer.activation);
+    parameters = {layer.parameters.first, layer.parameters.second};
+    parameters.resize(ouro::parameter_count(layer.activation));
+    for (const auto& [first, count] : layer.sources) sources.emplace_back(first, count);
   }
-  return layers;
+  return nodes;
 }
 
 // ([(bits, shift, centre)], [(weight, bias, shift)], output bits)
@@ -196,6 +190,8 @@ PYBIND11_MODULE(_runtime, module) {
     }
   });
 
+  module.attr("CURVES") = std::vector<std::string>(std::begin(ouro::kActivationNames),
+                                                   std::end(ouro::kActivationNames));
   module.def("available_kernels", &ouro::available_kernels);
   ouro::Work::pause = pause_for_python;
   module.def("load", &load);
@@ -223,7 +219,7 @@ PYBIND11_MODULE(_runtime, module) {
       .def("backend", &ouro_backend_name)
       .def("spec_text", [](const ouro_model& self) { return self.bundle.spec_text; })
       .def("centre", [](const ouro_model& self) { return self.bundle.network.centre; })
-      .def("layers", &layers_of)
+      .def("nodes", &nodes_of)
       .def("kernel", &ouro_kernel_name)
       .def("integers", &integers_of)
       .def("infer", &answer);

@@ -22,7 +22,8 @@ from numpy.typing import ArrayLike
 from examples.cardinality import homes, ordinary
 from examples.cardinality.homes import Query
 from ouroboros import Model, Monotonicity, Network, SpecSet, Task, load, load_task
-from ouroboros.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.installation import prefix
 from ouroboros.verify import verify
 
 HERE = Path(__file__).resolve().parent
@@ -77,7 +78,8 @@ def count_queries(database: sqlite3.Connection) -> Counted:
 
 
 def estimate_in_c(proved: Model, held_out: Counted) -> None:
-    run("cmake", "-S", os.path.relpath(C_PROGRAM), "-B", "c", output="configure.log")
+    installed = f"-DOURO_PREFIX={prefix()}"  # Without this, it builds the runtime too.
+    run("cmake", "-S", os.path.relpath(C_PROGRAM), "-B", "c", installed, output="configure.log")
     run("cmake", "--build", "c", output="build.log")
     run("ouroboros", "inspect", "--spec", "homes.ouro", output="required.json")
     write_queries("held_out.csv", held_out)
@@ -124,7 +126,7 @@ def show_counterexample(database: sqlite3.Connection, plain: Network, proved: Mo
     print("violated: the second query contains the first, yet gets a smaller estimate.")
     print_table(pair, columns)
 
-    slack = math.exp(monotonicity(proved.specs).most_fall)
+    slack = math.exp(monotonicity(proved.specs).tolerance or 0)
     falling = [name for name, (narrow, wide) in columns.items() if narrow > wide * slack]
     if falling != ["ordinary"]:
         sys.exit(f"Only the ordinary estimate should fall, but these do: {falling}.")

@@ -2,16 +2,10 @@
 cmake_minimum_required(VERSION 3.20)
 project(ouroboros_cardinality LANGUAGES C CXX) # The runtime is C++ behind its C header.
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif()
+include(../runtime.cmake)
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
-
-if(NOT TARGET ouroboros::ouroboros)
-  add_subdirectory(../../runtime/cpp runtime EXCLUDE_FROM_ALL)
-endif()
 
 add_library(cardinality_estimator STATIC estimator.c)
 target_include_directories(cardinality_estimator PUBLIC .)

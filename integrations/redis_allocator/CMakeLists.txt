@@ -2,14 +2,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(ouroboros_malloc LANGUAGES C CXX)
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif()
-set(CMAKE_CXX_STANDARD 17)
-
-if(NOT TARGET ouroboros::ouroboros)
-  add_subdirectory(../../runtime/cpp runtime EXCLUDE_FROM_ALL)
-endif()
+include(../runtime.cmake)
 
 add_library(ouroboros_malloc MODULE
   src/call_sites.cpp

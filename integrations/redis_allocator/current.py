@@ -1,4 +1,4 @@
-"""Debian 13's Redis and Valkey, unpacked under build/ with their libraries. Nothing is installed."""
+"""Debian 13's Redis and Valkey, unpacked under build/ with their libraries."""
 
 import shutil
 import subprocess

@@ -5,7 +5,6 @@ project(ouroboros_runtime VERSION 0.1.0 LANGUAGES C CXX)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(OURO_INSTALL "Install the libraries, headers and package files" ${top_level})
 option(OURO_TESTS "Build the runtime's tests" OFF)
-option(OURO_WERROR "Treat warnings as errors" OFF)
 option(OURO_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(OURO_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(OURO_FUZZ "With OURO_SANITIZE and Clang: build for libFuzzer" OFF)
@@ -16,56 +15,35 @@ endif()
 
 find_package(Threads REQUIRED)
 
-add_library(ouro_warnings INTERFACE)
-target_compile_options(ouro_warnings INTERFACE
-  -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${OURO_WERROR}>:-Werror>)
+include(cmake/curves.cmake)
+include(cmake/warnings.cmake)
 
-add_library(ouro_objects OBJECT
-  src/api.cpp
-  src/box_union.cpp
-  src/model.cpp
-  src/parts.cpp
-  src/slot.cpp
-  src/bundle/bundle.cpp
-  src/bundle/container.cpp
-  src/bundle/json.cpp
-  src/bundle/sha256.cpp
-  src/spec/decimal.cpp
-  src/spec/spec.cpp
-  src/check/binary/multipliers.cpp
-  src/check/binary/region.cpp
-  src/check/binary/squares.cpp
-  src/check/bounds.cpp
-  src/check/check.cpp
-  src/check/claims.cpp
-  src/check/lines.cpp
-  src/check/monotonicity.cpp
-  src/check/probability.cpp
-  src/check/reachability.cpp
-  src/check/requirement.cpp
-  src/check/shared_tree.cpp
-  src/check/slopes.cpp)
-include(src/backend/sources.cmake)
-include(src/infer/sources.cmake)
-include(src/integer/sources.cmake)
+# The objects of one part of the libraries, from files in `folder`.
+function(ouro_part target folder)
+  list(TRANSFORM ARGN REPLACE ".+" "${folder}/\\0.cpp")
+  add_library(${target} OBJECT ${ARGN})
+  target_include_directories(${target} PUBLIC include)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  # These come after a host project's own flags, so its -ffast-math does not reach the proof.
+  target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off)
+  target_link_libraries(${target} PRIVATE ouro_warnings)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+include(cmake/checker.cmake)
+include(cmake/inference.cmake)
 # What runs once, at load, is built for size.
 set_source_files_properties(
   src/backend/cuda/device.cpp src/backend/cuda/layout.cpp src/backend/cuda/program.cpp
   src/backend/library.cpp src/backend/onnx/backend.cpp src/backend/onnx/graph.cpp
   src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
-  src/bundle/container.cpp src/check/binary/multipliers.cpp src/check/binary/region.cpp
-  src/check/requirement.cpp src/infer/pack_bits.cpp
+  src/bundle/container.cpp src/bundle/format1.cpp src/check/binary/multipliers.cpp
+  src/check/binary/region.cpp src/check/main.cpp src/check/requirement.cpp
+  src/structure_requirement.cpp src/infer/pack_bits.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-target_include_directories(ouro_objects PUBLIC include src)
-target_compile_features(ouro_objects PUBLIC cxx_std_17)
-# These come after a host project's own flags, so its -ffast-math does not reach the proof.
-target_compile_options(ouro_objects PRIVATE -fno-fast-math -ffp-contract=off)
-target_link_libraries(ouro_objects PRIVATE ouro_warnings PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(ouro_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 include(cmake/libraries.cmake)
-include(cmake/integrations.cmake)
 if(OURO_INSTALL)
   include(cmake/install.cmake)
 endif()
@@ -82,7 +60,7 @@ elseif(OURO_SANITIZE OR OURO_SANITIZE_THREADS)
     set_source_files_properties(src/infer/avx2.cpp src/infer/avx512.cpp PROPERTIES
       COMPILE_FLAGS -fno-sanitize=undefined,float-cast-overflow,fuzzer-no-link)
   endif()
-  foreach(target ouro_objects ouro_integrations ouroboros ouroboros_shared)
+  foreach(target ouro_checker ouro_inference ouro_structures ouroboros ouroboros_shared)
     target_compile_options(${target} PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)
     target_link_options(${target} PUBLIC ${sanitizers})
   endforeach()
@@ -91,7 +69,4 @@ endif()
 if(OURO_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  foreach(name ${ouro_integration_names})
-    include(${ouro_integration_root}/${name}/tests/tests.cmake)
-  endforeach()
 endif()

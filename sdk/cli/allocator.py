@@ -4,10 +4,10 @@ import json
 import sys
 from argparse import Namespace
 
+from ouroboros.bundles.model import load
 from ouroboros.cli.output import say
 from ouroboros.errors import InputError
 from ouroboros.formats.allocation_trace import Trace, read_traces
-from ouroboros.model import load
 from ouroboros.recipes.allocator.code import Program, on_stacks
 from ouroboros.recipes.allocator.lifetimes import DEFAULT_LIMITS, LIFETIMES
 from ouroboros.recipes.allocator.recording import record

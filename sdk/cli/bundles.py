@@ -5,15 +5,15 @@ from argparse import Namespace
 from importlib import import_module
 from types import ModuleType
 
+from ouroboros.bundles.filter import Filter
+from ouroboros.bundles.index import Index
+from ouroboros.bundles.loading import kind_of, read_bundle
+from ouroboros.bundles.model import Model, load
 from ouroboros.cli.given import requirement, table
 from ouroboros.cli.output import conclude
 from ouroboros.errors import InputError, place
-from ouroboros.filter import Filter
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.formats.tables.writer import write_table
-from ouroboros.index import Index
-from ouroboros.loading import kind_of, read_bundle
-from ouroboros.model import Model, load
 
 # The modules whose `check` and `accepted` take the other kinds of bundle.
 _OTHER_KINDS = {"index": "ouroboros.cli.indexes", "filter": "ouroboros.cli.filters"}

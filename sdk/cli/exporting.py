@@ -3,10 +3,10 @@
 import warnings
 from argparse import Namespace
 
+from ouroboros.bundles.model import load
 from ouroboros.cli.output import say
 from ouroboros.files import confirm_writable
 from ouroboros.formats.networks import proof_lost, save_network
-from ouroboros.model import load
 
 
 def run_export(arguments: Namespace) -> int:

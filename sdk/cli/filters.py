@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
+from ouroboros.bundles.filter import Filter, check_filter, rate
+from ouroboros.bundles.loading import read_bundle
 from ouroboros.cli.given import and_required, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers, say
 from ouroboros.errors import InputError
 from ouroboros.files import alone_with, confirm_writable
-from ouroboros.filter import Filter, check_filter, rate
 from ouroboros.formats.tables.filter_keys import KeyForm, form_of
 from ouroboros.formats.task_file import load_histogram
-from ouroboros.loading import read_bundle
-from ouroboros.spec import as_names
+from ouroboros.specs.kinds import as_names
 
 
 def run_filter_build(arguments: Namespace) -> int:

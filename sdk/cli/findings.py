@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from decimal import ROUND_CEILING
 
+from ouroboros.bundles.describe import percent, whole_of
 from ouroboros.cli.output import say
-from ouroboros.decimals import spell
-from ouroboros.describe import percent, whole_of
-from ouroboros.names import shown
-from ouroboros.spec import Monotonicity, SpecSet
-from ouroboros.tolerance import unstated
+from ouroboros.graph.tolerance import unstated
+from ouroboros.specs.decimals import spell
+from ouroboros.specs.names import shown
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
 _MOST_LISTED = 20
@@ -38,9 +38,9 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
 
 def say_tolerances(given: SpecSet, resolved: SpecSet) -> None:
     for position, _ in list(unstated(given))[:_MOST_LISTED]:
-        if isinstance(spec := resolved.at(position), Monotonicity):
+        if order := resolved.at(position).order:
             say(
-                f"{given.label(position)} states no tolerance, so it got {spell(spec.most_fall)}: "
+                f"{given.label(position)} states no tolerance, so it got {spell(order.most_fall)}: "
                 "the smaller of 0.001 and a thousandth of the output's range"
             )
 
@@ -51,8 +51,8 @@ def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[s
         entry = {"name": specs.name(position), "verdict": finding.verdict, "share": finding.share}
         if finding.share_at_most is not None:
             entry["share_at_most"] = finding.share_at_most
-        if isinstance(spec := specs.at(position), Monotonicity):
-            entry["tolerance"] = float(spec.most_fall)
+        if order := specs.at(position).order:
+            entry["tolerance"] = float(order.most_fall)
         if finding.reason:
             entry["reason"] = finding.reason
         entries.append(entry)

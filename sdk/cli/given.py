@@ -6,7 +6,7 @@ from argparse import Namespace
 from ouroboros.errors import InputError, Rejected
 from ouroboros.formats.tables.table import OPTIONS, TableFile
 from ouroboros.formats.task_file import load_requirement
-from ouroboros.spec import SpecSet
+from ouroboros.specs.spec_set import SpecSet
 
 
 def table(path: str, arguments: Namespace, column: str | None = None) -> TableFile:

@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from ouroboros.arrays import Keys
+from ouroboros.bundles.index import Index, check_index
+from ouroboros.bundles.loading import read_bundle
 from ouroboros.cli.given import and_required, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers
 from ouroboros.files import confirm_writable
 from ouroboros.formats.tables.keys import read_keys
-from ouroboros.index import Index, check_index
-from ouroboros.loading import read_bundle
 
 
 def run_index_build(arguments: Namespace) -> int:

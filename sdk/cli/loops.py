@@ -6,7 +6,7 @@ from argparse import Namespace
 from ouroboros.cli.output import conclude, say
 from ouroboros.files import confirm_writable
 from ouroboros.formats.loop_file import files_of_loop, load_loop
-from ouroboros.source import CONVERTED
+from ouroboros.graph.source import CONVERTED
 from ouroboros.verify.loops.search import verify_loop
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after

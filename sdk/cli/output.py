@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ouroboros.arrays import Flags, Indices
-from ouroboros.names import printable
+from ouroboros.specs.names import printable
 
 STATUS = {"proved": 0, "accepted": 0, "violated": 1, "rejected": 1, "error": 2, "unknown": 3}
 

@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ouroboros.bundles.describe import percent
 from ouroboros.cli.findings import findings_as_json, say_findings, say_tolerances
 from ouroboros.cli.output import conclude, say
 from ouroboros.cli.reporting import confirm_report_path, report_run
-from ouroboros.describe import percent
 from ouroboros.errors import confirm_torch
 from ouroboros.files import PathLike, confirm_writable
 from ouroboros.formats.task_file import load_task
-from ouroboros.names import shown
-from ouroboros.spec import Probability, SpecSet
+from ouroboros.specs.names import shown
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 from ouroboros.verify.verifier import deadline_after
 from ouroboros.workers import cluster
@@ -121,7 +121,7 @@ def _say_rows(specs: SpecSet, progress: "Progress") -> None:
         say(f"left out {progress.rows_outside_domain:,} rows whose inputs are outside the domain")
     against = [(k, count) for k, count in enumerate(progress.contradicting_rows) if count]
     for position, count in against[:20]:
-        partly = isinstance(specs.specs[position], Probability)
+        partly = specs.specs[position].measure
         outcome = "it allows a share to fail" if partly else "the spec prevails"
         say(f"{count:,} training rows contradict {specs.label(position)}; {outcome}")
     if len(against) > 20:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ouroboros.bundles.model import Model, implies
 from ouroboros.cli.findings import (
     counterexample_as_json,
     findings_as_json,
@@ -20,10 +21,9 @@ from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, is_same_file
 from ouroboros.formats.networks import files_of
 from ouroboros.formats.task_file import is_vnnlib, load_spec
-from ouroboros.model import Model, implies
-from ouroboros.source import CONVERTED
-from ouroboros.spec import SpecSet
-from ouroboros.tolerance import with_tolerances
+from ouroboros.graph.source import CONVERTED
+from ouroboros.graph.tolerance import with_tolerances
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after, load_given, verify
 from ouroboros.workers import cluster

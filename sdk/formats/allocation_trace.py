@@ -1,4 +1,4 @@
-"""The traces that the allocator's library writes (docs/allocator.md)."""
+"""The traces that the allocator's library writes (docs/applications/allocator.md)."""
 
 import math
 import os

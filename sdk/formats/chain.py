@@ -1,27 +1,28 @@
 """Turns the steps of a forward pass into layers. Every importer builds its network here."""
 
+import copy
 import json
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ouroboros.arrays import Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.network import MAX_LAYERS, MAX_WIDTH, Layer, Network
-from ouroboros.source import Source, Stage, Step, times
+from ouroboros.graph.dense import MAX_WIDTH, Layer, Span
+from ouroboros.graph.network import MAX_LAYERS, Network
+from ouroboros.graph.source import Source, Stage, Step, times
 
 # Constants are not folded together if they exceed what is left of them by this factor: they
 # absorb low bits in the source, and the folded layer would not.
 MAX_CANCELLATION = 256
 # Nor are factors above this size: the source may overflow or underflow between the two steps.
 MAX_FACTOR = 2.0**32
+_BINARY = "a network with a sign must be a chain of layers, with no branch or skip connection"
 _FLOAT32 = np.finfo(np.float32)
-
-BRANCH = "it is part of a branch or skip connection; only a chain of layers is supported"
 
 
 def unsupported(kind: str) -> InputError:
@@ -87,6 +88,21 @@ def _finite(values: ArrayLike) -> Floats:
     return array
 
 
+@dataclass
+class _Built:
+    """What all branches of one network share."""
+
+    inputs: int
+    centre: Floats | None = None
+    layers: list[Layer] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)  # One for each layer.
+    has_branched: bool = False
+
+    def latest(self) -> Span:
+        *before, width = [self.inputs, *(len(layer.bias) for layer in self.layers)]
+        return sum(before), width
+
+
 class Chain:
     """Follows one tensor from the input on. Its values stay in row-major order throughout.
     With `rows` above 1, the first dimension is a batch of that size, and no step may mix it.
@@ -96,9 +112,8 @@ class Chain:
         self.rows, self.types = rows, set(types)
         self.shape: tuple[int, ...] = ()
         self._resize(shape)
-        self._centre: Floats | None = None
-        self._layers: list[Layer] = []
-        self._stages: list[Stage] = []  # One for each layer.
+        self._built = _Built(self.width)
+        self._sources = [self._built.latest()]  # The values that the steps below start from.
         self._steps: list[Step] = []  # The source's own steps since the last layer.
         self._open: Step | None = None  # The same, folded into one.
         self._clip: tuple[float, float] | None = None  # Applies after `_open`.
@@ -107,6 +122,50 @@ class Chain:
     @property
     def width(self) -> int:
         return math.prod(self.shape) // self.rows
+
+    @property
+    def _is_the_input(self) -> bool:
+        built = self._built
+        return built.centre is None and not (self._open or built.layers or built.has_branched)
+
+    def branch(self) -> "Chain":
+        """For each step that reads these values, if there are several."""
+        if self._ends_in_sign():
+            raise InputError(_BINARY)
+        self._close()
+        self._built.has_branched = True
+        twin = copy.copy(self)
+        twin._steps = []
+        return twin
+
+    def join(self, other: "Chain", sign: int) -> None:
+        """Adds or subtracts another branch, which ends here. Both sums become one layer's, whose
+        rounding term covers any order of its terms, and so the source's. A branch becomes a layer
+        of its own first, if its steps are more than one sum, or would merge with the other's."""
+        if self.width != other.width or self.shape[-1:] != other.shape[-1:]:
+            raise InputError(f"it joins values of the shapes {self.shape} and {other.shape}")
+        self.reshape(np.broadcast_shapes(self.shape, other.shape))
+        for each in (self, other):
+            if each._clip or len(each._steps) > 1 or not each._sum().is_plain:
+                each._close()
+        for each in (other, self):
+            if self._shares_with(other) or (self._sum().offset.any() and other._sum().offset.any()):
+                each._close()
+        if self._shares_with(other):
+            other._append(other._sum(), "linear")
+        first, second = self._sum(), other._sum()
+        sources = [*self._sources, *other._sources]
+        order = np.argsort(np.concatenate([np.arange(a, a + count) for a, count in sources]))
+        weight = np.hstack([first.matrix, sign * second.matrix])[:, order]
+        has_bias = first.bias is not None or second.bias is not None
+        self._open = Step(weight, first.offset + sign * second.offset if has_bias else None)
+        self._sources, self._steps, self._takes_norm = sorted(sources), [self._open], False
+
+    def _sum(self) -> Step:
+        return self._steps[0] if self._steps else Step(np.ones(self.width))
+
+    def _shares_with(self, other: "Chain") -> bool:
+        return not set(self._sources).isdisjoint(other._sources)
 
     def reshape(self, shape: Sequence[int]) -> None:
         if math.prod(shape) != math.prod(self.shape):
@@ -123,15 +182,15 @@ class Chain:
         """The copy starts by rounding its inputs to float32. Any later such cast is a step."""
         narrows = to == "float32" and "float64" in self.types
         self.types.add(to)
-        if narrows and not (self._centre is None and self._open is None and not self._layers):
+        if narrows and not self._is_the_input:
             self._then(Step(np.ones(self.width), more_roundings=1))
 
     def add(self, constant: ArrayLike, roundings: int = 0) -> None:
         """The constant itself may pass through that many more `roundings`."""
         offset = self._spread(constant)
-        if self._centre is None and self._open is None and not self._layers:
-            self._centre = to_float32(-offset).astype(np.float64)
-            offset = offset + self._centre  # What float32 cannot hold of a float64.
+        if self._is_the_input:
+            self._built.centre = to_float32(-offset).astype(np.float64)
+            offset = offset + self._built.centre  # What float32 cannot hold of a float64.
         awaits_bias = self._open and self._open.bias is None and self._clip is None
         if offset.any() or awaits_bias:  # A bias keeps even the signs of its zeros.
             self._then(Step(np.ones(self.width), offset, cancelled=roundings * np.abs(offset)))
@@ -234,15 +293,18 @@ class Chain:
         self._append(self._open or Step(np.ones(self.width)), activation, parameters)
 
     def sign(self, at_zero: int = 0) -> None:
+        if self._built.has_branched:
+            raise InputError(_BINARY)
         if self._clip is not None and self._clip[0] < 0 < self._clip[1]:
             self._clip = None  # It changes no sign.
         step = _ternary(self._open or Step(np.ones(self.width)))
         shifts = np.zeros(1) if step.bias is None else np.unique(step.bias)
         only_shifts = step.weight.ndim == 1 and (step.weight == 1).all() and self._clip is None
         if self._ends_in_sign() and only_shifts and len(shifts) == 1 and abs(shifts[0]) < 1:
-            last = self._layers.pop()  # As in sign(sign(z) + 0.5), which says what 0 becomes.
+            last = self._built.layers.pop()  # As in sign(sign(z) + 0.5), which says what 0 becomes.
             at_zero = int(last.parameters[0] or np.sign(shifts[0]) or at_zero)
-            self._steps = list(self._stages.pop().steps)
+            self._steps = list(self._built.stages.pop().steps)
+            self._sources = list(last.sources)
             sums = Step(last.weight.astype(np.float64), last.bias.astype(np.float64))
             return self._append(sums, "sign", [at_zero])
         if self._clip is None:
@@ -262,7 +324,7 @@ class Chain:
         self.add(if_zero)
 
     def _ends_in_sign(self) -> bool:
-        return bool(self._layers) and self._layers[-1].activation == "sign"
+        return bool(self._built.layers) and self._built.layers[-1].activation == "sign"
 
     def clip(self, low: float, high: float) -> None:
         if (low, high) == (-math.inf, math.inf):
@@ -275,10 +337,12 @@ class Chain:
         self._clip = (low, high)
 
     def source(self) -> Source:
-        if not self._layers or self._ends_in_sign():
+        is_last = self._built.layers and self._sources == [self._built.latest()]
+        if not is_last or self._ends_in_sign():
             self._open = self._open or Step(np.ones(self.width))
         self._close()
-        return Source(Network(self._layers, self._centre), self._stages, frozenset(self.types))
+        network = Network(self._built.layers, self._built.centre)
+        return Source(network, self._built.stages, frozenset(self.types))
 
     def _resize(self, shape: Sequence[int]) -> None:
         shape = tuple(int(size) for size in shape)
@@ -325,10 +389,11 @@ class Chain:
             self._append(self._open, "clip", self._clip)
 
     def _append(self, sums: Step, activation: str, parameters: Sequence[float] = ()) -> None:
-        if len(self._layers) == MAX_LAYERS:
+        if len(self._built.layers) == MAX_LAYERS:
             raise InputError(f"the network has more layers than the limit of {MAX_LAYERS}")
-        weight = np.diag(sums.weight) if sums.weight.ndim == 1 else sums.weight
-        self._layers.append(Layer(weight, sums.offset, activation, parameters))
-        self._stages.append(Stage(self._steps, parameters))
-        self._steps = []
+        self._built.layers.append(
+            Layer(sums.matrix, sums.offset, activation, parameters, self._sources)
+        )
+        self._built.stages.append(Stage(self._steps, parameters))
+        self._sources, self._steps = [self._built.latest()], []
         self._open = self._clip = None

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from ouroboros.bundles.model import load
 from ouroboros.closed_loop import ClosedLoop, Goal
 from ouroboros.errors import InputError, Rejected, place
 from ouroboros.files import PathLike
 from ouroboros.formats.networks import files_of, load_source
 from ouroboros.formats.toml_file import as_table, as_tables, read_toml
-from ouroboros.model import load
 
 _NAMED = ("initial", "rates", "controls", "disturbances", "definitions")
 _CONTROLLER = ("network", "period", "inputs", "outputs")

@@ -9,15 +9,15 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ouroboros import comparison
+from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike, write_atomically
 from ouroboros.formats.opening import is_packed, opened
-from ouroboros.model import Model
-from ouroboros.network import SMOOTH, Network
-from ouroboros.ranges import Box, ends_of
-from ouroboros.source import Source
-from ouroboros.spec import Monotonicity
+from ouroboros.graph import comparison
+from ouroboros.graph.integers import graph_of
+from ouroboros.graph.network import Network
+from ouroboros.graph.source import Source
+from ouroboros.specs.ranges import Box, ends_of
 
 if TYPE_CHECKING:
     import torch
@@ -50,7 +50,7 @@ def load_source(
     if not isinstance(source, str | os.PathLike):
         if "torch" not in sys.modules or not isinstance(source, sys.modules["torch"].nn.Module):
             raise InputError(f"a network is a path or a torch.nn.Module, not {type(source)}")
-        from ouroboros.formats.torch_module import read_module
+        from ouroboros.formats.torch.reader import read_module
 
         return read_module(source)
 
@@ -62,8 +62,8 @@ def load_source(
             return read_nnet(_read(path), centred)
         if not _is_named(path, ".onnx"):
             raise InputError("the name of a network must end in .onnx, .nnet, .onnx.gz or .nnet.gz")
-        from ouroboros.formats.onnx_reader import read_onnx
-        from ouroboros.formats.onnx_runner import runnable
+        from ouroboros.formats.onnx.reader import read_onnx
+        from ouroboros.formats.onnx.runner import runnable
 
         graph = read_onnx(_read(path), path.parent)
         return runnable(graph) if runs else graph.source
@@ -73,7 +73,7 @@ def files_of(network: PathLike) -> list[Path]:
     """The file of a network or a bundle, and any others that hold its weights."""
     if not _is_named(path := Path(network), ".onnx"):
         return [path]
-    from ouroboros.formats.onnx_reader import external_files
+    from ouroboros.formats.onnx.reader import external_files
 
     with place(path):
         return [path, *external_files(_read(path), path.parent)]
@@ -107,7 +107,7 @@ def save_network(model: Network | Model, path: PathLike, to: str) -> None:
         names = {"inputs": list(model.served.inputs), "outputs": model.served.outputs}
     lost = proof_lost(model, to) if isinstance(model, Model) else ""
     if to == "onnx":
-        from ouroboros.formats.onnx_writer import write_onnx
+        from ouroboros.formats.onnx.writer import write_onnx
 
         content = write_onnx(network, names, lost)
     else:
@@ -124,12 +124,12 @@ def proof_lost(model: Model, to: str) -> str:
     summation; empty if it does."""
     network, found = model.network, zip(model.specs.specs, model.proved, strict=False)
     causes = ["it is over the real numbers, and ignores rounding"] * (model.arithmetic == "real")
-    if smooth := sorted({layer.activation for layer in network.layers} & {*SMOOTH}):
+    if smooth := sorted({n.activation for n in graph_of(network).nodes if n.curve.foreign_error}):
         causes.append(
             f"other runtimes have their own {' and '.join(smooth)}, with no stated error (a "
             "sigmoid can give 1.0000002)"
         )
-    if any(isinstance(spec, Monotonicity) and not tolerance for spec, tolerance in found):
+    if any(spec.order and not tolerance for spec, tolerance in found):
         causes.append(
             "monotonicity with a tolerance of 0 needs every row summed in the same order, and "
             "elsewhere a row's last bits may depend on its batch"

@@ -16,9 +16,10 @@ import numpy as np
 from ouroboros.arrays import Floats, to_float32
 from ouroboros.errors import InputError, place
 from ouroboros.formats.chain import Chain, stated_names
-from ouroboros.network import MAX_LAYERS, MAX_WIDTH, Layer, Network
-from ouroboros.ranges import Box, Range
-from ouroboros.source import Source
+from ouroboros.graph.dense import MAX_WIDTH, Layer
+from ouroboros.graph.network import MAX_LAYERS, Network
+from ouroboros.graph.source import Source
+from ouroboros.specs.ranges import Box, Range
 
 # A comment that tells which centre went into the first biases. No other reader knows it, so no
 # verdict depends on it. `load_network` uses it to give back the bits that were exported.
@@ -177,7 +178,7 @@ def _products(weights: Floats, centre: Floats) -> Floats:
 
 def write_nnet(network: Network, domain: Box | None, names: Mapping[str, Sequence[str]]) -> bytes:
     """Each list of `names` becomes a comment."""
-    layers = list(network.layers)
+    layers = list(network.chain("a network in .nnet"))
     if layers[-1].activation == "relu":
         layers.append(Layer(np.eye(network.widths[-1]), np.zeros(network.widths[-1])))
     for k, layer in enumerate(layers, 1):

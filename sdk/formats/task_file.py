@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ouroboros.ball import Ball
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.table import OPTIONS, TableFile
 from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_text, read_toml
-from ouroboros.histogram import Histogram
-from ouroboros.ranges import Range, as_range
-from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet, label
+from ouroboros.specs.ball import Ball
+from ouroboros.specs.form import Spec
+from ouroboros.specs.histogram import Histogram
+from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
+from ouroboros.specs.ranges import Range, as_range
+from ouroboros.specs.spec_set import SpecSet, label
 from ouroboros.task import SWITCHES, Task
 
 _TASK_KEYS = {
@@ -33,7 +35,7 @@ def is_vnnlib(path: PathLike) -> bool:
 def load_spec(path: PathLike) -> SpecSet:
     """The specs of a spec, task or VNN-LIB file. A task's data is not opened."""
     if is_vnnlib(path):
-        from ouroboros.formats.vnnlib import load_vnnlib
+        from ouroboros.formats.vnnlib.reader import load_vnnlib
 
         return load_vnnlib(path)
     with place(path):

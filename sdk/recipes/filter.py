@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from ouroboros import _runtime
 from ouroboros.arrays import Floats, Keys
-from ouroboros.bundle import encode_kind
+from ouroboros.bundles.filter import Filter, check_filter
+from ouroboros.bundles.writing import encode_kind
 from ouroboros.errors import InputError, choice, confirm_torch
-from ouroboros.filter import Filter, check_filter
 from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm, form_of
-from ouroboros.histogram import Histogram
 from ouroboros.recipes.filter_budget import Bloom, Rates
 from ouroboros.recipes.filter_networks import SHAPES, Search, weight_bytes
 from ouroboros.recipes.filter_queries import MILLION, NO_QUERIES, Queries, queries_for
+from ouroboros.specs.histogram import Histogram
 
 MAX_FEATURES, MAX_WIDTH, MAX_DEPTH = 8, 64, 8
 
@@ -66,7 +66,7 @@ class Settings:
         return self.fpr if self.queries is None and self.histogram is None else 1.0
 
     @property
-    def insists(self) -> bool:
+    def needs_network(self) -> bool:
         """On a network, whether or not it pays."""
         return bool(self.hidden or self.share)
 
@@ -91,7 +91,7 @@ def build_filter(
     share: float | None = None,
     seed: int = 0,
 ) -> Filter:
-    """A filter that its checker has accepted for all of `keys` (docs/filter.md).
+    """A filter that its checker has accepted for all of `keys` (docs/applications/filter.md).
 
     Keys are rows of numbers (a table's `columns`, or a two-dimensional array), uint64 values, or
     bytes or strings with `features`. `fpr` holds for any queries, unless you state yours: with
@@ -135,7 +135,7 @@ class _Builder:
         learned = self._obstacle() or self._learned(queries, plain)
         if isinstance(learned, Filter):
             return learned
-        if self._settings.insists:
+        if self._settings.needs_network:
             raise InputError(f"there can be no network: {learned}")
         return self._checked(plain, Bloom(), NO_QUERIES, {}, {"plain_because": learned})
 
@@ -146,9 +146,9 @@ class _Builder:
         if not 0 < inputs <= MAX_FEATURES:
             return f"a network takes 1 to {MAX_FEATURES} columns or features, not {inputs}"
         least = 2 * weight_bytes(inputs, SHAPES[0])
-        if not settings.insists and self._rates.plain_bytes(len(self._hashes)) < least:
+        if not settings.needs_network and self._rates.plain_bytes(len(self._hashes)) < least:
             return "so few keys do not pay for a network's weights"
-        if not settings.insists and settings.worst_fpr == settings.fpr:
+        if not settings.needs_network and settings.worst_fpr == settings.fpr:
             return "the rate is to hold for any queries; a network pays only for stated ones"
         confirm_torch()
         return ""
@@ -158,11 +158,11 @@ class _Builder:
         settings, goal = self._settings, _WORTH_IT * plain.words.nbytes
         search = Search(queries, queries.features[self._firsts], self._rates, settings.seed)
         candidate = search.best(settings.hidden, settings.share, self._report)
-        if candidate is None or (candidate.size > goal and not settings.insists):
+        if candidate is None or (candidate.size > goal and not settings.needs_network):
             return "learning does not pay, since no network told the keys from the queries"
         proof = search.prove(candidate, exactly=settings.share is not None)
         if proof is None:
-            if settings.insists:
+            if settings.needs_network:
                 raise NotProved("the share of queries that the network passes was not proved")
             return "the share of queries that the network passes was not proved"
         model, passes = proof
@@ -170,7 +170,7 @@ class _Builder:
         missed: Keys = np.unique(self._each_hash[~sure])
         front, backup = self._rates.around(passes / MILLION, self._hashes, missed)
         weights = weight_bytes(len(queries.box), model.network.widths[1:-1])
-        if front.words.nbytes + backup.words.nbytes + weights > goal and not settings.insists:
+        if front.words.nbytes + backup.words.nbytes + weights > goal and not settings.needs_network:
             return "learning does not pay at the share that was proved"
         return self._checked(
             front,

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ouroboros.arrays import Floats
+from ouroboros.bundles.model import Model, load
 from ouroboros.errors import Rejected
-from ouroboros.model import Model, load
-from ouroboros.network import Layer, Network
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network
 from ouroboros.recipes.filter_budget import Rates
 from ouroboros.recipes.filter_queries import MILLION, Queries
-from ouroboros.spec import Probability
 from ouroboros.task import Task
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import Budget
@@ -47,7 +47,6 @@ class Search:
         self._queries, self._rates, self._seed, self._count = queries, rates, seed, len(keys)
         self._specs = queries.specs(0)
         spec, random = self._specs.specs[0], np.random.default_rng(seed)
-        assert isinstance(spec, Probability)
         self._sample = Measure(self._specs, spec).sample(random, _SAMPLES)
         self._keys = keys[random.permutation(len(keys))[:_SAMPLES]]
         low, high, _ = np.array(queries.sides).T

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from ouroboros.arrays import Floats, Keys
 from ouroboros.errors import InputError, place, unknown
 from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm
-from ouroboros.histogram import Histogram
-from ouroboros.ranges import MAX_WHOLE, Box, Range
-from ouroboros.spec import Probability, SpecSet
+from ouroboros.specs.histogram import Histogram
+from ouroboros.specs.kinds import Probability
+from ouroboros.specs.ranges import MAX_WHOLE, Box, Range
+from ouroboros.specs.spec_set import SpecSet
 
 MILLION = 10**6
 

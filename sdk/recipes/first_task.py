@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.claims import Claim
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.columns import locate
 from ouroboros.formats.tables.reader import peek, read_table, read_texts
 from ouroboros.formats.tables.table import OPTIONS, Asked, TableFile
-from ouroboros.network import MAX_WIDTH
-from ouroboros.ranges import MAX_WHOLE, Range
+from ouroboros.graph.dense import MAX_WIDTH
 from ouroboros.resolution import blurred, log_floor
-from ouroboros.spec import as_names
+from ouroboros.specs.claims import Claim
+from ouroboros.specs.kinds import as_names
+from ouroboros.specs.ranges import MAX_WHOLE, Range
 from ouroboros.trends import ranks, trends
 
 _MOST_CLASSES = 100
@@ -67,7 +67,7 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
     told, shuffle = TableFile.of(data), _is_sorted(table, aim)
     path = os.path.relpath(Path(data).parent.resolve() / Path(data).name, Path(folder).resolve())
     lines = [
-        f"# A first task, drafted from {len(table):,} rows. docs/tasks.md has every key.",
+        f"# A first task, drafted from {len(table):,} rows. docs/reference/tasks.md has every key.",
         f"outputs = {_text(aim.outputs)}",
         "",
         "# The proof covers these ranges, and the runtime refuses or clamps all else. They are the",

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ouroboros.arrays import Keys
+from ouroboros.bundles.index import Index, check_index
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.keys import MAX_KEYS, keys_from
-from ouroboros.index import Index, check_index
 from ouroboros.recipes.segments import encode_index, fit
 
 DEFAULT_EPSILON = 16

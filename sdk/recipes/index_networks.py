@@ -15,9 +15,10 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Keys
 from ouroboros.errors import InputError, confirm_torch
-from ouroboros.network import Network
+from ouroboros.graph.network import Network, in_doubles
 from ouroboros.recipes.segments import LAST_KEY, Segments, fit, join, line
-from ouroboros.spec import Reachability, SpecSet
+from ouroboros.specs.kinds import Reachability
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 from ouroboros.workers import Calls
 
@@ -151,9 +152,7 @@ def _bends(network: Network) -> Floats:
 
 def _outputs(network: Network, places: Floats) -> Floats:
     """With no float32 rounding, which the proof covers as one of its cases."""
-    first, second = network.layers
-    sums = (places[:, None] - network.centre) * first.weight.T + first.bias
-    return np.asarray(np.maximum(sums, 0) @ second.weight[0].astype(np.float64) + second.bias[0])
+    return in_doubles(network, places[:, None])[:, 0]
 
 
 def _tabulate(network: Network, first: int, last: int) -> Segments:

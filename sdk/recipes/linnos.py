@@ -1,4 +1,4 @@
-"""From a disk's logs to the task of the kernel's latency predictor (docs/linnos.md)."""
+"""From a disk's logs to the task of a latency predictor (docs/applications/linnos.md)."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import open_table, read_table
 from ouroboros.formats.tables.table import Asked, TableFile
 from ouroboros.formats.task_file import load_spec
-from ouroboros.spec import SpecSet
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 
 SPEC_FILE = Path(__file__).with_suffix(".toml")

@@ -1,4 +1,4 @@
-"""The table of segments as which a one-input ReLU network is served (docs/index.md)."""
+"""The segments as which a one-input ReLU network is served (docs/applications/index.md)."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Keys
-from ouroboros.bundle import encode_kind
+from ouroboros.bundles.writing import encode_kind
 from ouroboros.recipes import _spline
 
 LAST_KEY = 2**64 - 1

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ouroboros.arrays import Floats
-from ouroboros.bundle import COURSE
+from ouroboros.bundles.writing import COURSE
 from ouroboros.report.figures import BLUE, RED, label, picture
 from ouroboros.report.markup import Markup, aside, table, tag
 

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ouroboros.names import printable
 from ouroboros.report.markup import Markup, tag
+from ouroboros.specs.names import printable
 
 BLUE, GREEN, AMBER, RED = "#2b6cb0", "#1a7f4b", "#e39a1b", "#c0362c"
 _SETTINGS: Any = {

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from ouroboros.names import printable
+from ouroboros.specs.names import printable
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; margin: 0 auto;

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING
 from typing import TYPE_CHECKING
 
-from ouroboros.bundle import tensor_bytes
-from ouroboros.describe import (
+from ouroboros.bundles.describe import (
     ARITHMETICS,
     domain_lines,
     heading,
@@ -16,19 +15,20 @@ from ouroboros.describe import (
     sentences,
     whole_of,
 )
+from ouroboros.bundles.filter import Filter
+from ouroboros.bundles.index import Index
+from ouroboros.bundles.model import Model, load
+from ouroboros.bundles.writing import tensor_bytes
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, write_atomically
-from ouroboros.filter import Filter
-from ouroboros.index import Index
-from ouroboros.integers import AnyNetwork
-from ouroboros.model import Model, load
-from ouroboros.names import shown
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.source import CONVERTED
 from ouroboros.report.course import course, quality
 from ouroboros.report.markup import Markup, aside, document, listed, table, tag
 from ouroboros.report.region_map import region_map
 from ouroboros.report.slices import slices
-from ouroboros.source import CONVERTED
-from ouroboros.spec import Monotonicity, Probability, SpecSet
+from ouroboros.specs.names import shown
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class _Page:
 
     @staticmethod
     def of(model: Model) -> "_Page":
-        findings = [Finding("proved", 1.0)] * len([*model.served.specs, *model.served.tables])
+        findings = [Finding("proved", 1.0)] * len(model.served.every)
         about = model.served, model.network, model.arithmetic, model.notes
         return _Page("proved", *about, findings, model)
 
@@ -171,18 +171,17 @@ class _Page:
         spec, finding = self.specs.at(position), self.findings[position]
         witness = next(iter(finding.counterexamples), None)
         yield from slices(self.network, self.specs, spec, witness)
-        if isinstance(spec, Probability):
+        if spec.measure:
             yield from region_map(self.network, self.specs, self.arithmetic, spec)
 
     def _limits(self) -> Iterator[str]:
-        kinds = set(map(type, self.specs.specs))
         yield "Accuracy. The model may be wrong wherever the specs allow it."
         yield "Inputs outside the domain. The runtime refuses them, or clamps them if asked."
         if self.arithmetic == "real":
             yield "A real run: the proof ignores rounding, and loading it needs an opt-in."
-        if Monotonicity in kinds:
+        if any(spec.order for spec in self.specs.specs):
             yield "The order of two outputs that are within a spec's tolerance of each other."
-        if Probability in kinds:
+        if any(spec.measure for spec in self.specs.specs):
             yield "A probability spec at any one point, or for inputs of another distribution."
         yield "Other runtimes, and a rounding mode other than the default."
 

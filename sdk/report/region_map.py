@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from ouroboros.arrays import Floats
-from ouroboros.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.report.figures import AMBER, label, picture
 from ouroboros.report.markup import Markup, aside
-from ouroboros.spec import Probability, SpecSet
+from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import Budget, Leaves
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
@@ -20,9 +21,7 @@ _PIXELS, _MOST_BOXES, _SECONDS = 256, 2**18, 20
 _COLOURS = LinearSegmentedColormap.from_list("open", ["#bfe3cd", AMBER, "#8a4b00"])
 
 
-def region_map(
-    network: AnyNetwork, specs: SpecSet, arithmetic: str, spec: Probability
-) -> list[Markup]:
+def region_map(network: AnyNetwork, specs: SpecSet, arithmetic: str, spec: Spec) -> list[Markup]:
     budget = Budget(time.monotonic() + _SECONDS, _MOST_BOXES, witnesses=1, survey=True)
     found = search_probability(Problem(network, specs, arithmetic, budget.deadline), spec, budget)
     leaves = found.leaves

@@ -1,18 +1,17 @@
 """A network's answers along one input at a time, with a spec drawn on them."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ouroboros.arrays import Floats
-from ouroboros.box_table import BoxTable
-from ouroboros.claims import Claim, Clause
-from ouroboros.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.report.figures import BLUE, GREEN, RED, label, picture
 from ouroboros.report.markup import Markup, aside
-from ouroboros.spec import Monotonicity, Reachability, Spec, SpecSet
+from ouroboros.specs.claims import Claim
+from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.claims import ClaimTable
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import enclose
@@ -21,13 +20,13 @@ _CURVES, _POINTS, _MOST_PANELS = 10, 160, 4
 
 
 def slices(
-    network: AnyNetwork, specs: SpecSet, spec: Spec | BoxTable, witness: Counterexample | None
+    network: AnyNetwork, specs: SpecSet, spec: Spec, witness: Counterexample | None
 ) -> list[Markup]:
     drawing = _Slices(network, specs, spec, witness)
-    if isinstance(spec, Monotonicity):
-        output = specs.outputs.index(spec.output)
-        names = list(spec.directions)[:_MOST_PANELS]
-        panels = [partial(drawing.order, name, spec.directions[name], output) for name in names]
+    if spec.order:
+        output = specs.outputs.index(spec.order.output)
+        moves = list(spec.order.directions.items())[:_MOST_PANELS]
+        panels = [partial(drawing.order, name, way, output) for name, way in moves]
         note = ""
     else:
         panels = [partial(drawing.claims, axis) for axis in drawing.strongest_inputs()]
@@ -44,14 +43,14 @@ class _Slices:
         self,
         network: AnyNetwork,
         specs: SpecSet,
-        spec: Spec | BoxTable,
+        spec: Spec,
         witness: Counterexample | None,
     ) -> None:
         self._network, self._specs, self._witness = network, specs, witness
         self._names = list(specs.inputs)
         self._whole = np.array([side.integer for side in specs.inputs.values()])
         self._domain = np.concatenate(enclose(specs, [{}], outwards=False))
-        if isinstance(spec, BoxTable):
+        if spec.rows:
             ends = np.array([row.split(",")[: 2 * len(self._names)] for row in spec.rows], float)
             low, high = ends[:, 0::2], ends[:, 1::2]
         else:
@@ -60,11 +59,9 @@ class _Slices:
         if witness:
             box = int(((low <= witness.inputs[0]) & (witness.inputs[0] <= high)).all(1).argmax())
         self._low, self._high = low[box], high[box]
-        self._clauses: Sequence[Clause] = ()
-        if not isinstance(spec, Monotonicity):
-            self._clauses = spec.clauses(box) if isinstance(spec, BoxTable) else specs.clauses(spec)
+        self._clauses = specs.clauses(spec, box)
         points = np.random.default_rng(0).uniform(self._low, self._high, (_CURVES, len(low[0])))
-        if isinstance(spec, Reachability) and spec.ball:
+        if spec.ball:
             points = np.array([spec.ball.coordinates(specs.inputs)], float)
         self._bases = np.concatenate([points, witness.inputs[:1] if witness else points[:0]])
         self._bases = np.where(self._whole, self._bases.round(), self._bases)

@@ -9,18 +9,19 @@ import torch
 from torch import Tensor
 
 from ouroboros.errors import InputError
-from ouroboros.integers import AnyNetwork
-from ouroboros.network import Layer, Network
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.network import Network
 from ouroboros.task import Task
-from ouroboros.train.binary_lesson import BinaryLesson, hard_sign
+from ouroboros.train.binary_penalty import BinaryPenalty, hard_sign
 from ouroboros.train.data import Rows
-from ouroboros.train.learner import Layers, flushed, spread, take, warmed_and_cooled
+from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
+from ouroboros.train.learner import Layers, flushed, spread, take
 from ouroboros.train.objective import data_loss, is_regression
-from ouroboros.train.optimiser import Adam
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.problem import enclose
 
-_ROWS_PER_STEP, _ROWS_FOR_STATISTICS = 512, 16_384
+_ROWS_FOR_STATISTICS = 16_384
 _FIRST_RATE, _LATER_RATE = 2e-2, 1e-2
 
 
@@ -53,9 +54,9 @@ class BinaryTrainer:
         for weight in self._weights:
             weight.requires_grad_()
         self._statistics: list[Tensor] = []  # Mean and deviation of each hidden layer's sums.
-        self._optimiser = Adam(self._weights)
-        self._lesson = BinaryLesson(task, self._centre, self._scale)
-        self.round = self._step = 0
+        self._descent = Descent(self._weights, self._random)
+        self._penalty = BinaryPenalty(task, self._centre, self._scale)
+        self.round = 0
         self.failed: list[int] = []
 
     def _tensor(self, values: object) -> Tensor:
@@ -116,14 +117,10 @@ class BinaryTrainer:
         return Network([*layers, Layer(last[0], last[1])], self._centre)
 
     def finish_round(self, budget: Budget) -> bool:
-        steps, peak = self._task.steps, _FIRST_RATE
-        if self.round > 0:
-            steps, peak = max(steps // 8, 120), _LATER_RATE
-        while self._step < steps:
-            if budget.spent(0):
-                return False
-            self._take_step(peak * warmed_and_cooled(self._step, steps))
-            self._step += 1
+        steps = steps_of_round(self.round, self._task.steps)
+        peak = _LATER_RATE if self.round else _FIRST_RATE
+        if not self._descent.run(self._take_step, steps, peak, lambda: budget.spent(0)):
+            return False
         if not self._statistics:
             with torch.no_grad():
                 sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
@@ -132,36 +129,31 @@ class BinaryTrainer:
 
     def _take_step(self, rate: float) -> None:
         weights, unit = self._ternary(), self._log_unit.exp()
-        picks = self._random.integers(len(self._inputs), size=_ROWS_PER_STEP)
+        picks = self._random.integers(len(self._inputs), size=ROWS_PER_STEP)
         signs = self._normalised(weights, take(self._inputs, picks))[0]
         outputs = signs @ weights[-1].T * unit + self._shifts[-1]
         loss = data_loss(self._task.objective, outputs, take(self._targets, picks))
         if self.round > 0:
-            loss = loss + self._lesson.loss(self._folded(weights), self._random)
-        self._optimiser.step(loss, rate)
+            loss = loss + self._penalty.loss(self._folded(weights), self._random)
+        self._descent.step(loss, rate)
         for latent in self._latent:  # Or a weight would drift too far to ever change again.
             latent.detach().clamp_(-1, 1)
 
     def after_search(self, findings: Sequence[Finding]) -> None:
-        self._lesson.absorb(findings)
+        self._penalty.absorb(findings)
         self.failed = [k for k, finding in enumerate(findings) if finding.verdict != "proved"]
-        self.round, self._step = self.round + 1, 0
+        self.round, self._descent.done = self.round + 1, 0
 
     def state(self) -> dict[str, Any]:
         return {
-            "counters": [self.round, self.failed, self._step],
-            "random": self._random.bit_generator.state,
-            "weights": [weight.detach().cpu() for weight in self._weights],
+            "counters": [self.round, self.failed, self._descent.done],
+            **self._descent.state(),
             "statistics": [each.cpu() for each in self._statistics],
-            "optimiser": self._optimiser.state,
-            "lesson": {name: torch.tensor(array) for name, array in self._lesson.state.items()},
+            "lesson": {name: torch.tensor(array) for name, array in self._penalty.state.items()},
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.round, self.failed, self._step = state["counters"]
-        self._random.bit_generator.state = state["random"]
-        for weight, saved in zip(self._weights, state["weights"], strict=True):
-            weight.detach().copy_(saved)
+        self.round, self.failed, self._descent.done = state["counters"]
+        self._descent.restore(state)
         self._statistics = [each.to(self._task.device) for each in state["statistics"]]
-        self._optimiser.restore(state["optimiser"])
-        self._lesson.state = {name: tensor.numpy() for name, tensor in state["lesson"].items()}
+        self._penalty.state = {name: tensor.numpy() for name, tensor in state["lesson"].items()}

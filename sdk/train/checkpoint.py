@@ -11,7 +11,7 @@ import torch
 
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, start_of, write_atomically
-from ouroboros.spec_text import to_text
+from ouroboros.specs.text import to_text
 from ouroboros.task import Task
 from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.data import Rows

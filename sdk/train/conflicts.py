@@ -7,10 +7,11 @@ from itertools import combinations, islice
 import numpy as np
 
 from ouroboros.arrays import Flags, Floats, Indices
-from ouroboros.decimals import spell
 from ouroboros.errors import InputError
-from ouroboros.ranges import Box, Range
-from ouroboros.spec import Monotonicity, Probability, Reachability, SpecSet
+from ouroboros.specs.decimals import spell
+from ouroboros.specs.form import Order, Spec
+from ouroboros.specs.ranges import Box, Range
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.satisfiable import unsatisfiable
 from ouroboros.verify.binary.region import Sphere
 from ouroboros.verify.measure import Measure
@@ -25,8 +26,8 @@ def refuse_conflicts(specs: SpecSet) -> None:
     checks.within_specs()
     checks.between_claims()
     checks.between_orders()
-    for position, spec in checks.orders.items():
-        checks.against_order(position, spec)
+    for position, (box, order) in checks.orders.items():
+        checks.against_order(position, box, order)
 
 
 def _shared(*boxes: Box) -> Box | None:
@@ -50,16 +51,12 @@ class _Conflicts:
     def __init__(self, specs: SpecSet) -> None:
         self._specs = specs
         numbered = list(enumerate(specs.specs))
-        self.orders = {k: spec for k, spec in numbered if isinstance(spec, Monotonicity)}
-        self._claims = {k: spec for k, spec in numbered if not isinstance(spec, Monotonicity)}
+        self.orders = {k: (spec.when[0], spec.order) for k, spec in numbered if spec.order}
+        self._claims = {k: spec for k, spec in numbered if not spec.order}
         self._owners = [k for k, spec in self._claims.items() for _ in spec.when]
         self._boxes = [box for spec in self._claims.values() for box in spec.when]
         self._low, self._high = enclose(specs, self._boxes, outwards=False)
-        self._balls = {
-            k: Sphere.around(spec.ball)
-            for k, spec in numbered
-            if isinstance(spec, Reachability) and spec.ball
-        }
+        self._balls = {k: Sphere.around(spec.ball) for k, spec in numbered if spec.ball}
         self._known: dict[tuple[int, ...], bool] = {}
 
     def _refuse(self, positions: Sequence[int], place: str, why: str) -> InputError:
@@ -93,7 +90,7 @@ class _Conflicts:
                 continue
             if self._impossible(*pair) and not self._room_for_both(pair, shared):
                 raise self._refuse(pair, _where(shared), "no output meets both")
-            if not balls and all(isinstance(self._claims[k], Reachability) for k in pair):
+            if not balls and all(self._claims[k].is_plain for k in pair):
                 for inner in (each for each in (a, b) if self._boxes[each] == shared):
                     around.setdefault(inner, set()).update(pair)
         for inner, group in around.items():
@@ -128,18 +125,20 @@ class _Conflicts:
 
     def _room_for_both(self, pair: Sequence[int], shared: Box) -> bool:
         """Whether probability specs may fail on enough of the shared box to keep apart."""
-        specs = [spec for k in pair if isinstance(spec := self._claims[k], Probability)]
-        if len(specs) == 2 and specs[0].histograms != specs[1].histograms:
+        specs = [spec for k in pair if (spec := self._claims[k]).measure]
+        histograms = [spec.measure.histograms for spec in specs if spec.measure]
+        if len(specs) == 2 and histograms[0] != histograms[1]:
             return True
         ends, excused = enclose(self._specs, [shared], outwards=False), 0.0
         for spec in specs:
             share = Measure(self._specs, spec).shares(*ends)[0]
-            excused += (1 - float(spec.at_least)) / share if share else np.inf
+            excused += (1 - float(spec.share)) / share if share else np.inf
         return excused >= 1 - 1e-9
 
     def between_orders(self) -> None:
-        for (j, a), (k, b) in islice(combinations(self.orders.items(), 2), _MOST_PAIRS):
-            shared = _shared(a.when[0], b.when[0])
+        pairs = islice(combinations(self.orders.items(), 2), _MOST_PAIRS)
+        for (j, (first, a)), (k, (second, b)) in pairs:
+            shared = _shared(first, second)
             if a.output != b.output or shared is None:
                 continue
             for name, direction in a.directions.items():
@@ -148,24 +147,24 @@ class _Conflicts:
                     why = f"{a.output} is to both rise and fall with {name}"
                     raise self._refuse([j, k], _where(shared), why)
 
-    def against_order(self, position: int, spec: Monotonicity) -> None:
+    def against_order(self, position: int, box: Box, order: Order) -> None:
         """Looks for a box that holds the output up, ahead of one that holds it down."""
-        limits = {k: _limits(each, spec.output) for k, each in self._claims.items()}
+        limits = {k: _limits(each, order.output) for k, each in self._claims.items()}
         floor, ceiling = np.array([limits[k] for k in self._owners], np.float64).reshape(-1, 2).T
-        within = enclose(self._specs, spec.when, outwards=False)
+        within = enclose(self._specs, [box], outwards=False)
         low, high = np.maximum(self._low, within[0]), np.minimum(self._high, within[1])
         inside = (low <= high).all(axis=1)
-        direction = np.array([spec.directions.get(name, 0) for name in self._specs.inputs])
+        direction = np.array([order.directions.get(name, 0) for name in self._specs.inputs])
         afters = np.flatnonzero(inside & np.isfinite(ceiling))
         befores = np.flatnonzero(inside & np.isfinite(floor))
         for a in befores[: _MOST_COMPARISONS // (4 * low.shape[1] * len(afters) + 1)]:
-            lower = afters[floor[a] - ceiling[afters] > float(spec.most_fall)]
+            lower = afters[floor[a] - ceiling[afters] > float(order.most_fall)]
             for b in lower[_can_follow(low[a], high[a], low[lower], high[lower], direction)]:
                 first, second = self._owners[a], self._owners[b]
-                if limits[first][0] - limits[second][1] > Fraction(spec.most_fall):
+                if limits[first][0] - limits[second][1] > Fraction(order.most_fall):
                     why = (
-                        f"{spec.output} is at least {floor[a]:g} there and at most {ceiling[b]:g} "
-                        f"{_where(self._boxes[b])}, but may fall by only {spell(spec.most_fall)}"
+                        f"{order.output} is at least {floor[a]:g} there and at most {ceiling[b]:g} "
+                        f"{_where(self._boxes[b])}, but may fall by only {spell(order.most_fall)}"
                     )
                     raise self._refuse([position, first, second], _where(self._boxes[a]), why)
 
@@ -178,13 +177,11 @@ def _can_follow(
     return np.asarray(fits.all(axis=1))
 
 
-def _limits(
-    spec: Reachability | Probability, output: str
-) -> tuple[Fraction | float, Fraction | float]:
+def _limits(spec: Spec, output: str) -> tuple[Fraction | float, Fraction | float]:
     """The least and most that a spec's plain claims leave to one output."""
     floor: Fraction | float = -np.inf
     ceiling: Fraction | float = np.inf
-    for clause in spec.then if isinstance(spec, Reachability) else ():
+    for clause in spec.then if spec.is_plain else ():
         claim = clause[0].at_least()
         if len(clause) == 1 and claim.terms.keys() == {output}:
             limit = Fraction(claim.bound) / Fraction(claim.terms[output])

@@ -6,8 +6,9 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.claims import Claim, Clause
-from ouroboros.spec import Monotonicity, Probability, Reachability
+from ouroboros.specs.claims import Claim, Clause
+from ouroboros.specs.form import Spec
+from ouroboros.specs.kinds import Reachability
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
 from ouroboros.train.objective import is_regression
@@ -21,18 +22,18 @@ _FEW_BOXES, _MOST_ORDERS = 16, 8
 
 def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
     """None for monotonicity, which no single row can contradict."""
-    claims = [spec for spec in task.specs.specs if not isinstance(spec, Monotonicity)]
+    claims = [spec for spec in task.specs.specs if not spec.order]
     lows, highs = enclose(task.specs, [box for spec in claims for box in spec.when], False)
     among = _Rows(rows.inputs, many_boxes=len(lows) > _FEW_BOXES)
     counts, first = list[int | None](), 0
     for spec in task.specs.specs:
-        if isinstance(spec, Monotonicity):
+        if spec.order:
             counts.append(None)
             continue
         inside = np.zeros(len(rows), np.bool_)
         for k in range(first, first := first + len(spec.when)):
             inside[among.within(lows[k], highs[k])] = True
-        if isinstance(spec, Reachability) and spec.ball:
+        if spec.ball:
             moves = rows.inputs[inside] - np.array(spec.ball.centre, np.float64)
             inside[inside] = np.linalg.norm(moves, axis=1) <= float(spec.ball.radius)
         targets = rows.targets[inside]
@@ -61,18 +62,18 @@ class _Rows:
 def opposed_trends(task: Task, rows: Rows) -> Iterator[tuple[int, str]]:
     """The monotonicity specs, and their inputs, along which the data clearly goes the other way."""
     names, specs = list(task.specs.inputs), task.specs.specs
-    ordered = [(k, spec) for k, spec in enumerate(specs) if isinstance(spec, Monotonicity)]
-    for position, spec in ordered[:_MOST_ORDERS] if task.objective != "classification" else ():
-        (low,), (high,) = enclose(task.specs, spec.when[:1])
+    ordered = [(k, spec.order) for k, spec in enumerate(specs) if spec.order]
+    for position, order in ordered[:_MOST_ORDERS] if task.objective != "classification" else ():
+        (low,), (high,) = enclose(task.specs, specs[position].when)
         inside = ((low <= rows.inputs) & (rows.inputs <= high)).all(axis=1)
         if inside.any():
-            target = rows.targets[inside, task.specs.outputs.index(spec.output)]
+            target = rows.targets[inside, task.specs.outputs.index(order.output)]
             for name, way in zip(names, trends(rows.inputs[inside], target), strict=True):
-                if way * spec.directions.get(name, 0) < 0:
+                if way * order.directions.get(name, 0) < 0:
                     yield position, name
 
 
-def _against_claims(task: Task, spec: Reachability | Probability, targets: Floats) -> int:
+def _against_claims(task: Task, spec: Spec, targets: Floats) -> int:
     clauses = task.specs.clauses(spec)
     if is_regression(task.objective):
         table = ClaimTable([clauses], task.specs.outputs)

@@ -13,8 +13,8 @@ from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import read_table
-from ouroboros.ranges import ends_of
 from ouroboros.resolution import blurred, log_floor
+from ouroboros.specs.ranges import ends_of
 from ouroboros.task import Task
 
 log = logging.getLogger("ouroboros.train")

@@ -1,6 +1,5 @@
 """The torch network under training. It works on standardised inputs and outputs."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,8 +10,9 @@ from torch import Tensor
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
-from ouroboros.integers import AnyNetwork
-from ouroboros.network import Layer, Network
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.network import Network
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
 from ouroboros.train.objective import is_regression
@@ -39,12 +39,6 @@ def forward(layers: Layers, values: Tensor) -> Tensor:
 def take(rows: Tensor, picks: Indices) -> Tensor:
     """rows[picks], at a third of the cost."""
     return rows.index_select(0, torch.from_numpy(picks).to(rows.device))
-
-
-def warmed_and_cooled(step: int, steps: int) -> float:
-    """The share of its peak that the learning rate has at a step."""
-    along = (step + 0.5) / steps
-    return min(along * 20, (1 + math.cos(math.pi * along)) / 2)
 
 
 @contextmanager

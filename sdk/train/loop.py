@@ -9,23 +9,24 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ouroboros.bundle import COURSE
+from ouroboros.bundles.model import Model, check_within
+from ouroboros.bundles.writing import COURSE
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike, confirm_writable
-from ouroboros.integers import AnyNetwork
-from ouroboros.model import Model, check_within
-from ouroboros.network import Layer, Network
-from ouroboros.spec import SpecSet
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.network import Network
+from ouroboros.graph.tolerance import with_tolerances
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
-from ouroboros.tolerance import with_tolerances
 from ouroboros.train.binary import BinaryTrainer
 from ouroboros.train.checkpoint import Checkpoint, Course
 from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.contradicting_rows import count_contradicting_rows, opposed_trends
 from ouroboros.train.data import Data, load_data
 from ouroboros.train.learner import threads_for
-from ouroboros.train.lesson import dearness
 from ouroboros.train.objective import quality
+from ouroboros.train.penalty import cost_of_a_box
 from ouroboros.train.signals import interruptible
 from ouroboros.train.trainer import Trainer
 from ouroboros.verify.outcome import Budget, Finding, Verdict
@@ -249,8 +250,8 @@ class _Loop:
 
 
 def _boxes(task: Task, rounds: int) -> int:
-    """On wide layers a box is dear, for the checker too, so the bound loss is left more to do."""
-    return min(int(_FIRST_BOXES / dearness(task) * 1.25 ** min(rounds, 99)), _MOST_BOXES)
+    """On wide layers a box is costly, for the checker too, so the bound loss is left more to do."""
+    return min(int(_FIRST_BOXES / cost_of_a_box(task) * 1.25 ** min(rounds, 99)), _MOST_BOXES)
 
 
 class _Stopped(Exception):

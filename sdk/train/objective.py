@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ouroboros.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.train.data import Rows
 
 

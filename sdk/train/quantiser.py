@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ouroboros import integers
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
-from ouroboros.integers import IntegerLayer, IntegerNetwork
-from ouroboros.spec import Monotonicity
+from ouroboros.graph import integers
+from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
 from ouroboros.task import Task
 from ouroboros.verify.problem import enclose
 
@@ -49,9 +48,9 @@ class Quantiser:
                 raise InputError(f"in integer arithmetic, the range of {name} must be within 2^50")
         # Signed weights are monotone whatever is dropped.
         self._tolerances = [
-            spec.most_fall
+            spec.order.most_fall
             for spec in task.specs.specs
-            if isinstance(spec, Monotonicity) and task.weights == "free"
+            if spec.order and task.weights == "free"
         ]
 
     def __call__(self, layers: Sequence[tuple[Floats, Floats]]) -> Quantised:

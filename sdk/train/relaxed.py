@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from ouroboros.graph.dense import share_lost
 from ouroboros.train.learner import Layers
 
 
@@ -110,6 +111,6 @@ def rounding_term(layers: Layers, sums: list[Sums], output: int, reach: Tensor) 
     for k in reversed(range(len(layers))):
         weight, bias = layers[k]
         size = torch.addmm(bias.abs(), values[k], weight.abs().T)
-        total = total + (influence * size).sum(dim=1) * (weight.shape[1] + 2) * 2.0**-24
+        total = total + (influence * size).sum(dim=1) * float(share_lost(weight.shape[1] + 2))
         influence = (influence @ weight.abs()) * (sums[k - 1].gates()[1] if k else 1)
     return total

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ouroboros.claims import Claim, Clause
+from ouroboros.specs.claims import Claim, Clause
 
 _EFFORT = 50_000  # Inequalities to look at, before assuming that the clauses can be met.
 

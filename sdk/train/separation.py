@@ -1,6 +1,7 @@
 """Trains networks to score one set of points above 0, and another below."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from ouroboros.arrays import Floats
-from ouroboros.network import Network
+from ouroboros.graph.network import Network
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
-from ouroboros.train.learner import Learner, take, threads_for, warmed_and_cooled
-from ouroboros.train.optimiser import Adam
+from ouroboros.train.descent import Descent
+from ouroboros.train.learner import Learner, take, threads_for
 
 _ROWS_OF_EACH = 384  # In a step.
 _RATE = 5e-2
@@ -32,16 +33,18 @@ def separate(task: Task, above: Floats, below: Floats) -> list[Network]:
     own = [[part for layer in learner.parameters for part in layer] for learner in learners]
     stacked = [torch.stack(parts).detach().requires_grad_() for parts in zip(*own, strict=True)]
     points = learners[0].standardised(np.r_[above, below])
-    optimiser = Adam(stacked)
+    descent = Descent(stacked, random)
     peak, counts = _RATE * (8 / width) ** 0.5, [[len(above)], [len(below)]]
-    phases = [(_logistic, task.steps, peak, 1), (_divergence, task.steps // 3, peak / 4, 3)]
+
+    def take_step(loss: Callable[[Tensor], Tensor], count: int, rate: float) -> None:
+        picks = random.integers(counts, size=(2, count))
+        picks[1] += len(above)
+        descent.step(loss(_scores(stacked, take(points, picks.ravel()))), rate)
+
     with threads_for(task), torch.enable_grad():
-        for loss, steps, rate, more in phases:
-            for step in range(steps):
-                picks = random.integers(counts, size=(2, more * _ROWS_OF_EACH))
-                picks[1] += len(above)
-                scores = _scores(stacked, take(points, picks.ravel()))
-                optimiser.step(loss(scores), rate * warmed_and_cooled(step, steps))
+        descent.run(partial(take_step, _logistic, _ROWS_OF_EACH), task.steps, peak)
+        descent.done = 0
+        descent.run(partial(take_step, _divergence, 3 * _ROWS_OF_EACH), task.steps // 3, peak / 4)
     for k, parts in enumerate(own):
         for part, trained in zip(parts, stacked, strict=True):
             part.data = trained[k].detach()

@@ -11,7 +11,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError
-from ouroboros.spec import Monotonicity, SpecSet
+from ouroboros.specs.spec_set import SpecSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +54,13 @@ def _directions(specs: SpecSet) -> Floats:
     names = list(specs.inputs)
     directions = np.zeros((len(specs.outputs), len(names)))
     for position, spec in enumerate(specs.specs):
-        if not isinstance(spec, Monotonicity):
+        if not (order := spec.order):
             continue
-        for name, direction in spec.directions.items():
-            cell = specs.outputs.index(spec.output), names.index(name)
+        for name, direction in order.directions.items():
+            cell = specs.outputs.index(order.output), names.index(name)
             if directions[cell] == -direction:
                 raise InputError(
-                    f"{specs.label(position)}: signed weights cannot let {spec.output} rise with "
+                    f"{specs.label(position)}: signed weights cannot let {order.output} rise with "
                     f"{name} in one box and fall with it in another; use free weights"
                 )
             directions[cell] = direction

@@ -1,5 +1,4 @@
-"""Gradient steps, a round at a time. No choice here depends on the clock, and a round can stop and
-go on later, so the same task gives the same weights however it was interrupted."""
+"""Gradient steps, a round at a time, on the data and on what the specs still need."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,20 +7,18 @@ import numpy as np
 import torch
 
 from ouroboros.errors import InputError
-from ouroboros.integers import AnyNetwork
-from ouroboros.spec import Monotonicity, Probability, Reachability
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.task import Task
-from ouroboros.train.claim_lessons import ProbabilityLesson, ReachabilityLesson
+from ouroboros.train.claim_penalties import ProbabilityPenalty, ReachabilityPenalty
 from ouroboros.train.data import Rows
-from ouroboros.train.learner import Learner, forward, take, warmed_and_cooled
-from ouroboros.train.lesson import Lesson
+from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
+from ouroboros.train.learner import Learner, forward, take
 from ouroboros.train.objective import data_loss, is_regression
-from ouroboros.train.optimiser import Adam
-from ouroboros.train.order_lesson import MonotonicityLesson
+from ouroboros.train.order_penalty import MonotonicityPenalty
+from ouroboros.train.penalty import Penalty
 from ouroboros.verify.outcome import Budget, Finding
 
-_ROWS_PER_STEP = 512
-_FIRST_RATE, _LATER_RATE = 1e-2, 5e-3  # Each round warms up to its rate, and then cools to 0.
+_FIRST_RATE, _LATER_RATE = 1e-2, 5e-3
 _SPEC_WEIGHT = 0.05  # Against the data's, before a spec has ever failed.
 
 
@@ -35,13 +32,12 @@ class Trainer:
         self._targets = learner.tensor(
             (rows.targets - learner.offset) / learner.gain if scaled else rows.targets
         )
-        self._lessons = _lessons(task, learner, arithmetic)
+        self._penalties = _penalties(task, learner, arithmetic)
         self._weights = [part for layer in learner.parameters for part in layer]
-        self._optimiser = Adam(self._weights)
+        self._descent = Descent(self._weights, self._random)
         self.round = 0
         self.rejected = 0  # Rounds in a row that were rejected early.
         self.failed: list[int] = []  # The specs that the latest search did not prove.
-        self._step = 0
         self._fine_tuning = self._short = False
 
     def network(self) -> AnyNetwork:
@@ -49,52 +45,46 @@ class Trainer:
 
     def finish_round(self, budget: Budget) -> bool:
         """False if the budget ran out first."""
-        steps, peak = self._task.steps, _FIRST_RATE
-        if self.round > 0:
-            steps, peak = max(steps // 8, 120) // (3 if self._short else 1), _LATER_RATE
+        steps = steps_of_round(self.round, self._task.steps) // (3 if self._short else 1)
+        peak = _LATER_RATE if self.round else _FIRST_RATE
         peak *= min(1.0, (32 / max(self._task.hidden, default=1)) ** 0.5)
         frozen = 2 * max(len(self._learner.parameters) - 2, 0) * self._fine_tuning
         for k, weight in enumerate(self._weights):
             weight.requires_grad_(k >= frozen)
-        for lesson in self._lessons:
-            lesson.prepare()
-        while self._step < steps:
-            if budget.spent(0):
-                return False
-            self._take_step(peak * warmed_and_cooled(self._step, steps))
-            self._step += 1
-        return True
+        for penalty in self._penalties:
+            penalty.prepare()
+        return self._descent.run(self._take_step, steps, peak, lambda: budget.spent(0))
 
     def _take_step(self, rate: float) -> None:
         layers = self._learner.layers()
-        picks = self._random.integers(len(self._inputs), size=_ROWS_PER_STEP)
-        lessons = self._lessons if self.round > 0 else []  # They start out empty.
-        drawn = [lesson.draw(self._random) for lesson in lessons]
+        picks = self._random.integers(len(self._inputs), size=ROWS_PER_STEP)
+        penalties = self._penalties if self.round > 0 else []  # They start out empty.
+        drawn = [penalty.draw(self._random) for penalty in penalties]
         parts = [take(self._inputs, picks), *(points for _, points in drawn)]
         sizes = [len(part) for part in parts]
         on_rows, *on_cases = torch.split(forward(layers, torch.cat(parts)), sizes)
         loss = data_loss(self._task.objective, on_rows, take(self._targets, picks))
-        for lesson, (cases, _), outputs in zip(lessons, drawn, on_cases, strict=True):
-            own = lesson.loss(layers, cases, outputs, self._random, self._step)
+        for penalty, (cases, _), outputs in zip(penalties, drawn, on_cases, strict=True):
+            own = penalty.loss(layers, cases, outputs, self._random, self._descent.done)
             loss = loss.add(own, alpha=_SPEC_WEIGHT)
         # A spec's loss can be steep at the far ends of the domain.
-        self._optimiser.step(loss, rate, clipped=bool(lessons))
+        self._descent.step(loss, rate, clipped=bool(penalties))
 
     def spot_check(self, network: AnyNetwork) -> list[float]:
-        """For each lesson, the share of its earlier counterexamples that still fail."""
-        failing = [lesson.still_failing(network) for lesson in self._lessons]
+        """For each penalty, the share of its earlier counterexamples that still fail."""
+        failing = [penalty.still_failing(network) for penalty in self._penalties]
         return [float(each.mean()) if len(each) else 0.0 for each in failing]
 
     def after_rejection(self, failing: Sequence[float]) -> None:
-        for lesson, share in zip(self._lessons, failing, strict=True):
+        for penalty, share in zip(self._penalties, failing, strict=True):
             if share > 0.1 or (share and not self._task.bound_loss):
-                lesson.insist()
+                penalty.raise_weight()
         self.rejected += 1
         self._next_round(nearly=max(failing) < 0.01)
 
     def after_search(self, findings: Sequence[Finding]) -> None:
-        for lesson in self._lessons:
-            lesson.absorb(findings)
+        for penalty in self._penalties:
+            penalty.absorb(findings)
         self.rejected = 0
         self.failed = [k for k, finding in enumerate(findings) if finding.verdict != "proved"]
         self._next_round(nearly=all(findings[k].share > 0.999 for k in self.failed))
@@ -104,51 +94,46 @@ class Trainer:
         self._fine_tuning = self._task.fine_tuning and nearly and not self._fine_tuning
         self._short = nearly or self.rejected > 0
         self.round += 1
-        self._step = 0
+        self._descent.done = 0
         network = self.network()
         self._learner.renew_grids()
-        for lesson in self._lessons:
-            lesson.plan(network, self._random)
+        for penalty in self._penalties:
+            penalty.plan(network, self._random)
 
     def state(self) -> dict[str, Any]:
         return {
-            "counters": [self.round, self.rejected, self.failed, self._step],
+            "counters": [self.round, self.rejected, self.failed, self._descent.done],
             "kind": [self._fine_tuning, self._short],
-            "random": self._random.bit_generator.state,
-            "weights": [weight.detach().cpu() for weight in self._weights],
+            **self._descent.state(),
             "grids": [grid.cpu() for grid in self._learner.grids],
-            "optimiser": self._optimiser.state,
             "lessons": [
-                {name: torch.tensor(array) for name, array in lesson.state.items()}
-                for lesson in self._lessons
+                {name: torch.tensor(array) for name, array in penalty.state.items()}
+                for penalty in self._penalties
             ],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.round, self.rejected, self.failed, self._step = state["counters"]
+        self.round, self.rejected, self.failed, self._descent.done = state["counters"]
         self._fine_tuning, self._short = state["kind"]
-        self._random.bit_generator.state = state["random"]
-        for weight, saved in zip(self._weights, state["weights"], strict=True):
-            weight.detach().copy_(saved)
+        self._descent.restore(state)
         self._learner.grids = [grid.to(self._learner.device) for grid in state["grids"]]
-        self._optimiser.restore(state["optimiser"])
-        for lesson, saved in zip(self._lessons, state["lessons"], strict=True):
-            lesson.state |= {name: tensor.numpy() for name, tensor in saved.items()}
+        for penalty, saved in zip(self._penalties, state["lessons"], strict=True):
+            penalty.state |= {name: tensor.numpy() for name, tensor in saved.items()}
 
 
-def _lessons(task: Task, learner: Learner, arithmetic: str) -> list[Lesson]:
-    lessons: list[Lesson] = []
+def _penalties(task: Task, learner: Learner, arithmetic: str) -> list[Penalty]:
+    penalties: list[Penalty] = []
     specs = list(enumerate(task.specs.specs))
-    if reachability := [k for k, spec in specs if isinstance(spec, Reachability)]:
-        lessons.append(ReachabilityLesson(task, learner, reachability))
+    if reachability := [k for k, spec in specs if spec.is_plain]:
+        penalties.append(ReachabilityPenalty(task, learner, reachability))
     for position, spec in specs:
-        if isinstance(spec, Probability):
-            lessons.append(ProbabilityLesson(task, learner, position, spec))
-        elif isinstance(spec, Monotonicity) and task.weights == "free":
-            if spec.tolerance == 0 and arithmetic != "int":
+        if spec.measure:
+            penalties.append(ProbabilityPenalty(task, learner, position, spec))
+        elif spec.order and task.weights == "free":
+            if spec.order.tolerance == 0 and arithmetic != "int":
                 raise InputError(
                     f"{task.specs.label(position)}: in float32, a tolerance of 0 needs "
                     'weights = "signed"; or train in integer arithmetic'
                 )
-            lessons.append(MonotonicityLesson(task, learner, position, spec))
-    return lessons
+            penalties.append(MonotonicityPenalty(task, learner, position, spec.order))
+    return penalties

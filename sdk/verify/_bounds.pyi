@@ -19,7 +19,7 @@ class Network:
     def __init__(
         self,
         centre: Float32s,
-        layers: Sequence[LayerTuple | tuple[Floats, Floats, str, Sequence[float]]],
+        layers: Sequence[LayerTuple | tuple[Floats, Floats, str, tuple[()], tuple[()]]],
         rounds: bool,
         seconds: float,
     ) -> None: ...
@@ -27,7 +27,7 @@ class Network:
         self,
         grids: Sequence[tuple[int, int, int]],
         limits: Sequence[tuple[float, float]],
-        grain: float,
+        slope_unit: float,
     ) -> None: ...
     def use_deviation(self, layer: int, pairs: Float32s) -> None: ...
     def centred(self, low: Floats, high: Floats) -> tuple[Floats, Floats]: ...

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ouroboros.bundle import BY_TREE, Proof
+from ouroboros.bundles.writing import BY_TREE, Proof
 from ouroboros.verify._bounds import Branch
 
 _ROOM = 2**28  # Bytes of waiting branches, past which the deepest go first.

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, Indices
-from ouroboros.claims import Claim, Clause
-from ouroboros.decimals import float_above
-from ouroboros.ranges import Box
+from ouroboros.specs.claims import Claim, Clause
+from ouroboros.specs.decimals import float_above
+from ouroboros.specs.ranges import Box
 from ouroboros.verify import _bounds
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import Exact, Problem
@@ -67,7 +67,7 @@ class Bounded:
     noise: Floats  # What the rounding terms took from it.
     refuted: Flags  # The claims fail at every point.
     slope: Floats  # (boxes, inputs)
-    blame: Floats  # (boxes, inputs): what open neurons took from it, by the input to split.
+    scores: Floats  # (boxes, inputs): what open neurons took from it, by the input to split.
     hints: Float32s
 
 
@@ -89,7 +89,7 @@ def hopeless(
     """Boxes where the line is already as good as rounding allows, and not even the middle point
     can be proved. Splitting them would only use up the time."""
     with np.errstate(all="ignore"):
-        gain = (bounded.blame + np.abs(bounded.slope) * (high - low)).sum(axis=1)
+        gain = (bounded.scores + np.abs(bounded.slope) * (high - low)).sum(axis=1)
     tight: Flags = (bounded.margin <= 0) & (gain <= bounded.noise / 4)
     tight &= bounded.margin >= -2.5 * bounded.noise  # Any lower, and a point may well fail.
     if tight.any():

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ouroboros.box_table import BoxTable
 from ouroboros.errors import InputError
-from ouroboros.integers import AnyNetwork, IntegerNetwork
-from ouroboros.network import SMOOTH, is_binary
-from ouroboros.spec import Reachability, SpecSet
+from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
+from ouroboros.graph.network import is_binary
+from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import MAX_BOXES, Budget, Finding
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.abstraction import Refinement, can_abstract, confirm_abstractable
 from ouroboros.verify.polyzono.engine import search_polyzono
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import attack_reachability, search_reachability
@@ -26,6 +26,8 @@ _HEAD_START = 10.0  # Seconds, or a quarter of the time.
 def confirm_fit(network: AnyNetwork, specs: SpecSet, engine: str) -> None:
     if engine == "polyzono" and isinstance(network, IntegerNetwork):
         raise InputError("the engine polyzono does not take integer networks")
+    if engine == "polyzono":
+        confirm_abstractable(graph_of(network), "the engine polyzono")
     if is_binary(network):
         specs.reachability_only()
         if engine in _NOT_BINARY:
@@ -40,7 +42,7 @@ def search_with(
     engine: str,
     how: Refinement,
     problem: Problem,
-    specs: Sequence[Reachability | BoxTable],
+    specs: Sequence[Spec],
     budget: Budget,
 ) -> list[Finding]:
     if is_binary(problem.network):
@@ -56,7 +58,8 @@ def search_with(
             return found
         brief = replace(budget, boxes=_BRIEF_BOXES)
         return _best(search_reachability(problem, specs, brief, "auto"), found)
-    smooth = any(layer.activation in SMOOTH for layer in problem.network.layers)
+    graph = graph_of(problem.network)
+    smooth = any(node.curve.bends is None for node in graph.nodes) and can_abstract(graph)
     if engine != "auto" or not smooth or budget.boxes < MAX_BOXES:
         return search_reachability(problem, specs, budget, engine)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Context, Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s
-from ouroboros.network import SMOOTH, Network, shape_of
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network, forward
 
 _UNIT = 2**149  # Every float32 is a whole multiple of 2^-149.
 
@@ -21,44 +21,26 @@ def _whole(values: Float32s) -> NDArray[Any]:
 
 
 class ExactNetwork:
-    """Each output is within `doubt` of the truth. That is 0 unless a layer is smooth."""
+    """Each output is within `doubt` of the truth. That is 0 unless a curve is smooth."""
 
     def __init__(self, network: Network) -> None:
-        self._centre = [Fraction(value) for value in network.centre.tolist()]
-        self._layers = [(_whole(each.weight), _whole(each.bias), each) for each in network.layers]
-        smooth = any(layer.activation in SMOOTH for layer in network.layers)
-        self.doubt = Fraction(smooth, 10**40)
-        # No activation stretches an error, and a layer does so by at most its largest row.
-        rows = (np.abs(each.weight).sum(axis=1, dtype=np.float64).max() for each in network.layers)
-        self._digits = 44 + math.ceil(sum(math.log10(1 + row) for row in rows))
+        self._network = network
+        self._numbers = [(_whole(node.weight), _whole(node.bias)) for node in network.nodes]
+        self.doubt = Fraction(any(node.curve.bends is None for node in network.nodes), 10**40)
+        # A node stretches an error by at most its largest row, times the slope of its curve.
+        stretches = (
+            np.abs(node.weight).sum(axis=1, dtype=np.float64).max() * node.curve.steepness
+            for node in (network.nodes if self.doubt else ())
+        )
+        self._digits = 44 + math.ceil(sum(math.log10(1 + each) for each in stretches))
 
     def __call__(self, inputs: Sequence[Fraction]) -> list[Fraction]:
-        centred = [value - centre for value, centre in zip(inputs, self._centre, strict=True)]
-        denominator = math.lcm(*(value.denominator for value in centred))
-        values = np.array([int(value * denominator) for value in centred], dtype=object)
-        for weight, bias, layer in self._layers:
-            sums = (weight @ values + bias * denominator).tolist()
-            denominator *= _UNIT
-            if layer.activation in SMOOTH:
-                outputs = [self._smooth(z, denominator, layer.activation == "tanh") for z in sums]
-                denominator = 10**self._digits
-            elif layer.activation == "sign":
-                outputs = [(z > 0) - (z < 0) or int(layer.parameters[0]) for z in sums]
-                denominator = 1
-            else:
-                leak, floor, ceiling = shape_of(layer)
-                below, scale = float(leak).as_integer_ratio()
-                denominator *= scale
-                outputs = [max(z * scale, z * below) for z in sums]
-                if math.isfinite(floor):
-                    low, high = (int(Fraction(end) * denominator) for end in (floor, ceiling))
-                    outputs = [min(max(z, low), high) for z in outputs]
-            values = np.array(outputs, dtype=object)
-        return [Fraction(value, denominator) for value in values]
+        centre = map(Fraction, self._network.centre.tolist())
+        centred = np.array([x - c for x, c in zip(inputs, centre, strict=True)], dtype=object)
+        return list(forward(self._network, centred, self._through))
 
-    def _smooth(self, numerator: int, denominator: int, is_tanh: bool) -> int:
-        """Times 10^digits, to within 2. Decimal rounds each step correctly, exp included."""
-        scale, flat = 1 + is_tanh, 3 * self._digits * denominator
-        with localcontext(Context(self._digits + 8, Emin=-(10**8), Emax=10**8)):
-            z = Decimal(min(max(scale * numerator, -flat), flat)) / denominator
-            return int((1 - scale + scale / (1 + (-z).exp())).scaleb(self._digits))
+    def _through(self, k: int, node: Layer, values: NDArray[Any]) -> NDArray[Any]:
+        (weight, bias), common = self._numbers[k], math.lcm(*(x.denominator for x in values))
+        whole = np.array([x.numerator * (common // x.denominator) for x in values], dtype=object)
+        sums = (Fraction(z, common * _UNIT) for z in weight @ whole + bias * common)
+        return np.array([node.curve.exact(z, self._digits) for z in sums], dtype=object)

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.spec import Monotonicity
+from ouroboros.specs.form import Order
+from ouroboros.specs.ranges import Box
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import Problem, enclose
 
@@ -15,15 +16,15 @@ _EVEN = np.linspace(0, 1, 15)
 
 
 class FallFinder:
-    """Named inputs are numbered as in `spec.directions`."""
+    """Named inputs are numbered as in `order.directions`."""
 
-    def __init__(self, problem: Problem, spec: Monotonicity) -> None:
-        self._problem, self._spec = problem, spec
+    def __init__(self, problem: Problem, box: Box, order: Order) -> None:
+        self._problem, self._box, self._order = problem, box, order
         names = list(problem.specs.inputs)
-        self.axes = np.array([names.index(name) for name in spec.directions])
-        self.directions = np.array(list(spec.directions.values()), dtype=np.float64)
-        self.output = problem.specs.outputs.index(spec.output)
-        self._low, self._high = (end[0] for end in enclose(problem.specs, spec.when, False))
+        self.axes = np.array([names.index(name) for name in order.directions])
+        self.directions = np.array(list(order.directions.values()), dtype=np.float64)
+        self.output = problem.specs.outputs.index(order.output)
+        self._low, self._high = (end[0] for end in enclose(problem.specs, [box], False))
 
     def scan(self, low: Floats, high: Floats, named: Indices) -> tuple[Floats, Floats]:
         """For each box, the pair with the largest fall on a line through it along its named input,
@@ -62,8 +63,8 @@ class FallFinder:
         move = pair[1] - pair[0]
         if (move[self.axes] * self.directions < 0).any() or np.delete(move, self.axes).any():
             return None
-        outputs = [self._problem.evaluate_exactly(point, self._spec.when[0]) for point in pair]
-        allowed = Fraction(self._spec.most_fall) + 2 * self._problem.doubt
+        outputs = [self._problem.evaluate_exactly(point, self._box) for point in pair]
+        allowed = Fraction(self._order.most_fall) + 2 * self._problem.doubt
         if not outputs[0][self.output] - outputs[1][self.output] > allowed:
             return None
         return Counterexample(pair, np.array(outputs, dtype=np.float64))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.spec import Probability, SpecSet
+from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.problem import enclose
 from ouroboros.verify.tree import Boxes
 
@@ -20,14 +21,14 @@ class _Grid:
 class Measure:
     """Inside, a whole number v stands for the stretch from v to v + 1."""
 
-    def __init__(self, specs: SpecSet, spec: Probability) -> None:
+    def __init__(self, specs: SpecSet, spec: Spec) -> None:
         names = list(specs.inputs)
         self._whole = np.array([side.integer for side in specs.inputs.values()])
         low, high = enclose(specs, spec.when, outwards=False)
         self._low, self._end = low[0], high[0] + self._whole
         self._uniform = self._low < self._end
         self._grids = []
-        for histogram in spec.histograms:
+        for histogram in spec.measure.histograms if spec.measure else ():
             axes = [names.index(name) for name in histogram.edges]
             edges = [np.array(each, dtype=np.float64) for each in histogram.edges.values()]
             for axis, each in zip(axes, edges, strict=True):

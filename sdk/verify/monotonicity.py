@@ -7,11 +7,12 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundle import BY_SIGNS, LEAF, Proof
-from ouroboros.decimals import float_below
-from ouroboros.integers import IntegerNetwork
-from ouroboros.source import USE_CONVERT
-from ouroboros.spec import Monotonicity
+from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof
+from ouroboros.graph.integers import IntegerNetwork
+from ouroboros.graph.source import USE_CONVERT
+from ouroboros.specs.decimals import float_below
+from ouroboros.specs.form import Order
+from ouroboros.specs.ranges import Box
 from ouroboros.verify.falls import FallFinder
 from ouroboros.verify.outcome import Budget, Finding, Leaves
 from ouroboros.verify.problem import Problem, enclose
@@ -23,22 +24,22 @@ _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
 
 
-def search_monotonicity(problem: Problem, spec: Monotonicity, budget: Budget) -> Finding:
-    if holds_by_signs(problem.network, problem.specs, spec):
+def search_monotonicity(problem: Problem, box: Box, order: Order, budget: Budget) -> Finding:
+    if holds_by_signs(problem.network, problem.specs, order):
         if isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order:
             return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
-        found = _Search(problem, spec, budget, by_signs=True).run()
+        found = _Search(problem, box, order, budget, by_signs=True).run()
         return replace(found, proof=Proof(BY_SIGNS)) if found.proof else found
     if not (isinstance(problem.network, IntegerNetwork) and problem.network.exact):
-        return _Search(problem, spec, budget).run()
-    if not spec.most_fall:
-        return _Search(problem, spec, budget, exact=True).run()
+        return _Search(problem, box, order, budget).run()
+    if not order.most_fall:
+        return _Search(problem, box, order, budget, exact=True).run()
     # Where no bit is dropped the tolerance can be 0, and training keeps on until it is.
     trial = budget if budget.survey else replace(budget, boxes=min(budget.boxes, _BOXES_FOR_ZERO))
-    found = _Search(problem, replace(spec, tolerance=Decimal(0)), trial, exact=True).run()
+    found = _Search(problem, box, replace(order, tolerance=Decimal(0)), trial, exact=True).run()
     if found.verdict == "violated" and budget.survey:
         return replace(found, verdict="unknown", reason="it is not yet monotone with tolerance 0")
-    return found if found.proof or budget.survey else _Search(problem, spec, budget).run()
+    return found if found.proof or budget.survey else _Search(problem, box, order, budget).run()
 
 
 class _Search:
@@ -48,23 +49,24 @@ class _Search:
     def __init__(
         self,
         problem: Problem,
-        spec: Monotonicity,
+        box: Box,
+        order: Order,
         budget: Budget,
         exact: bool = False,
         by_signs: bool = False,
     ) -> None:
         self._by_signs = by_signs
         self._problem, self._budget, self._exact = problem, budget, exact
-        self._finder = FallFinder(problem, spec)
-        self._cap = float_below(spec.most_fall) * (1 - 1e-9)
+        self._finder = FallFinder(problem, box, order)
+        self._cap = float_below(order.most_fall) * (1 - 1e-9)
         self._whole = problem.integer.copy()
         self._whole[self._finder.axes] = False  # The proof's path passes between whole numbers.
-        self._root = Boxes.roots(*enclose(problem.specs, spec.when))
+        self._root = Boxes.roots(*enclose(problem.specs, [box]))
         self._span = self._widths(self._root)[0]
         self._tree = Tree(1, self._whole)
         self._frontier = Frontier(len(self._whole))
         self._witnesses = Witnesses(budget.witnesses)
-        self._drifts: list[Floats] = []  # By node: the fall along each named input, then rounding.
+        self._falls: list[Floats] = []  # By node: the fall along each named input, then rounding.
         self._share = 0.0
         self._noisy = False
         self._rounding_in_the_way = 0.0
@@ -105,15 +107,17 @@ class _Search:
     def _judge(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         finder = self._finder
         named = (finder.axes.tolist(), finder.directions.tolist(), self._span.tolist())
-        slope, rounding, blame = self._problem.bounds.judge_slopes(low, high, finder.output, *named)
+        slope, rounding, scores = self._problem.bounds.judge_slopes(
+            low, high, finder.output, *named
+        )
         slope = np.zeros_like(slope) if self._by_signs else slope
-        return slope, np.where(self._exact & np.isfinite(rounding), 0, rounding), blame
+        return slope, np.where(self._exact & np.isfinite(rounding), 0, rounding), scores
 
     def _assess(self, boxes: Boxes) -> None:
-        slope, rounding, blame = self._judge(boxes.low, boxes.high)
+        slope, rounding, scores = self._judge(boxes.low, boxes.high)
         wrong = np.maximum(-slope, 0)
         with np.errstate(all="ignore"):
-            self._drifts.append(np.c_[wrong * self._widths(boxes), rounding])
+            self._falls.append(np.c_[wrong * self._widths(boxes), rounding])
             excess = np.nan_to_num(wrong * self._span, nan=np.inf, posinf=np.inf) - self._most_fall
         steep, noisy = (excess > 0).any(axis=1), rounding > self._most_rounding
         proved = ~steep & ~noisy
@@ -122,9 +126,9 @@ class _Search:
         self._look_for_witnesses(boxes[~proved], excess[~proved])
 
         scale = self._root.high - self._root.low
-        axis = self._problem.choose_axes(boxes, blame * steep[:, None], scale, self._whole)
+        axis = self._problem.choose_axes(boxes, scores * steep[:, None], scale, self._whole)
         # With no open neuron the slope is exact, and only the rounding term can still shrink.
-        going = (steep & (blame.any(axis=1) | np.isinf(rounding))) & (axis >= 0)
+        going = (steep & (scores.any(axis=1) | np.isinf(rounding))) & (axis >= 0)
         if (only_noisy := noisy & ~going & (axis >= 0)).any():
             middle = (boxes.low[only_noisy] + boxes.high[only_noisy]) / 2
             least = self._judge(middle, middle)[1]
@@ -137,7 +141,7 @@ class _Search:
             self._proved.append(boxes[proved])
             self._stuck.append(boxes[~proved & ~going])
         elif self._loose is not None:
-            self._loose.append(boxes[proved & blame.any(axis=1) & (axis >= 0)])
+            self._loose.append(boxes[proved & scores.any(axis=1) & (axis >= 0)])
             if (steep & ~going).any():
                 self._stop_sharing(Boxes.join(self._loose))
 
@@ -162,14 +166,14 @@ class _Search:
 
     def _tolerance(self) -> float:
         """What the checker would find for the tree as it stands (see monotonicity.cpp)."""
-        drift = np.concatenate(self._drifts)
+        falls = np.concatenate(self._falls)
         column_axis = np.append(self._finder.axes, -1)
         with np.errstate(all="ignore"):
             for split in reversed(self._tree.splits):
-                lower, upper = drift[split.lower], drift[split.upper]
+                lower, upper = falls[split.lower], falls[split.upper]
                 along = split.axis[:, None] == column_axis
-                drift[split.parent] = np.where(along, lower + upper, np.maximum(lower, upper))
-            total = float(drift[0].sum() + drift[0, -1])
+                falls[split.parent] = np.where(along, lower + upper, np.maximum(lower, upper))
+            total = float(falls[0].sum() + falls[0, -1])
         return math.inf if math.isnan(total) else total
 
     def _why_stuck(self) -> str:

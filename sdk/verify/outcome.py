@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ouroboros.arrays import Flags, Floats
-from ouroboros.bundle import Proof
-from ouroboros.claims import Clause
+from ouroboros.bundles.writing import Proof
+from ouroboros.specs.claims import Clause
 
 Verdict: TypeAlias = Literal["proved", "violated", "unknown"]
 WORST_FIRST = ("violated", "unknown", "proved")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.spec import Probability
+from ouroboros.specs.form import Spec
 from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Finding, Leaves
@@ -14,12 +14,12 @@ from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
 
-def search_probability(problem: Problem, spec: Probability, budget: Budget) -> Finding:
+def search_probability(problem: Problem, spec: Spec, budget: Budget) -> Finding:
     return _Search(problem, spec, budget).run()
 
 
 class _Search:
-    def __init__(self, problem: Problem, spec: Probability, budget: Budget) -> None:
+    def __init__(self, problem: Problem, spec: Spec, budget: Budget) -> None:
         self._problem, self._spec, self._budget = problem, spec, budget
         self._table = ClaimTable([problem.specs.clauses(spec)], problem.specs.outputs)
         self._measure = Measure(problem.specs, spec)
@@ -33,7 +33,7 @@ class _Search:
         self._given_up: list[Boxes] = []
 
     def run(self) -> Finding:
-        needed, doubt = float(self._spec.at_least), self._measure.doubt
+        needed, doubt = float(self._spec.share), self._measure.doubt
         self._assess(self._root)
         while True:
             at_most = min(1.0, 1 - self._refuted_share + doubt)
@@ -67,7 +67,7 @@ class _Search:
 
         # Even a linear piece must be split along its boundary, so the slope counts in full.
         with np.errstate(all="ignore"):
-            gain = bounded.blame + np.abs(bounded.slope) * (boxes.high - boxes.low)
+            gain = bounded.scores + np.abs(bounded.slope) * (boxes.high - boxes.low)
         scale = self._root.high - self._root.low
         boxes = replace(boxes, axis=problem.choose_axes(boxes, gain, scale, problem.integer))
         going = weighty & ~proved & ~refuted & (boxes.axis >= 0)

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
-from ouroboros.decimals import float_above, float_below
 from ouroboros.errors import InputError
-from ouroboros.integers import AnyNetwork, IntegerNetwork
-from ouroboros.network import Evaluator, in_doubles, is_binary, layer_tuples
-from ouroboros.ranges import Box
-from ouroboros.spec import SpecSet
+from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
+from ouroboros.graph.network import Evaluator, in_doubles, is_binary, layer_tuples
+from ouroboros.specs.decimals import float_above, float_below
+from ouroboros.specs.ranges import Box
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify import _bounds
 from ouroboros.verify.binary.region import Reducer
 from ouroboros.verify.exact import ExactNetwork
@@ -45,7 +45,7 @@ def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Net
     if isinstance(network, IntegerNetwork):
         return integer_bounds(network, left)
     bounds = _bounds.Network(network.centre, layer_tuples(network), rounds, left)
-    for k, layer in enumerate(network.layers):
+    for k, layer in enumerate(network.nodes):
         if layer.deviation is not None:
             bounds.use_deviation(k, layer.deviation)
     return bounds
@@ -71,7 +71,7 @@ class Problem:
         )
         self.random = np.random.default_rng(0)
         # Boxes to split at a time: few enough to look at the clock several times a second.
-        cost = sum(layer.weight.size for layer in network.layers) * sum(network.widths[2:])
+        cost = sum(layer.weight.size for layer in graph_of(network).nodes) * sum(network.widths[2:])
         self.batch = int(np.clip(2e8 // (cost + 1), 1, 2048))
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ouroboros.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.verify import _bounds
 from ouroboros.verify.problem import bounds_of
 from ouroboros.verify.regions import Regions
@@ -18,7 +18,7 @@ _ATTACK = 0.03  # Seconds.
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class Assignment:
     branch: _bounds.Branch
     target: _bounds.Branch | None  # To attack first.
     brief: bool  # Whether that attack is.
@@ -61,7 +61,7 @@ class Provers:
         prover: _bounds.Prover = self._own.prover
         return prover
 
-    def work(self, orders: Sequence[Order], seconds: float) -> list[Work]:
+    def work(self, orders: Sequence[Assignment], seconds: float) -> list[Work]:
         """On the first order, and on as many more as there is time for."""
         prover, end, done = self.own(), time.monotonic() + seconds, list[Work]()
         for order in orders:

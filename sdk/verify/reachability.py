@@ -8,13 +8,12 @@ from itertools import islice
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.box_table import BoxTable
-from ouroboros.spec import Reachability
+from ouroboros.specs.form import Spec
 from ouroboros.verify import _bounds
 from ouroboros.verify.branches import Job, Piece, Queue, assemble
 from ouroboros.verify.outcome import OTHER_VIOLATED, TOO_CLOSE, Budget, Counterexample, Finding
 from ouroboros.verify.problem import Problem
-from ouroboros.verify.provers import Order, Provers, Work, one_table
+from ouroboros.verify.provers import Assignment, Provers, Work, one_table
 from ouroboros.verify.regions import Regions
 from ouroboros.verify.shared_tree import search_shared_tree
 from ouroboros.workers import Calls
@@ -30,7 +29,7 @@ _MOST_BYTES = 2**28  # Of a certificate.
 
 
 def search_reachability(
-    problem: Problem, specs: Sequence[Reachability | BoxTable], budget: Budget, engine: str
+    problem: Problem, specs: Sequence[Spec], budget: Budget, engine: str
 ) -> list[Finding]:
     regions = [Regions(problem, spec) for spec in specs]
     findings: dict[int, Finding] = {}
@@ -47,9 +46,7 @@ def search_reachability(
     return [findings[k] for k in range(len(specs))]
 
 
-def attack_reachability(
-    problem: Problem, specs: Sequence[Reachability | BoxTable], budget: Budget
-) -> list[Finding]:
+def attack_reachability(problem: Problem, specs: Sequence[Spec], budget: Budget) -> list[Finding]:
     """The quick attack alone."""
     return _Search(problem, [Regions(problem, spec) for spec in specs], budget, "auto").attack()
 
@@ -131,13 +128,13 @@ class _Search:
             self._stop = self._budget.spent(self._boxes)
         return [] if self._stop else jobs
 
-    def _order(self, job: Job) -> Order:
+    def _order(self, job: Job) -> Assignment:
         """To attack the branch, or now and then its whole box anew, and then to work on it."""
         self._orders += 1
         deep = job.branch.depth > 0
         target = self._root(job.spec, job.box) if deep and self._orders % 4 == 0 else job.branch
         attacks = (deep or self._few_roots) and not job.attacked
-        return Order(job.branch, target if attacks else None, deep, self._orders)
+        return Assignment(job.branch, target if attacks else None, deep, self._orders)
 
     def _absorb(self, job: Job, work: Work) -> None:
         if work.suspect:

@@ -5,11 +5,8 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.box_table import BoxTable
-from ouroboros.claims import Clause
-from ouroboros.decimals import float_below
-from ouroboros.ranges import Box
-from ouroboros.spec import Reachability
+from ouroboros.specs.decimals import float_below
+from ouroboros.specs.form import Spec
 from ouroboros.verify.claims import ClaimTable, confirm
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import Problem, enclose
@@ -19,10 +16,10 @@ class Regions:
     """`outer` are the ends that the checker takes, and `inner` those that a witness may have.
     `table` has the claims, and `bounds` (boxes, claims) their bounds in each box."""
 
-    def __init__(self, problem: Problem, spec: Reachability | BoxTable) -> None:
+    def __init__(self, problem: Problem, spec: Spec) -> None:
         self._problem, self._spec = problem, spec
         specs = problem.specs
-        if isinstance(spec, Reachability):
+        if not spec.rows:
             self.table = ClaimTable([specs.clauses(spec)], specs.outputs)
             self.outer = enclose(specs, spec.when)
             self.inner = enclose(specs, spec.when, outwards=False)
@@ -57,16 +54,9 @@ class Regions:
     def confirm(self, box: int, point: Floats) -> Counterexample | None:
         """The nearest point that is fit to report, if it fails the claims of that box."""
         point = self._problem.snap(point, self.inner[0][box], self.inner[1][box])
-        return confirm(self._problem, self._clauses(box), point, self._when(box))
-
-    def _clauses(self, box: int) -> tuple[Clause, ...]:
-        spec = self._spec
-        return spec.clauses(box) if isinstance(spec, BoxTable) else tuple(self.table.sets[0])
-
-    def _when(self, box: int) -> Box:
-        spec = self._spec
-        inputs = self._problem.specs.inputs
-        return spec.box(box, inputs) if isinstance(spec, BoxTable) else spec.when[box]
+        specs = self._problem.specs
+        clauses = specs.clauses(self._spec, box)
+        return confirm(self._problem, clauses, point, self._spec.box(box, specs.inputs))
 
 
 def _enclosures(texts: list[str], nearest: Floats) -> tuple[Floats, Floats]:

@@ -7,10 +7,10 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundle import BY_SIGNS
-from ouroboros.network import SMOOTH, Network, is_binary
-from ouroboros.source import USE_CONVERT, Source
-from ouroboros.spec import Monotonicity, Probability, SpecSet
+from ouroboros.bundles.writing import BY_SIGNS
+from ouroboros.graph.network import Network, is_binary
+from ouroboros.graph.source import USE_CONVERT, Source
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.claims import surely_fail
 from ouroboros.verify.outcome import Counterexample, Finding
 from ouroboros.verify.problem import enclose, exactly
@@ -29,7 +29,7 @@ def about_source(
     overflows = may_overflow(source, low[0], high[0], rounds)
     settled = []
     for position, finding in enumerate(findings):
-        by_bounds = finding.verdict == "proved" or isinstance(specs.at(position), Probability)
+        by_bounds = finding.verdict == "proved" or specs.at(position).measure
         if overflows and by_bounds and finding.verdict != "unknown":
             finding = Finding("unknown", 0.0, f"{_OVERFLOW}; {USE_CONVERT}")
         elif finding.verdict == "violated":
@@ -43,7 +43,7 @@ def about_source(
 
 
 def _ends_smoothly(source: Source) -> bool:
-    return source.network.layers[-1].activation in SMOOTH and not source.curves_stay_in_range
+    return source.network.nodes[-1].curve.foreign_error > 0 and not source.curves_stay_in_range
 
 
 def _is_by_signs(finding: Finding) -> bool:
@@ -51,7 +51,7 @@ def _is_by_signs(finding: Finding) -> bool:
 
 
 def deviates(network: Network) -> bool:
-    return any(layer.deviation is not None for layer in network.layers)
+    return any(layer.deviation is not None for layer in network.nodes)
 
 
 def may_overflow(source: Source, low: Floats, high: Floats, rounds: bool) -> bool:
@@ -105,8 +105,7 @@ class _Replay:
     def _fails(self, position: int, found: Counterexample, outputs: Floats, doubt: Floats) -> bool:
         values = list(map(exactly, outputs))
         doubts = [list(map(Fraction, row)) for row in doubt.tolist()]
-        spec = self.specs.at(position)
-        if not isinstance(spec, Monotonicity):
+        if not (order := self.specs.at(position).order):
             return surely_fail(found.clauses, self.specs.outputs, values[0], doubts[0])
-        k = self.specs.outputs.index(spec.output)
-        return values[0][k] - values[1][k] > Fraction(spec.most_fall) + doubts[0][k] + doubts[1][k]
+        k = self.specs.outputs.index(order.output)
+        return values[0][k] - values[1][k] > Fraction(order.most_fall) + doubts[0][k] + doubts[1][k]

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ouroboros.box_table import BoxTable
-from ouroboros.bundle import encode
-from ouroboros.integers import AnyNetwork
-from ouroboros.network import is_binary
-from ouroboros.spec import Monotonicity, Probability, Reachability, Spec, SpecSet
+from ouroboros.bundles.writing import encode
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.network import is_binary
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import search_monotonicity
 from ouroboros.verify.outcome import Budget, Finding
@@ -20,7 +19,7 @@ from ouroboros.verify.survey import survey_reachability
 from ouroboros.workers import Calls
 
 _USUAL = Refinement()
-_GLANCE = 4096  # Boxes.
+_FIRST_PASS = 4096  # Boxes.
 _MANY_BOXES = 1024  # In training, the specs with that many in all are surveyed together.
 _OVERFLOW = "overflow cannot be excluded: some value may pass 1.7e38 inside the domain"
 _INTEGER_OVERFLOW = (
@@ -43,10 +42,10 @@ def search(
     overflow = problem.may_overflow()
     if overflow and arithmetic == "int":  # What the network computes there is not defined.
         unknown = Finding("unknown", 0.0, budget.spent(0) or _INTEGER_OVERFLOW)
-        return [unknown] * len([*specs.specs, *specs.tables])
+        return [unknown] * len(specs.every)
     overflow = overflow and not budget.spent(0)
     if overflow:  # Only a witness is still worth looking for.
-        budget = replace(budget, boxes=min(budget.boxes, _GLANCE))
+        budget = replace(budget, boxes=min(budget.boxes, _FIRST_PASS))
     findings = _Searches(network, specs, arithmetic, engine, how).all(budget, first)
     if overflow:
         return [
@@ -74,8 +73,8 @@ class _Searches:
         if len(groups) > 1 and not budget.survey:  # So that no hard spec hides a plain violation.
             for group in groups:
                 if not budget.spent(0):
-                    glance = self.one(group, replace(budget, boxes=_GLANCE, executor=None))
-                    found.update(zip(group, glance, strict=True))
+                    first_pass = self.one(group, replace(budget, boxes=_FIRST_PASS, executor=None))
+                    found.update(zip(group, first_pass, strict=True))
             groups = [
                 group
                 for group in groups
@@ -84,33 +83,29 @@ class _Searches:
         if not budget.overtaken.is_set():
             found |= self._at_once(groups, budget)
         not_tried = Finding("unknown", 0.0, budget.spent(0))
-        return [found.get(k, not_tried) for k in range(len(self._every))]
-
-    @property
-    def _every(self) -> list[Spec | BoxTable]:
-        return [*self.specs.specs, *self.specs.tables]
+        return [found.get(k, not_tried) for k in range(len(self.specs.every))]
 
     def _groups(self, budget: Budget, first: Collection[int]) -> list[list[int]]:
-        every, groups, boxes = self._every, list[list[int]](), 0
+        every, groups, boxes = self.specs.every, list[list[int]](), 0
         apart = budget.executor is not None and is_binary(self.network)
         together: list[int] = []
         for k in sorted(range(len(every)), key=lambda position: position not in first):
             spec = every[k]
-            if apart or isinstance(spec, Monotonicity | Probability):
+            if apart or not spec.is_plain:
                 groups.append([k])
                 continue
             if not together or (budget.survey and boxes >= _MANY_BOXES):
                 groups.append(together := [])
                 boxes = 0
             together.append(k)
-            boxes += len(spec.when) if isinstance(spec, Reachability) else 0
+            boxes += len(spec.when)
         return groups
 
     def _at_once(self, groups: list[list[int]], budget: Budget) -> dict[int, Finding]:
         """Branch and bound shares out its own work, so it is led from here."""
-        every, found = self._every, dict[int, Finding]()
+        every, found = self.specs.every, dict[int, Finding]()
         branches = not (budget.survey or is_binary(self.network))
-        led = [g for g in groups if branches and isinstance(every[g[0]], Reachability | BoxTable)]
+        led = [g for g in groups if branches and every[g[0]].is_plain]
         if 1 in (len(groups), budget.threads) and not budget.executor:
             led = groups
         with Calls[list[int], list[Finding]](budget.executor, budget.threads) as calls:
@@ -133,17 +128,15 @@ class _Searches:
 
     def one(self, group: Sequence[int], budget: Budget) -> list[Finding]:
         problem = Problem(self.network, self.specs, self.arithmetic, budget.deadline)
-        specs = list(map(self._every.__getitem__, group))
-        if isinstance(specs[0], Monotonicity):
-            findings = [search_monotonicity(problem, specs[0], budget)]
-        elif isinstance(specs[0], Probability):
+        specs = list(map(self.specs.at, group))
+        if order := specs[0].order:
+            findings = [search_monotonicity(problem, specs[0].when[0], order, budget)]
+        elif specs[0].measure:
             findings = [search_probability(problem, specs[0], budget)]
         elif budget.survey and not is_binary(self.network):
-            plain = [spec for spec in specs if isinstance(spec, Reachability)]
-            findings = survey_reachability(problem, plain, budget)
+            findings = survey_reachability(problem, specs, budget)
         else:
-            both = [spec for spec in specs if isinstance(spec, Reachability | BoxTable)]
-            findings = search_with(self.engine, self.how, problem, both, budget)
+            findings = search_with(self.engine, self.how, problem, specs, budget)
         _signal(findings, budget)
         return findings
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.bundle import BY_SHARED_TREE, LEAF
+from ouroboros.bundles.writing import BY_SHARED_TREE, LEAF
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.problem import Problem, enclose
 from ouroboros.verify.regions import Regions
@@ -34,7 +34,7 @@ def search_shared_tree(problem: Problem, regions: Regions, budget: Budget) -> Fi
                 return Finding("unknown", 0.0, reason)
             part = cells[start : start + problem.batch]
             lines.append(problem.bounds.draw_lines(part.low, part.high, table.coefficients))
-        slope, constant, blame = map(np.concatenate, zip(*lines, strict=True))
+        slope, constant, scores = map(np.concatenate, zip(*lines, strict=True))
 
         low = np.maximum(regions.outer[0][box], cells.low[cell])
         high = np.minimum(regions.outer[1][box], cells.high[cell])
@@ -52,7 +52,7 @@ def search_shared_tree(problem: Problem, regions: Regions, budget: Budget) -> Fi
 
         going = np.unique(cell[failing])
         with np.errstate(all="ignore"):
-            gain = blame + 0.01 * np.abs(slope).sum(axis=1) * (cells.high - cells.low)
+            gain = scores + 0.01 * np.abs(slope).sum(axis=1) * (cells.high - cells.low)
         axis = problem.choose_axes(cells, gain, scale, problem.integer)
         if (axis[going] < 0).any():
             return None

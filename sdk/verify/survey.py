@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.spec import Reachability
+from ouroboros.specs.form import Spec
 from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Counterexample, Finding, Leaves
 from ouroboros.verify.problem import Problem, enclose
@@ -18,14 +18,12 @@ from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
 
-def survey_reachability(
-    problem: Problem, specs: Sequence[Reachability], budget: Budget
-) -> list[Finding]:
+def survey_reachability(problem: Problem, specs: Sequence[Spec], budget: Budget) -> list[Finding]:
     return _Survey(problem, specs, budget).run()
 
 
 class _Survey:
-    def __init__(self, problem: Problem, specs: Sequence[Reachability], budget: Budget) -> None:
+    def __init__(self, problem: Problem, specs: Sequence[Spec], budget: Budget) -> None:
         self._problem, self._budget = problem, budget
         self._whens = [box for spec in specs for box in spec.when]
         self._counts = np.array([len(spec.when) for spec in specs])
@@ -67,7 +65,7 @@ class _Survey:
             return
         self._look_for_witnesses(boxes[~proved], sets[~proved], bounded.slope[~proved])
         with np.errstate(all="ignore"):
-            gain = bounded.blame + 0.01 * np.abs(bounded.slope) * (boxes.high - boxes.low)
+            gain = bounded.scores + 0.01 * np.abs(bounded.slope) * (boxes.high - boxes.low)
         scale = self._roots.high[boxes.root] - self._roots.low[boxes.root]
         boxes = replace(boxes, axis=problem.choose_axes(boxes, gain, scale, problem.integer))
         stuck = (boxes.axis < 0) | hopeless(problem, table, boxes.low, boxes.high, sets, bounded)

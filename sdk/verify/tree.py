@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, Indices
-from ouroboros.bundle import BY_TREE, LEAF, SKIPPED_LEAF, Proof
+from ouroboros.bundles.writing import BY_TREE, LEAF, SKIPPED_LEAF, Proof
 
 MAX_DEPTH = 512  # The checker's limit.
 

@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ouroboros.bundle import COURSE
-from ouroboros.comparison import compare
-from ouroboros.deviation import covering
+from ouroboros.bundles.model import Model, check_within, load
+from ouroboros.bundles.writing import COURSE
 from ouroboros.errors import InputError, Rejected, choice
 from ouroboros.files import PathLike
 from ouroboros.formats.networks import about, load_source
-from ouroboros.integers import AnyNetwork, IntegerNetwork
-from ouroboros.model import Model, check_within, load
-from ouroboros.names import confirm_same_names
-from ouroboros.network import Network
-from ouroboros.ranges import ends_of
-from ouroboros.source import CONVERTED, Source
-from ouroboros.spec import SpecSet
-from ouroboros.tolerance import with_tolerances
+from ouroboros.graph.comparison import compare
+from ouroboros.graph.deviation import covering
+from ouroboros.graph.integers import AnyNetwork, IntegerNetwork
+from ouroboros.graph.network import Network
+from ouroboros.graph.source import CONVERTED, Source
+from ouroboros.graph.tolerance import with_tolerances
+from ouroboros.specs.names import confirm_same_names
+from ouroboros.specs.ranges import ends_of
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import ENGINES
 from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
 from ouroboros.verify.polyzono.abstraction import Refinement

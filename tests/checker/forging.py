@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from ouroboros import Layer, Network, Reachability, SpecSet
-from ouroboros.box_table import BoxTable
-from ouroboros.bundle import BY_TREE, LEAF, Proof, encode, pack
-from ouroboros.claims import as_clauses
-from ouroboros.integers import IntegerLayer, IntegerNetwork
-from ouroboros.spec_text import to_text
+from ouroboros.bundles.writing import BY_TREE, LEAF, Proof, encode, pack
+from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
+from ouroboros.specs.claims import as_clauses
+from ouroboros.specs.kinds import BoxTable
+from ouroboros.specs.text import to_text
 from ouroboros.verify import verify
 
 _TYPES = {"F64": "<f8", "F32": "<f4", "I64": "<i8", "I32": "<i4", "U8": "|u1"}
@@ -38,6 +38,19 @@ def random_network(random: np.random.Generator, widths, activation="relu") -> Ne
         for k, (inputs, outputs) in enumerate(pairwise(widths))
     ]
     return Network(layers, random.normal(size=widths[0]))
+
+
+def random_graph(random: np.random.Generator, widths, activation="relu") -> Network:
+    """Each node reads most of the one before it, and about half of the other values."""
+    chain, nodes = random_network(random, widths, activation), []
+    for k, node in enumerate(chain.layers):
+        chances = np.r_[np.full(sum(widths[:k]), 0.5), np.full(widths[k], 0.85)]
+        read = np.union1d(np.flatnonzero(random.random(len(chances)) < chances), len(chances) - 1)
+        runs = np.split(read, np.flatnonzero(np.diff(read) > 1) + 1)
+        weight = random.normal(size=(len(node.bias), len(read))) / np.sqrt(len(read))
+        sources = [(run[0], len(run)) for run in runs]
+        nodes.append(Layer(weight, node.bias, node.activation, node.parameters, sources))
+    return Network(nodes, chain.centre)
 
 
 def integer_network(domain, layers, bits=0, shifts=0, centre=0, output_bits=0) -> IntegerNetwork:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ouroboros
-from ouroboros.spec_text import to_text
+from ouroboros.specs.text import to_text
 
 STATUSES = {
     0: "accepted",

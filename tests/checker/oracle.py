@@ -49,14 +49,15 @@ def _network(found: dict) -> Network:
             found[f"layer.{k}.bias"],
             layer["activation"],
             found.get(f"layer.{k}.activation", ()),
+            layer.get("sources", ()),
         )
-        for k, layer in enumerate(json.loads(found["layers"]))
+        for k, layer in enumerate(json.loads(found["graph"]))
     ]
     return Network(layers, found["centre"])
 
 
 def integer_outputs(found: dict, rows):
-    """As docs/integers.md says, in unbounded integers. What would overflow is infinite."""
+    """As docs/guide/integers.md says, in unbounded integers. What would overflow is infinite."""
     whole = [each["integer"] for each in json.loads(found["spec"])["inputs"]]
     rows = np.where(whole, rows, np.asarray(rows, np.float32)).tolist()
     big = {name: part.astype(object) for name, part in found.items() if not isinstance(part, str)}
@@ -64,7 +65,7 @@ def integer_outputs(found: dict, rows):
     fixed = (exact * 2 ** big["input.bits"] + Fraction(1, 2)) // 1
     values = (fixed - big["centre"]) >> big["input.shift"]
     overflow = False
-    for k, layer in enumerate(json.loads(found["layers"])):
+    for k, layer in enumerate(json.loads(found["graph"])):
         weight, bias = big[f"layer.{k}.weight"], big[f"layer.{k}.bias"]
         overflow |= (abs(values) @ abs(weight.T) + abs(bias)).max() >= 2**63
         values = (values @ weight.T + bias) >> big["layer.shift"][k]

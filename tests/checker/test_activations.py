@@ -8,7 +8,7 @@ from checker.forging import ACTIVATIONS, claimed, edited, proved, random_network
 from checker.oracle import failure
 
 from ouroboros import Layer, Monotonicity, Network, Probability, Range, Reachability, SpecSet
-from ouroboros.bundle import BY_SIGNS, LEAF, SKIPPED_LEAF
+from ouroboros.bundles.writing import BY_SIGNS, LEAF, SKIPPED_LEAF
 
 BENT = ["leaky-relu", "clip"]
 SMOOTH = ["sigmoid", "tanh"]
@@ -37,8 +37,8 @@ def test_unusable_parameters(checker, activation, parameters):
 def test_missing_or_spare_parameters(checker, activation):
     file = claimed(alone(activation), over([0, 1], Reachability("y <= 9")))
     checker.rejects(edited(file, {"layer.0.activation": [0.1, 0.2, 0.3]}), "format", "length")
-    for change in [{"layer.0.activation": None}, {"layers": '[{"activation":"relu"}]'}]:
-        checker.rejects(edited(file, change), "format", "layer.0.activation")
+    for change in [{"layer.0.activation": None}, {"graph": '[{"op":"dense","activation":"relu"}]'}]:
+        checker.rejects(edited(file, change), "format", "wrong length")
 
 
 def test_the_rounding_of_a_leak_counts(checker):

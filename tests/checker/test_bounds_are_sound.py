@@ -19,8 +19,8 @@ from ouroboros import (
     Reachability,
     SpecSet,
 )
-from ouroboros.bundle import LEAF, SKIPPED_LEAF
-from ouroboros.decimals import EXACT
+from ouroboros.bundles.writing import LEAF, SKIPPED_LEAF
+from ouroboros.specs.decimals import EXACT
 
 LEAST_NORMAL = np.float32(2**-126)
 

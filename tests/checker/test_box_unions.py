@@ -9,7 +9,7 @@ from checker.forging import claimed, linear, table
 
 import ouroboros
 from ouroboros import InputError, Range, Reachability, SpecSet
-from ouroboros.bundle import LEAF
+from ouroboros.bundles.writing import LEAF
 
 DOMAIN, NAN, FRACTION = 12, 13, 14
 SAME = linear(np.eye(2))  # Its outputs show the row that the guard let through.

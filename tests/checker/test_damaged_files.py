@@ -90,8 +90,8 @@ def test_an_oversized_file_or_header(tmp_path, size, words):
 
 
 def test_a_later_version_whatever_else_it_holds(checker, file):
-    later = edited(file, {"version": "2", "proof.nodes": None, "novelty": "?"})
-    checker.rejects(later, "version", "format version '2'")
+    later = edited(file, {"version": "3", "proof.nodes": None, "novelty": "?"})
+    checker.rejects(later, "version", "format version '3'")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
@@ -116,10 +116,22 @@ BAD_PARTS = {
     "no spec": ({"spec": None}, "lacks 'spec'"),
     "unknown metadata": ({"extra": ""}, "unknown metadata 'extra'"),
     "unknown arithmetic": ({"arithmetic": "float16"}, "unknown arithmetic 'float16'"),
-    "unknown activation": ({"layers": '[{"activation":"magic"}]'}, "unknown activation 'magic'"),
-    "no layer": ({"layers": "[]"}, "has no layer"),
-    "layers not JSON": ({"layers": "relu"}, "the list of layers, byte 0"),
-    "unlisted layer": ({"layers": '[{"activation":"relu"}]'}, "unknown tensor 'layer.1.bias'"),
+    "unknown activation": (
+        {"graph": '[{"op":"dense","activation":"magic"}]'},
+        "unknown activation 'magic'",
+    ),
+    "unknown operator": ({"graph": '[{"op":"fold"}]'}, "unknown operator 'fold'"),
+    "a graph in format 1": ({"version": "1"}, "unknown metadata 'graph'"),
+    "a format 1 name that ends its quotes": (
+        {"version": "1", "graph": None, "layers": r'[{"activation":"relu\"},{\"op"}]'},
+        "unknown activation",
+    ),
+    "no layer": ({"graph": "[]"}, "has no layer"),
+    "layers not JSON": ({"graph": "relu"}, "the graph, byte 0"),
+    "unlisted layer": (
+        {"graph": '[{"op":"dense","activation":"relu"}]'},
+        "unknown tensor 'layer.1.bias'",
+    ),
     "missing weights": ({"layer.1.weight": None}, "'layer.1.weight' is missing"),
     "missing proof": ({"proof.nodes": None}, "'proof.nodes' is missing"),
     "wrong type": ({"centre": np.zeros(2)}, "'centre' must be F32"),
@@ -216,7 +228,7 @@ def test_too_many_layers(checker):
     deepest = claimed(Network([*linear([[1, 1]]).layers, *[Layer([[1]], [0])] * 63]), SPECS)
     checker.accepts(deepest)
     one_more = {"layer.64.weight": zeros(1, 1), "layer.64.bias": zeros(1)}
-    one_more["layers"] = json.dumps([{"activation": "linear"}] * 65)
+    one_more["graph"] = json.dumps([{"op": "dense", "activation": "linear"}] * 65)
     checker.rejects(edited(deepest, one_more), "limit", "more than 64 layers")
 
 

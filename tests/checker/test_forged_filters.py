@@ -1,5 +1,6 @@
 """Filters with a right digest and wrong contents. Whatever is accepted must be true."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -57,13 +58,15 @@ def test_requirements(checker):
     checker.accepts(FILE, keys=ROWS, require=replaced(own, '"fpr":0.01', '"fpr":0.02') + "\n")
     checker.accepts(bytes(build_filter(ROWS, hidden=())), keys=ROWS, require=own)
     for old, new, words in [
-        ('"fpr":0.01', '"fpr":0.009', "higher rate"),
-        ('"near_fpr":1', '"near_fpr":0.5', "higher rate near keys"),
-        ("19.75", "19.5", "another distribution"),
+        ('"fpr":0.01', '"fpr":0.009', "fpr is 0.01, above"),
+        ('"near_fpr":1', '"near_fpr":0.5', "near_fpr is 1, above"),
+        ("19.75", "19.5", "other queries"),
         ('"x0"', '"y"', "other names"),
     ]:
         checker.rejects(FILE, "requirement", words, keys=ROWS, require=replaced(own, old, new))
-    checker.rejects(FILE, "argument", "not a filter's", keys=ROWS, require="{}")
+    checker.accepts(FILE, keys=ROWS, require=json.dumps(json.loads(own), indent=1))
+    for text in ["{}", '{"kind":"index","epsilon":1}', own[:-1], own + "}", own[:-2] + '"1"}']:
+        checker.rejects(FILE, "argument", "the required spec", keys=ROWS, require=text)
 
 
 def around(network, arithmetic="float32"):

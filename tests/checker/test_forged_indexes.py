@@ -48,7 +48,7 @@ def test_an_index_is_no_model_and_meets_requirements(checker):
     checker.rejects(FILE, "format", "index")
     checker.accepts(FILE, keys=KEYS, require='{"kind":"index","epsilon":2}\n')
     stricter = '{"kind":"index","epsilon":1}'
-    checker.rejects(FILE, "requirement", "larger epsilon", keys=KEYS, require=stricter)
+    checker.rejects(FILE, "requirement", "epsilon is 2, above", keys=KEYS, require=stricter)
     checker.rejects(FILE, "argument", "position 1 ", keys=np.r_[KEYS[-1:], KEYS[:-1]])
 
 

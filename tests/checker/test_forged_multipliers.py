@@ -6,7 +6,7 @@ from binary_nets import binary_net, reachable
 from checker.forging import claimed, edited, linear, parts, proved, reworded
 
 from ouroboros import Ball, Layer, Monotonicity, Network, Reachability, SpecSet
-from ouroboros.bundle import BY_MULTIPLIERS, BY_SIGNS, BY_TREE, LEAF, SKIPPED_LEAF
+from ouroboros.bundles.writing import BY_MULTIPLIERS, BY_SIGNS, BY_TREE, LEAF, SKIPPED_LEAF
 from ouroboros.verify.binary import low_rank
 from ouroboros.verify.binary.region import Reducer, Sphere
 from ouroboros.verify.outcome import Budget
@@ -91,7 +91,7 @@ def test_only_binary_shapes_are_read(checker):
         {"layer.1.bias": [1e-40, 0]},
         {"layer.0.activation": [0.5]},
         {"layer.0.activation": None},
-        {"layers": parts(file)["layers"].replace("linear", "relu")},
+        {"graph": parts(file)["graph"].replace("linear", "relu")},
     ):
         assert checker.verdict(edited(file, change)).status == "format", change
 

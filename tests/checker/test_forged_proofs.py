@@ -16,7 +16,7 @@ from ouroboros import (
     Reachability,
     SpecSet,
 )
-from ouroboros.bundle import BY_SIGNS, BY_TREE, LEAF, SKIPPED_LEAF
+from ouroboros.bundles.writing import BY_SIGNS, BY_TREE, LEAF, SKIPPED_LEAF
 
 UNPROVED = "the bounds over the leaf do not prove the claim"
 FALLS = "exceed the stated tolerance"
@@ -64,7 +64,9 @@ def test_a_changed_centre(checker):
 
 def test_a_changed_activation(checker):
     file = proved(Network([Layer([[1]], [0], "relu")]), over([-1, 1], Reachability("y >= 0")))
-    checker.rejects(edited(file, {"layers": '[{"activation":"linear"}]'}), "proof", UNPROVED)
+    checker.rejects(
+        edited(file, {"graph": '[{"op":"dense","activation":"linear"}]'}), "proof", UNPROVED
+    )
 
 
 def test_a_dropped_leaf(checker, searched):

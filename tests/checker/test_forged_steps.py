@@ -25,8 +25,8 @@ from ouroboros import (
     Rejected,
     SpecSet,
 )
-from ouroboros.bundle import BY_SHARED_TREE, BY_TREE, LEAF, SKIPPED_LEAF, Proof, encode
-from ouroboros.model import check_within
+from ouroboros.bundles.model import check_within
+from ouroboros.bundles.writing import BY_SHARED_TREE, BY_TREE, LEAF, SKIPPED_LEAF, Proof, encode
 
 UNPROVED = "the bounds over the leaf do not prove the claim"
 SAME = linear([[1]])
@@ -60,9 +60,10 @@ MALFORMED = {
     "a split with one part": ([REFRESH, SPLIT_NEURON, 0, LEAF], [0], [], "cut short"),
     "a NaN cut": ([REFRESH, SPLIT_NEURON, 0, LEAF, LEAF], [np.nan], [], "cut is outside"),
     "a huge cut": ([REFRESH, SPLIT_NEURON, 0, LEAF, LEAF], [-(2.0**128)], [], "cut is outside"),
-    "too many hints": ([REFRESH, HINTED_LEAF, 4], [], [], "more hints than neurons"),
+    "too many hints": ([REFRESH, HINTED_LEAF, 7], [], [], "more hints than neurons"),
     "a negative count": ([REFRESH, HINTED_LEAF, -1], [], [], "more hints than neurons"),
     "a hint past the last": ([REFRESH, HINTED_LEAF, 1, 3, 0], [], [0], "hint names no neuron"),
+    "a slope past the last": ([REFRESH, HINTED_LEAF, 1, -4, 0], [], [0], "hint names no neuron"),
     "a missing hint": ([REFRESH, HINTED_LEAF, 1, 0, 0], [], [], "lacks its hints"),
     "an infinite hint": ([REFRESH, TIGHTEN, 0, 1, 0, LEAF], [], [np.inf], "not finite"),
     "a NaN hint": ([REFRESH, HINTED_LEAF, 1, 0, 0], [], [np.nan], "not finite"),
@@ -150,8 +151,9 @@ def many_neurons(pairs):
 
 
 def test_the_bounds_kept_along_a_path_are_limited(checker):
-    nodes = [REFRESH, *[CASE, 0] * 300, LEAF]
-    file = claimed(many_neurons(4), over(Reachability("y <= 2")), nodes)
+    network, specs = many_neurons(4), over(Reachability("y <= 2"))
+    checker.accepts(claimed(network, specs, [REFRESH, *[CASE, 0] * 300, LEAF]))  # They are shared.
+    file = claimed(network, specs, [*[REFRESH, CASE, 0] * 300, LEAF])
     checker.rejects(file, "limit", "too much memory")
 
 

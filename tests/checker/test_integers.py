@@ -18,7 +18,7 @@ from checker.forging import (
 from checker.oracle import failure, integer_outputs
 
 from ouroboros import InputError, Monotonicity, Probability, Range, Reachability, SpecSet, load
-from ouroboros.bundle import BY_SIGNS, LEAF
+from ouroboros.bundles.writing import BY_SIGNS, LEAF
 from ouroboros.verify import verify
 
 WHOLE = {"a": Range(-6, 6, integer=True), "b": Range(-6, 6, integer=True)}
@@ -237,7 +237,7 @@ def test_a_required_domain_narrows_the_guard(checker):
         ({"arithmetic": "float32"}, "format", "centre"),
         (
             {
-                "layers": '[{"activation":"leaky-relu"},{"activation":"linear"}]',
+                "graph": '[{"op":"dense","activation":"leaky-relu"},{"op":"dense","activation":"linear"}]',
                 "layer.0.activation": np.array([0.5], np.float32),
             },
             "format",

@@ -21,7 +21,7 @@ from ouroboros import (
     SpecSet,
     load,
 )
-from ouroboros.bundle import LEAF, SKIPPED_LEAF
+from ouroboros.bundles.writing import LEAF, SKIPPED_LEAF
 
 MUTANTS = 400
 WHOLE = Range(-3, 3, integer=True)

@@ -15,13 +15,14 @@ from checker.forging import (
     edited,
     parts,
     proved,
+    random_graph,
     random_network,
     table,
 )
 from checker.oracle import failure
 
 from ouroboros import Range, Reachability, SpecSet
-from ouroboros.bundle import BY_SHARED_TREE, LEAF
+from ouroboros.bundles.writing import BY_SHARED_TREE, LEAF
 
 
 def whole_inputs(reach):
@@ -88,7 +89,7 @@ class Forger:
 
     def _add_hints(self):
         count = self._random.integers(3)
-        self.nodes += [count, *self._random.integers(self._neurons, size=count)]
+        self.nodes += [count, *self._random.integers(-self._neurons, self._neurons, size=count)]
         scale = self._random.choice([1e-42, 0.1, 0.3, 1, 1e37])
         self.hints += list(self._random.normal(size=count) * scale)
 
@@ -97,7 +98,9 @@ class Forger:
 def test_random_steps_prove_nothing_false(checker, activation):
     random, box, count = np.random.default_rng(1), [(-2, 2)] * 2, 0
     for trial in range(120):
-        network = random_network(random, [2, *[3] * (1 + trial % 3), 1], activation)
+        network = [random_network, random_graph][trial % 2](
+            random, [2, *[3] * (1 + trial % 3), 1], activation
+        )
         low, high = extremes(network, box)
         for lower, upper in [(-0.02, 9), (9, -0.02), (0.3, 0.3)]:
             then = between(low - lower * (high - low), high + upper * (high - low))
@@ -130,8 +133,8 @@ def mutated(random, file):
 @pytest.mark.parametrize("engine", ["inputs", "neurons"])
 def test_mutated_certificates_prove_nothing_false(checker, engine, activation):
     random, steps, count = np.random.default_rng(2), set(), 0
-    for _ in range(3):
-        network = random_network(random, [2, 5, 5, 1], activation)
+    for make in (random_network, random_graph, random_network, random_graph):
+        network = make(random, [2, 5, 5, 1], activation)
         low, high = extremes(network, [(-4, 4)] * 2)
         margin = 0.05 * (high - low)
         true, *false = (

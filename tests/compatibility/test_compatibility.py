@@ -8,7 +8,7 @@ import pytest
 from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS
 
 import ouroboros
-from ouroboros.spec_text import to_text
+from ouroboros.specs.text import to_text
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "expected.json").read_text())

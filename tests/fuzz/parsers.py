@@ -17,11 +17,11 @@ import atheris
 from fuzz.seeds import EDGES
 
 from ouroboros import InputError, Reachability, SpecSet, load_spec, load_task
-from ouroboros.expressions import named, parse, parse_margins
 from ouroboros.formats.nnet import read_nnet, write_nnet
-from ouroboros.formats.vnnlib import read_plainly
-from ouroboros.formats.vnnlib_syntax import without_remarks
-from ouroboros.spec_text import from_text, to_text
+from ouroboros.formats.vnnlib.reader import read_plainly
+from ouroboros.formats.vnnlib.syntax import without_remarks
+from ouroboros.specs.expressions import named, parse, parse_margins
+from ouroboros.specs.text import from_text, to_text
 
 SCOPE = {name: named(name) for name in "abxy"}
 

@@ -34,7 +34,7 @@ _EXPRESSIONS = [
 def _specs():
     blocks = {
         page: re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-        for page in ("README.md", "docs/tasks.md", "docs/binary.md")
+        for page in ("README.md", "docs/reference/tasks.md", "docs/guide/binary.md")
     }
     return ["".join(each) for each in blocks.values()]
 

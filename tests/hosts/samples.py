@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ouroboros import Layer, Network, Range, Reachability, SpecSet
-from ouroboros.integers import IntegerLayer, IntegerNetwork
+from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
 from ouroboros.verify import verify
 
 INPUTS = {"load": (0, 1), "depth": Range(0, 16, integer=True), "größe": (-1, 1)}

@@ -172,7 +172,9 @@ def test_it_installs_alone_and_runs_the_example(tmp_path, monkeypatch):
     pip = [sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--no-compile"]
     run(*pip, "-c", ROOT / "constraints.txt", ROOT / "bindings/cffi")
 
-    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/bindings.md").read_text(), re.S)[0]
+    example = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/bindings.md").read_text(), re.S
+    )[0]
     printed = run("env/bin/python", "-c", example, OURO_LIBRARY=installation.shared_library())
     assert printed.splitlines()[-1] == str(answer)
     with pytest.raises(AssertionError, match="Set OURO_LIBRARY"):

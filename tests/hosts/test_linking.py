@@ -18,7 +18,7 @@ from ouroboros import installation
 from ouroboros.cli import main
 
 ROOT = Path(__file__).parents[2]
-HEADERS = [*ROOT.glob("runtime/cpp/include/*"), *ROOT.glob("integrations/*/include/ouroboros*")]
+HEADERS = list(ROOT.glob("runtime/cpp/include/*"))
 OUTSIDE = Path(__file__).with_name("outside")
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 CC, CXX = (shlex.split(os.environ.get(*each)) for each in [("CC", "cc"), ("CXX", "c++")])
@@ -172,7 +172,9 @@ def test_flags_pass_through_a_shell(static, samples, tmp_path, capsys, monkeypat
 
 @pytest.mark.parametrize("language", ["c", "cpp"])
 def test_the_example_of_swapping(language, samples, tmp_path, capsys, monkeypatch):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/swapping.md").read_text(), re.S)
+    (code,) = re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "docs/guide/swapping.md").read_text(), re.S
+    )
     source = tmp_path / f"example.{language}"
     source.write_text(code)
     compiler = [*CC, "-std=c99"] if language == "c" else [*CXX, "-std=c++17"]

@@ -109,7 +109,7 @@ reason(call) = refusal(call).reason
     end
 
     @testset "the example in the docs" begin
-        page = read(joinpath(@__DIR__, "../../../docs/bindings.md"), String)
+        page = read(joinpath(@__DIR__, "../../../docs/reference/bindings.md"), String)
         answer = cd(mktempdir()) do
             cp(sample("first"), "model.ouro")
             cp(sample("second"), "next.ouro")

@@ -11,6 +11,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from ouroboros.installation import prefix
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 WORK = ROOT / "build" / "kernel"
@@ -40,7 +42,7 @@ def _run(*command: object, cwd: Path = WORK, given: str | None = None) -> str:
 def build_tool() -> Path:
     folder = WORK / "tool"
     folder.mkdir(parents=True, exist_ok=True)
-    _run("cmake", "-S", HERE.parent, "-B", folder, "-DOURO_WERROR=ON", "-DOURO_CUDA=OFF")
+    _run("cmake", "-S", HERE.parent, "-B", folder, "-DOURO_WERROR=ON", f"-DOURO_PREFIX={prefix()}")
     _run("cmake", "--build", folder)
     return folder / "ouro-linnos"
 

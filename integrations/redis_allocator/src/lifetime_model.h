@@ -1,4 +1,5 @@
-// A checked bundle, tied to the addresses of this process. docs/allocator.md has its names.
+// A checked bundle, tied to the addresses of this process. docs/applications/allocator.md has its
+// names.
 #pragma once
 
 #include <array>

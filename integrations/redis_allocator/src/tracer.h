@@ -1,5 +1,6 @@
-// Writes the stack, size, birth and death of a sample of the objects. docs/allocator.md has the
-// format. Every method but `may_follow` and `draws` allocates.
+// Writes the stack, size, birth and death of a sample of the objects.
+// docs/applications/allocator.md has the format. Every method but `may_follow` and `draws`
+// allocates.
 #pragma once
 
 #include <array>

@@ -11,9 +11,7 @@ foreach(library ${cxx_libraries})
 endforeach()
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-foreach(name ${ouro_integration_names})
-  install(DIRECTORY "${ouro_integration_root}/${name}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-endforeach()
+install(TARGETS ouro-check)
 install(TARGETS ouroboros ouroboros_shared EXPORT ouroboros
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 

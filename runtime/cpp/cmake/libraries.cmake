@@ -1,6 +1,8 @@
 # The static and the shared library, from the same objects.
-add_library(ouroboros STATIC $<TARGET_OBJECTS:ouro_objects>)
-add_library(ouroboros_shared SHARED $<TARGET_OBJECTS:ouro_objects>)
+set(objects
+  $<TARGET_OBJECTS:ouro_checker> $<TARGET_OBJECTS:ouro_inference> $<TARGET_OBJECTS:ouro_structures>)
+add_library(ouroboros STATIC ${objects})
+add_library(ouroboros_shared SHARED ${objects})
 add_library(ouroboros::ouroboros ALIAS ouroboros)
 add_library(ouroboros::shared ALIAS ouroboros_shared)
 

@@ -31,16 +31,22 @@ OURO_API ouro_status ouro_parts_finish(const ouro_parts* parts, ouro_error* erro
 
 OURO_API void ouro_parts_free(ouro_parts* parts);
 
+/* Fails unless what is `proved` implies what is `required`, which may be null. Both are JSON
+ * objects with the same keys in the same order. A number there is a most, and a proved null stands
+ * for anything. Other values must be equal. */
+OURO_API ouro_status ouro_parts_require(const char* proved, const char* required,
+                                        ouro_error* error);
+
 /* The checked weights of a model that such a bundle holds. They live as long as the model. */
 typedef struct ouro_layer {
   size_t inputs, outputs;
   const float* weight; /* outputs * inputs, neuron after neuron. */
   const float* bias;
-  /* "linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh" or "sign". */
-  const char* activation;
+  const char* activation; /* Such as "relu". */
 } ouro_layer;
 
-/* Past the last layer, or unless the arithmetic is "float32": OURO_ERROR_ARGUMENT, and null. */
+/* Past the last layer, or unless the model is a chain of layers in "float32": OURO_ERROR_ARGUMENT,
+ * and null. */
 OURO_API ouro_status ouro_layer_of(const ouro_model* model, size_t index, ouro_layer* layer);
 OURO_API const float* ouro_centre_of(const ouro_model* model);
 

@@ -22,11 +22,11 @@ BoxUnion::BoxUnion(const SpecSet& set, bool clamp, Work& work)
   }
   std::vector<Side> all;
   for (const Spec& spec : set.specs) {
-    if (spec.boxes.size() > (kMaxSides - all.size()) / inputs_) {
+    if (spec.region.boxes.size() > (kMaxSides - all.size()) / inputs_) {
       throw Error(OURO_ERROR_LIMIT, "the domain's boxes times its inputs are more than 2^24");
     }
-    work.spend(256 * spec.boxes.size() * inputs_);
-    for (const When& when : spec.boxes) {
+    work.spend(256 * spec.region.boxes.size() * inputs_);
+    for (const When& when : spec.region.boxes) {
       const auto box = all.insert(all.end(), domain.begin(), domain.end());
       for (const Narrowing& named : when) {
         const auto [low, high] = admitted(named.range);

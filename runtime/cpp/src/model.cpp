@@ -1,22 +1,14 @@
 #include "model.h"
 
-#include <cerrno>
-#include <cstdio>
 #include <memory>
-#include <optional>
-#include <system_error>
 #include <utility>
 
 #include "check/box.h"
-#include "check/check.h"
 #include "check/rounding.h"
 #include "error.h"
 
 namespace ouro {
 namespace {
-
-constexpr std::uint64_t kDefaultWorkLimit = 100'000'000'000;
-constexpr std::uint64_t kDefaultMaxBytes = std::uint64_t{1} << 30;
 
 Guard guard_of(const SpecSet& set, bool clamp) {
   Guard guard;
@@ -34,7 +26,6 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
   const Bundle& bundle = model.bundle;
   const bool clamp = options.clamp != 0;
   if (bundle.integers) {
-    confirm_integer_domain(*bundle.integers, served, OURO_ERROR_REQUIREMENT);
     model.integers = std::make_unique<IntegerEngine>(bundle, served, clamp, options.threads);
     return;
   }
@@ -45,68 +36,29 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
   model.backend = open_backend({bundle.network, guard, engine, model.boxes}, options);
 }
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-};
+// Null unless only the native back end runs the model.
+const char* native_only(const Bundle& bundle) {
+  if (bundle.integers) return "an integer model";
+  if (bundle.network.is_binary()) return "a binary model";
+  return bundle.network.is_chain() ? nullptr : "a model with skip connections";
+}
 
 }  // namespace
 
-void confirm_size(std::uint64_t size, const ouro_options& options) {
-  const std::uint64_t limit = options.max_bytes != 0 ? options.max_bytes : kDefaultMaxBytes;
-  if (size > limit) {
-    throw Error(OURO_ERROR_LIMIT,
-                "the file is larger than the limit of " + std::to_string(limit) + " bytes");
-  }
-}
-
-std::string read_file(const char* path, const ouro_options& options) {
-  const auto unreadable = [&] {
-    const std::string reason = std::generic_category().message(errno);
-    return Error(OURO_ERROR_IO, "cannot read " + std::string(path) + ": " + reason);
-  };
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path, "rb"));
-  if (!file) throw unreadable();
-  std::string bytes, block(std::size_t{1} << 16, '\0');
-  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
-    confirm_size(bytes.size() + size, options);
-    bytes.append(block, 0, size);
-    // A file that can tell its size is refused before the rest is read.
-    if (bytes.size() == block.size() && std::fseek(file.get(), 0, SEEK_END) == 0) {
-      const long end = std::ftell(file.get());
-      if (end > 0) confirm_size(static_cast<std::uint64_t>(end), options);
-      if (std::fseek(file.get(), static_cast<long>(size), SEEK_SET) != 0) throw unreadable();
-    }
-  }
-  if (std::ferror(file.get()) != 0) throw unreadable();
-  return bytes;
-}
-
 ouro_model load_model(std::string_view file, const ouro_options& options) {
   const DefaultFloatMode mode;
-  std::optional<SpecSet> required;
-  if (options.require != nullptr) {
-    required = read_specs(options.require, "the required spec", OURO_ERROR_ARGUMENT);
-  }
-  confirm_size(file.size(), options);
   const BackendKind backend = backend_kind(options);
+  Offer offer(file, options);
+  if (const char* what = native_only(offer.bundle); what && backend != BackendKind::kNative) {
+    throw Error(OURO_ERROR_UNSUPPORTED, std::string(what) + " runs on the back end 'native' only");
+  }
   ouro_model model;
-  Bundle& bundle = model.bundle = read_bundle(file);
-  if (bundle.arithmetic == Arithmetic::kReal && options.allow_real == 0) {
-    throw Error(OURO_ERROR_ARITHMETIC,
-                "the proof is over the real numbers and ignores rounding: verify the model in "
-                "float32, or opt in with allow_real (--allow-real)");
-  }
-  if ((bundle.integers || bundle.network.is_binary()) && backend != BackendKind::kNative) {
-    throw Error(OURO_ERROR_UNSUPPORTED, std::string(bundle.integers ? "an integer" : "a binary") +
-                                            " model runs on the back end 'native' only");
-  }
-  Work work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit);
-  if (required) check_requirement(bundle.specs, *required, work);
-  model.proved = check_certificate(bundle, backend == BackendKind::kAnyOrder, work);
-  bundle.certificate = {};  // Often most of the file, and of no more use.
+  model.proved = offer.check(backend == BackendKind::kAnyOrder);
+  model.bundle = std::move(offer.bundle);
+  model.bundle.certificate = {};  // Often most of the file, and of no more use.
   // The required specs say nothing of the rest of a larger domain, so the guard keeps it out.
-  start(model, required ? *required : bundle.specs, options, work);
-  model.work = work.spent();
+  start(model, offer.required ? *offer.required : model.bundle.specs, options, offer.work);
+  model.work = offer.work.spent();
   return model;
 }
 

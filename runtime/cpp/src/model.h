@@ -11,6 +11,7 @@
 #include "backend/backend.h"
 #include "box_union.h"
 #include "bundle/bundle.h"
+#include "check/loading.h"
 #include "infer/engine.h"
 #include "integer/engine.h"
 #include "ouroboros.h"
@@ -35,9 +36,6 @@ struct ouro_model {
 
 namespace ouro {
 
-// Fields of `options` that are zero take their defaults.
-void confirm_size(std::uint64_t size, const ouro_options& options);
-std::string read_file(const char* path, const ouro_options& options);
 ouro_model load_model(std::string_view file, const ouro_options& options);
 
 }  // namespace ouro

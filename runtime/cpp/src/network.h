@@ -1,32 +1,37 @@
 // The weights that the checker proves things about and that the kernels run.
+//
+// A network is a list of nodes over one numbering of values: the inputs come first, and then the
+// outputs of each node in turn. A node reads only values that come before its own.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <vector>
 
+#include "listed/curves.h"
+
 namespace ouro {
 
-constexpr std::size_t kMaxWidth = 4096;  // Of any layer, and of the input.
-constexpr std::size_t kMaxLayers = 64;
+constexpr std::size_t kMaxWidth = 4096;  // Of the input, and of what any node reads or gives.
+constexpr std::size_t kMaxNodes = 64;
 
-enum class Activation { kLinear, kRelu, kLeakyRelu, kClip, kSigmoid, kTanh, kSign };
-inline constexpr const char* kActivationNames[] = {"linear",  "relu", "leaky-relu", "clip",
-                                                   "sigmoid", "tanh", "sign"};
+#define OURO_ENUMERATOR(Type, name) k##Type,
+#define OURO_NAME(Type, name) name,
+enum class Activation { OURO_EACH_CURVE(OURO_ENUMERATOR) };
+inline constexpr const char* kActivationNames[] = {OURO_EACH_CURVE(OURO_NAME)};
+#undef OURO_ENUMERATOR
+#undef OURO_NAME
 
-constexpr bool is_smooth(Activation activation) {
-  return activation == Activation::kSigmoid || activation == Activation::kTanh;
+constexpr const char* name_of(Activation activation) {
+  return kActivationNames[static_cast<std::size_t>(activation)];
 }
 
-// The most by which a computed sigmoid or tanh differs from the true one (infer/smooth.h).
-constexpr double kSmoothError = 0x1p-22;
+enum class Arithmetic { kFloat32, kInt, kReal };
 
-constexpr float kMinLeak = 0x1p-20F;
-
-struct ActivationParameters {
-  float leak = 0;  // Leaky ReLU: the slope below zero, from kMinLeak to 1.
-  float low = 0;   // Clip: low < high, and neither is subnormal.
-  float high = 0;
+// Of an activation. Its file in check/curves says how many it takes, and what they mean.
+struct Parameters {
+  float first = 0;
+  float second = 0;
 };
 
 // How far a sum may be from its exact value in the file that the network was imported from: this
@@ -36,33 +41,74 @@ struct Deviation {
   float amount = 0;
 };
 
+struct Span {  // Of values, by their numbers.
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+// A dense node, with the curve that follows it: activation(weight * sources + bias).
 struct Layer {
   std::size_t inputs = 0;
   std::size_t outputs = 0;
   std::vector<float> weight;  // [outputs][inputs]
   std::vector<float> bias;    // [outputs]
   Activation activation = Activation::kLinear;
-  ActivationParameters parameters{};
-  float at_zero = 0;                   // The value of a sign there: -1, 0 or 1.
+  Parameters parameters{};
   std::vector<Deviation> deviation{};  // [outputs], or empty.
+  // In order, and with no value twice. If it is empty, the node reads all of the one before it.
+  std::vector<Span> sources{};
 };
 
-// y = layers(x - centre). Every number is finite.
+// Its values start with x - centre, and its outputs are the last node's. Every number is finite.
 struct Network {
   std::vector<float> centre;
-  std::vector<Layer> layers;  // At least one.
+  std::vector<Layer> nodes;  // At least one.
 
   std::size_t inputs() const { return centre.size(); }
-  std::size_t outputs() const { return layers.back().outputs; }
+  std::size_t outputs() const { return nodes.back().outputs; }
 
-  // Then every layer but the last is a sign, the last is linear, and the layers between the first
-  // and the last are ternary. Their sums are exact, and no bias of theirs is subnormal.
-  bool is_binary() const { return layers.front().activation == Activation::kSign; }
+  bool is_chain() const {
+    return std::all_of(nodes.begin(), nodes.end(),
+                       [](const Layer& node) { return node.sources.empty(); });
+  }
+
+  // Then it is a chain, every layer but the last is a sign, the last is linear, and those between
+  // the first and the last are ternary. Their sums are exact, and no bias of theirs is subnormal.
+  bool is_binary() const { return nodes.front().activation == Activation::kSign; }
 };
 
 inline bool is_ternary(const Layer& layer) {
   return std::all_of(layer.weight.begin(), layer.weight.end(),
                      [](float weight) { return weight == -1 || weight == 0 || weight == 1; });
 }
+
+// The numbers of the values that each node of a well-formed network reads and gives.
+class Wiring {
+ public:
+  explicit Wiring(const Network& network) : first_{network.inputs()} {
+    for (const Layer& node : network.nodes) {
+      std::vector<std::size_t>& reads = reads_.emplace_back();
+      const std::vector<Span> before{{first_.back() - node.inputs, node.inputs}};
+      for (const Span& span : node.sources.empty() ? before : node.sources) {
+        for (std::size_t n = 0; n < span.count; ++n) reads.push_back(span.first + n);
+      }
+      first_.push_back(first_.back() + node.outputs);
+    }
+  }
+
+  std::size_t values() const { return first_.back(); }
+  std::size_t first(std::size_t node) const { return first_[node]; }
+  const std::vector<std::size_t>& reads(std::size_t node) const { return reads_[node]; }
+
+  // 0 for an input, and otherwise 1 more than the node that gives the value.
+  std::size_t origin(std::size_t value) const {
+    return static_cast<std::size_t>(std::upper_bound(first_.begin(), first_.end(), value) -
+                                    first_.begin());
+  }
+
+ private:
+  std::vector<std::size_t> first_;
+  std::vector<std::vector<std::size_t>> reads_;
+};
 
 }  // namespace ouro

@@ -86,18 +86,19 @@ ouro_status ouro_parts_finish(const ouro_parts* parts, ouro_error* error) {
 void ouro_parts_free(ouro_parts* parts) { delete parts; }
 
 const float* ouro_centre_of(const ouro_model* model) {
-  const bool has = model != nullptr && model->bundle.arithmetic == ouro::Arithmetic::kFloat32;
+  const bool has = model != nullptr && model->bundle.arithmetic == ouro::Arithmetic::kFloat32 &&
+                   model->bundle.network.is_chain();
   return has ? model->bundle.network.centre.data() : nullptr;
 }
 
 ouro_status ouro_layer_of(const ouro_model* model, size_t index, ouro_layer* layer) {
   if (ouro_centre_of(model) == nullptr || layer == nullptr ||
-      index >= model->bundle.network.layers.size()) {
+      index >= model->bundle.network.nodes.size()) {
     return OURO_ERROR_ARGUMENT;
   }
-  const ouro::Layer& own = model->bundle.network.layers[index];
+  const ouro::Layer& own = model->bundle.network.nodes[index];
   *layer = {own.inputs, own.outputs, own.weight.data(), own.bias.data(),
-            ouro::kActivationNames[static_cast<std::size_t>(own.activation)]};
+            ouro::name_of(own.activation)};
   return OURO_OK;
 }
 

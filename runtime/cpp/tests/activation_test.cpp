@@ -1,5 +1,4 @@
-// Leaky ReLU, clip, sigmoid and tanh: every kernel that this CPU has gives the bits of the
-// reference.
+// Curves and graphs: every kernel that this CPU has gives the bits of the reference.
 #include <cstdio>
 #include <cstdlib>
 
@@ -12,21 +11,16 @@ using namespace infer_reference;
 
 struct Choice {
   Activation activation;
-  ouro::ActivationParameters parameters;
+  ouro::Parameters parameters;
 };
 
 // A clip that leaves out 0 also puts other values than 0 in the padding lanes.
 constexpr Choice kChoices[] = {
-    {Activation::kLeakyRelu, {0.01F, 0, 0}},
-    {Activation::kLeakyRelu, {ouro::kMinLeak, 0, 0}},
-    {Activation::kLeakyRelu, {1, 0, 0}},
-    {Activation::kClip, {0, -0.5F, 0.75F}},
-    {Activation::kClip, {0, 0, 6}},
-    {Activation::kClip, {0, 0.25F, 1}},
-    {Activation::kClip, {0, -1, -0.25F}},
-    {Activation::kClip, {0, -1, 0}},
-    {Activation::kSigmoid, {}},
-    {Activation::kTanh, {}},
+    {Activation::kLeakyRelu, {0.01F}}, {Activation::kLeakyRelu, {0x1p-20F}},
+    {Activation::kLeakyRelu, {1}},     {Activation::kClip, {-0.5F, 0.75F}},
+    {Activation::kClip, {0, 6}},       {Activation::kClip, {0.25F, 1}},
+    {Activation::kClip, {-1, -0.25F}}, {Activation::kClip, {-1, 0}},
+    {Activation::kSigmoid, {}},        {Activation::kTanh, {}},
 };
 
 void apply(const Choice& choice, ouro::Layer& layer) {
@@ -36,7 +30,7 @@ void apply(const Choice& choice, ouro::Layer& layer) {
 
 Network network_with(const Choice& choice, const Shape& shape, Random& random) {
   Network network = make_network(shape, random);
-  for (ouro::Layer& layer : network.layers) apply(choice, layer);
+  for (ouro::Layer& layer : network.nodes) apply(choice, layer);
   return network;
 }
 
@@ -56,17 +50,46 @@ void test_mixtures() {
     Shape shape(3 + random.below(4));
     for (size_t& width : shape) width = 1 + random.below(random.below(3) == 0 ? 4 : 100);
     Network network = make_network(shape, random);
-    for (ouro::Layer& layer : network.layers) {
+    for (ouro::Layer& layer : network.nodes) {
       if (random.below(2) == 0) apply(kChoices[random.below(std::size(kChoices))], layer);
     }
     expect_reference(network, random.floats(22 * shape[0], 2), "mixtures");
   }
 }
 
+// Each node reads some stretches of the values before it, which may start and end anywhere.
+void test_graphs() {
+  Random random{4};
+  for (int trial = 0; trial < 200; ++trial) {
+    const size_t unit = trial % 3 == 0 ? 16 : 1, most = trial % 3 == 0 ? 3 : 40;
+    Network network = make_network({unit * (1 + random.below(most)), 1 + random.below(40)}, random);
+    size_t values = network.inputs() + network.outputs();
+    for (size_t left = 1 + random.below(6); left > 0; --left) {
+      std::vector<ouro::Span> sources;
+      size_t width = 0;
+      for (size_t at = random.below(values) / unit * unit; at < values && random.below(8) > 0;) {
+        sources.push_back({at, std::min(unit * (1 + random.below(most)), values - at)});
+        width += sources.back().count;
+        at += sources.back().count + unit * random.below(most);
+      }
+      const Shape shape{sources.empty() ? network.outputs() : width, 1 + random.below(48)};
+      ouro::Layer& node = network.nodes.emplace_back(make_network(shape, random).nodes[0]);
+      apply(kChoices[random.below(std::size(kChoices))], node);
+      node.sources = sources;
+      values += node.outputs;
+    }
+    expect_reference(network, random.floats(15 * network.inputs(), 2), "graphs");
+  }
+  // More values at once than any chain has.
+  Network wide = make_network({ouro::kMaxWidth, 2, ouro::kMaxWidth, 7}, random);
+  wide.nodes[2].sources = {{5, ouro::kMaxWidth - 9}, {ouro::kMaxWidth + 2, 9}};
+  expect_reference(wide, random.floats(3 * wide.inputs(), 2), "a wide graph");
+}
+
 // Each sum is the input itself.
 void test_at_the_bends(const Choice& choice) {
   Floats rows{-0.0F, 1e-40F, -1e-40F, -1e-37F, 3e38F, -3e38F};
-  for (const float bend : {0.0F, choice.parameters.low, choice.parameters.high}) {
+  for (const float bend : {0.0F, choice.parameters.first, choice.parameters.second}) {
     rows.insert(rows.end(), {std::nextafter(bend, -9.0F), bend, std::nextafter(bend, 9.0F)});
   }
   for (const size_t outputs : Shape{1, 20}) {
@@ -99,6 +122,7 @@ int main() {
     test_overflow(choice);
   }
   test_mixtures();
+  test_graphs();
   for (const std::string& kernel : ouro::available_kernels()) std::printf("%s ", kernel.c_str());
   std::printf("kernels: %d failures\n", failures);
   return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

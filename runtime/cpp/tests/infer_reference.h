@@ -1,4 +1,4 @@
-// A plain reading of docs/inference.md, and the means to compare every kernel with it.
+// A plain reading of docs/internals/inference.md, and the means to compare every kernel with it.
 #pragma once
 
 #include <algorithm>
@@ -54,7 +54,7 @@ inline Network make_network(const Shape& shape, Random& random) {
     const size_t inputs = shape[l - 1];
     const size_t outputs = shape[l];
     const bool relu = random.below(4) < (l + 1 < shape.size() ? 3U : 1U);
-    network.layers.push_back(
+    network.nodes.push_back(
         {inputs, outputs,
          random.floats(inputs * outputs, 2 / std::sqrt(static_cast<float>(inputs))),
          random.floats(outputs, 0.5F), relu ? Activation::kRelu : Activation::kLinear});
@@ -96,12 +96,11 @@ inline float reference_growth(float t) {
 }
 
 inline float reference_activation(const ouro::Layer& layer, float sum) {
-  const auto [leak, low, high] = layer.parameters;
+  const auto [first, second] = layer.parameters;
   if (layer.activation == Activation::kRelu) return sum < 0 ? 0.0F : sum;
-  if (layer.activation == Activation::kLeakyRelu) return sum < 0 ? leak * sum : sum;
-  if (layer.activation == Activation::kClip) return std::clamp(sum, low, high);
-  if (layer.activation == Activation::kSign)
-    return sum == 0 ? layer.at_zero : (sum < 0 ? -1.0F : 1.0F);
+  if (layer.activation == Activation::kLeakyRelu) return sum < 0 ? first * sum : sum;
+  if (layer.activation == Activation::kClip) return std::clamp(sum, first, second);
+  if (layer.activation == Activation::kSign) return sum == 0 ? first : (sum < 0 ? -1.0F : 1.0F);
   if (layer.activation == Activation::kSigmoid) {
     const float tail = 1 / (reference_growth(std::abs(sum) / 8) + 2);
     return sum < 0 ? tail : 1 - tail;
@@ -116,11 +115,16 @@ inline float reference_activation(const ouro::Layer& layer, float sum) {
 inline Floats reference(const Network& network, const Floats& rows) {
   Floats results;
   for (size_t start = 0; start < rows.size(); start += network.inputs()) {
-    Floats h(network.inputs());
+    Floats h(network.inputs()), values;
     for (size_t i = 0; i < h.size(); ++i) h[i] = rows[start + i] - network.centre[i];
-    for (const ouro::Layer& layer : network.layers) {
+    for (const ouro::Layer& layer : network.nodes) {
+      values.insert(values.end(), h.begin(), h.end());
+      if (!layer.sources.empty()) h.clear();
+      for (const auto& [first, count] : layer.sources) {
+        h.insert(h.end(), &values[first], &values[first] + count);
+      }
       const bool on_bits =
-          network.is_binary() && &layer != network.layers.data() && ouro::is_ternary(layer);
+          network.is_binary() && &layer != network.nodes.data() && ouro::is_ternary(layer);
       Floats next(layer.outputs);
       for (size_t j = 0; j < layer.outputs; ++j) {
         const float sum = on_bits ? reference_count(layer, j, h) : reference_sum(layer, j, h);
@@ -150,7 +154,7 @@ inline bool matches(const Floats& got, const Floats& wanted, size_t count) {
 
 inline std::string describe(const std::string& kernel, const Network& network) {
   std::string text = kernel + " " + std::to_string(network.inputs());
-  for (const ouro::Layer& layer : network.layers)
+  for (const ouro::Layer& layer : network.nodes)
     text.append("-").append(std::to_string(layer.outputs));
   return text;
 }

@@ -1,4 +1,4 @@
-// Every kernel that this CPU has, against a plain reading of docs/inference.md.
+// Every kernel that this CPU has, against a plain reading of docs/internals/inference.md.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,7 +46,7 @@ void test_shapes() {
   run({9, 32, 32, 1}, 1024, every_size);
   run({9, 300, 300, 1}, 22);
   run({784, 40, 10}, 22);
-  run(Shape(ouro::kMaxLayers + 1, 7), 22);
+  run(Shape(ouro::kMaxNodes + 1, 7), 22);
   // Each side of every limit on the stack buffers.
   for (const size_t width : Shape{1008, 1009, 1344, 1345, 2704, 2705}) run({3, width, 5}, 13);
   run({ouro::kMaxWidth, 5, 5, ouro::kMaxWidth}, 4);
@@ -57,11 +57,11 @@ void test_shapes() {
 Network make_binary(const Shape& shape, Random& random, float reach) {
   Network network = make_network(shape, random);
   network.centre.assign(shape[0], 0);
-  for (ouro::Layer& layer : network.layers) {
-    const bool last = &layer == &network.layers.back();
+  for (ouro::Layer& layer : network.nodes) {
+    const bool last = &layer == &network.nodes.back();
     layer.activation = last ? Activation::kLinear : Activation::kSign;
     if (last && random.below(3) == 0) break;
-    layer.at_zero = last ? 0 : static_cast<float>(random.below(3)) - 1;
+    layer.parameters.first = last ? 0 : static_cast<float>(random.below(3)) - 1;
     for (float& weight : layer.weight) weight = static_cast<float>(random.below(3)) - 1;
     for (float& bias : layer.bias) bias = std::round(bias * reach * 4) / 2;
   }
@@ -87,8 +87,8 @@ void test_binary() {
     const auto most = static_cast<float>(width);
     for (const float bias : {most - 1, most, most + 1, most + 9, -most, -most - 9}) {
       Network network = make_binary({1, width, 2, 2}, random, 0);
-      for (ouro::Layer& layer : network.layers) layer.weight.assign(layer.weight.size(), 1);
-      network.layers[1].bias.assign(2, bias);
+      for (ouro::Layer& layer : network.nodes) layer.weight.assign(layer.weight.size(), 1);
+      network.nodes[1].bias.assign(2, bias);
       expect_reference(network, {-1, 1, 0}, "binary, at the largest count");
     }
   }
@@ -101,13 +101,14 @@ void test_signature() {
   Random random{2};
   const Network plain = make_network({kInputs, 32, 100, 70, 3, 20, 2}, random);
   Network bent = plain, tiny = plain;
-  bent.layers[0].activation = bent.layers[3].activation = Activation::kLeakyRelu;
-  bent.layers[2].activation = Activation::kClip;
-  for (ouro::Layer& layer : bent.layers) layer.parameters = {0.1F, -0.5F, 0.75F};
-  for (ouro::Layer& layer : tiny.layers) {
+  bent.nodes[0].activation = bent.nodes[3].activation = Activation::kLeakyRelu;
+  bent.nodes[2].activation = Activation::kClip;
+  bent.nodes[0].parameters = bent.nodes[3].parameters = {0.1F};
+  bent.nodes[2].parameters = {-0.5F, 0.75F};
+  for (ouro::Layer& layer : tiny.nodes) {
     for (float& bias : layer.bias) bias *= 1e-38F;
   }
-  for (float& weight : tiny.layers[0].weight) weight *= 1e-38F;
+  for (float& weight : tiny.nodes[0].weight) weight *= 1e-38F;
   Guard guard = make_guard(kInputs, 1.5F);
   guard.clamp = true;
   const Floats rows = random.floats(kRows * kInputs, 2);
@@ -139,10 +140,10 @@ void test_signed_zeros() {
   Random random{3};
   for (const size_t outputs : Shape{1, 20}) {
     Network network = make_network({2, 60, outputs}, random);
-    network.layers[0].activation = Activation::kRelu;
-    network.layers[0].bias.assign(60, -100);
-    network.layers[1].activation = Activation::kLinear;
-    network.layers[1].bias.assign(outputs, -0.0F);
+    network.nodes[0].activation = Activation::kRelu;
+    network.nodes[0].bias.assign(60, -100);
+    network.nodes[1].activation = Activation::kLinear;
+    network.nodes[1].bias.assign(outputs, -0.0F);
     expect_answers(network, make_guard(2), random.floats(44, 1), Floats(22 * outputs), "zeros");
   }
 }
@@ -156,7 +157,7 @@ void test_overflow() {
     rows[4] = kInfinity;
     rows[30] = -kInfinity;
     expect_reference(network, rows, "overflow of mixed signs");
-    for (ouro::Layer& layer : network.layers) layer.weight.assign(layer.weight.size(), 2);
+    for (ouro::Layer& layer : network.nodes) layer.weight.assign(layer.weight.size(), 2);
     expect_reference(network, rows, "overflow of one sign");
   }
 }
@@ -165,7 +166,7 @@ void test_subnormals() {
   Random random{5};
   Network network = make_network({9, 60, 20, 3}, random);
   network.centre.assign(9, 0);
-  for (ouro::Layer& layer : network.layers) layer.bias.assign(layer.outputs, 0);
+  for (ouro::Layer& layer : network.nodes) layer.bias.assign(layer.outputs, 0);
   const Floats rows = random.floats(22 * network.inputs(), 1e-37F);
   expect_reference(network, rows, "subnormals");
   const Floats gradual = reference(network, rows);
@@ -346,11 +347,11 @@ void test_construction() {
   expect(construct(network, guard, "avx3") == OURO_ERROR_ARGUMENT, "an unknown kernel");
   expect(construct(network, make_guard(3), nullptr) == OURO_ERROR_ARGUMENT, "a guard too long");
   expect(construct(network, make_guard(2, -1), nullptr) == OURO_ERROR_ARGUMENT, "an empty range");
-  expect(construct(make_network({2, ouro::kMaxWidth + 1}, random), guard, nullptr) ==
-             OURO_ERROR_ARGUMENT,
-         "a layer too wide");
-  network.layers[1].inputs = 4;
-  expect(construct(network, guard, nullptr) == OURO_ERROR_ARGUMENT, "layers that do not fit");
+  expect(
+      construct(make_network({2, ouro::kMaxWidth + 1}, random), guard, nullptr) == OURO_ERROR_LIMIT,
+      "a layer too wide");
+  network.nodes[1].inputs = 4;
+  expect(construct(network, guard, nullptr) == OURO_ERROR_FORMAT, "layers that do not fit");
 }
 
 }  // namespace

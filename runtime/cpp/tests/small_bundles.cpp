@@ -58,9 +58,9 @@ std::string finish(Writer& writer, const char* arithmetic, const std::string& la
   writer.tensor("proof.cuts", "F64", std::vector<double>());
   writer.tensor("proof.hints", "F32", std::vector<float>());
   writer.text("format", "ouroboros");
-  writer.text("version", "1");
+  writer.text("version", "2");
   writer.text("arithmetic", arithmetic);
-  writer.text("layers", layers);
+  writer.text("graph", layers);
   writer.text("notes", "{}");
   writer.text("spec", spec);
   return writer.finish();
@@ -73,11 +73,12 @@ std::string small_bundle(const ouro::Network& network, const std::string& spec,
   Writer writer;
   std::string layers;
   writer.tensor("centre", "F32", network.centre);
-  for (std::size_t k = 0; k < network.layers.size(); ++k) {
-    const ouro::Layer& layer = network.layers[k];
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
+    const ouro::Layer& layer = network.nodes[k];
     layers += k == 0 ? "[" : ",";
-    layers += layer.activation == ouro::Activation::kRelu ? R"({"activation":"relu"})"
-                                                          : R"({"activation":"linear"})";
+    layers += layer.activation == ouro::Activation::kRelu
+                  ? R"({"op":"dense","activation":"relu"})"
+                  : R"({"op":"dense","activation":"linear"})";
     writer.tensor("layer." + std::to_string(k) + ".weight", "F32", layer.weight, layer.inputs);
     writer.tensor("layer." + std::to_string(k) + ".bias", "F32", layer.bias);
   }
@@ -115,7 +116,7 @@ const char* example_integer_bundle(const char* bound, int x_bits, int y_bits, si
   writer.tensor("layer.0.bias", "I64", Wide{176});
   writer.tensor("layer.shift", "I32", Counts{2});
   writer.tensor("output.bits", "I32", Counts{y_bits});
-  file = finish(writer, "int", R"([{"activation":"linear"}])", example_spec(bound),
+  file = finish(writer, "int", R"([{"op":"dense","activation":"linear"}])", example_spec(bound),
                 Certificate::kByTree);
   *size = file.size();
   return file.data();

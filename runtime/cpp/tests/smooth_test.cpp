@@ -1,7 +1,7 @@
-// Proves kSmoothError. The computed sigmoid and tanh never fall, and nor do the true ones. So
-// between two neighbours a < b of a grid, the error is at most the larger of f(b) - true(a) and
-// true(b) - f(a). From 1 outwards the grid has every float32, and then the error at each is all
-// that counts.
+// Proves the checker's kComputedError. The computed sigmoid and tanh never fall, and nor do the
+// true ones. So between two neighbours a < b of a grid, the error is at most the larger of f(b) -
+// true(a) and true(b) - f(a). From 1 outwards the grid has every float32, and then the error at
+// each is all that counts.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "check/curve.h"
+#include "check/logistic.h"
 #include "expect.h"
 #include "infer/engine.h"
 
@@ -99,7 +100,7 @@ int main() {
   for (const bool is_tanh : {false, true}) {
     const double worst = worst_error(is_tanh);
     std::printf("%s: within %.3g\n", is_tanh ? "tanh" : "sigmoid", worst);
-    EXPECT(worst < 0.999 * ouro::kSmoothError);
+    EXPECT(worst < 0.999 * ouro::bounded::Logistic::kComputedError);
     test_the_checkers_curve(is_tanh);
   }
   return verdict();

@@ -1,16 +1,16 @@
-"""Writes a checked model as freestanding C99 (docs/export-c.md)."""
+"""Writes a checked model as freestanding C99 (docs/guide/export-c.md)."""
 
 import hashlib
 import re
 from pathlib import Path
 
+from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, confirm_writable, start_of, write_together
 from ouroboros.formats.c.float_form import float_form
 from ouroboros.formats.c.integer_form import integer_form
 from ouroboros.formats.c.text import comment
-from ouroboros.integers import IntegerNetwork
-from ouroboros.model import Model
+from ouroboros.graph.integers import IntegerNetwork
 
 _MARK = "Written by `ouroboros export`"
 

@@ -40,24 +40,26 @@ typedef struct ouro_float_input {
   int whole;
 } ouro_float_input;
 
-enum ouro_float_activation {
-  OURO_LINEAR,
-  OURO_RELU,
-  OURO_LEAKY_RELU,
-  OURO_CLIP,
-  OURO_SIGMOID,
-  OURO_TANH,
-  OURO_SIGN
-};
+/* Makes ouro_float_all_NAME, which applies the curve ouro_float_NAME to many values. */
+#define OURO_FLOAT_CURVE(NAME)                                                                  \
+  static void ouro_float_all_##NAME(float* values, uint32_t count, float first, float second) { \
+    const float parameters[2] = {first, second};                                                \
+    uint32_t j;                                                                                 \
+    for (j = 0; j < count; ++j) values[j] = ouro_float_##NAME(values[j], parameters);           \
+  }
 
 typedef struct ouro_float_layer {
   uint32_t outputs;
-  int activation;
+  void (*activate)(float* values, uint32_t count, float first, float second);
   float parameters[2];
   const float* weight; /* [inputs][outputs] */
   const float* bias;
   /* In place of ternary weights on signs: [outputs][words of inputs][is negative, is not zero] */
   const uint64_t* bits;
+  /* In a graph: where in the scratch the values before it are set aside, or 0; and the stretches of
+   * the scratch that it reads in their place, as [spans][start, count]. */
+  uint32_t aside, span_count;
+  const uint32_t* spans;
 } ouro_float_layer;
 
 typedef struct ouro_float_network {
@@ -89,46 +91,6 @@ static inline float ouro_float_fma(float a, float b, float c) {
   if (error < 0 || error > 0) sum.bits = (sum.bits - ((error < 0) != (sum.value < 0))) | 1;
   return (float)sum.value;
 #endif
-}
-
-/* About e^(8 scale |x|) - 1. */
-static inline float ouro_float_growth(float x, float scale) {
-  const float size = ouro_float_fma(x < 0 ? -x : x, scale, 0), t = size > 8 ? 8 : size;
-  float m = ouro_float_fma(0x1.a01a02p-13f, t, 0x1.6c16c2p-10f);
-  m = ouro_float_fma(m, t, 0x1.111112p-7f);
-  m = ouro_float_fma(m, t, 0x1.555556p-5f);
-  m = ouro_float_fma(m, t, 0x1.555556p-3f);
-  m = ouro_float_fma(m, t, 0.5f);
-  m = ouro_float_fma(m, t, 1);
-  m = ouro_float_fma(m, t, 0);
-  m = ouro_float_fma(m, m, m + m);
-  m = ouro_float_fma(m, m, m + m);
-  return ouro_float_fma(m, m, m + m);
-}
-
-static inline float ouro_float_sigmoid(float x) {
-  const float tail = 1 / (ouro_float_growth(x, 0.125f) + 2);
-  return x < 0 ? tail : 1 - tail;
-}
-
-static inline float ouro_float_tanh(float x) {
-  const float m = ouro_float_growth(x, 0.25f), size = m < 0x1p-100f ? 0 : 1 / (2 / m + 1);
-  return x < 0 ? -size : size;
-}
-
-static inline float ouro_float_activate(const ouro_float_layer* layer, float sum) {
-  const float first = layer->parameters[0], second = layer->parameters[1];
-  if (layer->activation == OURO_RELU) return sum < 0 ? 0 : sum;
-  if (layer->activation == OURO_LEAKY_RELU) {
-    const float leaked = ouro_float_fma(first, sum, 0);
-    return sum < leaked ? leaked : sum;
-  }
-  if (layer->activation == OURO_CLIP) return sum < first ? first : (sum > second ? second : sum);
-  if (layer->activation == OURO_SIGMOID) return ouro_float_sigmoid(sum);
-  if (layer->activation == OURO_TANH) return ouro_float_tanh(sum);
-  if (layer->activation == OURO_SIGN)
-    return (float)((sum > 0) - (sum < 0) + (sum == 0) * (int)first);
-  return sum;
 }
 
 /* Without the instruction, the builtin would be a library call. */
@@ -200,7 +162,13 @@ static inline void ouro_float_run_layer(const ouro_float_layer* layer, uint32_t 
       to[j] = chains[0];
     }
   }
-  for (j = 0; j < outputs; ++j) to[j] = ouro_float_activate(layer, to[j]);
+  layer->activate(to, outputs, layer->parameters[0], layer->parameters[1]);
+}
+
+/* Adding 0 changes only the sign of a zero, which never reaches a value that is not zero. */
+static inline void ouro_float_copy(const float* from, uint32_t count, float* to) {
+  uint32_t k;
+  for (k = 0; k < count; ++k) to[k] = from[k] + 0.0f;
 }
 
 static inline int ouro_float_in_a_box(const ouro_float_network* network, const float* inputs) {
@@ -215,7 +183,7 @@ static inline int ouro_float_in_a_box(const ouro_float_network* network, const f
   return network->node_count == 0;
 }
 
-/* Returns an ouro_status. `scratch` has room for twice the widest layer. */
+/* Returns an ouro_status. `scratch` has room for twice the widest layer, and what is set aside. */
 static inline int ouro_float_run(const ouro_float_network* network, int clamp, const float* inputs,
                                  float* outputs, float* scratch) {
   enum { kDomain = 12, kNan = 13, kFraction = 14 };
@@ -242,13 +210,21 @@ static inline int ouro_float_run(const ouro_float_network* network, int clamp, c
   if (status != 0) return status;
   if (!ouro_float_in_a_box(network, inputs)) return kDomain;
   for (k = 0; k < network->layer_count; ++k) {
+    const ouro_float_layer* const layer = &network->layers[k];
     float* const written = to;
-    ouro_float_run_layer(&network->layers[k], width, from, written);
-    width = network->layers[k].outputs;
+    uint32_t n;
+    if (layer->aside != 0) ouro_float_copy(from, width, scratch + layer->aside);
+    if (layer->span_count != 0) width = 0;
+    for (n = 0; n < 2 * layer->span_count; n += 2) {
+      ouro_float_copy(scratch + layer->spans[n], layer->spans[n + 1], from + width);
+      width += layer->spans[n + 1];
+    }
+    ouro_float_run_layer(layer, width, from, written);
+    width = layer->outputs;
     to = from;
     from = written;
   }
-  for (k = 0; k < width; ++k) outputs[k] = from[k] + 0.0f; /* Turns -0 into +0. */
+  ouro_float_copy(from, width, outputs); /* Turns -0 into +0. */
   return 0;
 }
 

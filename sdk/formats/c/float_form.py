@@ -1,5 +1,6 @@
 """A float32 network as tables for float_evaluator.h, which is copied in."""
 
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 
@@ -7,12 +8,11 @@ import numpy as np
 
 from ouroboros.arrays import Float32s, to_float32
 from ouroboros.formats.c.text import Form, braces, floats, table
-from ouroboros.network import Network, is_binary, is_ternary
-from ouroboros.ranges import Box
-from ouroboros.spec import SpecSet
+from ouroboros.graph.network import Network, is_binary, is_ternary
+from ouroboros.specs.ranges import Box
+from ouroboros.specs.spec_set import SpecSet
 
-# In the order of ouro_float_activation.
-_ACTIVATIONS = ("linear", "relu", "leaky-relu", "clip", "sigmoid", "tanh", "sign")
+_FOLDER = files("ouroboros.formats.c")
 
 
 def float_form(network: Network, specs: SpecSet, name: str) -> Form:
@@ -23,12 +23,16 @@ def float_form(network: Network, specs: SpecSet, name: str) -> Form:
  * rounding mode. */
 int {name}_infer(const float* inputs, float* outputs);"""
 
-    parts = [files("ouroboros.formats.c").joinpath("float_evaluator.h").read_text("ascii")]
+    curves = [node.activation.replace("-", "_") for node in network.nodes]
+    parts = [_FOLDER.joinpath("float_evaluator.h").read_text("ascii")]
+    parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in dict.fromkeys(curves))
+    widest = max(*network.widths, *(node.weight.shape[1] for node in network.nodes))
+    asides, spans, room = _set_aside(network, 2 * widest)
     whole = [int(side.integer) for side in specs.inputs.values()]
     inputs = map(braces, *map(floats, [*_ends(specs.inputs).T, network.centre]), whole)
     parts.append(table("ouro_float_input", f"{name}_inputs", inputs))
     layers = []
-    for k, layer in enumerate(network.layers):
+    for k, layer in enumerate(network.nodes):
         weight, bias = f"{name}_weight_{k}", f"{name}_bias_{k}"
         on_bits = k > 0 and is_binary(network) and is_ternary(layer.weight)
         if on_bits:
@@ -36,10 +40,13 @@ int {name}_infer(const float* inputs, float* outputs);"""
         else:
             parts.append(table("float", weight, floats(layer.weight.T), 5))
         parts.append(table("float", bias, floats(layer.bias), 5))
-        activation = _ACTIVATIONS.index(layer.activation)
+        activation, reads = f"ouro_float_all_{curves[k]}", f"{name}_spans_{k}"
+        if spans[k]:
+            parts.append(table("uint32_t", reads, spans[k], 12))
+        wiring = asides[k], len(spans[k]) // 2, reads if spans[k] else 0
         parameters = braces(*floats([*layer.parameters, 0, 0][:2]))
         arrays = (0, bias, weight) if on_bits else (weight, bias, 0)
-        layers.append(braces(len(layer.bias), activation, parameters, *arrays))
+        layers.append(braces(len(layer.bias), activation, parameters, *arrays, *wiring))
     parts.append(table("ouro_float_layer", f"{name}_layers", layers))
 
     union: tuple[object, ...] = (0, 0, 0)
@@ -48,7 +55,7 @@ int {name}_infer(const float* inputs, float* outputs);"""
         parts.append(table("float", f"{name}_hulls", floats(hulls), 4))
         parts.append(table("uint32_t", f"{name}_subtrees", sizes, 12))
         union = len(sizes), f"{name}_hulls", f"{name}_subtrees"
-    shape = network.widths[0], len(layers), max(network.widths)
+    shape = network.widths[0], len(layers), widest
     fields = braces(*shape, f"{name}_inputs", f"{name}_layers", *union)
     parts.append(f"static const ouro_float_network {name}_network = {fields};\n")
 
@@ -62,11 +69,30 @@ int {name}_infer_clamped(const float* inputs, float* outputs);"""
     for clamp, function in enumerate(functions):
         parts.append(f"""\
 int {function}(const float* inputs, float* outputs) {{
-  float scratch[2 * {max(network.widths)}];
+  float scratch[{room}];
   return ouro_float_run(&{name}_network, {clamp}, inputs, outputs, scratch);
 }}
 """)
     return Form("#include <stdint.h>", constants, declarations, "\n".join(parts))
+
+
+def _curve_file(name: str, then: str = "") -> str:
+    """With the files that it includes. The guard lets two exports be compiled as one file."""
+    text, guard = _FOLDER.joinpath("curves", f"{name}.h").read_text("ascii"), name.upper()
+    text = re.sub(r'#include "(\w+)\.h"\n', lambda found: _curve_file(found[1]), text)
+    return f"#ifndef OURO_FLOAT_{guard}_H\n#define OURO_FLOAT_{guard}_H\n{text}{then}#endif\n"
+
+
+def _set_aside(network: Network, start: int) -> tuple[list[int], list[list[int]], int]:
+    """For each node, its `aside` and its `spans`; and the size of the scratch."""
+    firsts = np.cumsum([0, *network.widths])
+    is_read = np.zeros(firsts[-1], np.bool_)
+    for first, count in (span for node in network.nodes for span in node.sources):
+        is_read[first : first + count] = True
+    kept = np.logical_or.reduceat(is_read, firsts[:-1])
+    places = start + np.cumsum(np.r_[0, np.repeat(kept, network.widths)])
+    spans = [[n for a, count in node.sources for n in (places[a], count)] for node in network.nodes]
+    return (places[firsts[:-1]] * kept).tolist(), spans, int(places[-1])
 
 
 def _words(weight: Float32s) -> list[str]:

@@ -1,8 +1,8 @@
 """An integer network as tables for the runtime's own evaluator, which is copied in."""
 
 from ouroboros.formats.c.text import Form, braces, table
+from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.installation import include_dir
-from ouroboros.integers import IntegerNetwork
 
 _INCLUDES = """\
 #ifdef __KERNEL__

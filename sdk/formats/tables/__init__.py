@@ -1,1 +1,1 @@
-"""Tables and keys, as people, spreadsheets and databases save them (docs/tables.md)."""
+"""Tables and keys, as people, spreadsheets and databases save them (docs/reference/tables.md)."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place, unknown
 from ouroboros.formats.tables.numbers import Numbers, text_of
-from ouroboros.names import loosely
+from ouroboros.specs.names import loosely
 
 
 def positions(header: Sequence[str], wanted: Sequence[str]) -> list[int | None]:

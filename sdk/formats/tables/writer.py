@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from ouroboros.arrays import Float32s
-from ouroboros.names import printable
+from ouroboros.specs.names import printable
 
 
 def write_table(file: TextIO, names: Sequence[str], rows: Float32s) -> None:

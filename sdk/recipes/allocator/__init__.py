@@ -1,1 +1,1 @@
-"""From a program's allocations to the task of its lifetime model (docs/allocator.md)."""
+"""From allocations to the task of a lifetime model (docs/applications/allocator.md)."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ouroboros.arrays import Indices
+from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError
 from ouroboros.formats.allocation_trace import Trace
-from ouroboros.model import Model
 from ouroboros.recipes.allocator.code import Code, Program, on_stacks
 from ouroboros.recipes.allocator.lifetimes import LIFETIMES, limits_in, size_input, tally
 

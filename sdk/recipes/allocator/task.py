@@ -7,7 +7,6 @@ import numpy as np
 from ouroboros.arrays import Indices
 from ouroboros.errors import InputError, place
 from ouroboros.formats.allocation_trace import Trace
-from ouroboros.ranges import Range
 from ouroboros.recipes.allocator.code import Code, Program, on_stacks
 from ouroboros.recipes.allocator.features import choose_features
 from ouroboros.recipes.allocator.lifetimes import (
@@ -20,7 +19,9 @@ from ouroboros.recipes.allocator.lifetimes import (
     tally,
 )
 from ouroboros.recipes.allocator.rules import Rule
-from ouroboros.spec import Reachability, SpecSet
+from ouroboros.specs.kinds import Reachability
+from ouroboros.specs.ranges import Range
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 
 MOST_FEATURES = 64

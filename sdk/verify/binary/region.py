@@ -12,8 +12,9 @@ from itertools import pairwise, product
 import numpy as np
 
 from ouroboros.arrays import Flags, Floats, Indices
-from ouroboros.ball import Ball
-from ouroboros.network import Layer, Network, activated, with_deviation
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network
+from ouroboros.specs.ball import Ball
 
 SLACK = 2.0**-31
 _FLUSH, _MOST_SIZE = 2.0**-119, 2.0**126
@@ -133,10 +134,8 @@ class Reducer:
         """Of each sum of a float32 layer; and the size of the largest."""
         weight = self._sizes[k]
         terms = weight @ sizes + np.abs(self.network.layers[k].bias)
-        steps = (np.count_nonzero(weight, axis=1) + 2) * 2.0**-24
-        flushed = _FLUSH * (1 + len(sizes) + weight.sum(axis=1) + sizes.sum())
-        own = (steps / (1 - steps) * terms + flushed) * self._rounds
-        rounding = with_deviation(self.network.layers[k], own, terms, flushed)
+        nonzero = np.count_nonzero(weight, axis=1)
+        rounding = self.network.layers[k].rounding(sizes, self._rounds, nonzero)
         rounding += weight @ errors * self._rounds
         return rounding + SLACK * (terms + rounding) + 1e-200, float((terms + rounding).max())
 
@@ -211,12 +210,12 @@ def _hidden(layer: Layer, sums: Sums, step: int) -> tuple[OpenLayer, Floats]:
     """These sums are whole numbers, without the bias."""
     reach = np.abs(sums.slopes).sum(axis=1)
     low, high = sums.constant - reach, sums.constant + reach
-    signs = activated(layer, low + layer.bias)
-    (neurons,) = np.nonzero(signs != activated(layer, high + layer.bias))
+    signs = layer.curve(low + layer.bias)
+    (neurons,) = np.nonzero(signs != layer.curve(high + layer.bias))
     signs[neurons] = 0
     low, high, bias = low[neurons], high[neurons], layer.bias[neurons].astype(np.float64)
     near = low + step * np.round((-bias - low) / step)  # The sum nearest to the threshold.
-    there = activated(layer, near + bias)
+    there = layer.curve(near + bias)
     ends = np.stack([near + step * (there < 0), high, low, near - step * (there > 0)], axis=1)
     own = Sums(sums.slopes[neurons], sums.constant[neurons])
     return OpenLayer(own, ends, neurons, there == 0), signs

@@ -10,12 +10,11 @@ from itertools import islice
 import numpy as np
 
 from ouroboros.arrays import Float32s, Floats
-from ouroboros.box_table import BoxTable
-from ouroboros.bundle import BY_MULTIPLIERS, LEAF, Proof
-from ouroboros.network import is_binary
-from ouroboros.spec import Reachability
+from ouroboros.bundles.writing import BY_MULTIPLIERS, LEAF, Proof
+from ouroboros.graph.network import is_binary
+from ouroboros.specs.form import Spec
 from ouroboros.verify.binary.attack import suspects
-from ouroboros.verify.binary.ladder import MOST_OPEN, Ladder
+from ouroboros.verify.binary.hierarchy import MOST_OPEN, Hierarchy
 from ouroboros.verify.binary.milp import Exact
 from ouroboros.verify.binary.region import Reducer, Region, Sphere
 from ouroboros.verify.outcome import OTHER_VIOLATED, Budget, Counterexample, Finding, Leaves
@@ -24,7 +23,7 @@ from ouroboros.verify.reachability import FEW_INPUTS
 from ouroboros.verify.regions import Regions
 from ouroboros.verify.tree import MAX_DEPTH
 
-_RUNGS = {
+_LEVELS = {
     "auto": ("lp", "sdp"),
     "inputs": ("lp", "sdp"),
     "lp": ("lp",),
@@ -43,7 +42,7 @@ _TOO_MANY = f"more than {MOST_OPEN} neurons can change their signs"
 
 
 def search_binary(
-    problem: Problem, specs: Sequence[Reachability | BoxTable], budget: Budget, engine: str
+    problem: Problem, specs: Sequence[Spec], budget: Budget, engine: str
 ) -> list[Finding]:
     """Each stage is done for all specs before the next, so that a hard spec hides no violation."""
     assert is_binary(problem.network)
@@ -84,25 +83,21 @@ class _Node:
 
 
 class _Search:
-    def __init__(
-        self, problem: Problem, reducer: Reducer, spec: Reachability | BoxTable, budget: Budget
-    ) -> None:
+    def __init__(self, problem: Problem, reducer: Reducer, spec: Spec, budget: Budget) -> None:
         self._problem, self._reducer, self._budget = problem, reducer, budget
         self._regions = Regions(problem, spec)
-        self._sphere = (
-            Sphere.around(spec.ball) if isinstance(spec, Reachability) and spec.ball else None
-        )
+        self._sphere = Sphere.around(spec.ball) if spec.ball else None
         self._roots = list(map(_Node, *self._regions.outer))
         self._by_milp: set[int] = set()
         self._work = self._hints = 0
         self._reason = _TOO_WEAK
         self.witness: Counterexample | None = None
 
-    def _ladder(self, box: int, node: _Node) -> Ladder:
+    def _hierarchy(self, box: int, node: _Node) -> Hierarchy:
         region = self._reducer.of(node.low, node.high, self._sphere)
         if sum(region.widths[1:]) > MOST_OPEN:
             self._reason = _TOO_MANY
-        return Ladder(region, self._regions.table, self._regions.bounds[box], self._budget)
+        return Hierarchy(region, self._regions.table, self._regions.bounds[box], self._budget)
 
     def _unproved(self) -> Iterator[tuple[int, _Node]]:
         for box, root in enumerate(self._roots):
@@ -121,15 +116,15 @@ class _Search:
                 self.witness = found
         return self.witness is not None
 
-    def _attack(self, box: int, ladder: Ladder, effort: int) -> bool:
-        if self.witness or not ladder.open_clauses:
+    def _attack(self, box: int, hierarchy: Hierarchy, effort: int) -> bool:
+        if self.witness or not hierarchy.open_clauses:
             return self.witness is not None
-        points = suspects(ladder.region, ladder.open_clauses, effort, self._budget)
+        points = suspects(hierarchy.region, hierarchy.open_clauses, effort, self._budget)
         return any(self._breaks(box, point) for point in islice(points, 8 * effort))
 
-    def _close(self, node: _Node, ladders: Sequence[Ladder], by: Sequence[int] = ()) -> None:
-        """With a ladder for each case of the signs of the neurons `by`."""
-        parts = [each.certificate(self._problem.network.widths) for each in ladders]
+    def _close(self, node: _Node, hierarchies: Sequence[Hierarchy], by: Sequence[int] = ()) -> None:
+        """With a hierarchy for each case of the signs of the neurons `by`."""
+        parts = [each.certificate(self._problem.network.widths) for each in hierarchies]
         nodes = [len(by), *by, *(step for steps, _ in parts for step in steps)]
         node.certificate = nodes, np.concatenate([hints for _, hints in parts])
         self._hints += len(node.certificate[1])
@@ -138,69 +133,69 @@ class _Search:
         """A relaxation can miss what only a few open signs decide."""
         if region.widths[1] > min(most, _MOST_CASE_NEURONS):
             return False
-        ladders = []
+        hierarchies = []
         for case in self._reducer.cases(region):
             self._work += _CASE_COST
-            ladders.append(
-                Ladder(case, self._regions.table, self._regions.bounds[box], self._budget)
+            hierarchies.append(
+                Hierarchy(case, self._regions.table, self._regions.bounds[box], self._budget)
             )
-            if ladders[-1].open_clauses or self._budget.spent(0):
+            if hierarchies[-1].open_clauses or self._budget.spent(0):
                 return False
-        self._close(node, ladders, region.layers[0].neurons.tolist())
+        self._close(node, hierarchies, region.layers[0].neurons.tolist())
         return True
 
     def attack(self) -> None:
         for box, root in self._unproved():
-            ladder = self._ladder(box, root)
-            if not ladder.open_clauses:
-                self._close(root, [ladder])
-            elif not self._breaks(box, ladder.region.point(ladder.region.centre)):
-                self._attack(box, ladder, 1)
+            hierarchy = self._hierarchy(box, root)
+            if not hierarchy.open_clauses:
+                self._close(root, [hierarchy])
+            elif not self._breaks(box, hierarchy.region.point(hierarchy.region.centre)):
+                self._attack(box, hierarchy, 1)
 
     def bound(self, engine: str) -> None:
         for box, root in self._unproved():
-            ladder, varying = self._ladder(box, root), np.count_nonzero(root.low < root.high)
-            if not self.witness and any(map(ladder.climb, _RUNGS[engine])):
-                self._close(root, [ladder])
+            hierarchy, varying = self._hierarchy(box, root), np.count_nonzero(root.low < root.high)
+            if not self.witness and any(map(hierarchy.try_level, _LEVELS[engine])):
+                self._close(root, [hierarchy])
             elif engine in _SPLITTING and self._close_by_cases(
-                box, root, ladder.region, _MOST_CASE_NEURONS
+                box, root, hierarchy.region, _MOST_CASE_NEURONS
             ):
                 continue
-            elif self._attack(box, ladder, 4) and not self._budget.survey:
+            elif self._attack(box, hierarchy, 4) and not self._budget.survey:
                 return
             elif engine == "inputs" or (engine == "auto" and varying <= FEW_INPUTS):
                 budget = self._budget
                 if engine == "auto" and not budget.survey:  # The MILP gets the rest.
                     halfway = (time.monotonic() + budget.deadline) / 2
                     budget = replace(budget, deadline=halfway, boxes=_AUTO_LEAVES * _LEAF_COST)
-                self._split_inputs(box, root, ladder, budget)
+                self._split_inputs(box, root, hierarchy, budget)
 
-    def _split_inputs(self, box: int, root: _Node, ladder: Ladder, budget: Budget) -> None:
-        waiting, varying = deque(self._split(root, ladder)), int((root.low < root.high).sum())
+    def _split_inputs(self, box: int, root: _Node, hierarchy: Hierarchy, budget: Budget) -> None:
+        waiting, varying = deque(self._split(root, hierarchy)), int((root.low < root.high).sum())
         while waiting and not budget.spent(self._work) and self._hints < _MOST_HINTS:
             node = waiting.popleft()
-            ladder, self._work = self._ladder(box, node), self._work + _LEAF_COST
-            middle = ladder.region.point(ladder.region.centre)
+            hierarchy, self._work = self._hierarchy(box, node), self._work + _LEAF_COST
+            middle = hierarchy.region.point(hierarchy.region.centre)
             fails = self._regions.margins(np.array([box]), middle[None])[0] <= 0
             fails &= not self._sphere or self._sphere.surely_holds(middle)
             if fails and self._breaks(box, middle) and not budget.survey:
                 return
-            if not ladder.open_clauses:
-                self._close(node, [ladder])
-            elif not fails and self._close_by_cases(box, node, ladder.region, varying + 1):
+            if not hierarchy.open_clauses:
+                self._close(node, [hierarchy])
+            elif not fails and self._close_by_cases(box, node, hierarchy.region, varying + 1):
                 continue
-            elif not fails and ladder.climb("lp"):
-                self._close(node, [ladder])
-            elif parts := self._split(node, ladder):
+            elif not fails and hierarchy.try_level("lp"):
+                self._close(node, [hierarchy])
+            elif parts := self._split(node, hierarchy):
                 waiting += parts
             else:
-                self._attack(box, ladder, 1)
+                self._attack(box, hierarchy, 1)
                 if not budget.survey:
                     return
 
-    def _split(self, node: _Node, ladder: Ladder) -> list[_Node]:
+    def _split(self, node: _Node, hierarchy: Hierarchy) -> list[_Node]:
         """Along the input that moves the open sums most."""
-        layer = ladder.region.layers[0]
+        layer = hierarchy.region.layers[0]
         stalled = (node.stalled + 1) * (len(layer.neurons) == node.open_neurons)
         gain = np.abs(layer.scaled_slopes).sum(axis=0)
         axis = int(gain.argmax())
@@ -222,10 +217,10 @@ class _Search:
 
     def decide(self) -> None:
         for box, root in self._unproved():
-            ladder = self._ladder(box, root)
-            program = Exact(ladder.region, self._problem.integer)
+            hierarchy = self._hierarchy(box, root)
+            program = Exact(hierarchy.region, self._problem.integer)
             breaks = partial(self._breaks, box)
-            if all(program.holds(each, breaks, self._budget) for each in ladder.open_clauses):
+            if all(program.holds(each, breaks, self._budget) for each in hierarchy.open_clauses):
                 self._by_milp.add(box)
 
     def finding(self, reason: str) -> Finding:

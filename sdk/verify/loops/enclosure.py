@@ -8,8 +8,8 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.closed_loop import ClosedLoop, Margin
-from ouroboros.decimals import float_above, float_below
-from ouroboros.source import Source
+from ouroboros.graph.source import Source
+from ouroboros.specs.decimals import float_above, float_below
 from ouroboros.verify.loops.flow import Flow, flow
 from ouroboros.verify.loops.series import Series
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range

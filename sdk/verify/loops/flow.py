@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.expressions import Expression, named
+from ouroboros.specs.expressions import Expression, named
 from ouroboros.verify.loops.series import Series
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together, weighted_sum
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.closed_loop import ClosedLoop, Margin
-from ouroboros.comparison import compare
-from ouroboros.deviation import covering
 from ouroboros.errors import choice, place
-from ouroboros.expressions import total
-from ouroboros.ranges import ends_of
+from ouroboros.graph.comparison import compare
+from ouroboros.graph.deviation import covering
+from ouroboros.specs.expressions import total
+from ouroboros.specs.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
 from ouroboros.verify.outcome import Budget, Verdict

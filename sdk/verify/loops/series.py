@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
-from ouroboros.expressions import Expression, applied, product, total
+from ouroboros.specs.expressions import Expression, applied, product, total
 from ouroboros.verify.polyzono.curves import CURVES, enclosed
 from ouroboros.verify.polyzono.zonotope import Zonotope, weighted_sum
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.closed_loop import TIME, ClosedLoop, Margin
-from ouroboros.expressions import Expression
-from ouroboros.network import in_doubles
+from ouroboros.graph.network import in_doubles
+from ouroboros.specs.expressions import Expression
 from ouroboros.verify.polyzono.curves import CURVES
 
 _TIMES = 200  # In a run, unless it has more periods.

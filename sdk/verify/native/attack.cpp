@@ -8,14 +8,13 @@ namespace search {
 
 Attack::Attack(const Network& network, const ClaimTable& table, const std::vector<bool>& whole)
     : network_(network), table_(table), whole_(whole), sums_(network.neurons()) {
-  std::size_t widest = network.inputs();
-  for (const Layer& layer : network.layers) {
+  for (const Layer& layer : network.nodes) {
     Rows& rows = all_rows_.emplace_back(layer.outputs);
     std::iota(rows.begin(), rows.end(), 0);
-    widest = std::max(widest, layer.outputs);
   }
-  values_.resize(padded(widest));
-  multiples_.resize(widest);
+  values_.resize(network.values());
+  read_.resize(padded(network.widest()));
+  multiples_.resize(network.widest());
 }
 
 Numbers Attack::anywhere(const Numbers& low, const Numbers& high) {
@@ -27,33 +26,35 @@ Numbers Attack::anywhere(const Numbers& low, const Numbers& high) {
 }
 
 double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
-  std::fill(values_.begin(), values_.end(), 0.0F);
   for (std::size_t i = 0; i < point.size(); ++i) {
     const double x = (whole_[i] ? std::round(point[i]) : point[i]) - network_.centre[i];
     values_[i] = static_cast<float>(std::clamp(x, -3e38, 3e38));
   }
-  for (std::size_t k = 0; k < network_.layers.size(); ++k) {
-    const Layer& layer = network_.layers[k];
+  for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
+    const Layer& layer = network_.nodes[k];
     float* sums = &sums_[layer.first];
-    pass_forward(layer, all_rows_[k], values_.data(), sums);
+    float* const values = &values_[point.size() + layer.first];
+    std::fill_n(&read_[padded(layer.inputs) - kPad], kPad, 0.0F);
+    layer.gather(values_.data(), read_.data());
+    pass_forward(layer, all_rows_[k], read_.data(), sums);
     const auto leak = static_cast<float>(layer.activation.leak);
     const auto floor = static_cast<float>(layer.activation.floor);
     const auto ceiling = static_cast<float>(layer.activation.ceiling);
     for (std::size_t j = 0; j < layer.outputs; ++j) {
-      values_[j] = std::min(std::max(std::max(sums[j], leak * sums[j]), floor), ceiling);
+      values[j] = std::min(std::max(std::max(sums[j], leak * sums[j]), floor), ceiling);
     }
     for (std::size_t j = 0; layer.activation.curves() && j < layer.outputs; ++j) {
-      values_[j] = static_cast<float>(layer.activation(sums[j]));
+      values[j] = static_cast<float>(layer.activation(sums[j]));
     }
-    std::fill(values_.data() + layer.outputs, values_.data() + padded(layer.outputs), 0.0F);
   }
+  const float* outputs = &values_[values_.size() - table_.outputs];
   const Target target = table_.target(clause);
   double margin = -kInfinity;
   leader_ = 0;
   for (std::size_t n = 0; n < target.count; ++n) {
     double value = -target.bounds[n];
     for (std::size_t j = 0; j < table_.outputs; ++j) {
-      value += target.rows[n * table_.outputs + j] * values_[j];
+      value += target.rows[n * table_.outputs + j] * outputs[j];
     }
     if (value > margin) {
       margin = value;
@@ -73,18 +74,21 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
   for (int step = 0; probe(clause, point, worst) > -kInfinity && step < steps;
        ++step, share *= decay) {
     const double* row = table_.target(clause).rows + leader_ * table_.outputs;
-    std::copy_n(row, table_.outputs, values_.begin());
-    for (std::size_t k = network_.layers.size(); k-- > 0;) {
-      const Layer& layer = network_.layers[k];
+    std::fill(values_.begin(), values_.end(), 0.0F);  // From here on, the gradient.
+    std::copy_n(row, table_.outputs, &values_[values_.size() - table_.outputs]);
+    for (std::size_t k = network_.nodes.size(); k-- > 0;) {
+      const Layer& layer = network_.nodes[k];
       rows_.clear();
       for (std::size_t j = 0; j < layer.outputs; ++j) {
         // A little slope where there is none leads out of flat regions.
         const double slope = layer.activation.slope_at(sums_[layer.first + j]);
-        const bool last = k + 1 == network_.layers.size();
-        multiples_[j] = values_[j] * static_cast<float>(last ? std::max(slope, 0.1) : slope);
+        const bool last = k + 1 == network_.nodes.size();
+        multiples_[j] = values_[point.size() + layer.first + j] *
+                        static_cast<float>(last ? std::max(slope, 0.1) : slope);
         if (multiples_[j] != 0) rows_.push_back(j);
       }
-      pass_back(layer, rows_, multiples_.data(), values_.data());
+      pass_back(layer, rows_, multiples_.data(), read_.data());
+      layer.scatter(read_.data(), values_.data());
     }
     for (std::size_t i = 0; i < point.size(); ++i) {
       momentum[i] = 0.5 * momentum[i] + values_[i];

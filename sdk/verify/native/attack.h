@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "claims.h"
-#include "rough.h"
+#include "dense.h"
 
 namespace search {
 
@@ -34,7 +34,7 @@ class Attack {
   std::minstd_rand random_{1};  // NOLINT(cert-*): runs must repeat.
   std::vector<Rows> all_rows_;
   Rows rows_;
-  Floats sums_, values_, multiples_;
+  Floats sums_, values_, read_, multiples_;
   std::size_t leader_ = 0;  // The claim with the most margin at the latest point.
 };
 

@@ -30,7 +30,7 @@ void Prover::by_inputs(Branch& branch) {
   }
   std::swap(attempts_[0], attempts_[worst]);
   const Line& line = attempts_[0].line;
-  relaxation_.blame(line, gain.data());
+  relaxation_.score_inputs(line, gain.data());
   double loose = 0;
   for (std::size_t i = 0; i < inputs; ++i) {
     const double along = std::abs(line.slope[i]) * relaxation_.width(i);

@@ -22,8 +22,8 @@ void Prover::tighten() {
   const double zero = 0;
   Line line;
   Hints hints;
-  for (std::size_t k = 1; k < network_.layers.size(); ++k) {
-    const Layer& layer = network_.layers[k];
+  for (std::size_t k = 1; k < network_.nodes.size(); ++k) {
+    const Layer& layer = network_.nodes[k];
     dual_.prepare();
     Numbers row(layer.outputs);
     for (std::size_t j = 0; j < layer.outputs && !network_.out_of_time(); ++j) {
@@ -35,7 +35,8 @@ void Prover::tighten() {
         const double range = at.high - at.low;
         row[j] = high ? -1 : 1;
         Guess guess;
-        const double enough = layer.activation.clips() ? kInfinity : 1e-4 * range;
+        const double enough =
+            layer.activation.clips() || layer.activation.curves() ? kInfinity : 1e-4 * range;
         dual_.improve({row.data(), &zero, 1, k}, {12, 0.5F, enough}, guess);
         relaxation_.bound(row.data(), line, &dual_.choice(guess), &hints, k);
         row[j] = 0;
@@ -121,7 +122,7 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t neuron = 0; neuron < neurons.size(); ++neuron) {
     const double c = line.weight[neuron];
-    const bool curves = network_.layers[network_.layer_of(neuron)].activation.curves();
+    const bool curves = network_.nodes[network_.node_of(neuron)].activation.curves();
     // A smooth neuron could be halved for ever, but with few inputs those gain more.
     if (curves && branch.guess.splits.size() >= network_.inputs()) continue;
     if (neurons[neuron].gap > (curves ? 1e-7 : 0))
@@ -137,7 +138,7 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   for (std::size_t n = 0; n < tries; ++n) {
     const std::size_t neuron = ranked[n].second;
     const Neuron whole = neurons[neuron];
-    const Activation& act = network_.layers[network_.layer_of(neuron)].activation;
+    const Activation& act = network_.nodes[network_.node_of(neuron)].activation;
     const double cut = act.curves() ? (whole.low + whole.high) / 2 : act.first_bend(whole.low);
     std::array<Guess, 2> trials{branch.guess, branch.guess};
     double score = 1;

@@ -8,7 +8,7 @@ namespace search {
 
 void ClaimJudge::attempt(std::size_t clause, const Choice* choice, Attempt& attempt) {
   const Target target = table_.target(clause);
-  const Neuron* outputs = &relaxation_.neurons()[relaxation_.network().layers.back().first];
+  const Neuron* outputs = &relaxation_.neurons()[relaxation_.network().nodes.back().first];
   row_.assign(table_.outputs, 0);
   double bound = 0, size = 0;
   for (std::size_t n = 0; n < target.count; ++n) {
@@ -22,14 +22,14 @@ void ClaimJudge::attempt(std::size_t clause, const Choice* choice, Attempt& atte
     }
   }
   relaxation_.bound(row_.data(), attempt.line, choice, &attempt.hints);
-  attempt.line.noise += kSlack * size + kTiny;
-  attempt.line.least -= bound + kSlack * size + kTiny;
+  attempt.line.noise += relaxation_.network().slack() * size + kTiny;
+  attempt.line.least -= bound + relaxation_.network().slack() * size + kTiny;
 }
 
 // The margin by the outputs' own intervals. An output at an end of its range, or at a ReLU's 0, is
 // exact, and may meet a claim with equality.
 double ClaimJudge::by_intervals(std::size_t claim) const {
-  const Layer& layer = relaxation_.network().layers.back();
+  const Layer& layer = relaxation_.network().nodes.back();
   const Activation& act = layer.activation;
   double margin = -table_.bound[claim], size = std::abs(margin);
   std::size_t nonzero = 0;
@@ -37,15 +37,16 @@ double ClaimJudge::by_intervals(std::size_t claim) const {
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     const Neuron& at = relaxation_.neurons()[layer.first + j];
     const double c = table_.coefficients[claim * layer.outputs + j];
-    double y = c > 0 ? act.end(at.low, -1) : act.end(at.high, 1);
+    const Range image = act.image(at.low, at.high);
+    double y = c > 0 ? image.low : image.high;
     const double limit = c > 0 ? act.floor : act.ceiling;
-    if (act.curves() && std::abs(y - limit) < kSlack * at.size) y = limit;
+    if (act.curves() && std::abs(y - limit) < relaxation_.network().slack() * at.size) y = limit;
     margin += c * y;
     size += std::abs(c) * at.size;
     if (c == 0 || (y == 0 && act.leak == 0)) continue;
     exact = exact && ++nonzero == 1 && std::abs(c) == 1 && (y == act.floor || y == act.ceiling);
   }
-  return exact && margin >= 0 ? margin + kTiny : margin - kSlack * size;
+  return exact && margin >= 0 ? margin + kTiny : margin - relaxation_.network().slack() * size;
 }
 
 // No one alternative holds on the whole box, but a mixture may. Seeks the mixture of their lines

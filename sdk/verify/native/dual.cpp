@@ -17,19 +17,19 @@ float Dual::Moment::step(float gradient, int number) {
 }
 
 Dual::Dual(const Relaxation& relaxation)
-    : relaxation_(relaxation), network_(relaxation.network()), rows_(network_.layers.size()) {
-  std::size_t widest = network_.inputs();
-  for (const Layer& layer : network_.layers) {
-    widest = std::max(widest, layer.outputs);
+    : relaxation_(relaxation), network_(relaxation.network()), rows_(network_.nodes.size()) {
+  for (const Layer& layer : network_.nodes) {
     bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
   }
   for (Floats* each : {&under_, &under_at_, &over_, &over_at_, &rounding_, &bend_, &side_, &shift_,
-                       &multiple_, &on_sums_, &sum_, &value_}) {
+                       &on_sums_, &sum_}) {
     each->resize(network_.neurons() + kPad);
   }
-  for (Floats* each : {&on_inputs_, &scratch_}) each->resize(padded(widest));
+  for (Floats* each : {&on_values_, &value_}) each->resize(network_.values() + kPad);
+  for (Floats* each : {&read_, &scratch_}) each->resize(padded(network_.widest()));
+  multiple_ = &on_values_[network_.inputs()];
   curved_.resize(network_.neurons());
-  layer_scale_.resize(network_.layers.size());
+  layer_scale_.resize(network_.nodes.size());
 }
 
 void Dual::prepare() {
@@ -47,12 +47,11 @@ void Dual::prepare(std::size_t neuron) {
   rounding_[neuron] = static_cast<float>(at.rounding);
   side_[neuron] = 0;
   if (at.gap == 0) return;
-  const Activation& act = network_.layers[network_.layer_of(neuron)].activation;
+  const Activation& act = network_.nodes[network_.node_of(neuron)].activation;
   if (act.curves()) {
-    const double under = act.smooth.steepest_under(at.low, at.high);
-    const double over = act.smooth.steepest_under(-at.high, -at.low);
+    const auto [under, over] = act.smooth->steepest(at.low, at.high);
     const auto narrow = [](double value) { return static_cast<float>(value); };
-    curved_[neuron] = {&act.smooth,
+    curved_[neuron] = {act.smooth.get(),
                        narrow(at.low),
                        narrow(at.high - at.low),
                        narrow(under),
@@ -74,10 +73,9 @@ void Dual::turn(const Open& open, float slope) {
 
 void Dual::slide(std::size_t neuron, float place) {
   const Curved& own = curved_[neuron];
-  const double z = own.low + own.width * place, share = own.smooth->share_at(z);
-  const auto slope = static_cast<float>(own.smooth->slope_by_share(share));
-  const auto at = static_cast<float>(own.smooth->from_share(share) - slope * z);
-  const bool under = z < 0 && slope<own.under, over = z> 0 && slope < own.over;
+  const Smooth::Tangent line = own.smooth->tangent(own.low + own.width * place);
+  const auto slope = static_cast<float>(line.slope), at = static_cast<float>(line.at);
+  const bool under = line.under && slope < own.under, over = line.over && slope < own.over;
   under_[neuron] = under ? slope : own.under;
   under_at_[neuron] = under ? at : own.under_at;
   over_[neuron] = over ? slope : own.over;
@@ -85,34 +83,34 @@ void Dual::slide(std::size_t neuron, float place) {
 }
 
 SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess) {
-  const std::size_t top = std::min(target.sums_of, network_.layers.size() - 1);
-  const std::size_t width = network_.layers[top].outputs;
+  const std::size_t top = std::min(target.sums_of, network_.nodes.size() - 1);
+  const std::size_t width = network_.nodes[top].outputs;
   double value = 0;
-  std::fill_n(on_inputs_.begin(), width, 0.0F);
+  std::fill(on_values_.begin(), on_values_.end(), 0.0F);
   for (std::size_t n = 0; n < target.count; ++n) {
     value -= guess.mixture[n] * target.bounds[n];
     for (std::size_t j = 0; j < width; ++j) {
-      on_inputs_[j] += static_cast<float>(guess.mixture[n] * target.rows[n * width + j]);
+      multiple_[network_.nodes[top].first + j] +=
+          static_cast<float>(guess.mixture[n] * target.rows[n * width + j]);
     }
   }
   for (const NeuronSplit& split : guess.splits) {
-    if (split.neuron >= network_.layers[top].first + (top == target.sums_of ? 0 : width)) continue;
+    if (split.neuron >= network_.nodes[top].first + (top == target.sums_of ? 0 : width)) continue;
     shift_[split.neuron] += split.sign * split.multiplier;
     value -= split.sign * split.multiplier * split.cut;
   }
   for (std::size_t k = top + 1; k-- > 0;) {
-    const Layer& layer = network_.layers[k];
+    const Layer& layer = network_.nodes[k];
     const std::size_t first = layer.first;
     const bool on_values = k != target.sums_of;
     float* __restrict part = scratch_.data();
     float* __restrict on_sums = &on_sums_[first];
-    float* __restrict multiple = &multiple_[first];
+    const float* __restrict multiple = &multiple_[first];
     for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const float c = on_inputs_[j], up = std::max(c, 0.0F), down = c - up;
+      const float c = multiple[j], up = std::max(c, 0.0F), down = c - up;
       const float turned = up * under_[first + j] + down * over_[first + j] + shift_[first + j];
       const float gap = up * under_at_[first + j] + down * over_at_[first + j];
       const float m = on_values ? turned : c;
-      multiple[j] = c;
       on_sums[j] = m;
       part[j] = (on_values ? gap : 0) + m * bias_[first + j] - std::abs(m) * rounding_[first + j];
     }
@@ -124,36 +122,38 @@ SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess
       value += part[j];
     }
     nonzero_.resize(count);
-    pass_back(layer, nonzero_, on_sums, on_inputs_.data());
+    pass_back(layer, nonzero_, on_sums, read_.data());
+    layer.scatter(read_.data(), on_values_.data());
   }
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 0;
   std::fill(scratch_.begin(), scratch_.end(), 0.0F);
   float total[kPad] = {};
   for (std::size_t i = 0; i < low_.size(); ++i)
-    scratch_[i] = on_inputs_[i] > 0 ? low_[i] : high_[i];
+    value_[i] = scratch_[i] = on_values_[i] > 0 ? low_[i] : high_[i];
   for (std::size_t i = 0; i < padded(low_.size()); i += kPad) {
     for (std::size_t lane = 0; lane < kPad; ++lane)
-      total[lane] += on_inputs_[i + lane] * scratch_[i + lane];
+      total[lane] += on_values_[i + lane] * scratch_[i + lane];
   }
   for (const float each : total) value += each;
   return value;
 }
 
-// Runs the worst corner, which `backward` left in `scratch_`, through the lines that it used. Each
+// Runs the worst corner, which `backward` left in `value_`, through the lines that it used. Each
 // sum is then the derivative of the bound by the multiple of that sum.
 SEARCH_VECTORISED void Dual::forward(std::size_t top) {
   for (std::size_t k = 0; k <= top; ++k) {
-    const Layer& layer = network_.layers[k];
+    const Layer& layer = network_.nodes[k];
     const std::size_t first = layer.first;
-    pass_forward(layer, rows_[k], scratch_.data(), &sum_[first]);
-    float* __restrict values = scratch_.data();
+    std::fill_n(&read_[padded(layer.inputs) - kPad], kPad, 0.0F);
+    layer.gather(value_.data(), read_.data());
+    pass_forward(layer, rows_[k], read_.data(), &sum_[first]);
+    float* __restrict values = &value_[low_.size() + first];
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const float z = sum_[first + j];
       const float under = under_[first + j] * z + under_at_[first + j];
       const float over = over_[first + j] * z + over_at_[first + j];
       values[j] = multiple_[first + j] > 0 ? under : over;
     }
-    std::fill(values + layer.outputs, values + padded(layer.outputs), 0.0F);
   }
 }
 
@@ -178,18 +178,19 @@ void Dual::ascend(const Target& target, int step, float rate, Guess& guess) {
   }
   for (NeuronSplit& split : guess.splits) {
     const float gradient = split.sign * (sum_[split.neuron] - split.cut);
-    const float scale = layer_scale_[network_.layer_of(split.neuron)] + 0.3F * split.multiplier;
+    const float scale = layer_scale_[network_.node_of(split.neuron)] + 0.3F * split.multiplier;
     const float moved =
         split.multiplier + kMultiplierRate * rate * scale * (moment++)->step(gradient, step);
     if (std::isfinite(moved)) split.multiplier = std::max(moved, 0.0F);
   }
   if (target.count == 1) return;
   const std::size_t width = network_.outputs();
+  const float* outputs = &value_[network_.values() - width];
   Numbers margins(target.count);
   double mean = 0, total = 0;
   for (std::size_t n = 0; n < target.count; ++n) {
     margins[n] = -target.bounds[n];
-    for (std::size_t j = 0; j < width; ++j) margins[n] += target.rows[n * width + j] * scratch_[j];
+    for (std::size_t j = 0; j < width; ++j) margins[n] += target.rows[n * width + j] * outputs[j];
     mean += guess.mixture[n] * margins[n];
   }
   if (!std::isfinite(mean)) return;
@@ -203,14 +204,14 @@ void Dual::ascend(const Target& target, int step, float rate, Guess& guess) {
 }
 
 double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
-  const std::size_t top = std::min(target.sums_of, network_.layers.size() - 1);
+  const std::size_t top = std::min(target.sums_of, network_.nodes.size() - 1);
   guess.slope.resize(network_.neurons(), -1);
   guess.mixture.resize(target.count, 1 / static_cast<double>(target.count));
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 1;  // Marks them, for now.
   open_.clear();
   sliding_.clear();
   for (std::size_t k = 0; k <= top; ++k) {
-    const Layer& layer = network_.layers[k];
+    const Layer& layer = network_.nodes[k];
     rows_[k].clear();
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const std::size_t neuron = layer.first + j;
@@ -249,7 +250,7 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
     if (effort.may_give_up && step >= 3 && too_slow) break;
     for (std::size_t k = 0; step == 0 && !guess.splits.empty() && k <= top; ++k) {
       float squares = 0;  // A multiplier works against the multiples in its own layer.
-      const Layer& layer = network_.layers[k];
+      const Layer& layer = network_.nodes[k];
       for (std::size_t j = 0; j < layer.outputs; ++j)
         squares += multiple_[layer.first + j] * multiple_[layer.first + j];
       layer_scale_[k] = std::sqrt(squares / static_cast<float>(layer.outputs));

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "dense.h"
 #include "relaxation.h"
-#include "rough.h"
 
 namespace search {
 
@@ -46,6 +46,8 @@ struct Effort {
 class Dual {
  public:
   explicit Dual(const Relaxation& relaxation);
+  Dual(const Dual&) = delete;
+  Dual& operator=(const Dual&) = delete;
 
   // Call when the relaxation has changed: as a whole, or in one neuron.
   void prepare();
@@ -87,8 +89,10 @@ class Dual {
   std::vector<Rows> rows_;  // For each layer, the sums that matter.
   Rows nonzero_;
   Floats under_, under_at_, over_, over_at_, rounding_, bias_, bend_, side_, shift_;
-  Floats multiple_, on_sums_, sum_, value_;  // Of each neuron's value, and of its sum.
-  Floats low_, high_, on_inputs_, scratch_, layer_scale_;
+  Floats on_values_, value_;  // For each value: its multiple in the bound, and where that is least.
+  float* multiple_;           // The neurons' part of `on_values_`.
+  Floats on_sums_, sum_;      // The same for each neuron's sum.
+  Floats low_, high_, read_, scratch_, layer_scale_;
   Choice choice_;
   Guess best_;
 };

@@ -40,29 +40,31 @@ Array<Element> to_array(const std::vector<Element>& values) {
   return Array<Element>(py::ssize_t_cast(values.size()), values.data());
 }
 
-Network make_network(const Array<float>& centre,
-                     const std::vector<std::tuple<Doubles, Doubles, std::string, Numbers>>& layers,
-                     bool rounds, double seconds) {
+Network make_network(
+    const Array<float>& centre,
+    const std::vector<std::tuple<Doubles, Doubles, std::string, Numbers, Spans>>& layers,
+    bool rounds, double seconds) {
   Network network{{}, to_vector<float>(centre), rounds, after(seconds), {}};
-  for (const auto& [weight, bias, activation, parameters] : layers) {
-    network.add_layer(to_vector<double>(weight), to_vector<double>(bias), activation, parameters);
+  for (const auto& [weight, bias, activation, parameters, sources] : layers) {
+    network.add_node(to_vector<double>(weight), to_vector<double>(bias), activation, parameters,
+                     sources);
   }
   return network;
 }
 
 // `grids` are (bits, shift, centre), and `limits` are each layer's (dropped, most).
 void use_integers(Network& network, const std::vector<std::tuple<int, int, double>>& grids,
-                  const std::vector<std::pair<double, double>>& limits, double grain) {
+                  const std::vector<std::pair<double, double>>& limits, double slope_unit) {
   if (grids.size() != network.inputs()) throw py::value_error("the grids do not fit the network");
   for (const auto& [bits, shift, centre] : grids) network.grids.push_back({bits, shift, centre});
-  for (std::size_t k = 0; k < network.layers.size(); ++k) {
-    std::tie(network.layers[k].dropped, network.layers[k].most) = limits.at(k);
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
+    std::tie(network.nodes[k].dropped, network.nodes[k].most) = limits.at(k);
   }
-  network.grain = grain < 0x1p-500 ? 0 : grain;
+  network.slope_unit = slope_unit < 0x1p-500 ? 0 : slope_unit;
 }
 
 void use_deviation(Network& network, std::size_t k, const Doubles& pairs) {
-  Layer& layer = network.layers.at(k);
+  Layer& layer = network.nodes.at(k);
   if (static_cast<std::size_t>(pairs.size()) != 2 * layer.outputs) {
     throw py::value_error("the deviation does not fit the layer");
   }
@@ -100,13 +102,13 @@ bool excludes_overflow(const Network& network, const Doubles& low, const Doubles
   return count_boxes(network, low, high) == 1 && Relaxation(network).enter(low.data(), high.data());
 }
 
-// (margin, noise, refuted, slope, blame, hints), each with one row for each box.
+// (margin, noise, refuted, slope, scores, hints), each with one row for each box.
 py::tuple judge_claims(const Network& network, const Doubles& low, const Doubles& high,
                        const Indices& sets, const ClaimTable& table, std::size_t most_hints,
                        bool try_refuting) {
   const std::size_t boxes = count_boxes(network, low, high), inputs = network.inputs();
   auto margin = filled({boxes}, -kInfinity), noise = filled({boxes}, 0.0);
-  auto slope = filled({boxes, inputs}, 0.0), blame = filled({boxes, inputs}, 0.0);
+  auto slope = filled({boxes, inputs}, 0.0), scores = filled({boxes, inputs}, 0.0);
   auto refuted = filled({boxes}, false);
   auto hints = filled({boxes, most_hints}, 0.0F);
   {
@@ -131,19 +133,19 @@ py::tuple judge_claims(const Network& network, const Doubles& low, const Doubles
       margin.mutable_data()[b] = worst.line.least;
       noise.mutable_data()[b] = worst.line.noise;
       std::copy_n(worst.line.slope.data(), inputs, slope.mutable_data() + b * inputs);
-      relaxation.blame(worst.line, blame.mutable_data() + b * inputs);
+      relaxation.score_inputs(worst.line, scores.mutable_data() + b * inputs);
     }
   }
-  return py::make_tuple(margin, noise, refuted, slope, blame, hints);
+  return py::make_tuple(margin, noise, refuted, slope, scores, hints);
 }
 
-// (slope, rounding, blame), each with one row for each box.
+// (slope, rounding, scores), each with one row for each box.
 py::tuple judge_slopes(const Network& network, const Doubles& low, const Doubles& high,
                        std::size_t output, const std::vector<std::size_t>& named,
                        const Numbers& directions, const Numbers& weights) {
   const std::size_t boxes = count_boxes(network, low, high), inputs = network.inputs();
   auto slope = filled({boxes, named.size()}, -kInfinity), rounding = filled({boxes}, kInfinity);
-  auto blame = filled({boxes, inputs}, 0.0);
+  auto scores = filled({boxes, inputs}, 0.0);
   {
     const py::gil_scoped_release release;
     Relaxation relaxation(network);
@@ -153,21 +155,21 @@ py::tuple judge_slopes(const Network& network, const Doubles& low, const Doubles
       rounding.mutable_data()[b] = judge.rounding();
       for (std::size_t k = 0; k < named.size(); ++k) {
         slope.mutable_data()[b * named.size() + k] =
-            judge.least(named[k], directions[k], weights[k], blame.mutable_data() + b * inputs);
+            judge.least(named[k], directions[k], weights[k], scores.mutable_data() + b * inputs);
       }
     }
   }
-  return py::make_tuple(slope, rounding, blame);
+  return py::make_tuple(slope, rounding, scores);
 }
 
-// (slope, constant, blame), each with one row for each box and in the first two an entry for each
+// (slope, constant, scores), each with one row for each box and in the first two an entry for each
 // of `rows`. At every centred point x of a box, slope . x + constant <= row . outputs.
 py::tuple draw_lines(const Network& network, const Doubles& low, const Doubles& high,
                      const Doubles& rows) {
   const std::size_t boxes = count_boxes(network, low, high), inputs = network.inputs();
   const std::size_t count = static_cast<std::size_t>(rows.size()) / network.outputs();
   auto slope = filled({boxes, count, inputs}, 0.0), constant = filled({boxes, count}, -kInfinity);
-  auto blame = filled({boxes, inputs}, 0.0);
+  auto scores = filled({boxes, inputs}, 0.0);
   {
     const py::gil_scoped_release release;
     Relaxation relaxation(network);
@@ -182,11 +184,11 @@ py::tuple draw_lines(const Network& network, const Doubles& low, const Doubles& 
         }
         constant.mutable_data()[at] = line.least;
         std::copy_n(line.slope.data(), inputs, slope.mutable_data() + at * inputs);
-        relaxation.blame(line, blame.mutable_data() + b * inputs);
+        relaxation.score_inputs(line, scores.mutable_data() + b * inputs);
       }
     }
   }
-  return py::make_tuple(slope, constant, blame);
+  return py::make_tuple(slope, constant, scores);
 }
 
 Branch make_root(const Doubles& low, const Doubles& high, std::size_t set, std::size_t clauses,

@@ -1,40 +1,43 @@
 #include "network.h"
 
 #include <cmath>
+#include <map>
+#include <stdexcept>
 #include <utility>
+
+#include "listed/searched_curves.h"
 
 namespace search {
 
-void Network::add_layer(Numbers weight, Numbers bias, const std::string& activation,
-                        const Numbers& parameters) {
-  Layer layer;
-  layer.inputs = layers.empty() ? inputs() : outputs();
-  layer.outputs = bias.size();
-  layer.first = layers.empty() ? 0 : neurons();
-  const bool leaky = activation == "leaky-relu";
-  if (activation == "relu" || leaky) layer.activation.leak = leaky ? parameters.at(0) : 0;
-  if (activation == "clip") layer.activation = {1, parameters.at(0), parameters.at(1)};
-  if (activation == "sigmoid" || activation == "tanh") {
-    const double scale = activation == "tanh" ? 2 : 1;
-    layer.activation = {1, 1 - scale, 1, {scale, rounds ? 0x1p-22 : 0}};
-  }
-  layer.transposed.resize(weight.size());
-  layer.narrow.resize(layer.outputs * padded(layer.inputs));
-  for (std::size_t j = 0; j < layer.outputs; ++j) {
-    double exposed = static_cast<double>(layer.inputs + 1) + (leaky ? 0x1p20 : 0);
-    for (std::size_t i = 0; i < layer.inputs; ++i) {
-      const double w = layer.transposed[i * layer.outputs + j] = weight.at(j * layer.inputs + i);
-      // Products of such weights would be subnormal, which is slow.
-      layer.narrow[j * padded(layer.inputs) + i] = std::abs(w) < 1e-20 ? 0 : static_cast<float>(w);
-      exposed += std::abs(w);
+void Network::add_node(Numbers weight, Numbers bias, const std::string& activation,
+                       const Numbers& parameters, Spans sources) {
+#define SEARCH_ENTRY(Type, name) {name, curves::Type},
+  static const std::map<std::string, Activation (*)(const Numbers&)> makers{
+      OURO_EACH_CURVE(SEARCH_ENTRY)};
+#undef SEARCH_ENTRY
+  const std::size_t first = nodes.empty() ? 0 : neurons();
+  const std::size_t before = nodes.empty() ? inputs() : outputs();
+  if (sources.empty()) sources = {{inputs() + first - before, before}};
+  readers.resize(inputs() + first);
+  std::size_t width = 0;
+  for (const auto& [start, count] : sources) {
+    for (std::size_t value = start; value < start + count; ++value, ++width) {
+      const auto widths = static_cast<double>(readers.at(value) += bias.size()) / 4096;
+      range_slack = std::max(range_slack, kLeastSlack * std::ceil(widths));
     }
-    layer.flush.push_back(0x1p-120 * exposed);
   }
-  const double roundings = static_cast<double>(layer.inputs + (leaky ? 3 : 2));
-  layer.relative_rounding = rounds ? roundings / (0x1p24 - roundings) : 0;
-  layer.weight = std::move(weight);
-  layer.bias = std::move(bias);
-  layers.push_back(std::move(layer));
+  if (bias.empty() || weight.size() != width * bias.size()) {
+    throw std::invalid_argument("the weights do not fit what the node reads");
+  }
+  nodes.emplace_back(std::move(weight), std::move(bias), makers.at(activation)(parameters),
+                     std::move(sources), rounds);
+  nodes.back().first = first;
+}
+
+std::size_t Network::widest() const {
+  std::size_t most = inputs();
+  for (const Layer& node : nodes) most = std::max({most, node.inputs, node.outputs});
+  return most;
 }
 
 double Grid::seen(double x) const {
@@ -64,9 +67,9 @@ void Network::centre_box(const double* low, const double* high, double* new_low,
   }
 }
 
-std::size_t Network::layer_of(std::size_t neuron) const {
+std::size_t Network::node_of(std::size_t neuron) const {
   std::size_t k = 0;
-  while (k + 1 < layers.size() && layers[k + 1].first <= neuron) ++k;
+  while (k + 1 < nodes.size() && nodes[k + 1].first <= neuron) ++k;
   return k;
 }
 

@@ -68,9 +68,9 @@ bool Prover::refresh(Branch& branch) {
 
 void Prover::write_hints(const Hints& hints) {
   out_.nodes.push_back(static_cast<std::int32_t>(hints.size()));
-  for (const auto& [neuron, nudge] : hints) {
-    out_.nodes.push_back(neuron);
-    out_.hints.push_back(nudge);
+  for (const auto& [named, number] : hints) {
+    out_.nodes.push_back(named);
+    out_.hints.push_back(number);
   }
 }
 

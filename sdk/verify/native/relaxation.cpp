@@ -10,12 +10,13 @@ namespace {
 void relax(const Activation& act, Neuron& at) {
   const double low = at.low, high = at.high;
   if (act.curves()) {
-    at.under = act.smooth.usual_under(low, high);
-    at.over = act.smooth.usual_under(-high, -low);
+    const Range slopes = act.smooth->line_slopes(low, high);
+    at.under = slopes.low;
+    at.over = slopes.high;
     at.under_at = act.least(low, high, 1, at.under);
     at.over_at = -act.least(low, high, -1, -at.over);
     const double between = (at.over - at.under) * (low + high) / 2 + at.over_at - at.under_at;
-    at.gap = std::max(between - 2 * act.smooth.error, 0.0) + kTiny;
+    at.gap = std::max(between - 2 * act.error, 0.0) + kTiny;
     return;
   }
   if (!act.bends(low, high) || !(low < high)) {
@@ -34,41 +35,49 @@ void relax(const Activation& act, Neuron& at) {
   at.under_at = act.clips() ? act.least(low, high, 1, at.under) : 0;
 }
 
+constexpr std::size_t kNoSlot = SIZE_MAX;
+
 }  // namespace
 
 Relaxation::Relaxation(const Network& network)
     : network_(network),
       low_(network.inputs()),
       high_(network.inputs()),
-      live_(network.layers.size() + 1),
-      sway_at_(network.neurons()) {
+      values_(network.values()),
+      live_(network.nodes.size() + 1),
+      slots_(network.values()),
+      first_slot_(network.nodes.size() + 1),
+      columns_(network.nodes.size()),
+      influence_at_(network.neurons()),
+      on_sums_(network.widest() + 8),
+      on_values_(network.values()),
+      first_reads_all_(network.nodes.front().inputs == network.inputs()) {
   live_[0].resize(network.inputs());
   std::iota(live_[0].begin(), live_[0].end(), 0);
-  std::size_t widest = network.inputs();
-  for (const Layer& layer : network.layers) widest = std::max(widest, layer.outputs);
-  on_sums_.resize(widest + 8);
-  on_values_.resize(widest + 8);
+  std::copy(live_[0].begin(), live_[0].end(), slots_.begin());
 }
 
-// Interval bounds on layer k, from those on the values before it.
+// Interval bounds on node k, from those on the values that it reads.
 SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
-  const Layer& layer = network_.layers[k];
+  const Layer& layer = network_.nodes[k];
   const std::size_t width = layer.outputs;
   sums_.assign(3 * width, 0);
   double* __restrict middle = sums_.data();
   double* __restrict radius = middle + width;
   double* __restrict size = radius + width;
   double total_reach = 0;
-  for (const std::size_t i : live_[k]) {
-    double from = 0, to = 0;
-    if (k == 0) {
-      from = low_[i];
-      to = high_[i];
-    } else {
-      const Layer& before = network_.layers[k - 1];
-      from = before.activation.end(neurons_[before.first + i].low, -1);
-      to = before.activation.end(neurons_[before.first + i].high, 1);
+  std::vector<Column>& columns = columns_[k];
+  columns.resize(layer.inputs);
+  std::size_t index = 0, lives = 0;
+  for (const auto& [start, count] : layer.sources) {
+    for (std::size_t value = start; value < start + count; ++value) {
+      columns[lives] = {index++, value, slots_[value]};
+      lives += slots_[value] != kNoSlot;
     }
+  }
+  columns.resize(lives);
+  for (const auto& [i, value, slot] : columns) {
+    const auto [from, to] = values_[value];
     const double at = (from + to) / 2, half = (to - from) / 2;
     const double reach = std::max(std::abs(from), std::abs(to));
     total_reach += reach;
@@ -79,22 +88,21 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
       size[j] += std::abs(column[j]) * reach;
     }
   }
-  const double offset = layer.activation.curves() ? 1 : std::abs(layer.activation(0));
   bool finite = true;
   for (std::size_t j = 0; j < width; ++j) {
     Neuron& at = neurons_[layer.first + j];
-    const double terms = (size[j] + std::abs(layer.bias[j])) * (1 + kRangeSlack) + kTiny;
+    const double terms = (size[j] + std::abs(layer.bias[j])) * (1 + kLeastSlack) + kTiny;
     const double flushed = layer.flush[j] + 0x1p-120 * total_reach;
     at.rounding = network_.rounds ? layer.relative_rounding * terms + flushed : layer.dropped;
     if (!layer.deviation.empty()) {
       const double share = layer.deviation[2 * j], amount = layer.deviation[2 * j + 1];
-      at.rounding = std::max(at.rounding, (share * terms + amount) * (1 + kRangeSlack) + flushed);
+      at.rounding = std::max(at.rounding, (share * terms + amount) * (1 + kLeastSlack) + flushed);
     }
-    const double margin = at.rounding + kRangeSlack * (terms + at.rounding) + kTiny;
+    const double margin = at.rounding + kLeastSlack * (terms + at.rounding) + kTiny;
     const double centre = middle[j] + layer.bias[j], reach = radius[j] + margin;
     at.low = std::max(inherit ? at.low : kMinusInfinity, centre - reach);
     at.high = std::min(inherit ? at.high : kInfinity, centre + reach);
-    at.size = terms + margin + offset;
+    at.size = terms + margin + layer.activation.offset;
     finite = finite && at.size < layer.most;
   }
   return finite;
@@ -105,7 +113,7 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
                                                std::size_t count) {
   using Mask = std::int64_t __attribute__((vector_size(64)));
   constexpr std::size_t kTogether = 6;
-  Lanes *multiple = on_sums_.data(), *earlier = on_values_.data();
+  Lanes *multiple = on_sums_.data(), *on_values = on_values_.data();
   const std::size_t *rows = which, asked = count;
   for (std::size_t n = 0; n < count; ++n) {
     multiple[n].all = Eight{};
@@ -114,29 +122,32 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
   }
   Eight constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
-    const Layer& layer = network_.layers[step];
+    const Layer& layer = network_.nodes[step];
     for (std::size_t n = 0; n < count; ++n) {
       const Neuron& at = neurons_[layer.first + rows[n]];
       const Eight magnitude = (Eight)((Mask)multiple[n].all & INT64_MAX);
       constant += multiple[n].all * layer.bias[rows[n]] - magnitude * at.rounding;
       size += magnitude * (2 * at.size);
     }
-    const std::vector<std::size_t>& columns = live_[step];
+    const std::vector<Column>& columns = columns_[step];
     for (std::size_t start = 0; start < columns.size(); start += kTogether) {
       Eight total[kTogether] = {};
       const double* column[kTogether];
       for (std::size_t b = 0; b < kTogether; ++b) {
-        column[b] =
-            &layer.transposed[columns[std::min(start + b, columns.size() - 1)] * layer.outputs];
+        column[b] = &layer.transposed[columns[std::min(start + b, columns.size() - 1)].index *
+                                      layer.outputs];
       }
       for (std::size_t n = 0; n < count; ++n) {
         for (std::size_t b = 0; b < kTogether; ++b)
           total[b] += multiple[n].all * column[b][rows[n]];
       }
-      for (std::size_t b = 0; b < kTogether; ++b) earlier[start + b].all = total[b];
+      for (std::size_t b = 0; b < kTogether; ++b) {
+        if (start + b < columns.size()) on_values[columns[start + b].slot].all += total[b];
+      }
     }
-    rows = columns.data();
-    count = columns.size();
+    Lanes* const earlier = on_values + first_slot_[step];
+    rows = live_[step].data();
+    count = live_[step].size();
     for (std::size_t n = 0; n < count; ++n) {
       const Eight magnitude = (Eight)((Mask)earlier[n].all & INT64_MAX);
       const Eight up = earlier[n].all * 0.5 + magnitude * 0.5, down = earlier[n].all - up;
@@ -144,40 +155,48 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
         constant += up * low_[n] + down * high_[n];
         size += magnitude * std::max(-low_[n], high_[n]);
       } else {
-        const Neuron& at = neurons_[network_.layers[step - 1].first + rows[n]];
+        const Neuron& at = neurons_[network_.nodes[step - 1].first + rows[n]];
         constant += up * at.under_at + down * at.over_at;
         size += magnitude * (2 * at.size);
         multiple[n].all = up * at.under + down * at.over;
+        earlier[n].all = Eight{};
       }
     }
   }
-  const Eight least = constant - (size * kRangeSlack + kTiny);
+  const Eight least = constant - (size * network_.range_slack + kTiny);
   for (std::size_t n = 0; n < asked; ++n) {
-    const std::size_t neuron = network_.layers[k].first + which[n];
+    const std::size_t neuron = network_.nodes[k].first + which[n];
     neurons_[neuron].low = std::max(neurons_[neuron].low, least[2 * n]);
     neurons_[neuron].high = std::min(neurons_[neuron].high, -least[2 * n + 1]);
-    sway_at_[neuron] = sway_.size();
+    influence_at_[neuron] = influence_.size();
     for (std::size_t i = 0; i < count; ++i) {
-      sway_.push_back(std::abs(earlier[i].all[2 * n]) + std::abs(earlier[i].all[2 * n + 1]));
+      influence_.push_back(std::abs(on_values[i].all[2 * n]) +
+                           std::abs(on_values[i].all[2 * n + 1]));
     }
   }
+  std::fill_n(on_values, count, Lanes{});
 }
 
 bool Relaxation::settle(std::size_t k) {
-  const Layer& layer = network_.layers[k];
+  const Layer& layer = network_.nodes[k];
   Neuron* neurons = &neurons_[layer.first];
   open_.clear();
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     if (layer.activation.bends(neurons[j].low, neurons[j].high)) open_.push_back(j);
   }
-  for (std::size_t n = 0; k > 0 && n < open_.size(); n += 4) {
+  for (std::size_t n = 0; (k > 0 || !first_reads_all_) && n < open_.size(); n += 4) {
     if (n % 32 == 28 && network_.out_of_time()) return false;
     settle_four(k, &open_[n], std::min<std::size_t>(open_.size() - n, 4));
   }
   live_[k + 1].clear();
-  for (std::size_t j = 0; j < layer.outputs; ++j) {
+  first_slot_[k + 1] = first_slot_[k] + live_[k].size();
+  for (std::size_t j = 0, value = low_.size() + layer.first; j < layer.outputs; ++j, ++value) {
     relax(layer.activation, neurons[j]);
-    if (neurons[j].over != 0 || neurons[j].over_at != 0) live_[k + 1].push_back(j);
+    slots_[value] = kNoSlot;
+    if (neurons[j].over == 0 && neurons[j].over_at == 0) continue;
+    values_[value] = layer.activation.image(neurons[j].low, neurons[j].high);
+    slots_[value] = first_slot_[k + 1] + live_[k + 1].size();
+    live_[k + 1].push_back(j);
   }
   return true;
 }
@@ -195,8 +214,9 @@ bool Relaxation::refresh(const double* low, const double* high) {
   const bool inherit = !neurons_.empty();
   neurons_.resize(network_.neurons());
   move_to(low, high);
-  sway_.clear();
-  for (std::size_t k = 0; k < network_.layers.size(); ++k) {
+  influence_.clear();
+  for (std::size_t i = 0; i < low_.size(); ++i) values_[i] = {low_[i], high_[i]};
+  for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
     if (!enclose(k, inherit) || !settle(k)) {
       neurons_.clear();
       return false;
@@ -209,43 +229,49 @@ void Relaxation::restrict_sum(std::size_t neuron, double low, double high) {
   Neuron& at = neurons_[neuron];
   at.low = std::max(at.low, low);
   at.high = std::min(at.high, high);
-  relax(network_.layers[network_.layer_of(neuron)].activation, at);
+  relax(network_.nodes[network_.node_of(neuron)].activation, at);
 }
 
 SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Choice* choice,
                                          Hints* hints, std::size_t sums_of) {
-  const std::size_t top = std::min(sums_of, network_.layers.size() - 1);
-  line.slope.assign(row, row + network_.layers[top].outputs);
-  line.weight.assign(network_.neurons(), 0);
+  const std::size_t top = std::min(sums_of, network_.nodes.size() - 1);
+  multiples_.assign(network_.values(), 0);
+  double* const on_neurons = &multiples_[low_.size()];
+  std::copy_n(row, network_.nodes[top].outputs, on_neurons + network_.nodes[top].first);
   if (hints != nullptr) hints->clear();
   double constant = 0, size = 0, noise = 0;
   for (std::size_t step = top + 1; step-- > 0;) {
-    const Layer& layer = network_.layers[step];
+    const Layer& layer = network_.nodes[step];
     row_.assign(layer.inputs, 0);
     double* __restrict next = row_.data();
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const std::size_t neuron = layer.first + j;
       const Neuron& at = neurons_[neuron];
-      const double c = line.weight[neuron] = line.slope[j];
+      const double c = on_neurons[neuron];
       double m = c;
       if (step != sums_of) {
-        m = c * (c > 0 ? at.under : at.over);
-        float nudge = 0;
+        double slope = c > 0 ? at.under : at.over, shift = 0;
+        bool hinted = false;
         if (choice != nullptr) {
-          const double slope = (c > 0 ? choice->under : choice->over)[neuron];
-          const double own = slope >= 0 ? c * slope - m : 0;
-          if (std::abs(own) > 1e-4 * std::abs(c) || choice->shift[neuron] != 0) {
-            nudge = static_cast<float>(std::clamp(own + choice->shift[neuron], -1e30, 1e30));
+          const auto number = static_cast<std::int32_t>(neuron);
+          const float own = (c > 0 ? choice->under : choice->over)[neuron];
+          if (c != 0 && own >= 0 && std::abs(own - slope) > 1e-4) {
+            slope = hints->emplace_back(-1 - number, own).second;
+            hinted = true;
+          }
+          if (std::abs(choice->shift[neuron]) > 0) {
+            shift = hints->emplace_back(number, std::clamp(choice->shift[neuron], -1e30F, 1e30F))
+                        .second;
+            hinted = true;
           }
         }
-        if (std::abs(nudge) > 0) {
-          hints->emplace_back(static_cast<std::int32_t>(neuron), nudge);
-          m += nudge;
+        m = c * slope + shift;
+        if (hinted) {
           constant += layer.activation.least(at.low, at.high, c, m);
         } else {
           constant += c * (c > 0 ? at.under_at : at.over_at);
         }
-        const double error = std::abs(c) * layer.activation.smooth.error;  // Moves it to the noise.
+        const double error = std::abs(c) * layer.activation.error;  // Moves it to the noise.
         constant += error;
         noise += error;
       }
@@ -256,32 +282,35 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
       const double* __restrict weights = &layer.weight[j * layer.inputs];
       for (std::size_t i = 0; i < layer.inputs; ++i) next[i] += m * weights[i];
     }
-    line.slope.swap(row_);
+    layer.scatter(row_.data(), multiples_.data());
   }
+  line.slope.assign(multiples_.data(), on_neurons);
+  line.weight.assign(on_neurons, on_neurons + network_.neurons());
   for (std::size_t i = 0; i < low_.size(); ++i) {
     constant += line.slope[i] * (line.slope[i] > 0 ? low_[i] : high_[i]);
     size += std::abs(line.slope[i]) * std::max(-low_[i], high_[i]);
   }
-  line.noise = noise + (sums_of == top ? kRangeSlack : kSlack) * size + kTiny;
+  line.noise = noise + (sums_of == top ? network_.range_slack : network_.slack()) * size + kTiny;
   line.least = constant - line.noise;
   if (!std::isfinite(line.least)) line.least = -kInfinity;
 }
 
-void Relaxation::blame_neuron(std::size_t neuron, double loss, double* blame) const {
+void Relaxation::score_inputs_of(std::size_t neuron, double loss, double* scores) const {
   const std::size_t inputs = low_.size();
-  const Layer& first = network_.layers.front();
-  const double* sway =
-      neuron < first.outputs ? &first.weight[neuron * inputs] : &sway_[sway_at_[neuron]];
+  const Layer& first = network_.nodes.front();
+  const double* influence = first_reads_all_ && neuron < first.outputs
+                                ? &first.weight[neuron * inputs]
+                                : &influence_[influence_at_[neuron]];
   double total = kTiny;
-  for (std::size_t i = 0; i < inputs; ++i) total += std::abs(sway[i]) * width(i);
+  for (std::size_t i = 0; i < inputs; ++i) total += std::abs(influence[i]) * width(i);
   for (std::size_t i = 0; i < inputs; ++i)
-    blame[i] += loss * (std::abs(sway[i]) * width(i) / total);
+    scores[i] += loss * (std::abs(influence[i]) * width(i) / total);
 }
 
-void Relaxation::blame(const Line& line, double* blame) const {
+void Relaxation::score_inputs(const Line& line, double* scores) const {
   for (std::size_t neuron = 0; neuron < neurons_.size(); ++neuron) {
     const double loss = std::abs(line.weight[neuron]) * neurons_[neuron].gap;
-    if (loss > 0) blame_neuron(neuron, loss, blame);
+    if (loss > 0) score_inputs_of(neuron, loss, scores);
   }
 }
 

@@ -14,8 +14,6 @@
 
 namespace search {
 
-constexpr double kRangeSlack = 0x1p-36;
-constexpr double kSlack = 0x1p-34;
 constexpr double kTiny = 0x1p-790;
 
 // For its sum z, from `low` to `high`: under z + under_at <= act(z) <= over z + over_at.
@@ -41,7 +39,7 @@ struct Choice {
   Floats under, over, shift;
 };
 
-// The same as the checker wants it: what to add to the usual multiple * slope.
+// The same as a certificate has it: (n, the shift of neuron n), or (-1 - n, its slope).
 using Hints = std::vector<std::pair<std::int32_t, float>>;
 
 class Relaxation {
@@ -62,8 +60,8 @@ class Relaxation {
              std::size_t sums_of = SIZE_MAX);
 
   // After a refresh: shares out `loss` among the inputs that keep an open neuron open.
-  void blame_neuron(std::size_t neuron, double loss, double* blame) const;
-  void blame(const Line& line, double* blame) const;
+  void score_inputs_of(std::size_t neuron, double loss, double* scores) const;
+  void score_inputs(const Line& line, double* scores) const;
 
   const Network& network() const { return network_; }
   Neurons& neurons() { return neurons_; }
@@ -78,6 +76,10 @@ class Relaxation {
     Eight all;
   };
 
+  struct Column {
+    std::size_t index, value, slot;
+  };
+
   bool enclose(std::size_t k, bool inherit);
   bool settle(std::size_t k);
   void settle_four(std::size_t k, const std::size_t* which, std::size_t count);
@@ -85,12 +87,17 @@ class Relaxation {
   const Network& network_;
   Numbers low_, high_;
   Neurons neurons_;
-  std::vector<std::vector<std::size_t>> live_;  // The inputs, and then each layer's nonzero values.
+  std::vector<Range> values_;
+  // The values that are not always 0 have slots, in order. Those of the inputs come first.
+  std::vector<Rows> live_;  // The inputs, and then for each node, its own that have one.
+  Rows slots_, first_slot_;
+  std::vector<std::vector<Column>> columns_;  // For each node, those that it reads.
   std::vector<std::size_t> open_;
-  std::vector<std::size_t> sway_at_;  // For each open neuron, its place in `sway_`.
-  Numbers sway_;                      // Each input's part in the range of a sum.
-  Numbers sums_, row_;
-  std::vector<Lanes> on_sums_, on_values_;
+  std::vector<std::size_t> influence_at_;  // For each open neuron, its place in `influence_`.
+  Numbers influence_;                      // Each input's part in the range of a sum.
+  Numbers sums_, row_, multiples_;
+  std::vector<Lanes> on_sums_, on_values_;  // By slot, and all zeros between two bounds.
+  bool first_reads_all_;                    // Whether the first node reads every input.
 };
 
 }  // namespace search

@@ -9,9 +9,10 @@ namespace search {
 
 SlopeJudge::SlopeJudge(const Relaxation& relaxation, std::size_t output)
     : relaxation_(relaxation),
-      layers_(relaxation.network().layers),
-      output_(output),
-      rates_(layers_.size()) {}
+      network_(relaxation.network()),
+      nodes_(network_.nodes),
+      output_(network_.values() - network_.outputs() + output),
+      rates_(nodes_.size()) {}
 
 // Intervals times a matrix of `width` columns.
 SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& from,
@@ -22,8 +23,9 @@ SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& fr
   double* __restrict size = to.size.data();
   for (std::size_t i = 0; i < from.low.size(); ++i) {
     // Each end pays its own slack, so that an end that is exactly 0 stays so.
-    const double a = from.low[i] - kSlack * std::abs(from.low[i]);
-    const double b = from.high[i] + kSlack * std::abs(from.high[i]), reach = std::max(-a, b);
+    const double a = from.low[i] - network_.slack() * std::abs(from.low[i]);
+    const double b = from.high[i] + network_.slack() * std::abs(from.high[i]),
+                 reach = std::max(-a, b);
     if (reach == 0) continue;
     const double* __restrict row = &matrix[i * width];
     for (std::size_t j = 0; j < width; ++j) {
@@ -40,101 +42,112 @@ SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& fr
 }
 
 // The least and the greatest slope of a neuron's activation.
-std::pair<double, double> SlopeJudge::gates(std::size_t k, std::size_t j) const {
-  const Neuron& at = relaxation_.neurons()[layers_[k].first + j];
-  const Activation& act = layers_[k].activation;
-  if (act.curves()) {
-    const double nearest = std::min(std::max(0.0, at.low), at.high), slack = 0x1p-39;
-    return {std::max(act.slope_at(std::max(-at.low, at.high)) - slack, 0.0),
-            std::min(act.slope_at(nearest) + slack, 1.0)};
-  }
+Range SlopeJudge::gates(std::size_t k, std::size_t j) const {
+  const Neuron& at = relaxation_.neurons()[nodes_[k].first + j];
+  const Activation& act = nodes_[k].activation;
+  if (act.curves()) return act.smooth->slopes(at.low, at.high);
   if (at.gap == 0) return {at.over, at.over};
   return {act.clips() ? 0 : act.leak, 1};
 }
 
-// Intervals times the slopes of layer k's activation.
-void SlopeJudge::gate(std::size_t k, const Rates& from, Rates& to) const {
-  to.low = from.low;
-  to.high = from.high;
-  for (std::size_t j = 0; j < layers_[k].outputs; ++j) {
+// Intervals times the slopes of node k's activation.
+void SlopeJudge::gate(std::size_t k, const double* low, const double* high, double* to_low,
+                      double* to_high) const {
+  for (std::size_t j = 0; j < nodes_[k].outputs; ++j) {
     const auto [least, most] = gates(k, j);
-    to.low[j] *= to.low[j] > 0 ? least : most;
-    to.high[j] *= to.high[j] > 0 ? most : least;
+    const double a = low[j] * least, b = low[j] * most, c = high[j] * least, d = high[j] * most;
+    to_low[j] = std::min(std::min(a, b), std::min(c, d));
+    to_high[j] = std::max(std::max(a, b), std::max(c, d));
   }
 }
 
-double SlopeJudge::least(std::size_t input, double direction, double weight, double* blame) {
-  const std::size_t inputs = relaxation_.network().inputs();
-  gated_.low.assign(inputs, 0);
-  gated_.low[input] = direction;
-  gated_.high = gated_.low;
-  for (std::size_t k = 0; k < layers_.size(); ++k) {
-    spread(layers_[k].transposed, gated_, layers_[k].outputs, rates_[k]);
-    gate(k, rates_[k], gated_);
+double SlopeJudge::least(std::size_t input, double direction, double weight, double* scores) {
+  const std::size_t inputs = network_.inputs();
+  forwards_.low.assign(network_.values(), 0);
+  forwards_.low[input] = direction;
+  forwards_.high = forwards_.low;
+  for (std::size_t k = 0; k < nodes_.size(); ++k) {
+    const Layer& layer = nodes_[k];
+    read_.low.resize(layer.inputs);
+    read_.high.resize(layer.inputs);
+    layer.gather(forwards_.low.data(), read_.low.data());
+    layer.gather(forwards_.high.data(), read_.high.data());
+    spread(layer.transposed, read_, layer.outputs, rates_[k]);
+    gate(k, rates_[k].low.data(), rates_[k].high.data(), &forwards_.low[inputs + layer.first],
+         &forwards_.high[inputs + layer.first]);
   }
 
-  row_.assign(layers_.back().outputs, 0);
+  row_.assign(network_.values(), 0);
   row_[output_] = 1;
-  blame_.assign(inputs, 0);
+  scores_.assign(inputs, 0);
   double constant = 0, size = 0;
-  for (std::size_t k = layers_.size(); k-- > 0;) {
-    const Layer& layer = layers_[k];
+  for (std::size_t k = nodes_.size(); k-- > 0;) {
+    const Layer& layer = nodes_[k];
     const Rates& rate = rates_[k];
+    double* const row = &row_[inputs + layer.first];
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const auto [least, most] = gates(k, j);
-      const double c = row_[j], low = rate.low[j], high = rate.high[j];
-      size += 2 * std::abs(c) * rate.size[j];
-      row_[j] *= least;
+      const double c = row[j], low = rate.low[j], high = rate.high[j];
+      size += 2 * std::abs(c) * std::max({1.0, -least, most}) * rate.size[j];
+      row[j] *= least;
       if (least == most) continue;
       // An open neuron passes on g t, for its rate t. The least of c g t is concave in t, so it is
       // at least its own chord.
       const double at_low = c * low * (c * low > 0 ? least : most);
       const double at_high = c * high * (c * high > 0 ? least : most);
       const double doubt = layer.activation.curves() ? most - least : 1;
-      relaxation_.blame_neuron(layer.first + j, doubt * std::abs(c) * std::max(-low, high),
-                               blame_.data());
-      row_[j] = (at_high - at_low) / (high - low);
-      constant += at_low - row_[j] * low;
+      relaxation_.score_inputs_of(layer.first + j, doubt * std::abs(c) * std::max(-low, high),
+                                  scores_.data());
+      row[j] = (at_high - at_low) / (high - low);
+      constant += at_low - row[j] * low;
     }
-    next_row_.assign(layer.inputs, 0);
+    on_read_.assign(layer.inputs, 0);
     for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const double m = row_[j], *weights = &layer.weight[j * layer.inputs];
+      const double m = row[j], *weights = &layer.weight[j * layer.inputs];
       if (m == 0) continue;
-      for (std::size_t i = 0; i < layer.inputs; ++i) next_row_[i] += m * weights[i];
+      for (std::size_t i = 0; i < layer.inputs; ++i) on_read_[i] += m * weights[i];
     }
-    row_.swap(next_row_);
+    layer.scatter(on_read_.data(), row_.data());
   }
-  const double slope = constant + direction * row_[input] - kSlack * size - kTiny;
+  const double slope = constant + direction * row_[input] - network_.slack() * size - kTiny;
   if (!std::isfinite(slope)) return -std::numeric_limits<double>::infinity();
-  // In an integer network, a slope that is above minus the grain is not negative.
-  if (const Network& network = relaxation_.network(); network.grain > 0 && slope < 0) {
+  // In an integer network, a slope that is above minus the slope_unit is not negative.
+  if (network_.slope_unit > 0 && slope < 0) {
     const double backwards = direction > 0 ? back_.low[input] : -back_.high[input];
-    const double best = std::max({slope, gated_.low[output_], backwards});
-    if (best * network.grids[input].step() > -network.grain / 2) return 0;
+    const double best = std::max({slope, forwards_.low[output_], backwards});
+    if (best * network_.grids[input].step() > -network_.slope_unit / 2) return 0;
   }
-  const double total = std::accumulate(blame_.begin(), blame_.end(), kTiny);
+  const double total = std::accumulate(scores_.begin(), scores_.end(), kTiny);
   for (std::size_t i = 0; slope < 0 && i < inputs; ++i) {
-    blame[i] -= weight * slope * (blame_[i] / total);
+    scores[i] -= weight * slope * (scores_[i] / total);
   }
   return slope;
 }
 
 double SlopeJudge::rounding() {
-  back_.low.assign(layers_.back().outputs, 0);
+  const std::size_t inputs = network_.inputs();
+  back_.low.assign(network_.values(), 0);
   back_.low[output_] = 1;
   back_.high = back_.low;
   double total = 0;
-  for (std::size_t k = layers_.size(); k-- > 0;) {
-    gate(k, back_, gated_);
-    for (std::size_t j = 0; j < layers_[k].outputs; ++j) {
-      const double rounding = relaxation_.neurons()[layers_[k].first + j].rounding;
-      total += std::max(-gated_.low[j], gated_.high[j]) * rounding;
-      total += std::max(-back_.low[j], back_.high[j]) * layers_[k].activation.smooth.error;
+  for (std::size_t k = nodes_.size(); k-- > 0;) {
+    const Layer& layer = nodes_[k];
+    const double *low = &back_.low[inputs + layer.first], *high = &back_.high[inputs + layer.first];
+    own_.low.resize(layer.outputs);
+    own_.high.resize(layer.outputs);
+    gate(k, low, high, own_.low.data(), own_.high.data());
+    for (std::size_t j = 0; j < layer.outputs; ++j) {
+      const double rounding = relaxation_.neurons()[layer.first + j].rounding;
+      total += std::max(-own_.low[j], own_.high[j]) * rounding;
+      total += std::max(-low[j], high[j]) * layer.activation.error;
     }
-    if (k > 0 || relaxation_.network().grain > 0)
-      spread(layers_[k].weight, gated_, layers_[k].inputs, back_);
+    if (k == 0 && network_.slope_unit == 0) break;
+    spread(layer.weight, own_, layer.inputs, read_);
+    layer.scatter(read_.low.data(), back_.low.data());
+    layer.scatter(read_.high.data(), back_.high.data());
   }
-  return std::isfinite(total) ? total * (1 + kSlack) : std::numeric_limits<double>::infinity();
+  return std::isfinite(total) ? total * (1 + network_.slack())
+                              : std::numeric_limits<double>::infinity();
 }
 
 }  // namespace search

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include "relaxation.h"
@@ -14,9 +13,9 @@ class SlopeJudge {
   SlopeJudge(const Relaxation& relaxation, std::size_t output);
 
   // A lower bound on the output's slope as `input` moves in `direction` (1 or -1). If it is below
-  // 0, shares out its size times `weight` among the inputs that keep neurons open, in `blame`.
+  // 0, shares out its size times `weight` among the inputs that keep neurons open, in `scores`.
   // Call `rounding` first.
-  double least(std::size_t input, double direction, double weight, double* blame);
+  double least(std::size_t input, double direction, double weight, double* scores);
 
   // The most that rounding can move the output.
   double rounding();
@@ -27,15 +26,18 @@ class SlopeJudge {
   };
 
   void spread(const Numbers& matrix, const Rates& from, std::size_t width, Rates& to) const;
-  std::pair<double, double> gates(std::size_t k, std::size_t j) const;
-  void gate(std::size_t k, const Rates& from, Rates& to) const;
+  Range gates(std::size_t k, std::size_t j) const;
+  void gate(std::size_t k, const double* low, const double* high, double* to_low,
+            double* to_high) const;
 
   const Relaxation& relaxation_;
-  const std::vector<Layer>& layers_;
-  std::size_t output_;
-  std::vector<Rates> rates_;
-  Rates gated_, back_;
-  Numbers row_, next_row_, blame_;
+  const Network& network_;
+  const std::vector<Layer>& nodes_;
+  std::size_t output_;        // The number of its value.
+  std::vector<Rates> rates_;  // Of each node's sums.
+  Rates forwards_, back_;     // For each value: its rate, and the output's slope along it.
+  Rates own_, read_;
+  Numbers row_, on_read_, scores_;
 };
 
 }  // namespace search

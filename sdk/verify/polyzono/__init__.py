@@ -1,1 +1,1 @@
-"""Sparse polynomial zonotopes, and their images under a network (docs/polyzono.md)."""
+"""Sparse polynomial zonotopes, and their images under a network (docs/internals/polyzono.md)."""

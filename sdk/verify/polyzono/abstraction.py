@@ -9,8 +9,9 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, choice
-from ouroboros.network import SMOOTH, Layer, Network, activated, with_deviation
-from ouroboros.verify.polyzono.curves import MOST_ORDER, curve_of, enclosed
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network, forward
+from ouroboros.verify.polyzono.curves import CURVES, MOST_ORDER, curve_of, enclosed
 from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 
 HEURISTICS = ("weighted-error", "error", "layer-bias", "sensitivity", "random", "all")
@@ -36,12 +37,27 @@ class Refinement:
             raise InputError(f"generators must be a whole number from 1, not {self.generators!r}")
 
 
+def _unknown_curves(network: Network) -> set[str]:
+    return {node.activation for node in network.nodes if node.curve.bends is None} - CURVES.keys()
+
+
+def can_abstract(network: Network) -> bool:
+    return network.is_chain and not _unknown_curves(network)
+
+
+def confirm_abstractable(network: Network, who: str) -> None:
+    network.chain(f"the network of {who}")
+    if unknown := _unknown_curves(network):
+        raise InputError(f"{who} does not take {min(unknown)}")
+
+
 class Abstraction:
     """With `rounds`, images hold what float32 arithmetic computes. `spent` says when to stop."""
 
     def __init__(
         self, network: Network, rounds: bool, how: Refinement, spent: Callable[[], str] = str
     ) -> None:
+        confirm_abstractable(network, "a closed loop")
         self._network, self._rounds, self._how, self._spent = network, rounds, how, spent
         self.most = min(how.generators, _MOST_ENTRIES // max(network.widths))
         self.orders = [np.ones(width, np.int64) for width in network.widths[1:]]
@@ -69,10 +85,7 @@ class Abstraction:
             self._swamped[k] = inherited > sizes.sum() / 2
             values = sums.reduced(self.most)
             if layer.activation != "linear":
-                curve, error = (
-                    curve_of(layer),
-                    2**-22 * (self._rounds and layer.activation in SMOOTH),
-                )
+                curve, error = curve_of(layer), layer.curve.error * self._rounds
                 values, self._errors[k] = enclosed(
                     curve, values, self.orders[k], self.most, known[k]
                 )
@@ -85,14 +98,11 @@ class Abstraction:
         return sums.range()
 
     def _rounding(self, layer: Layer, low: Floats, high: Floats) -> Floats:
-        """The term of docs/guarantee.md; infinite if a sum may overflow."""
+        """The term of docs/guide/guarantee.md; infinite if a sum may overflow."""
         if not self._rounds and layer.deviation is None:
             return np.zeros(len(layer.bias))
-        sizes, weight = np.maximum(-low, high), np.abs(layer.weight.astype(np.float64))
-        terms, steps = weight @ sizes + np.abs(layer.bias), (len(sizes) + 4) * 2.0**-24
-        flushed = 2.0**-120 * (len(sizes) + 2**21 + weight.sum(axis=1) + sizes.sum())
-        own = (steps / (1 - steps) * terms + flushed) * self._rounds
-        return np.where(terms < 2.0**127, with_deviation(layer, own, terms, flushed), np.inf)
+        # The factor is for the rounding of these doubles.
+        return layer.rounding(np.maximum(-low, high), self._rounds) * (1 + 2.0**-30)
 
     def refine(self, point: Floats, rows: Floats) -> bool:
         """Raises orders in one layer, for the sake of rows @ outputs. Sensitivities are at the
@@ -124,12 +134,13 @@ class Abstraction:
     def _sensitivities(self, point: Floats, rows: Floats) -> list[Floats]:
         """For each layer: how far the rows move with the sum of each neuron."""
         slopes, found = [], []
-        for layer in self._network.layers:
-            sums = layer.weight @ point + layer.bias
-            point, step = activated(layer, sums), 1e-4 * (1 + np.abs(sums))
-            slopes.append(
-                (activated(layer, sums + step) - activated(layer, sums - step)) / step / 2
-            )
+
+        def through(_: int, layer: Layer, values: Floats) -> Floats:
+            sums, step = layer.sums(values), 1e-4 * (1 + np.abs(layer.sums(values)))
+            slopes.append((layer.curve(sums + step) - layer.curve(sums - step)) / step / 2)
+            return layer.curve(sums)
+
+        forward(self._network, point, through)
         for layer, slope in zip(self._network.layers[::-1], slopes[::-1], strict=True):
             rows = rows * slope
             found.append(np.linalg.norm(rows, axis=0))

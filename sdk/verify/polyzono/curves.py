@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from ouroboros.arrays import Flags, Floats, Indices
-from ouroboros.network import Layer, activated, shape_of
+from ouroboros.graph.dense import Layer
 from ouroboros.verify.polyzono.zonotope import Zonotope, weighted_sum
 
 MOST_ORDER = 5
@@ -103,8 +103,9 @@ CURVES = {
 def curve_of(layer: Layer) -> Curve:
     if layer.activation in CURVES:
         return CURVES[layer.activation]
-    bends = shape_of(layer)[1:] if layer.activation == "clip" else (0,)
-    return Curve(lambda z: activated(layer, z), _one, _none, bends)
+    own = layer.curve
+    assert own.bends is not None
+    return Curve(own, lambda *_: own.steepness, _none, own.bends)
 
 
 @cache

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ouroboros.box_table import BoxTable
-from ouroboros.network import Network
-from ouroboros.spec import Reachability
+from ouroboros.graph.network import Network
+from ouroboros.specs.form import Spec
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement
 from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
@@ -17,7 +16,7 @@ _PATIENCE = 6  # Refinements in a row that bring no claim nearer.
 
 
 def search_polyzono(
-    problem: Problem, specs: Sequence[Reachability | BoxTable], budget: Budget, how: Refinement
+    problem: Problem, specs: Sequence[Spec], budget: Budget, how: Refinement
 ) -> list[Finding]:
     findings = []
     for spec in specs:

@@ -1,4 +1,4 @@
-// The guard of docs/inference.md, for rows that the native engine will not see.
+// The guard of docs/internals/inference.md, for rows that the native engine will not see.
 #pragma once
 
 #include <cstddef>

@@ -34,7 +34,7 @@ inline std::size_t padded_rows(std::size_t rows) {
 // Of the input and every layer.
 inline std::size_t widest(const Network& network) {
   std::size_t width = network.inputs();
-  for (const Layer& layer : network.layers) width = std::max(width, layer.outputs);
+  for (const Layer& layer : network.nodes) width = std::max(width, layer.outputs);
   return width;
 }
 

@@ -9,6 +9,7 @@
 
 #include "backend/admission.h"
 #include "error.h"
+#include "infer/curves.h"
 
 namespace ouro {
 namespace {
@@ -41,9 +42,12 @@ enum class Probe {
 
 Network probe_network(Network network, Probe probe, Random& random) {
   std::fill(network.centre.begin(), network.centre.end(), 0.0F);
-  for (Layer& layer : network.layers) {
+  for (Layer& layer : network.nodes) {
     std::fill(layer.weight.begin(), layer.weight.end(), 0.0F);
-    layer.parameters = {random.full() / 2, -1024 * random.full(), 1024 * random.full()};
+    computed::with_curve(layer.activation, [&](auto curve) {
+      layer.parameters =
+          decltype(curve)::for_probe(layer.parameters, {random.full(), random.full()});
+    });
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       float* weights = &layer.weight[j * layer.inputs];
       const std::size_t i = random.below(layer.inputs);

@@ -2,88 +2,59 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
+#include "check/dense.h"
+#include "check/rounding.h"
 #include "error.h"
 
 namespace ouro {
-namespace {
 
-constexpr double kEndless = std::numeric_limits<double>::infinity();
-
-struct Span {
-  double low;
-  double high;
-};
-
-// Every activation keeps order, so it maps the ends of a span to the ends of its image.
-double activated(const Layer& layer, double sum) {
-  const ActivationParameters& parameters = layer.parameters;
-  switch (layer.activation) {
-    case Activation::kLinear:
-      break;
-    case Activation::kSigmoid:
-    case Activation::kTanh:
-      throw Error(OURO_ERROR_UNSUPPORTED, "its sigmoid and tanh have no known error bound");
-    case Activation::kSign:
-      throw Error(OURO_ERROR_UNSUPPORTED, "it does not run binary networks");
-    case Activation::kRelu:
-      return std::max(sum, 0.0);
-    case Activation::kLeakyRelu:
-      return std::max(sum, parameters.leak * sum);
-    case Activation::kClip:
-      return std::clamp<double>(sum, parameters.low, parameters.high);
+// Encloses what float32 arithmetic in any order makes of a row, by the checker's own intervals. No
+// proof rests on this: it only decides when a back end is refused.
+class Reference::AnyOrder {
+ public:
+  explicit AnyOrder(Network chain) : chain_(std::move(chain)) {
+    for (const Layer& layer : chain_.nodes) nodes_.emplace_back(layer, Arithmetic::kFloat32);
   }
-  return sum;
-}
 
-// Encloses what float32 arithmetic in any order makes of a row, by the rounding term of
-// docs/guarantee.md. No proof rests on this: it only decides when a back end is refused.
-std::vector<Span> any_order_spans(const Network& network, const float* row) {
-  std::vector<Span> values;
-  for (std::size_t i = 0; i < network.inputs(); ++i) {
-    const float centred = row[i] - network.centre[i];
-    values.push_back({centred, centred});
-  }
-  for (const Layer& layer : network.layers) {
-    const double steps = static_cast<double>(layer.inputs + 3) * 0x1p-24;
-    std::vector<Span> next(layer.outputs);
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      Span sum{layer.bias[j], layer.bias[j]};
-      double size = std::abs(sum.low), flushable = 1 + 1 / kMinLeak;
-      for (std::size_t i = 0; i < layer.inputs; ++i) {
-        const double weight = layer.weight[j * layer.inputs + i];
-        const double a = weight * values[i].low, b = weight * values[i].high;
-        sum = {sum.low + std::min(a, b), sum.high + std::max(a, b)};
-        size += std::max(std::abs(a), std::abs(b));
-        flushable += 1 + std::abs(weight) + std::max(-values[i].low, values[i].high);
-      }
-      // Only a proof over the reals lets a sum overflow, and it promises nothing then.
-      if (!(size < 0x1p127)) return std::vector<Span>(network.outputs(), {-kEndless, kEndless});
-      const double rounding = steps / (1 - steps) * size + 0x1p-120 * flushable;
-      next[j] = {activated(layer, sum.low - rounding), activated(layer, sum.high + rounding)};
+  std::vector<Interval> enclose(const float* row) const {
+    std::vector<Interval> values;
+    for (std::size_t i = 0; i < chain_.inputs(); ++i) {
+      const float centred = row[i] - chain_.centre[i];
+      values.push_back({centred, centred});
     }
-    values = std::move(next);
+    std::vector<Dense::Sum> sums;
+    for (const Dense& node : nodes_) {
+      node.enclose(values, sums);
+      values.clear();
+      for (const Dense::Sum& sum : sums) {
+        // Only a proof over the reals lets a sum overflow, and it promises nothing then.
+        if (!(sum.size < kMaxSize)) return {chain_.outputs(), Interval{-kInfinity, kInfinity}};
+        values.push_back(node.curve().image(sum.range));
+      }
+    }
+    return values;
   }
-  return values;
-}
 
-}  // namespace
+ private:
+  Network chain_;
+  std::vector<Dense> nodes_;
+};
 
 bool same_bits(float a, float b) {
   return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
 }
 
 bool Expected::admits(float answer) const {
-  const bool overflows = low == -kEndless;
+  const bool overflows = low == -kInfinity;
   return same_bits(answer, native) || (low <= answer && answer <= high) || overflows;
 }
 
 Reference::Reference(const Network& network, Engine native, BackendKind kind)
     : native_(std::move(native)),
       outputs_(network.outputs()),
-      any_order_(kind == BackendKind::kAnyOrder ? network : Network{}) {}
+      any_order_(kind == BackendKind::kAnyOrder ? std::make_shared<AnyOrder>(network) : nullptr) {}
 
 std::vector<float> Reference::native_answers(const float* row) const {
   std::vector<float> answers(outputs_);
@@ -95,9 +66,9 @@ std::vector<float> Reference::native_answers(const float* row) const {
 
 std::vector<Expected> Reference::expected(const float* row) const {
   const std::vector<float> native = native_answers(row);
-  const std::vector<Span> spans = any_order_.layers.empty()
-                                      ? std::vector<Span>(outputs_, {kEndless, -kEndless})
-                                      : any_order_spans(any_order_, row);
+  const std::vector<Interval> spans = any_order_
+                                          ? any_order_->enclose(row)
+                                          : std::vector(outputs_, Interval{kInfinity, -kInfinity});
   std::vector<Expected> all(outputs_);
   for (std::size_t j = 0; j < outputs_; ++j) all[j] = {native[j], spans[j].low, spans[j].high};
   return all;

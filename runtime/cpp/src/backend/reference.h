@@ -1,6 +1,7 @@
 // What a back end may answer for a row.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "backend/backend.h"
@@ -32,11 +33,13 @@ class Reference {
   bool agrees(const float* row, const float* answers) const;
 
  private:
+  class AnyOrder;
+
   std::vector<float> native_answers(const float* row) const;
 
   Engine native_;
   std::size_t outputs_;
-  Network any_order_;  // Without layers, if the bits must be the native ones.
+  std::shared_ptr<const AnyOrder> any_order_;  // Null if the bits must be the native ones.
 };
 
 }  // namespace ouro

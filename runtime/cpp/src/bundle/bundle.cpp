@@ -7,6 +7,8 @@
 #include "bundle/container.h"
 #include "bundle/integer_tensors.h"
 #include "bundle/json.h"
+#include "check/curve.h"
+#include "check/rounding.h"
 #include "error.h"
 
 namespace ouro {
@@ -18,52 +20,52 @@ void confirm_finite(const std::vector<float>& values, const std::string& what) {
   }
 }
 
-void read_activation(Json& json, Container& container, const std::string& tensor, Layer& layer) {
-  const std::string name = json.first("activation").string();
-  json.expect('}');
-  const auto parameters = [&](std::size_t count) {
-    std::vector<float> values = container.take_vector<float>(tensor);
-    if (values.size() != count) json.fail(quoted(tensor) + " has the wrong length");
-    return values;
-  };
-  if (name == "relu") {
-    layer.activation = Activation::kRelu;
-  } else if (name == "leaky-relu") {
-    layer.activation = Activation::kLeakyRelu;
-    layer.parameters.leak = parameters(1)[0];
-  } else if (name == "clip") {
-    const std::vector<float> ends = parameters(2);
-    layer.activation = Activation::kClip;
-    layer.parameters = {0, ends[0], ends[1]};
-  } else if (name == "sigmoid") {
-    layer.activation = Activation::kSigmoid;
-  } else if (name == "tanh") {
-    layer.activation = Activation::kTanh;
-  } else if (name == "sign") {
-    layer.activation = Activation::kSign;
-    layer.at_zero = parameters(1)[0];
-  } else if (name != "linear") {
-    json.fail("unknown activation " + quoted(name));
+void read_node(Json& json, Container& container, const std::string& prefix, Layer& node) {
+  if (const std::string op = json.first("op").string(); op != "dense") {
+    json.fail("unknown operator " + quoted(op));
   }
+  if (json.has_next("sources")) {
+    json.array([&] {
+      if (node.sources.size() == kMaxWidth) json.fail("a node has too many sources");
+      json.expect('[');
+      const std::uint64_t first = json.count();
+      json.expect(',');
+      const std::uint64_t count = json.count();
+      json.expect(']');
+      if (std::max(first, count) > kMaxWidth * kMaxNodes) json.fail("a source is past the values");
+      node.sources.push_back({static_cast<std::size_t>(first), static_cast<std::size_t>(count)});
+    });
+    if (node.sources.empty()) json.fail("a node has no source");
+  }
+  const std::string name = json.next("activation").string(), tensor = prefix + ".activation";
+  json.expect('}');
+  std::vector<float> parameters;
+  if (container.has_tensor(tensor)) {
+    parameters = container.take_vector<float>(tensor);
+    if (parameters.empty()) json.fail(quoted(tensor) + " has the wrong length");
+  }
+  set_activation(node, name, parameters);
 }
 
-bool plain(float value) { return value == 0 || std::isnormal(value); }
+// How many values a node reads; or 0 unless they are in order, and among the `values` before it.
+std::size_t width_of(const std::vector<Span>& sources, std::size_t values) {
+  std::size_t width = 0, next = 0;
+  for (const auto& [first, count] : sources) {
+    if (first < next || first > values || count == 0 || count > values - first) return 0;
+    next = first + count;
+    width += count;
+  }
+  return width;
+}
 
 bool fits_its_place(const Network& network, std::size_t k) {
-  const Layer& layer = network.layers[k];
+  const Layer& layer = network.nodes[k];
   if (!network.is_binary()) return layer.activation != Activation::kSign;
-  if (k + 1 == network.layers.size()) return layer.activation == Activation::kLinear;
+  if (!layer.sources.empty()) return false;
+  if (k + 1 == network.nodes.size()) return layer.activation == Activation::kLinear;
   return k == 0 ||
          (layer.activation == Activation::kSign && is_ternary(layer) && layer.deviation.empty() &&
-          std::all_of(layer.bias.begin(), layer.bias.end(), plain));
-}
-
-bool has_usable_parameters(const Layer& layer) {
-  const auto [leak, low, high] = layer.parameters;
-  if (layer.activation == Activation::kSign)
-    return layer.at_zero == 0 || std::abs(layer.at_zero) == 1;
-  if (layer.activation == Activation::kLeakyRelu) return kMinLeak <= leak && leak <= 1;
-  return layer.activation != Activation::kClip || (plain(low) && plain(high) && low < high);
+          std::all_of(layer.bias.begin(), layer.bias.end(), is_plain));
 }
 
 void read_deviation(Container& container, const std::string& name, Layer& layer) {
@@ -82,9 +84,9 @@ void read_deviation(Container& container, const std::string& name, Layer& layer)
 
 void read_floats(Container& container, Network& network) {
   network.centre = container.take_vector<float>("centre");
-  for (std::size_t k = 0; k < network.layers.size(); ++k) {
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
     const std::string prefix = "layer." + std::to_string(k);
-    Layer& layer = network.layers[k];
+    Layer& layer = network.nodes[k];
     std::vector<std::size_t> shape(2);
     layer.weight = container.take_tensor<float>(prefix + ".weight", shape);
     layer.outputs = shape[0];
@@ -95,13 +97,13 @@ void read_floats(Container& container, Network& network) {
 }
 
 void read_network(Container& container, Bundle& bundle) {
-  std::vector<Layer>& layers = bundle.network.layers;
-  const std::string text = container.take_text("layers");
-  Json json(text, "the list of layers", OURO_ERROR_FORMAT);
+  std::vector<Layer>& nodes = bundle.network.nodes;
+  const std::string text = container.take_text("graph");
+  Json json(text, "the graph", OURO_ERROR_FORMAT);
   json.array([&] {
-    if (layers.size() == kMaxLayers) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
-    const std::string tensor = "layer." + std::to_string(layers.size()) + ".activation";
-    read_activation(json, container, tensor, layers.emplace_back());
+    if (nodes.size() == kMaxNodes) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
+    const std::string prefix = "layer." + std::to_string(nodes.size());
+    read_node(json, container, prefix, nodes.emplace_back());
   });
   json.end();
   if (bundle.arithmetic == Arithmetic::kInt) {
@@ -137,30 +139,45 @@ void confirm_integer_domain(const Integers& integers, const SpecSet& set, ouro_s
   }
 }
 
+void set_activation(Layer& layer, std::string_view name, const std::vector<float>& parameters) {
+  const auto* found = std::find(std::begin(kActivationNames), std::end(kActivationNames), name);
+  if (found == std::end(kActivationNames)) {
+    throw Error(OURO_ERROR_FORMAT, "unknown activation " + quoted(name));
+  }
+  layer.activation = static_cast<Activation>(found - kActivationNames);
+  if (parameters.size() != parameter_count(layer.activation)) {
+    throw Error(OURO_ERROR_FORMAT, "the parameters of " + quoted(name) + " have the wrong length");
+  }
+  if (!parameters.empty()) layer.parameters.first = parameters[0];
+  if (parameters.size() > 1) layer.parameters.second = parameters[1];
+}
+
 void confirm_well_formed(const Network& network) {
-  if (network.layers.empty()) throw Error(OURO_ERROR_FORMAT, "the network has no layer");
-  if (network.layers.size() > kMaxLayers) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
+  if (network.nodes.empty()) throw Error(OURO_ERROR_FORMAT, "the network has no layer");
+  if (network.nodes.size() > kMaxNodes) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
   confirm_finite(network.centre, "the centre");
-  std::size_t width = network.inputs();
-  for (std::size_t k = 0; k < network.layers.size(); ++k) {
-    const Layer& layer = network.layers[k];
+  if (network.inputs() > kMaxWidth) throw Error(OURO_ERROR_LIMIT, "more than 4096 inputs");
+  std::size_t width = network.inputs(), values = width;
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
+    const Layer& layer = network.nodes[k];
     const std::string name = "layer " + std::to_string(k);
     if (layer.inputs > kMaxWidth || layer.outputs > kMaxWidth) {
       throw Error(OURO_ERROR_LIMIT, name + " is more than 4096 wide");
     }
+    if (!layer.sources.empty()) width = width_of(layer.sources, values);
     if (layer.inputs != width || layer.weight.empty() || layer.bias.size() != layer.outputs ||
         layer.weight.size() != layer.inputs * layer.outputs) {
       throw Error(OURO_ERROR_FORMAT, "the shape of " + name + " does not fit what comes before it");
     }
     confirm_finite(layer.weight, name);
     confirm_finite(layer.bias, name);
-    if (!has_usable_parameters(layer)) {
+    if (!curve_of(layer, true)->is_usable()) {
       throw Error(OURO_ERROR_FORMAT, "the activation of " + name + " has unusable parameters");
     }
     if (!fits_its_place(network, k)) {
       throw Error(OURO_ERROR_FORMAT, "the network has a sign, but " + name + " is not binary");
     }
-    width = layer.outputs;
+    values += width = layer.outputs;
   }
 }
 

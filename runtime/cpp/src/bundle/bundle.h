@@ -1,4 +1,5 @@
-// What a bundle holds: well formed, and not yet checked. docs/format.md describes the file.
+// What a bundle holds: well formed, and not yet checked. docs/reference/format.md describes the
+// file.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "integer/integers.h"
+#include "bundle/integers.h"
 #include "network.h"
 #include "spec/spec.h"
 
 namespace ouro {
-
-enum class Arithmetic { kFloat32, kInt, kReal };
 
 const char* name_of(Arithmetic arithmetic);
 
@@ -53,6 +52,9 @@ Bundle read_bundle(std::string_view file);
 
 // Throws with `status` unless an integer network can keep to the domain of these specs.
 void confirm_integer_domain(const Integers& integers, const SpecSet& set, ouro_status status);
+
+// Throws unless there is a curve of that name, which takes that many parameters.
+void set_activation(Layer& layer, std::string_view name, const std::vector<float>& parameters);
 
 // Throws unless the network is what network.h describes.
 void confirm_well_formed(const Network& network);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "bundle/format1.h"
 #include "bundle/json.h"
 #include "bundle/sha256.h"
 #include "error.h"
@@ -52,10 +53,11 @@ Container::Container(std::string_view file) {
   if (texts_.count("format") == 0 || take_text("format") != "ouroboros") {
     malformed("a safetensors file, but not an Ouroboros bundle");
   }
+  translate_format_1(texts_);
   const std::string version = take_text("version");
-  if (version != "1") {
+  if (version != "2") {
     throw Error(OURO_ERROR_VERSION, "the bundle has format version " + quoted(version) +
-                                        " and this runtime reads version 1: upgrade the runtime");
+                                        " and this runtime reads up to 2: upgrade the runtime");
   }
   confirm_tensors_fill_data();
   confirm_digest(file, digest_at, take_text("sha256"));

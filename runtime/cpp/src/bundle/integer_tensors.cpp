@@ -39,6 +39,7 @@ std::vector<float> scaled(const std::vector<Whole>& numbers, double unit, const 
 }  // namespace
 
 Integers read_integers(Container& container, Network& view) {
+  if (!view.is_chain()) malformed("an integer network must be a chain of layers");
   Integers integers;
   const auto centre = container.take_vector<std::int64_t>("centre");
   const auto bits = take_counts(container, "input.bits", centre.size(), 0, kMaxBits);
@@ -52,11 +53,11 @@ Integers read_integers(Container& container, Network& view) {
   view.centre.assign(centre.size(), 0);
   integers.output_bits = take_counts(container, "output.bits", 1, -kMaxBits, kMaxBits)[0];
 
-  const auto shifts = take_counts(container, "layer.shift", view.layers.size(), 0, kMaxShift);
+  const auto shifts = take_counts(container, "layer.shift", view.nodes.size(), 0, kMaxShift);
   integers.layers.resize(shifts.size());
   for (std::size_t k = 0; k < shifts.size(); ++k) {
     const std::string prefix = "layer." + std::to_string(k), name = "layer " + std::to_string(k);
-    Layer& layer = view.layers[k];
+    Layer& layer = view.nodes[k];
     if (layer.activation != Activation::kRelu && layer.activation != Activation::kLinear) {
       malformed("the activation of " + name + " has no integer form");
     }

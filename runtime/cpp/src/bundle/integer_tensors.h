@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bundle/container.h"
-#include "integer/integers.h"
+#include "bundle/integers.h"
 #include "network.h"
 
 namespace ouro {

@@ -135,6 +135,15 @@ bool Json::boolean() {
   fail("expected true or false");
 }
 
+std::string Json::token() {
+  skip_space();
+  if (at_ == text_.size()) fail("the text ends too soon");
+  if (text_[at_] == '"') return '"' + string();
+  const std::size_t start = at_;
+  at_ = std::clamp(text_.find_first_of("{}[],:\" \t\r\n", at_), at_ + 1, text_.size());
+  return std::string(text_.substr(start, at_ - start));
+}
+
 std::string quoted(std::string_view name) {
   std::size_t size = std::min<std::size_t>(name.size(), 80);
   while (size > 0 && size < name.size() && (name[size] & 0xC0) == 0x80) --size;  // Whole letters.

@@ -24,7 +24,8 @@ class Json {
   std::string_view number();  // Unconverted, so that no digit is lost.
   std::uint64_t count();      // A whole number, below 10^18.
   bool boolean();
-  void end();  // Only white space may remain.
+  std::string token();  // Whatever is next. A string comes decoded, after one quotation mark.
+  void end();           // Only white space may remain.
 
   // For an object whose keys have a fixed order: `{"key":` and `,"key":`.
   Json& first(std::string_view key);

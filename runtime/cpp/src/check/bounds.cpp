@@ -5,17 +5,21 @@
 #include <cmath>
 
 #include "check/rounding.h"
-#include "check/shape.h"
-#include "check/vectors.h"
-#include "check/workspace.h"
 
 namespace ouro {
 namespace {
 
-// A leaky ReLU rounds leak * z. That is the exact activation of a z which is rounded once more, and
-// which a flush moves by up to 2^-126 / leak.
-double relative_rounding(const Layer& layer) {
-  return share_lost(layer.inputs + (layer.activation == Activation::kLeakyRelu ? 3 : 2));
+// A sum of n terms is off by less than 2^-52 n of their summed sizes. A sum in a bound has up to
+// two terms for each neuron of one node, or one for each neuron that reads one value; and one more
+// for each node. With n = 2^13 that leaves a factor of 8 in kLeastSlack, and this keeps that
+// factor.
+double slack_for(const Network& network, const Wiring& wiring) {
+  std::vector<std::size_t> readers(wiring.values());
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
+    for (const std::size_t value : wiring.reads(k)) readers[value] += network.nodes[k].outputs;
+  }
+  const std::size_t most = std::max(kMaxWidth, *std::max_element(readers.begin(), readers.end()));
+  return kLeastSlack * std::ceil(static_cast<double>(most) / kMaxWidth);
 }
 
 // A value may come as a fixed-point number or by way of float32. Each conversion keeps order, as do
@@ -43,27 +47,19 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
       arithmetic_(bundle.arithmetic),
       integers_(bundle.integers),
       work_(work),
-      first_{0} {
-  for (const Layer& layer : network_.layers) {
-    work.spend(4 * layer.weight.size());
-    first_.push_back(first_.back() + layer.outputs);
-    wide_.emplace_back(layer.weight.begin(), layer.weight.end());
-    std::vector<float>& transposed = transposed_.emplace_back(layer.weight.size());
-    const double leak = layer.activation == Activation::kLeakyRelu ? 1 / kMinLeak : 0;
-    std::vector<double>& flushable = flushable_.emplace_back(layer.outputs, 1 + leak);
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      for (std::size_t i = 0; i < layer.inputs; ++i) {
-        const double weight = transposed[i * layer.outputs + j] =
-            layer.weight[j * layer.inputs + i];
-        flushable[j] += 1 + std::abs(weight);
-      }
-    }
+      wiring_(network_),
+      slack_(slack_for(network_, wiring_)) {
+  nodes_.reserve(network_.nodes.size());
+  for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
+    work.spend(4 * network_.nodes[k].weight.size());
+    const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
+    nodes_.emplace_back(network_.nodes[k], arithmetic_, dropped);
   }
-}
-
-std::size_t Bounds::layer_of(std::size_t neuron) const {
-  const auto after = std::upper_bound(first_.begin(), first_.end(), neuron);
-  return static_cast<std::size_t>(after - first_.begin()) - 1;
+  space_.slots.resize(wiring_.values());
+  space_.columns.resize(nodes_.size());
+  for (std::size_t i = 0; i < network_.inputs(); ++i) {
+    space_.slots[i] = space_.live.emplace_back().index = i;
+  }
 }
 
 // Rounding never reverses an order. So converting and centring the two ends, exactly as inference
@@ -95,14 +91,11 @@ void Bounds::refresh(const Box& box) {
   known_.resize(neuron_count());
   move_to(box);
   [[maybe_unused]] const FlushedResults quick{};
-  Workspace space;
-  space.live.reserve(inputs_.size() + neuron_count());
-  space.live.resize(network_.layers.size() > 1 ? inputs_.size() : 0);  // Else no line needs them.
-  for (std::size_t i = 0; i < space.live.size(); ++i) space.live[i].index = i;
-  space.first_live.push_back(space.live.size());
-  for (std::size_t k = 0; k < network_.layers.size(); ++k) {
+  space_.live.resize(inputs_.size());
+  space_.first_live = {0, inputs_.size()};
+  for (std::size_t k = 0; k < nodes_.size(); ++k) {
     bound_by_intervals(k, inherit);
-    bound_by_lines(k, space);
+    bound_by_lines(k);
   }
 }
 
@@ -117,54 +110,27 @@ void Bounds::restrict_sum(std::size_t neuron, const Interval& range) {
   Interval& sum = known_[neuron].sum;
   if (std::isfinite(range.low) && range.low > sum.low) sum.low = range.low;
   if (std::isfinite(range.high) && range.high < sum.high) sum.high = range.high;
-  known_[neuron].value = shape(layer_of(neuron)).image(sum);
+  known_[neuron].value = nodes_[node_of(neuron)].curve().image(sum);
 }
 
-// For h within `radius` of `middle`, w h is within |w| radius of w middle.
 void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
-  const Layer& layer = network_.layers[k];
-  const std::size_t width = layer.outputs;
-  work_.spend(2 * layer.weight.size() + shape(k).cost() * width + 256);
-  std::vector<double> sums(3 * width);
-  double reach = 0;
-  vectorised([&] {
-    double* __restrict middles = sums.data();
-    double* __restrict radii = middles + width;
-    double* __restrict sizes = radii + width;
-    for (std::size_t i = 0; i < layer.inputs; ++i) {
-      const Interval& h = k == 0 ? inputs_[i] : known_[first_[k - 1] + i].value;
-      const double middle = (h.low + h.high) / 2, radius = (h.high - h.low) / 2;
-      const double size = std::max(std::abs(h.low), std::abs(h.high));
-      if (size == 0) continue;
-      reach += size;
-      const float* __restrict column = &transposed_[k][i * width];
-      for (std::size_t j = 0; j < width; ++j) {
-        const double weight = column[j];
-        middles[j] += weight * middle;
-        radii[j] += std::abs(weight) * radius;
-        sizes[j] += std::abs(weight) * size;
-      }
-    }
+  const Dense& node = nodes_[k];
+  work_.spend(2 * node.cost() + node.curve().cost * node.layer().outputs + 256);
+  const std::vector<std::size_t>& reads = wiring_.reads(k);
+  space_.read.resize(reads.size());
+  std::transform(reads.begin(), reads.end(), space_.read.begin(), [&](std::size_t value) {
+    return value < inputs_.size() ? inputs_[value] : known_[value - inputs_.size()].value;
   });
+  node.enclose(space_.read, space_.sums);
 
-  const double relative = relative_rounding(layer), offset = shape(k).offset();
-  const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
   const double most = integers_ ? most_size(*integers_, k) : kMaxSize;
-  for (std::size_t j = 0; j < width; ++j) {
-    const double middle = sums[j] + layer.bias[j];
-    const double terms =
-        (sums[2 * width + j] + std::abs(layer.bias[j])) * (1 + kSlack) + kUnderflow;
-    const double flushed = kFlush * (flushable_[k][j] + reach);
-    const double own = arithmetic_ == Arithmetic::kFloat32 ? relative * terms + flushed : dropped;
-    const double rounding = with_deviation(own, layer, j, terms, flushed);
-    const double margin = rounding + kSlack * (terms + rounding) + kUnderflow;
-    Neuron& neuron = known_[first_[k] + j];
-    const Interval before = inherit ? neuron.sum : Interval{-kInfinity, kInfinity};
-    const double radius = sums[width + j] + margin;
-    neuron.sum = {std::max(before.low, middle - radius), std::min(before.high, middle + radius)};
-    neuron.rounding = rounding;
-    neuron.size = terms + margin + offset;  // No partial sum is larger.
-    if (!(neuron.size < most)) may_overflow("layer " + std::to_string(k));
+  Neuron* neuron = &known_[first_neuron(k)];
+  for (const auto& [range, rounding, size] : space_.sums) {
+    const Interval before = inherit ? neuron->sum : Interval{-kInfinity, kInfinity};
+    neuron->sum = {std::max(before.low, range.low), std::min(before.high, range.high)};
+    neuron->rounding = rounding;
+    neuron->size = size + node.curve().offset;
+    if (!((neuron++)->size < most)) may_overflow("layer " + std::to_string(k));
   }
 }
 

@@ -1,56 +1,25 @@
-// Bounds on everything that a network computes over one region. docs/guarantee.md has the argument.
+// Bounds on everything that a network computes over one region. docs/guide/guarantee.md has the
+// argument.
 //
-// A layer takes the values h of the one before it to sums z = W h + b + e, and then to values
-// act(z). The unknown e is its rounding error. Every bound here holds for every e with
-// |e| <= `rounding`, so it holds for any order of summation, and for e = 0. In an integer network,
-// e is what a shift drops. Likewise a bound holds for every error of a sigmoid or tanh, up to its
-// own, that keeps the value within its limits.
+// A neuron has a sum z, with a rounding error e in it (dense.h), and a value act(z). Every bound
+// here holds for every e with |e| <= `rounding`, so it holds for any order of summation, and for e
+// = 0. In an integer network, e is what a shift drops. Likewise a bound holds for every error of a
+// curve, up to its own, that keeps the value within its limits.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "bundle/bundle.h"
 #include "check/box.h"
-#include "check/shape.h"
+#include "check/dense.h"
 #include "check/work.h"
+#include "check/workspace.h"
 #include "network.h"
 
 namespace ouro {
-
-// The checker's own sums are doubles, rounded to nearest. None has more than 2^13 terms in a chain,
-// so each is off by less than 2^-39 of the summed sizes of its terms. It gives away 2^-36 of that
-// size, and kUnderflow for results too small for a normal double, which may be flushed: fewer than
-// 2^32 of them, each off by 2^-1022 and then multiplied by a number below 2^129.
-constexpr double kSlack = 0x1p-36;
-constexpr double kUnderflow = 0x1p-800;
-
-constexpr double kMaxSize = 0x1p127;  // Half of where float32 overflows.
-
-// Flushing a subnormal moves it by less than 2^-126. That can happen to a value h (in the first
-// layer, also on the way through centring), a weight, a bias, each product and each partial sum.
-constexpr double kFlush = 0x1p-120;
-
-// Whatever the order, each of the n + 1 terms of a float32 sum passes through at most n + 1
-// roundings, each by a factor within 1 +- u, where u = 2^-24. So the sum is off by at most
-// (n + 1) u / (1 - (n + 1) u) of its terms' sizes. Passing n + 2 covers rounding in this formula.
-inline double share_lost(std::size_t roundings) {
-  const double steps = static_cast<double>(roundings) * 0x1p-24;
-  return steps / (1 - steps);
-}
-
-// The larger of a neuron's own rounding term and its deviation, so that a proof covers both the run
-// and the source. `terms` is the summed size of its terms, and `flushed` what subnormals can add.
-inline double with_deviation(double own, const Layer& layer, std::size_t j, double terms,
-                             double flushed) {
-  if (layer.deviation.empty()) return own;
-  const auto [share, amount] = layer.deviation[j];
-  return std::max(own, (share * terms + amount) * (1 + kSlack) + flushed);
-}
 
 [[noreturn]] inline void may_overflow(const std::string& where) {
   throw Error(OURO_ERROR_PROOF, "overflow cannot be excluded in " + where);
@@ -63,11 +32,17 @@ struct Neuron {
   double rounding = 0;  // At least |e|.
 };
 
-// Of all neurons, layer after layer; or empty if nothing is known yet.
+// Of all neurons, node after node; or empty if nothing is known yet.
 using Knowledge = std::vector<Neuron>;
 
-// For some neurons, an amount to add to the slope that a linear bound takes there.
-using Hints = std::vector<std::pair<std::size_t, double>>;
+// A linear bound has c act(z) >= m z + a constant, for any m. It takes m = c slope + multiplier,
+// with the curve's own slope and no multiplier, unless a hint gives one of them.
+struct Hint {
+  std::size_t neuron;
+  bool is_slope;
+  double number;
+};
+using Hints = std::vector<Hint>;
 
 // At each centred input x of the region, slopes . x + constant is at most what was bounded, but for
 // the checker's own rounding, which is a share of `size`.
@@ -76,14 +51,14 @@ struct Line {
   double constant = 0;
   double size = 0;
 
-  double least(const std::vector<Interval>& inputs) const;  // Rigorous; or NaN.
+  double least(const std::vector<Interval>& inputs, double slack) const;  // Rigorous; or NaN.
 };
 
 class Bounds {
  public:
   Bounds(const Bundle& bundle, Work& work);
 
-  // Bounds every layer over `box`, afresh. Throws unless overflow is excluded there.
+  // Bounds every node over `box`, afresh. Throws unless overflow is excluded there.
   void enter(const Box& box);
 
   // These two keep what is known, so `box` must lie inside the region. `move_to` computes nothing.
@@ -103,40 +78,37 @@ class Bounds {
 
   std::vector<Interval> centred(const Box& box) const;
   const std::vector<Interval>& centred_inputs() const { return inputs_; }
-  const Network& network() const { return network_; }
-  Shape shape(std::size_t k) const {
-    return {network_.layers[k], arithmetic_ != Arithmetic::kReal};
-  }
+  const std::vector<Dense>& nodes() const { return nodes_; }
+  const Wiring& wiring() const { return wiring_; }
   const std::optional<Integers>& integers() const { return integers_; }
-  std::size_t neuron_count() const { return first_.back(); }
-  const Neuron* layer(std::size_t k) const { return &known_[first_[k]]; }
-  const Neuron* outputs() const { return layer(network_.layers.size() - 1); }
+  double slack() const { return slack_; }  // The share of a size that pays for our own rounding.
+  std::size_t neuron_count() const { return first_neuron(nodes_.size()); }
+  const Neuron* neurons(std::size_t k) const { return &known_[first_neuron(k)]; }
+  const Neuron* outputs() const { return neurons(nodes_.size() - 1); }
   Knowledge& knowledge() { return known_; }
 
  private:
-  struct Workspace;
-
-  std::size_t layer_of(std::size_t neuron) const;
+  std::size_t first_neuron(std::size_t k) const { return wiring_.first(k) - wiring_.first(0); }
+  std::size_t node_of(std::size_t neuron) const {
+    return wiring_.origin(wiring_.first(0) + neuron) - 1;
+  }
   void bound_by_intervals(std::size_t k, bool inherit);
-  void bound_by_lines(std::size_t k, Workspace& space);
+  void bound_by_lines(std::size_t k);
   template <class Vectors>
-  void bound_group(std::size_t k, const std::size_t* group, std::size_t count, Workspace& space);
-  Line substitute(std::size_t k, std::vector<double> row, bool on_values, const Hints& hints);
+  void bound_group(std::size_t k, const std::size_t* group, std::size_t count);
+  Line substitute(std::size_t k, const std::vector<double>& row, bool on_values,
+                  const Hints& hints);
 
   const Network& network_;
   Arithmetic arithmetic_;
   const std::optional<Integers>& integers_;
   Work& work_;
-  std::vector<std::size_t> first_;              // The number of each layer's first neuron.
-  std::vector<std::vector<double>> wide_;       // Each layer's weights, as doubles.
-  std::vector<std::vector<float>> transposed_;  // And as [inputs][outputs].
-  std::vector<std::vector<double>> flushable_;  // For each neuron: inputs + 1 + the sum of |w|.
+  Wiring wiring_;
+  double slack_;
+  std::vector<Dense> nodes_;
   std::vector<Interval> inputs_;
   Knowledge known_;
+  Workspace space_;
 };
-
-inline double largest_size(const Interval& range) {
-  return -range.low > range.high ? -range.low : range.high;
-}
 
 }  // namespace ouro

@@ -9,24 +9,20 @@ namespace ouro {
 namespace {
 
 double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay& replay) {
-  if (method == Certificate::kBySigns && spec.kind == SpecKind::kMonotonicity) {
+  const bool plain = !spec.has_two_runs() && !spec.measure;
+  if (method == Certificate::kBySigns && spec.has_two_runs()) {
     check_monotonicity_by_signs(spec, replay);
     return any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
-  if (method == Certificate::kBySharedTree && spec.kind == SpecKind::kReachability) {
+  if (method == Certificate::kBySharedTree && plain) {
     check_reachability_by_shared_tree(spec, replay);
     return 1;
   }
   if (method == Certificate::kByTree) {
-    switch (spec.kind) {
-      case SpecKind::kReachability:
-        check_reachability(spec, replay);
-        return 1;
-      case SpecKind::kMonotonicity:
-        return check_monotonicity(spec, replay);
-      case SpecKind::kProbability:
-        return check_probability(spec, replay);
-    }
+    if (spec.has_two_runs()) return check_monotonicity(spec, replay);
+    if (spec.measure) return check_probability(spec, replay);
+    check_reachability(spec, replay);
+    return 1;
   }
   throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
 }
@@ -51,7 +47,7 @@ std::vector<double> check_binary(const Bundle& bundle, Work& work) {
   binary::exclude_overflow(bundle, domain, work);
   Proof proof(bundle.certificate, work);
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
-    if (method != Certificate::kByMultipliers || spec.kind != SpecKind::kReachability) {
+    if (method != Certificate::kByMultipliers || spec.has_two_runs() || spec.measure) {
       throw Error(OURO_ERROR_PROOF, "a binary network takes only reachability, by multipliers");
     }
     binary::check_by_multipliers(bundle, spec, domain, proof, work);

@@ -8,7 +8,7 @@
 namespace ouro {
 
 Claims::Claims(const Spec& spec, Replay& replay) : spec_(spec), replay_(replay) {
-  replay.work.spend(replay.set.outputs.size() * (1 + 1024 * spec.class_in.size()));
+  replay.work.spend(replay.set.outputs.size() * (1 + 1024 * spec.claims.class_in.size()));
   for (const Clause& clause : clauses_of(spec, 0, replay.set.outputs.size())) {
     std::vector<Enclosed>& enclosed = clauses_.emplace_back();
     for (const Claim& claim : clause) {
@@ -21,12 +21,12 @@ Claims::Claims(const Spec& spec, Replay& replay) : spec_(spec), replay_(replay) 
 }
 
 void Claims::select(std::size_t box) {
-  if (spec_.bounds.empty()) return;
-  const std::size_t count = spec_.bounds.size() / spec_.boxes.size();
+  if (spec_.claims.bounds.empty()) return;
+  const std::size_t count = spec_.claims.bounds.size() / spec_.region.boxes.size();
   replay_.work.spend(512 * count);
   std::size_t next = box * count;
   for (std::vector<Enclosed>& clause : clauses_) {
-    for (Enclosed& claim : clause) claim.bound = spec_.bounds[next++].enclosure();
+    for (Enclosed& claim : clause) claim.bound = spec_.claims.bounds[next++].enclosure();
   }
 }
 
@@ -72,8 +72,9 @@ void Claims::confirm(std::size_t clause, bool hinted) {
   }
   const Hints hints = hinted ? replay_.proof.hints(bounds.neuron_count()) : Hints();
   if (plainly_holds || bounds.region_is_empty()) return;
-  const double least = bounds.line_under(coefficients, hints).least(bounds.centred_inputs());
-  if (!(least > bound + (kSlack * size + kUnderflow))) {
+  const double least =
+      bounds.line_under(coefficients, hints).least(bounds.centred_inputs(), bounds.slack());
+  if (!(least > bound + (bounds.slack() * size + kUnderflow))) {
     replay_.proof.reject("the bounds over the leaf do not prove the claim");
   }
 }
@@ -98,7 +99,7 @@ bool Claims::hold_on(const Box& box) const {
   const std::vector<Interval> inputs = replay_.bounds.centred(box);
   const auto holds = [&](const Enclosed& claim) {
     replay_.work.spend(4 * inputs.size() + 16);
-    return claim.line.least(inputs) > claim.bound.high;
+    return claim.line.least(inputs, replay_.bounds.slack()) > claim.bound.high;
   };
   return std::all_of(clauses_.begin(), clauses_.end(), [&](const std::vector<Enclosed>& clause) {
     return std::any_of(clause.begin(), clause.end(), holds);

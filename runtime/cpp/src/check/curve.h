@@ -1,78 +1,54 @@
-// Sigmoid and tanh over the reals. Both are convex below 0 and concave above, with slopes from 0
-// to 1. Values and slopes here are within kCurveError of the truth, with no help from the C
-// library.
+// An activation, as the checker sees it. Each has a file in curves/.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
+#include <cstddef>
+#include <memory>
+
+#include "network.h"
+#include "spec/decimal.h"
 
 namespace ouro {
 
-constexpr double kCurveError = 0x1p-41;
-
+// Below, act is the true function, and the computed one is what inference makes of it. A range may
+// be empty, and then any answer is right. A bound may be off by the rounding of a few operations.
 class Curve {
  public:
-  // tanh(z) = 2 sigmoid(2 z) - 1.
-  explicit Curve(bool is_tanh) : scale_(is_tanh ? 2 : 1) {}
+  static constexpr std::size_t kParameters = 0;
 
-  double floor() const { return 1 - scale_; }
+  virtual ~Curve() = default;
 
-  double operator()(double z) const {
-    const double below = scale_ * tail(z);
-    return z < 0 ? floor() + below : 1 - below;
-  }
+  virtual bool is_usable() const { return true; }  // With its parameters.
 
-  double slope(double z) const {
-    const double below = tail(z);
-    return scale_ * scale_ * below * (1 - below);
-  }
+  // Whether it never falls, both as it is and as it is computed. A proof by signs rests on this.
+  virtual bool keeps_order() const { return false; }
 
-  // The least of g(z) = c curve(z) - m z from `low` to `high`. On one side of 0, g is concave, and
-  // so least at an end. On the other it is convex, and so above its tangent at any p on that side.
-  double least_gap(double low, double high, double c, double m) const {
-    const auto gap = [&](double z) { return c * (*this)(z)-m * z; };
-    const double zero = std::min(std::max(0.0, low), high);  // If it is an end, a side is a point.
-    const double convex_end = c > 0 ? low : high, concave_end = c > 0 ? high : low;
-    const double guess = c > 0 ? -where_slope_is(m / c) : where_slope_is(m / c);
-    const double p =
-        std::fmin(std::fmax(guess, std::min(zero, convex_end)), std::max(zero, convex_end));
-    const double rate = c * slope(p) - m;
-    const double tangent = gap(p) + std::min(rate * (convex_end - p), rate * (zero - p));
-    return std::min(tangent, gap(concave_end));
-  }
+  // Holds the true and the computed values over a range, rigorously.
+  virtual Interval image(const Interval& sum) const = 0;
 
-  // A good slope for a line under the curve: that of the tangent at the middle, or of the line from
-  // the high end that about touches the convex part. Soundness does not depend on it.
-  double slope_under(double low, double high) const {
-    const double touch = std::min(std::max(-std::asinh(scale_ * high / 2) / scale_, low), high);
-    const double run = high - touch;
-    const double secant =
-        run > 1e-6 ? ((*this)(high) - (*this)(touch)) / run : slope(touch + run / 2);
-    return std::min(slope(std::min((low + high) / 2, 0.0)), secant);
-  }
+  // The least and the greatest slope over a range. It must have no jump there, if they are finite.
+  virtual Interval slopes(const Interval& sum) const = 0;
 
- private:
-  // 1 / (1 + e^t) for t = scale |z|. Past t = 40 it is below 2^-57. The series for m = e^(t/64) - 1
-  // stops within 2^-58 m of that, and rounds 48 times with no cancellation. Each doubling at most
-  // doubles the relative error and adds two roundings, so e^t - 1 is off by less than 2^-41 of
-  // itself. That moves the result by less than 2^-41 (3 - sqrt(8)), and tanh's slope by 4 times
-  // that.
-  double tail(double z) const {
-    const double x = std::min(scale_ * std::abs(z), 40.0) / 64;
-    double m = 0;
-    for (int k = 16; k > 0; --k) m = (1 + m) * (x / k);
-    for (int k = 0; k < 6; ++k) m *= m + 2;
-    return 1 / (m + 2);
-  }
+  // At most the least of c act(z) - m z over a range, for the true and the computed values.
+  virtual double least_gap(const Interval& sum, double c, double m) const = 0;
 
-  // Only a guess, and not negative.
-  double where_slope_is(double slope) const {
-    const double product = std::fmin(std::fmax(slope / (scale_ * scale_), 1e-17), 0.25);
-    const double above = 0.5 + std::sqrt(0.25 - product);
-    return std::log(above * above / product) / scale_;
-  }
+  // Soundness does not depend on these two, but a certificate counts on them wherever it has no
+  // hint: whether it bends inside a range, and good slopes for a line under it and for one over it.
+  virtual bool bends_inside(const Interval& sum) const = 0;
+  virtual Interval line_slopes(const Interval& sum) const = 0;
 
-  double scale_;
+  // A computed value is within `error` of act(z), for a z that has been through that many more
+  // `roundings` than the sum, and that many more `flushes` of a subnormal.
+  double error = 0;
+  std::size_t roundings = 0;
+  double flushes = 0;
+
+  double offset = 0;  // |z| plus this is at least |act(z)|, and the size of any term in a bound.
+  std::size_t cost = 64;  // Of bounding one neuron, in multiply-adds.
 };
+
+// Without `rounds`, the computed function is the true one.
+std::unique_ptr<const Curve> curve_of(const Layer& layer, bool rounds);
+
+std::size_t parameter_count(Activation activation);
 
 }  // namespace ouro

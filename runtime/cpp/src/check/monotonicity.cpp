@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstdio>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "check/replay.h"
@@ -13,17 +12,32 @@
 namespace ouro {
 namespace {
 
-struct Drift {
+struct Losses {
   // For each named input: the most that the exact network falls along any line through the box, as
   // that input alone moves in its direction.
   std::vector<double> fall;
   double rounding = 0;  // The most by which the computed output differs from the exact one.
 };
 
-// Which way a value can move between two ordered points. Neither bit: it stays as it is.
-constexpr unsigned kRises = 1, kFalls = 2;
+// The one claim on two runs that has a proof: the output falls by at most the tolerance.
+struct Order {
+  std::size_t output;
+  double tolerance;  // Rounded down.
+};
 
-unsigned mirrored(unsigned moves) { return ((moves & kRises) << 1) | ((moves & kFalls) >> 1); }
+Order order_of(const Spec& spec, const SpecSet& set) {
+  const std::vector<Clause> clauses = clauses_of(spec, 0, set.outputs.size());
+  const Decimal one = Decimal::power_of_ten(0);
+  if (clauses.size() == 1 && clauses[0].size() == 1 && spec.region.boxes.size() == 1) {
+    const auto& [terms, bound, strict, mirrored] = clauses[0][0];
+    if (terms.size() == 2 && terms[1].output == terms[0].output + set.outputs.size() &&
+        terms[0].coefficient == -one && terms[1].coefficient == one && bound.sign() <= 0 &&
+        !strict) {
+      return {terms[0].output, (-bound).enclosure().low};
+    }
+  }
+  throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this claim on two runs");
+}
 
 bool shifts_only_outputs(const Integers& integers) {
   return std::all_of(integers.layers.begin(), integers.layers.end() - 1,
@@ -35,81 +49,75 @@ bool shifts_only_outputs(const Integers& integers) {
 // Go from one point to the other along one named input at a time. The exact network loses at most
 // the sum of the falls, and rounding adds its share at each of the two points.
 double check_monotonicity(const Spec& spec, Replay& replay) {
-  std::vector<std::pair<std::size_t, double>> named;
-  named.reserve(spec.increasing.size() + spec.decreasing.size());
-  for (const std::size_t input : spec.increasing) named.emplace_back(input, 1);
-  for (const std::size_t input : spec.decreasing) named.emplace_back(input, -1);
+  const Order order = order_of(spec, replay.set);
+  const std::vector<Move>& named = spec.moves;
   std::vector<bool> whole = replay.integer;
-  for (const auto& entry : named) whole[entry.first] = false;  // The path passes between integers.
+  for (const Move& move : named) whole[move.input] = false;  // The path passes between integers.
 
-  Slopes slopes(replay.bounds, spec.output, replay.work);
+  Slopes slopes(replay.bounds, order.output, replay.work);
   const auto leaf = [&](const Box& box, bool skipped) {
     if (skipped) replay.proof.reject("a leaf is skipped");
     replay.bounds.enter(box);
-    Drift drift{{}, slopes.rounding_at_output()};
-    if (!std::isfinite(drift.rounding)) replay.proof.reject("the rounding term has no bound");
+    Losses losses{{}, slopes.rounding_at_output()};
+    if (!std::isfinite(losses.rounding)) replay.proof.reject("the rounding term has no bound");
     for (const auto& [input, direction] : named) {
       const double slope = slopes.least(input, direction);
       if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
       const Interval& side = replay.bounds.centred_inputs()[input];
-      drift.fall.push_back(multiply_up(std::max(-slope, 0.0), add_up(side.high, -side.low)));
+      losses.fall.push_back(multiply_up(std::max(-slope, 0.0), add_up(side.high, -side.low)));
     }
-    return drift;
+    return losses;
   };
   // A line crosses both parts of a split along its own input, and lies in one part of any other.
-  const auto join = [&](std::size_t input, Drift lower, const Drift& upper) {
+  const auto join = [&](std::size_t input, Losses lower, const Losses& upper) {
     for (std::size_t k = 0; k < named.size(); ++k) {
-      lower.fall[k] = named[k].first == input ? add_up(lower.fall[k], upper.fall[k])
+      lower.fall[k] = named[k].input == input ? add_up(lower.fall[k], upper.fall[k])
                                               : std::max(lower.fall[k], upper.fall[k]);
     }
     lower.rounding = std::max(lower.rounding, upper.rounding);
     return lower;
   };
-  Box root = narrowed(replay.domain, spec.boxes.front());
-  const Drift drift = replay.proof.fold(root, whole, leaf, join);
+  Box root = narrowed(replay.domain, spec.region.boxes.front());
+  const Losses losses = replay.proof.fold(root, whole, leaf, join);
 
   // If the exact network never falls, then neither does its output, rounded down.
   const std::optional<Integers>& integers = replay.bounds.integers();
   if (integers && shifts_only_outputs(*integers) &&
-      std::all_of(drift.fall.begin(), drift.fall.end(), [](double fall) { return fall == 0; })) {
+      std::all_of(losses.fall.begin(), losses.fall.end(), [](double fall) { return fall == 0; })) {
     return 0;
   }
-  double tolerance = 2 * drift.rounding;
-  for (const double fall : drift.fall) tolerance = add_up(tolerance, fall);
-  if (!(tolerance <= spec.tolerance.enclosure().low)) {
+  double tolerance = 2 * losses.rounding;
+  for (const double fall : losses.fall) tolerance = add_up(tolerance, fall);
+  if (!(tolerance <= order.tolerance)) {
     throw Error(OURO_ERROR_PROOF, "the slopes and the rounding term exceed the stated tolerance");
   }
   return tolerance;
 }
 
-// Inference does the same operations in the same order for both points. Each of them (conversion,
-// multiply-add, add, flush, shift, activation) keeps the order of its operands, or mirrors it for a
-// negative weight, as long as nothing overflows; and that is excluded over the whole domain.
+// Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
 void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
-  std::vector<unsigned> before(replay.domain.size());
-  for (const std::size_t input : spec.increasing) before[input] = kRises;
-  for (const std::size_t input : spec.decreasing) before[input] = kFalls;
-  for (const Layer& layer : replay.bounds.network().layers) {
-    replay.work.spend(4 * layer.weight.size() + 64);
-    std::vector<unsigned> moves(layer.outputs);
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      for (std::size_t i = 0; i < layer.inputs; ++i) {
-        const float weight = layer.weight[j * layer.inputs + i];
-        if (weight != 0) moves[j] |= weight > 0 ? before[i] : mirrored(before[i]);
-      }
-    }
-    before = std::move(moves);
+  const Wiring& wiring = replay.bounds.wiring();
+  const std::vector<Dense>& nodes = replay.bounds.nodes();
+  std::vector<unsigned> moves(replay.domain.size()), read;  // For each value.
+  for (const auto& [input, direction] : spec.moves) moves[input] = direction > 0 ? kRises : kFalls;
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    replay.work.spend(4 * nodes[k].cost() + 64);
+    read.clear();
+    for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
+    for (const unsigned own : nodes[k].moves(read)) moves.push_back(own);
   }
-  if ((before[spec.output] & kFalls) != 0) {
+  if ((moves[wiring.first(nodes.size() - 1) + order_of(spec, replay.set).output] & kFalls) != 0) {
     throw Error(OURO_ERROR_PROOF, "the signs of the weights let the output move the wrong way");
   }
 }
 
 // The exact network never falls, and rounding adds its share at each of the two points.
 double check_tolerance_in_any_order(const Spec& spec, Replay& replay) {
-  replay.bounds.enter(narrowed(replay.domain, spec.boxes.front()));
-  const double tolerance = 2 * Slopes(replay.bounds, spec.output, replay.work).rounding_at_output();
-  if (!(tolerance <= spec.tolerance.enclosure().low)) {
+  replay.bounds.enter(narrowed(replay.domain, spec.region.boxes.front()));
+  const Order order = order_of(spec, replay.set);
+  const double tolerance =
+      2 * Slopes(replay.bounds, order.output, replay.work).rounding_at_output();
+  if (!(tolerance <= order.tolerance)) {
     char needed[32];
     static_cast<void>(std::snprintf(needed, sizeof needed, "%.2g", 1.05 * tolerance));
     throw Error(OURO_ERROR_PROOF,

@@ -38,16 +38,16 @@ struct Stretch {  // From one number to another, each known to within an interva
 
 // The weight of a box, up to a constant factor: one factor for each histogram, and a length for
 // each other input that is not fixed.
-class Measure {
+class Weigher {
  public:
-  Measure(const Spec& spec, Replay& replay) : replay_(replay) {
+  Weigher(const Spec& spec, Replay& replay) : replay_(replay) {
     std::vector<bool> uniform;
     for (std::size_t i = 0; i < replay.domain.size(); ++i) {
-      const Range& range = replay.set.range(spec.boxes.front(), i);
+      const Range& range = replay.set.range(spec.region.boxes.front(), i);
       root_.push_back({range.low.enclosure(), end_of(range.high.enclosure(), i)});
       uniform.push_back(range.low < range.high);
     }
-    for (const Histogram& histogram : spec.histograms) {
+    for (const Histogram& histogram : spec.measure->histograms) {
       Grid& grid = grids_.emplace_back();
       for (const HistogramAxis& axis : histogram.axes) {
         uniform[axis.input] = false;
@@ -154,25 +154,26 @@ class Measure {
 double check_probability(const Spec& spec, Replay& replay) {
   replay.work.spend(1024 * replay.domain.size());
   Claims claims(spec, replay);
-  const Measure measure(spec, replay);
+  const Weigher weigher(spec, replay);
   bool any_skipped = false;
   const auto leaf = [&](const Box& box, bool skipped) {
     any_skipped = any_skipped || skipped;
-    if (skipped) return measure.at_most(box);
+    if (skipped) return weigher.at_most(box);
     replay.bounds.enter(box);
     for (std::size_t clause = 0; clause < claims.size(); ++clause) claims.confirm(clause, false);
     return 0.0;
   };
   const auto join = [](std::size_t, double lower, double upper) { return add_up(lower, upper); };
-  Box root = narrowed(replay.domain, spec.boxes.front());
+  Box root = narrowed(replay.domain, spec.region.boxes.front());
   const double lost = replay.proof.fold(root, replay.integer, leaf, join);
   if (!any_skipped) return 1;
 
   // With at_least = p / q in whole numbers, share >= 1 - lost / total >= p / q follows from
   // lost q <= (q - p) total. In this form 9 of 10 meets 0.9 exactly.
-  const double total = measure.total_at_least();
-  const Decimal denominator = Decimal::power_of_ten(spec.at_least.decimal_places());
-  const Interval q = denominator.enclosure(), p = (spec.at_least * denominator).enclosure();
+  const double total = weigher.total_at_least();
+  const Decimal denominator = Decimal::power_of_ten(spec.measure->at_least.decimal_places());
+  const Interval q = denominator.enclosure(),
+                 p = (spec.measure->at_least * denominator).enclosure();
   const double allowed = multiply_down(std::max(add_down(q.low, -p.high), 0.0), total);
   if (!(total > 0 && std::isfinite(total) && multiply_up(lost, q.high) <= allowed)) {
     throw Error(OURO_ERROR_PROOF, "the proved leaves do not make up the stated share");

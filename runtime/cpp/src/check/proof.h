@@ -78,12 +78,15 @@ class Proof {
     return join(parts.input, std::move(lower), std::move(upper));
   }
 
-  // A count, and then that many neurons, each with a hint.
+  // A count, and then that many operands, each with a number: n for a multiplier of neuron n, or
+  // -1 - n for its slope.
   Hints hints(std::size_t neurons) {
-    Hints hints(operand(neurons + 1, "there are more hints than neurons"));
-    for (auto& [neuron, amount] : hints) {
-      neuron = operand(neurons, "a hint names no neuron");
-      amount = hint();
+    Hints hints(operand(2 * neurons + 1, "there are more hints than neurons"));
+    for (Hint& each : hints) {
+      const std::int32_t named = step(0);
+      each = {static_cast<std::size_t>(named < 0 ? -1 - named : named), named < 0, 0};
+      if (each.neuron >= neurons) reject("a hint names no neuron");
+      each.number = hint();
     }
     return hints;
   }

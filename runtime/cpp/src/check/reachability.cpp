@@ -17,6 +17,32 @@ constexpr std::size_t kMaxKept = std::size_t{1} << 22;  // Entries, over all lev
 
 using Goal = std::vector<std::size_t>;
 
+// Undoes what one level of a tree has learned. It copies only the neurons that change.
+class Trail {
+ public:
+  std::size_t size() const { return all_ ? all_->size() : some_.size(); }
+
+  // Call before all neurons change, or one does.
+  void save(const Knowledge& known, Work& work) {
+    if (all_) return;
+    work.spend(8 * known.size());
+    all_ = known;
+  }
+  void save(const Knowledge& known, std::size_t neuron, Work& work) {
+    if (some_.size() == known.size()) save(known, work);
+    if (!all_) some_.emplace_back(neuron, known[neuron]);
+  }
+
+  void undo(Knowledge& known) {
+    if (all_) known = std::move(*all_);
+    for (; !some_.empty(); some_.pop_back()) known[some_.back().first] = some_.back().second;
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, Neuron>> some_;  // From before `all_`.
+  std::optional<Knowledge> all_;
+};
+
 class Walk {
  public:
   Walk(Claims& claims, Replay& replay, Box box)
@@ -29,30 +55,37 @@ class Walk {
   // Leaves the box and the bounds as it found them.
   // NOLINTBEGIN(misc-no-recursion): the depth is limited.
   void prove(Goal goal, int depth) {
-    replay_.work.spend(goal.size() + 8 * bounds_.knowledge().size());
-    const std::size_t kept = goal.size() + bounds_.knowledge().size();
-    if ((kept_ += kept) > kMaxKept) throw Error(OURO_ERROR_LIMIT, "a proof needs too much memory");
-    Knowledge before = bounds_.knowledge();
-    while (!goal.empty()) take_step(goal, depth);
-    bounds_.knowledge() = std::move(before);
-    kept_ -= kept;
+    replay_.work.spend(goal.size());
+    const std::size_t kept_above = kept_, clauses = goal.size();
+    Trail trail;
+    while (!goal.empty()) {
+      if ((kept_ = kept_above + clauses + trail.size()) > kMaxKept) {
+        throw Error(OURO_ERROR_LIMIT, "a proof needs too much memory");
+      }
+      take_step(goal, trail, depth);
+    }
+    trail.undo(bounds_.knowledge());
+    kept_ = kept_above;
   }
 
  private:
   // Removes from the goal what the step proves.
-  void take_step(Goal& goal, int depth) {
+  void take_step(Goal& goal, Trail& trail, int depth) {
     const std::int32_t step = proof_.step(depth);
+    if (step == Certificate::kRefresh || step == Certificate::kLeaf) {
+      trail.save(bounds_.knowledge(), replay_.work);
+      bounds_.refresh(box_);
+    }
     switch (step) {
       case Certificate::kRefresh:
-        return bounds_.refresh(box_);
+        return;
       case Certificate::kTighten:
-        return tighten();
+        return tighten(trail);
       case Certificate::kCase:
         return prove_one(goal, depth);
       case Certificate::kSkippedLeaf:
         proof_.reject("a leaf is skipped");
       case Certificate::kLeaf:
-        bounds_.refresh(box_);
         for (const std::size_t clause : goal) claims_.confirm(clause, false);
         break;
       case Certificate::kHintedLeaf:
@@ -102,9 +135,10 @@ class Walk {
   // NOLINTEND(misc-no-recursion)
 
   // The operand is twice the neuron's number, plus 1 for the high end of its range.
-  void tighten() {
+  void tighten(Trail& trail) {
     use_bounds();
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
+    trail.save(bounds_.knowledge(), end / 2, replay_.work);
     bounds_.tighten(end / 2, end % 2 == 0 ? 1 : -1, proof_.hints(bounds_.neuron_count()));
   }
 
@@ -127,11 +161,11 @@ void check_reachability(const Spec& spec, Replay& replay) {
   Claims claims(spec, replay);
   Goal all(claims.size());
   std::iota(all.begin(), all.end(), 0);
-  for (std::size_t box = 0; box < spec.boxes.size(); ++box) {
+  for (std::size_t box = 0; box < spec.region.boxes.size(); ++box) {
     replay.work.spend(replay.domain.size());
     claims.select(box);
     replay.bounds.knowledge().clear();
-    Walk(claims, replay, narrowed(replay.domain, spec.boxes[box])).prove(all, 0);
+    Walk(claims, replay, narrowed(replay.domain, spec.region.boxes[box])).prove(all, 0);
   }
 }
 

@@ -18,10 +18,6 @@ bool contains(const Range& outer, const Range& inner) {
   return outer.low <= inner.low && inner.high <= outer.high;
 }
 
-bool includes(const std::vector<std::size_t>& all, const std::vector<std::size_t>& some) {
-  return std::includes(all.begin(), all.end(), some.begin(), some.end());
-}
-
 bool same_histogram(const Histogram& a, const Histogram& b) {
   const auto same_axis = [](const HistogramAxis& x, const HistogramAxis& y) {
     return x.input == y.input && x.edges == y.edges;
@@ -35,7 +31,8 @@ class Implication {
   Implication(const SpecSet& proved, const SpecSet& required, Work& work)
       : proved_(proved), required_(required), work_(work) {
     for (const Spec& spec : proved.specs) {
-      for (std::size_t box = 0; box < spec.boxes.size(); ++box) regions_.push_back({&spec, box});
+      for (std::size_t box = 0; box < spec.region.boxes.size(); ++box)
+        boxes_.push_back({&spec, box});
     }
   }
 
@@ -62,43 +59,34 @@ class Implication {
   // A domain that is a union of boxes must hold the required one in a box, or each of its boxes.
   void confirm_domain() {
     const auto confirm = [&](const When& box) {
-      if (!some_region([&](const Region& has) { return box_contains(has.when(), box); })) {
+      if (!some_box([&](const ProvedBox& has) { return box_contains(has.when(), box); })) {
         unmet("the bundle answers only in its boxes, and they do not hold the required domain");
       }
     };
     if (!proved_.only_in_boxes) return;
     if (!required_.only_in_boxes) return confirm({});
     for (const Spec& spec : required_.specs)
-      std::for_each(spec.boxes.begin(), spec.boxes.end(), confirm);
+      std::for_each(spec.region.boxes.begin(), spec.region.boxes.end(), confirm);
   }
 
   bool holds(const Spec& needs) {
-    const auto any_proved = [&](auto implies_it) {
-      return std::any_of(proved_.specs.begin(), proved_.specs.end(), [&](const Spec& has) {
-        work_.spend(64);
-        return has.kind == needs.kind && (this->*implies_it)(has, needs);
-      });
+    const auto implies_it = [&](const Spec& has) {
+      work_.spend(64);
+      return has.measure && needs.measure && share_implies(has, needs);
     };
-    switch (needs.kind) {
-      case SpecKind::kReachability:
-        return holds_everywhere(needs);
-      case SpecKind::kMonotonicity:
-        return any_proved(&Implication::monotonicity_implies);
-      case SpecKind::kProbability:
-        return any_proved(&Implication::probability_implies) || holds_everywhere(needs);
-    }
-    return false;
+    return std::any_of(proved_.specs.begin(), proved_.specs.end(), implies_it) ||
+           holds_everywhere(needs);
   }
 
  private:
-  struct Region {
+  struct ProvedBox {
     const Spec* spec;
     std::size_t box;
 
-    const When& when() const { return spec->boxes[box]; }
+    const When& when() const { return spec->region.boxes[box]; }
     // Boxes with the same claims have the same key.
     std::pair<const Spec*, std::size_t> key() const {
-      return {spec, spec->bounds.empty() ? 0 : box};
+      return {spec, spec->claims.bounds.empty() ? 0 : box};
     }
   };
 
@@ -111,10 +99,10 @@ class Implication {
   }
 
   bool ball_contains(const Spec& has, const Spec& needs) {
-    if (!has.ball) return true;
-    work_.spend(16 * has.ball->centre.size());
-    return needs.ball && needs.ball->centre == has.ball->centre &&
-           needs.ball->radius <= has.ball->radius;
+    if (!has.region.ball) return true;
+    work_.spend(16 * has.region.ball->centre.size());
+    return needs.region.ball && needs.region.ball->centre == has.region.ball->centre &&
+           needs.region.ball->radius <= has.region.ball->radius;
   }
 
   // Scale both to the same first coefficient. Then the terms must agree, and `has` bound them more.
@@ -135,7 +123,7 @@ class Implication {
   }
 
   // Some clause that `has` states leaves only alternatives that meet one of those needed.
-  bool claims_imply(const Region& has, const Clause& needs) {
+  bool claims_imply(const ProvedBox& has, const Clause& needs) {
     const auto meets_one = [&](const Claim& claim) {
       return std::any_of(needs.begin(), needs.end(),
                          [&](const Claim& needed) { return claim_implies(claim, needed); });
@@ -148,8 +136,8 @@ class Implication {
   }
 
   std::vector<Clause> expand(const Spec& spec, std::size_t box) {
-    work_.spend(proved_.outputs.size() * (1 + 256 * spec.class_in.size()));
-    for (const Clause& clause : spec.then) {
+    work_.spend(proved_.outputs.size() * (1 + 256 * spec.claims.class_in.size()));
+    for (const Clause& clause : spec.claims.then) {
       for (const Claim& claim : clause) work_.spend(256 * claim.terms.size());
     }
     return clauses_of(spec, box, proved_.outputs.size());
@@ -157,50 +145,55 @@ class Implication {
 
   // The search starts where the last one ended, so boxes in the bundle's order cost one step each.
   template <class Test>
-  bool some_region(Test passes) {
-    for (std::size_t tried = 0; tried < regions_.size(); ++tried) {
+  bool some_box(Test passes) {
+    for (std::size_t tried = 0; tried < boxes_.size(); ++tried) {
       work_.spend(16);
-      if (passes(regions_[cursor_])) return true;
-      cursor_ = (cursor_ + 1) % regions_.size();
+      if (passes(boxes_[cursor_])) return true;
+      cursor_ = (cursor_ + 1) % boxes_.size();
     }
     return false;
   }
 
   bool holds_everywhere(const Spec& needs) {
     std::vector<Clause> clauses;
-    for (std::size_t box = 0; box < needs.boxes.size(); ++box) {
-      if (box == 0 || !needs.bounds.empty()) clauses = expand(needs, box);
+    for (std::size_t box = 0; box < needs.region.boxes.size(); ++box) {
+      if (box == 0 || !needs.claims.bounds.empty()) clauses = expand(needs, box);
       for (const Clause& clause : clauses) {
-        const auto implies_it = [&](const Region& has) {
-          return has.spec->kind == SpecKind::kReachability && ball_contains(*has.spec, needs) &&
-                 box_contains(has.when(), needs.boxes[box]) && claims_imply(has, clause);
+        const auto implies_it = [&](const ProvedBox& has) {
+          return !has.spec->measure && assumes_less(*has.spec, needs) &&
+                 ball_contains(*has.spec, needs) &&
+                 box_contains(has.when(), needs.region.boxes[box]) && claims_imply(has, clause);
         };
-        if (!some_region(implies_it)) return false;
+        if (!some_box(implies_it)) return false;
       }
     }
     return true;
   }
 
-  bool monotonicity_implies(const Spec& has, const Spec& needs) {
-    work_.spend(has.increasing.size() + has.decreasing.size());
-    return has.output == needs.output && has.tolerance <= needs.tolerance &&
-           includes(has.increasing, needs.increasing) &&
-           includes(has.decreasing, needs.decreasing) &&
-           box_contains(has.boxes.front(), needs.boxes.front());
+  // Whatever runs `needs` is about, `has` is about them too.
+  bool assumes_less(const Spec& has, const Spec& needs) {
+    if (has.has_two_runs() != needs.has_two_runs()) return false;
+    work_.spend(has.moves.size());
+    return std::includes(has.moves.begin(), has.moves.end(), needs.moves.begin(),
+                         needs.moves.end());
   }
 
-  bool probability_implies(const Spec& has, const Spec& needs) {
+  // All claims must come from the one spec, since two shares need not be the same part of the box.
+  bool share_implies(const Spec& has, const Spec& needs) {
+    if (!assumes_less(has, needs)) return false;
     work_.spend(64 * proved_.inputs.size());
     for (std::size_t i = 0; i < proved_.inputs.size(); ++i) {
-      const Range& a = proved_.range(has.boxes.front(), i);
-      const Range& b = required_.range(needs.boxes.front(), i);
+      const Range& a = proved_.range(has.region.boxes.front(), i);
+      const Range& b = required_.range(needs.region.boxes.front(), i);
       if (!contains(a, b) || !contains(b, a)) return false;
       if (proved_.inputs[i].integer != required_.inputs[i].integer) return false;
     }
-    for (const Histogram& histogram : has.histograms) work_.spend(32 * histogram.weights.size());
-    if (has.at_least < needs.at_least ||
-        !std::equal(has.histograms.begin(), has.histograms.end(), needs.histograms.begin(),
-                    needs.histograms.end(), same_histogram)) {
+    for (const Histogram& histogram : has.measure->histograms)
+      work_.spend(32 * histogram.weights.size());
+    if (has.measure->at_least < needs.measure->at_least ||
+        !std::equal(has.measure->histograms.begin(), has.measure->histograms.end(),
+                    needs.measure->histograms.begin(), needs.measure->histograms.end(),
+                    same_histogram)) {
       return false;
     }
     const std::vector<Clause> clauses = expand(needs, 0);
@@ -212,7 +205,7 @@ class Implication {
   const SpecSet& proved_;
   const SpecSet& required_;
   Work& work_;
-  std::vector<Region> regions_;
+  std::vector<ProvedBox> boxes_;
   std::size_t cursor_ = 0;
   std::pair<const Spec*, std::size_t> expanded_for_;
   std::vector<Clause> expanded_;

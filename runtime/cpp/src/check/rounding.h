@@ -47,7 +47,7 @@ class DefaultFloatMode {
 
 // An x86 core may take a hundred times as long over a subnormal double, so tiny weights could make
 // the work limit mean hours. While this lives, such a result becomes 0. It is for code that gives
-// away kUnderflow (bounds.h), and not for the exact operations below.
+// away kUnderflow (dense.h), and not for the exact operations below.
 class FlushedResults {
 #if defined(__SSE2__)
  public:
@@ -66,6 +66,9 @@ inline float to_float32(double x) {
   const volatile auto rounded = static_cast<float>(x);
   return rounded;
 }
+
+// Finite, and not subnormal.
+inline bool is_plain(float value) { return value == 0 || std::isnormal(value); }
 
 // `error` has the sign of (exact result - rounded), or is NaN where that is not known.
 inline double raised(double rounded, double error) {

@@ -14,13 +14,16 @@ constexpr std::size_t kMaxSides = std::size_t{1} << 24;
 class SharedWalk {
  public:
   SharedWalk(const Spec& spec, Replay& replay)
-      : claims_(spec, replay), replay_(replay), cell_(replay.domain), order_(spec.boxes.size()) {
+      : claims_(spec, replay),
+        replay_(replay),
+        cell_(replay.domain),
+        order_(spec.region.boxes.size()) {
     if (order_.size() > kMaxSides / cell_.size()) {
       throw Error(OURO_ERROR_LIMIT,
                   "the boxes of a shared tree times the inputs are more than 2^24");
     }
     std::iota(order_.begin(), order_.end(), 0);
-    for (const When& when : spec.boxes) {
+    for (const When& when : spec.region.boxes) {
       replay.work.spend(cell_.size() + 1024 * when.size());
       for (const Interval& side : narrowed(replay.domain, when)) sides_.push_back(side);
     }
@@ -77,7 +80,7 @@ class SharedWalk {
 }  // namespace
 
 void check_reachability_by_shared_tree(const Spec& spec, Replay& replay) {
-  SharedWalk(spec, replay).prove(spec.boxes.size(), 0);
+  SharedWalk(spec, replay).prove(spec.region.boxes.size(), 0);
 }
 
 }  // namespace ouro

@@ -1,43 +1,24 @@
-// Along a line the network is smooth in pieces. At each point, the rates t of a layer's sums are
-// W s, where s = g t for the layer before it, and the gate g is the slope of the activation there.
+// Along a line the network is smooth in pieces. At each point, the rates t of a node's sums are W
+// s. The rate s of a value is g t, where the gate g is the slope of its activation there.
 #include "check/slopes.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "check/rounding.h"
-#include "check/shape.h"
 
 namespace ouro {
 namespace {
 
 constexpr double kMaxRate = 0x1p128;  // What kUnderflow allows for.
 
-// g t, for gates that are not negative. Whatever uses the result pays for its rounding.
-Interval gated(const Interval& gate, const Interval& rate) {
-  return {std::min(gate.low * rate.low, gate.high * rate.low),
-          std::max(gate.low * rate.high, gate.high * rate.high)};
+// A product of two intervals is least, and greatest, at a pair of their ends. Whatever uses the
+// result pays for its rounding.
+Interval times(const Interval& a, const Interval& b) {
+  const auto [low, high] =
+      std::minmax({a.low * b.low, a.high * b.low, a.low * b.high, a.high * b.high});
+  return {low, high};
 }
-
-// A sum of products of a weight and an interval. Each end pays for the rounding of its own terms
-// only, so an end that is exactly 0 stays within kUnderflow of it.
-struct Sum {
-  Interval ends, sizes;
-  double size = 0;
-
-  void add(double weight, const Interval& term) {
-    const double pair[] = {term.low, term.high};  // A branch on the sign would be mispredicted.
-    const double low = weight * pair[!(weight > 0)], high = weight * pair[weight > 0];
-    ends = {ends.low + low, ends.high + high};
-    sizes = {sizes.low + std::abs(low), sizes.high + std::abs(high)};
-    size += std::max(std::abs(low), std::abs(high));
-  }
-
-  Interval range() const {
-    return {ends.low - (kSlack * sizes.low + kUnderflow),
-            ends.high + (kSlack * sizes.high + kUnderflow)};
-  }
-};
 
 // A good slope for a line under the least of coefficient * g * t. Soundness does not depend on it.
 double chord(const Interval& gate, const Interval& rate, double coefficient) {
@@ -49,119 +30,128 @@ double chord(const Interval& gate, const Interval& rate, double coefficient) {
 }  // namespace
 
 Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
-    : bounds_(bounds), layers_(bounds.network().layers), output_(output), work_(work) {
-  for (std::size_t k = 0; k < layers_.size(); ++k) {
-    rates_.emplace_back(layers_[k].outputs);
-    cost_ += 4 * layers_[k].weight.size() + bounds.shape(k).cost() / 4 * layers_[k].outputs + 64;
+    : bounds_(bounds),
+      nodes_(bounds.nodes()),
+      wiring_(bounds.wiring()),
+      output_(wiring_.first(nodes_.size() - 1) + output),
+      work_(work),
+      sum_rates_(wiring_.values()),
+      value_rates_(wiring_.values()) {
+  for (const Dense& node : nodes_) {
+    cost_ += 4 * node.cost() + node.curve().cost / 4 * node.layer().outputs + 64;
   }
-  if (const std::optional<Integers>& integers = bounds.integers()) {
-    grain_ = 1;
-    for (std::size_t k = 0; k < layers_.size(); ++k) grain_ *= integers->unit(k);
-    if (grain_ < 0x1p-700) grain_ = 0;
+  if (const std::optional<Integers>& integers = bounds.integers()) {  // It is a chain.
+    slope_unit_ = 1;
+    for (std::size_t k = 0; k < nodes_.size(); ++k) slope_unit_ *= integers->unit(k);
+    if (slope_unit_ < 0x1p-700) slope_unit_ = 0;
   }
 }
 
 // Where a sum stays exactly at a bend its rate is 0, and then any gate is right.
 Interval Slopes::gate(std::size_t k, std::size_t j) const {
-  return bounds_.shape(k).slopes(bounds_.layer(k)[j].sum);
+  const Interval slopes = nodes_[k].curve().slopes(bounds_.neurons(k)[j].sum);
+  if (!(largest_size(slopes) < kMaxRate)) throw Error(OURO_ERROR_PROOF, "a slope has no bound");
+  return slopes;
 }
 
 // Intervals, from the input forwards. False if they grow too large to use.
 bool Slopes::bound_rates(std::size_t input, double direction) {
-  std::vector<Interval> before;
-  for (std::size_t k = 0; k < layers_.size(); ++k) {
-    const Layer& layer = layers_[k];
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const float* row = &layer.weight[j * layer.inputs];
-      Sum sum;
-      if (k == 0) sum.add(row[input], {direction, direction});
-      for (std::size_t i = 0; i < before.size(); ++i) sum.add(row[i], before[i]);
-      rates_[k][j] = {sum.range(), sum.size + (kSlack * sum.size + kUnderflow)};
-      if (!(rates_[k][j].size < kMaxRate)) return false;
+  std::fill_n(value_rates_.begin(), wiring_.first(0), Interval{});
+  value_rates_[input] = {direction, direction};
+  const double slack = bounds_.slack();
+  std::vector<Interval> read;
+  std::vector<IntervalSum> sums;
+  for (std::size_t k = 0; k < nodes_.size(); ++k) {
+    read.clear();
+    for (const std::size_t value : wiring_.reads(k)) read.push_back(value_rates_[value]);
+    nodes_[k].push_rates(read, sums);
+    for (std::size_t j = 0, value = wiring_.first(k); j < sums.size(); ++j, ++value) {
+      const Rate rate{sums[j].range(slack), sums[j].size + (slack * sums[j].size + kUnderflow)};
+      if (!(rate.size < kMaxRate)) return false;
+      sum_rates_[value] = rate;
+      value_rates_[value] = times(gate(k, j), rate.range);
     }
-    before.resize(layer.outputs);
-    for (std::size_t j = 0; j < layer.outputs; ++j)
-      before[j] = gated(gate(k, j), rates_[k][j].range);
   }
   return true;
 }
 
-// A multiple of the grain that is above minus the grain is not negative. The two interval bounds
-// can show that of a slope that is exactly 0, where the slack of the linear bound is too large.
+// A multiple of the unit that is above minus the unit is not negative. The two interval bounds can
+// show that of a slope that is exactly 0, where the slack of the linear bound is too large.
 double Slopes::least(std::size_t input, double direction) {
   work_.spend(2 * cost_);
   [[maybe_unused]] const FlushedResults quick{};
   if (!bound_rates(input, direction)) return -kInfinity;
   const double by_lines = least_by_lines(input, direction);
-  if (grain_ == 0 || gradient_.empty() || by_lines >= 0) return by_lines;
-  const double forwards =
-      gated(gate(layers_.size() - 1, output_), rates_.back()[output_].range).low;
+  if (slope_unit_ == 0 || gradient_.empty() || by_lines >= 0) return by_lines;
+  const double forwards = value_rates_[output_].low, floor = -slope_unit_;
   const double backwards = direction > 0 ? gradient_[input].low : -gradient_[input].high;
-  return by_lines > -grain_ || forwards > -grain_ || backwards > -grain_ ? 0 : by_lines;
+  return by_lines > floor || forwards > floor || backwards > floor ? 0 : by_lines;
 }
 
 // A linear bound, from the output backwards. For any m: c g t >= m t + (the least of (c g - m) t),
 // and that is linear in each of g and t, so it is least at a pair of their ends.
 double Slopes::least_by_lines(std::size_t input, double direction) {
-  std::vector<double> coefficients(layers_.back().outputs), earlier;
-  coefficients[output_] = 1;
+  std::vector<double> multiples(wiring_.values()), on_read;
+  multiples[output_] = 1;
   double value = 0, size = 0;
-  for (std::size_t k = layers_.size(); k-- > 0;) {
-    const Layer& layer = layers_[k];
-    earlier.assign(layer.inputs, 0);
-    double layer_value = 0, layer_size = 0;
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const Interval g = gate(k, j), t = rates_[k][j].range;
-      const double c = coefficients[j], m = c * chord(g, t, c);
-      const double shut = c * g.low - m, open = c * g.high - m;
-      layer_value += std::min({shut * t.low, shut * t.high, open * t.low, open * t.high});
-      layer_size += (std::abs(c) + std::abs(m)) * rates_[k][j].size;
-      if (m == 0) continue;
-      const float* row = &layer.weight[j * layer.inputs];
-      for (std::size_t i = 0; i < layer.inputs; ++i) earlier[i] += m * row[i];
+  for (std::size_t k = nodes_.size(); k-- > 0;) {
+    double* const own = &multiples[wiring_.first(k)];
+    double node_value = 0, node_size = 0;
+    for (std::size_t j = 0; j < nodes_[k].layer().outputs; ++j) {
+      const auto& [t, t_size] = sum_rates_[wiring_.first(k) + j];
+      const Interval g = gate(k, j);
+      const double c = own[j], m = own[j] = c * chord(g, t, c);
+      node_value += times({c * g.low - m, c * g.high - m}, t).low;
+      node_size += (std::abs(c) * std::max(1.0, largest_size(g)) + std::abs(m)) * t_size;
     }
-    value += layer_value;
-    size += layer_size;
-    coefficients.swap(earlier);
+    value += node_value;
+    size += node_size;
+    nodes_[k].pull_back(own, on_read);
+    const std::vector<std::size_t>& reads = wiring_.reads(k);
+    for (std::size_t i = 0; i < reads.size(); ++i) multiples[reads[i]] += on_read[i];
   }
-  return (value + direction * coefficients[input]) - (kSlack * size + kUnderflow);
+  return (value + direction * multiples[input]) - (bounds_.slack() * size + kUnderflow);
 }
 
-// Turn the errors on one after another, from the first layer's sums on, each from 0 up to what it
+// Turn the errors on one after another, from the first node's sums on, each from 0 up to what it
 // was. The bounds hold all the way, so the output moves by at most the sum of |slope of the output
 // along z| * rounding, over all sums z, and the same for the error of each activation.
 double Slopes::rounding_at_output() {
   work_.spend(cost_);
   [[maybe_unused]] const FlushedResults quick{};
-  std::vector<Interval> slopes(layers_.back().outputs);
-  slopes[output_] = {1, 1};
-  std::vector<Sum> earlier;
+  const double slack = bounds_.slack();
+  const std::size_t inputs = wiring_.first(0), first_wanted = slope_unit_ > 0 ? 0 : inputs;
+  std::vector<IntervalSum> along_values(wiring_.values()), along_read;
+  std::vector<Interval> along_sums;
   gradient_.clear();
   double total = 0;
-  for (std::size_t k = layers_.size(); k-- > 0;) {
-    const Layer& layer = layers_[k];
-    earlier.assign(k > 0 || grain_ > 0 ? layer.inputs : 0, {});
-    const double error = bounds_.shape(k).error();
-    double layer_total = 0;
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const Interval slope = gated(gate(k, j), slopes[j]);
-      layer_total +=
-          largest_size(slope) * bounds_.layer(k)[j].rounding + largest_size(slopes[j]) * error;
-      const float* row = &layer.weight[j * layer.inputs];
-      for (std::size_t i = 0; i < earlier.size(); ++i) earlier[i].add(row[i], slope);
+  for (std::size_t k = nodes_.size(); k-- > 0;) {
+    along_sums.resize(nodes_[k].layer().outputs);
+    double node_total = 0;
+    for (std::size_t j = 0, value = wiring_.first(k); j < along_sums.size(); ++j, ++value) {
+      if (!(along_values[value].size < kMaxRate)) return kInfinity;
+      const double own = value == output_ ? 1 : 0;
+      const Interval slope =
+          k + 1 == nodes_.size() ? Interval{own, own} : along_values[value].range(slack);
+      along_sums[j] = times(gate(k, j), slope);
+      node_total += largest_size(along_sums[j]) * bounds_.neurons(k)[j].rounding +
+                    largest_size(slope) * nodes_[k].curve().error;
     }
-    total += layer_total;
-    slopes.clear();
-    for (const Sum& sum : earlier) {
-      if (!(sum.size < kMaxRate)) return kInfinity;
-      slopes.push_back(sum.range());
-    }
+    total += node_total;
+    const std::vector<std::size_t>& reads = wiring_.reads(k);
+    const auto wanted = std::lower_bound(reads.begin(), reads.end(), first_wanted);
+    const auto first = static_cast<std::size_t>(wanted - reads.begin());
+    nodes_[k].pull_slopes(along_sums, first, along_read);
+    for (std::size_t i = first; i < reads.size(); ++i) along_values[reads[i]].add(along_read[i]);
   }
-  gradient_ = std::move(slopes);
+  for (std::size_t i = first_wanted; i < inputs; ++i) {
+    if (!(along_values[i].size < kMaxRate)) return kInfinity;
+    gradient_.push_back(along_values[i].range(slack));
+  }
   // Over the reals every `rounding` is 0. Otherwise the output's own is too large to underflow,
   // unless its gate is shut, and then the output is constant. In an integer network each is 0 or at
   // least 2^-100, and a slope that is not 0 is at least kUnderflow in size.
-  return total + kSlack * total;
+  return total + slack * total;
 }
 
 }  // namespace ouro

@@ -31,13 +31,15 @@ class Slopes {
   bool bound_rates(std::size_t input, double direction);
 
   const Bounds& bounds_;
-  const std::vector<Layer>& layers_;
-  std::size_t output_;
+  const std::vector<Dense>& nodes_;
+  const Wiring& wiring_;
+  std::size_t output_;  // The number of its value.
   Work& work_;
-  std::vector<std::vector<Rate>> rates_;
+  std::vector<Rate> sum_rates_;  // These two are numbered as the values are.
+  std::vector<Interval> value_rates_;
   std::vector<Interval> gradient_;  // Of the output, for each input of an integer network.
-  double grain_ = 0;      // Every slope of an integer network is a whole multiple of this.
-  std::size_t cost_ = 0;  // Of one pass over the network.
+  double slope_unit_ = 0;  // Every slope of an integer network is a whole multiple of this.
+  std::size_t cost_ = 0;   // Of one pass over the network.
 };
 
 }  // namespace ouro

@@ -1,27 +1,38 @@
-// What `refresh` notes about the layers that it has passed, to bound later ones quickly.
+// What `Bounds::refresh` notes about the nodes that it has passed, to bound later ones quickly.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
-#include "check/bounds.h"
+#include "check/dense.h"
 
 namespace ouro {
 
-struct Bounds::Workspace {
-  // A neuron whose value is not always 0, between two lines:
+struct Workspace {
+  // An input, or a neuron whose value is not always 0, between two lines:
   // under z + under_at <= act(z) <= over z + over_at, but for rounding that is a share of `size`.
   struct Live {
-    std::size_t index;
+    std::size_t index;  // In its node.
     double under, under_at, over, over_at;
   };
 
   static constexpr std::size_t kLanes = 8;  // The most bounds that are carried back at once.
+  static constexpr std::size_t kDead = SIZE_MAX;
 
-  std::vector<Live> live;                  // Layer after layer, starting with the inputs.
-  std::vector<std::size_t> first_live{0};  // Where each of those starts, and where the last ends.
-  std::vector<std::size_t> open;
-  std::vector<double> on_sums, on_values;  // A vector of multiples for each neuron.
+  std::vector<Live> live;               // The inputs, and then node after node.
+  std::vector<std::size_t> first_live;  // Where each of those starts, and where the last ends.
+  std::vector<std::size_t> slots;       // For each value, its place in `live`; or kDead.
+  std::vector<std::vector<Dense::Column>> columns;  // For each node, the live values that it reads.
+
+  // A vector of multiples for each sum of one node, and for each of `live`. Between two bounds,
+  // `on_values` is all zeros.
+  std::vector<double> on_sums, on_values;
+
+  // These are only kept so that they need not be allocated again.
+  std::vector<std::size_t> open, in_play;
+  std::vector<Interval> read;
+  std::vector<Dense::Sum> sums;
 };
 
 }  // namespace ouro

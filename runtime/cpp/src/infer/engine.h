@@ -25,14 +25,15 @@ struct Kernel;
 struct Plan;
 class Pool;
 
-// Every kernel, for one row or a batch, returns the same bits: docs/inference.md gives the order of
-// operations. An engine keeps its own copy of the weights and never changes, so threads may share
-// it. Inference allocates nothing, and takes no lock except to hand a large batch to its workers.
+// Every kernel, for one row or a batch, returns the same bits: docs/internals/inference.md gives
+// the order of operations. An engine keeps its own copy of the weights and never changes, so
+// threads may share it. Inference allocates nothing, and takes no lock except to hand a large batch
+// to its workers.
 class Engine {
  public:
-  // A null `kernel` picks the fastest. Throws Error: OURO_ERROR_ARGUMENT for an unknown kernel or
-  // shapes that do not fit together, OURO_ERROR_UNSUPPORTED for a kernel that this CPU lacks.
-  // `threads` is as for Pool, which may throw too.
+  // A null `kernel` picks the fastest. Throws Error: as `confirm_well_formed`, and
+  // OURO_ERROR_ARGUMENT for an unknown kernel, OURO_ERROR_UNSUPPORTED for a kernel that this CPU
+  // lacks. `threads` is as for Pool, which may throw too.
   Engine(const Network& network, const Guard& guard, const char* kernel, std::size_t threads = 1);
 
   // As ouro_infer and ouro_infer_batch, except that only `answered` may be null. If a row has

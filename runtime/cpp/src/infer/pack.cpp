@@ -6,9 +6,12 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "bundle/bundle.h"
 #include "error.h"
+#include "infer/curves.h"
 #include "infer/pack_bits.h"
 
 namespace ouro {
@@ -39,25 +42,6 @@ struct Storage {
 
 std::size_t groups(std::size_t width) { return (width + kLanes - 1) / kLanes; }
 std::size_t padded(std::size_t width) { return groups(width) * kLanes; }
-
-// The kernels' stack buffers rely on these limits.
-void require_consistent_shapes(const Network& network, const Guard& guard) {
-  const auto require = [](bool holds, const char* fault) {
-    if (!holds) throw Error(OURO_ERROR_ARGUMENT, std::string("cannot run the network: ") + fault);
-  };
-  std::size_t width = network.inputs();
-  require(!network.layers.empty(), "it has no layers");
-  require(width >= 1 && width <= kMaxWidth, "it has no inputs, or too many");
-  require(guard.low.size() == width && guard.high.size() == width && guard.integer.size() == width,
-          "the guard does not have one range per input");
-  for (const Layer& layer : network.layers) {
-    require(layer.inputs == width, "a layer does not fit the one before it");
-    width = layer.outputs;
-    require(width >= 1 && width <= kMaxWidth, "a layer has no outputs, or too many");
-    require(layer.weight.size() == layer.inputs * width && layer.bias.size() == width,
-            "a layer's weights do not match its shape");
-  }
-}
 
 std::vector<InputGroup> pack_inputs(const std::vector<float>& centre, const Guard& guard) {
   std::vector<InputGroup> packed(groups(centre.size()));
@@ -94,7 +78,7 @@ PackedLayer pack_narrow(const Layer& layer, Storage& storage) {
           layer.outputs,   stride,           weight,           bias};
 }
 
-PackedLayer pack_wide(const Layer& layer, bool after_relu, Storage& storage) {
+PackedLayer pack_wide(const Layer& layer, bool many_zeros, Storage& storage) {
   // A kernel walks down a few columns at a time. With an odd number of cache lines per input they
   // spread over all cache sets; with a power of two they would crowd into a few.
   const std::size_t lines = groups(layer.outputs);
@@ -109,61 +93,155 @@ PackedLayer pack_wide(const Layer& layer, bool after_relu, Storage& storage) {
   }
   // With flush-to-zero, adding a zero product flushes a subnormal bias. Skipping it would not.
   const auto subnormal = [](float value) { return std::fpclassify(value) == FP_SUBNORMAL; };
-  const bool sparse = after_relu && layer.inputs >= kMinSparseInputs &&
+  const bool sparse = many_zeros && layer.inputs >= kMinSparseInputs &&
                       std::none_of(layer.bias.begin(), layer.bias.end(), subnormal);
   const Method method = sparse ? Method::kSparse : Method::kWide;
   return {method,        layer.activation, layer.parameters, layer.inputs,
           layer.outputs, stride,           weight,           bias};
 }
 
-PackedLayer pack_floats(const Layer& layer, bool after_relu, Storage& storage) {
-  return layer.outputs <= kMaxNarrowOutputs ? pack_narrow(layer, storage)
-                                            : pack_wide(layer, after_relu, storage);
+// `before` is the activation of all that it reads, or kLinear.
+PackedLayer pack_floats(const Layer& layer, Activation before, Storage& storage) {
+  bool many_zeros = false;
+  computed::with_curve(before, [&](auto curve) { many_zeros = decltype(curve)::kGivesZeros; });
+  PackedLayer packed = layer.outputs <= kMaxNarrowOutputs ? pack_narrow(layer, storage)
+                                                          : pack_wide(layer, many_zeros, storage);
+  computed::with_curve(layer.activation,
+                       [&](auto curve) { packed.has_long_curve = decltype(curve)::kIsLong; });
+  return packed;
 }
 
-void pack_binary(const Network& network, Storage& storage) {
+// Lays out one row's floats: two buffers that steps write to in turn, and then room for the values
+// that a later node reads. Until `finish`, a place is its area times kArea, plus its index there.
+class Steps {
+ public:
+  Steps(std::size_t inputs, std::vector<PackedLayer>& steps)
+      : steps_(steps), sizes_{padded(inputs), 0, 0} {}
+
+  std::size_t latest() const { return buffer_ * kArea; }
+
+  void add(PackedLayer step) {
+    step.from = latest();
+    step.to = next_buffer(step.outputs);
+    steps_.push_back(step);
+  }
+
+  // Into a buffer, one after another.
+  void gather(std::vector<Copy> parts, std::size_t width) {
+    std::size_t to = next_buffer(width);
+    for (Copy& part : parts) {
+      part.to = std::exchange(to, to + part.count);
+      copy(part);
+    }
+  }
+
+  // Returns where the latest values now are. `others` says whether earlier ones are still needed.
+  std::size_t set_aside(std::size_t width, bool others) {
+    const std::size_t start = others ? aside_ : 0;
+    sizes_[2] = std::max(sizes_[2], aside_ = start + padded(width));
+    copy({latest(), 2 * kArea + start, width});
+    return 2 * kArea + start;
+  }
+
+  // Returns the number of floats.
+  std::size_t finish() {
+    const std::size_t starts[] = {0, sizes_[0], sizes_[0] + sizes_[1]};
+    for (PackedLayer& step : steps_) {
+      for (std::size_t* place : {&step.from, &step.to, &step.copy.from, &step.copy.to}) {
+        *place = starts[*place / kArea] + *place % kArea;
+      }
+    }
+    return starts[2] + sizes_[2];
+  }
+
+ private:
+  static constexpr std::size_t kArea = 2 * kMaxWidth * kMaxNodes;
+
+  std::size_t next_buffer(std::size_t width) {
+    buffer_ = 1 - buffer_;
+    sizes_[buffer_] = std::max(sizes_[buffer_], padded(width));
+    return latest();
+  }
+
+  void copy(const Copy& what) {
+    steps_.push_back({Method::kCopy, {}, {}, 0, 0, 0, nullptr, nullptr, nullptr, what});
+  }
+
+  std::vector<PackedLayer>& steps_;
+  std::size_t sizes_[3];
+  std::size_t buffer_ = 0, aside_ = 0;
+};
+
+void pack_binary(const Network& network, Steps& steps, Storage& storage) {
   const BitLayers& bits = storage.bits.emplace(network).layers();
-  const Layer& last = network.layers.back();
+  const Layer& last = network.nodes.back();
   float* bias = storage.zeros(last.outputs);
   std::copy(last.bias.begin(), last.bias.end(), bias);
   const std::size_t outputs = bits.last != nullptr ? last.outputs : last.inputs;
-  storage.layers = {
-      pack_floats(network.layers.front(), false, storage),
-      {Method::kBits, Activation::kLinear, {}, bits.inputs, outputs, 0, nullptr, bias, &bits}};
-  if (bits.last == nullptr) storage.layers.push_back(pack_floats(last, false, storage));
+  steps.add(pack_floats(network.nodes.front(), Activation::kLinear, storage));
+  steps.add(
+      {Method::kBits, Activation::kLinear, {}, bits.inputs, outputs, 0, nullptr, bias, &bits});
+  if (bits.last == nullptr) steps.add(pack_floats(last, Activation::kLinear, storage));
+}
+
+// Origins are numbered as in Wiring, so origin k is the latest when node k runs.
+void pack_graph(const Network& network, Steps& steps, Storage& storage) {
+  const Wiring wiring(network);
+  const auto start = [&](std::size_t origin) { return origin > 0 ? wiring.first(origin - 1) : 0; };
+  const std::size_t count = network.nodes.size();
+  std::vector<std::size_t> last_reader(count), aside(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    for (const std::size_t value : wiring.reads(k)) last_reader[wiring.origin(value)] = k;
+  }
+  std::size_t needed_until = 0;  // The last node that reads what has been set aside.
+  for (std::size_t k = 0; k < count; ++k) {
+    if (last_reader[k] > k) {
+      aside[k] = steps.set_aside(wiring.first(k) - start(k), needed_until >= k);
+      needed_until = std::max(needed_until, last_reader[k]);
+    }
+    const Layer& node = network.nodes[k];
+    std::vector<Copy> parts;
+    for (auto [value, left] : node.sources) {
+      while (left > 0) {
+        const std::size_t origin = wiring.origin(value);
+        const std::size_t length = std::min(left, wiring.first(origin) - value);
+        const std::size_t place = origin == k ? steps.latest() : aside[origin];
+        parts.push_back({place + value - start(origin), 0, length});
+        value += length;
+        left -= length;
+      }
+    }
+    if (!parts.empty()) steps.gather(parts, node.inputs);
+    const bool follows = k > 0 && parts.empty();
+    steps.add(pack_floats(node, follows ? network.nodes[k - 1].activation : Activation::kLinear,
+                          storage));
+  }
 }
 
 }  // namespace
 
 std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
-  require_consistent_shapes(network, guard);
+  confirm_well_formed(network);  // The kernels' stack buffers rely on its limits.
+  const std::size_t inputs = network.inputs();
+  if (guard.low.size() != inputs || guard.high.size() != inputs || guard.integer.size() != inputs) {
+    throw Error(OURO_ERROR_ARGUMENT, "the guard does not have one range per input");
+  }
   const auto storage = std::make_shared<Storage>();
   storage->input_groups = pack_inputs(network.centre, guard);
-
-  if (network.is_binary()) {
-    pack_binary(network, *storage);
-  } else {
-    bool after_relu = false;
-    for (const Layer& layer : network.layers) {
-      storage->layers.push_back(pack_floats(layer, after_relu, *storage));
-      after_relu = layer.activation == Activation::kRelu;
-    }
-  }
-  std::size_t buffers[2] = {padded(network.inputs()), 0};
-  for (std::size_t k = 0; k < storage->layers.size(); ++k) {
-    std::size_t& buffer = buffers[(k + 1) % 2];
-    buffer = std::max(buffer, padded(storage->layers[k].outputs));
-  }
+  Steps steps(inputs, storage->layers);
+  (network.is_binary() ? pack_binary : pack_graph)(network, steps, *storage);
 
   Plan& plan = storage->plan;
-  plan.inputs = network.inputs();
+  plan.inputs = inputs;
   plan.outputs = network.outputs();
   plan.clamp = guard.clamp;
   plan.input_groups = storage->input_groups.data();
   plan.layers = storage->layers.data();
   plan.layers_end = plan.layers + storage->layers.size();
-  plan.first_buffer = buffers[0];
-  plan.scratch = buffers[0] + buffers[1];
+  plan.scratch = steps.finish();
+  if (plan.scratch > kMostScratch) {
+    throw Error(OURO_ERROR_LIMIT, "the network needs more than 16,384 values of a row at once");
+  }
   return {storage, &plan};
 }
 

@@ -21,12 +21,12 @@ void set_planes(std::uint64_t* planes, std::size_t j, int number, std::size_t co
 }  // namespace
 
 PackedBits::PackedBits(const Network& network) {
-  const std::vector<Layer>& layers = network.layers;
+  const std::vector<Layer>& layers = network.nodes;
   for (std::size_t k = 1; k + 1 < layers.size(); ++k) {
     pack_limits(layers[k], hidden_.emplace_back(pack_rows(layers[k])));
     pack_triples(layers[k], hidden_.back());
   }
-  view_ = {layers.front().outputs, layers.front().at_zero, hidden_.data(),
+  view_ = {layers.front().outputs, layers.front().parameters.first, hidden_.data(),
            hidden_.data() + hidden_.size(), nullptr};
   if (is_ternary(layers.back())) view_.last = &(last_ = pack_rows(layers.back()));
 }
@@ -60,7 +60,7 @@ void PackedBits::pack_limits(const Layer& layer, BitLayer& packed) {
     const int most = packed.nonzero[j];
     const double crossing = std::clamp<double>(-layer.bias[j], -most - 1, most + 1);
     for (const std::size_t side : {0U, 1U}) {  // Negative, and not positive.
-      const bool holds_at_zero = layer.at_zero < static_cast<float>(side);
+      const bool holds_at_zero = layer.parameters.first < static_cast<float>(side);
       const double limit = holds_at_zero ? std::floor(crossing) : std::ceil(crossing) - 1;
       limits.push_back(static_cast<int>(limit));
       set_planes(planes + (j / kBlockNeurons * 2 + side) * kCountBits * kBlockWords, j,

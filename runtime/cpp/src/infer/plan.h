@@ -19,6 +19,10 @@ constexpr std::size_t kLanes = 16;
 // number changes the order of operations, and so the bits.
 constexpr std::size_t kMaxNarrowOutputs = 4;
 
+// Floats on the stack for a batch, and the most for one row. docs/internals/inference.md promises
+// it.
+constexpr std::size_t kMostScratch = 4 * kMaxWidth;
+
 // A batch fetches a wide layer's weights this many inputs ahead, and the array is that much longer.
 constexpr std::size_t kPrefetchInputs = 12;
 
@@ -28,6 +32,11 @@ enum class Method {
   kSparse,  // Wide, and a single row saves time by skipping the inputs that are zero.
   kNarrow,
   kBits,  // Stands for the sign of a binary network's first layer, and for all its BitLayers.
+  kCopy,  // Sets values aside for a later node, or gathers those that a node reads.
+};
+
+struct Copy {  // Places among one row's floats.
+  std::size_t from, to, count;
 };
 
 constexpr std::size_t kBlockWords = 8;    // A plane has one bit for each of a block of neurons.
@@ -57,13 +66,16 @@ struct BitLayers {
 struct PackedLayer {
   Method method;
   Activation activation;
-  ActivationParameters parameters;
+  Parameters parameters;
   std::size_t inputs;
   std::size_t outputs;
   std::size_t stride;
   const float* weight;  // Wide: [inputs][stride]. Narrow: [outputs][stride].
   const float* bias;    // Wide: [outputs]. Narrow: [outputs][kLanes], in lane 0.
   const BitLayers* bits = nullptr;
+  Copy copy{};
+  std::size_t from = 0, to = 0;  // Where it reads and writes. Each is the start of a group.
+  bool has_long_curve = false;
 };
 
 // The guard and the centre of one group of inputs.
@@ -83,9 +95,7 @@ struct Plan {
   const InputGroup* input_groups;
   const PackedLayer* layers;
   const PackedLayer* layers_end;
-  // Layers write to two buffers in turn. Per row, in floats: the first one, and both together.
-  std::size_t first_buffer;
-  std::size_t scratch;
+  std::size_t scratch;  // Floats for each row. The inputs are at the start.
 };
 
 // The entry points of one instruction set. They stop at a row that the guard refuses, and leave it

@@ -34,7 +34,7 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served, bool c
   }
   std::size_t widest = inputs_.size(), cost = 64;
   for (std::size_t k = 0; k < numbers_.size(); ++k) {
-    const Layer& layer = bundle.network.layers[k];
+    const Layer& layer = bundle.network.nodes[k];
     IntegerLayer& own = numbers_[k];
     for (std::size_t at = 0; at < own.weight.size(); ++at) {
       own.weight[at % layer.inputs * layer.outputs + at / layer.inputs] =

@@ -156,7 +156,7 @@ class SpecReader {
 
   void claims(Spec& spec) {
     json_.next("then").array([&] {
-      Clause& clause = spec.then.emplace_back();
+      Clause& clause = spec.claims.then.emplace_back();
       json_.array([&] {
         clause.push_back(claim());
         within(clause.size(), kMaxClaimsInClause, " alternatives in a claim");
@@ -164,15 +164,16 @@ class SpecReader {
       need(!clause.empty(), "a claim is empty");
     });
     json_.next("class_in");
-    spec.class_in = list(outputs_);
-    const std::size_t others = outputs_.size() - spec.class_in.size();
+    spec.claims.class_in = list(outputs_);
+    const std::size_t others = outputs_.size() - spec.claims.class_in.size();
     need(others > 0, "class_in lists every output");
-    need(!spec.then.empty() || !spec.class_in.empty(), "a spec claims nothing");
-    within(others * spec.class_in.size(), kMaxClassPairs, " pairs of a listed and another class");
+    need(!spec.claims.then.empty() || !spec.claims.class_in.empty(), "a spec claims nothing");
+    within(others * spec.claims.class_in.size(), kMaxClassPairs,
+           " pairs of a listed and another class");
   }
 
   void ball(Spec& spec) {
-    Ball& ball = spec.ball.emplace();
+    Ball& ball = spec.region.ball.emplace();
     json_.first("centre").array([&] {
       ball.centre.push_back(decimal());
       need(ball.centre.size() <= inputs_.size(), "a ball's centre has too many numbers");
@@ -181,8 +182,9 @@ class SpecReader {
     ball.radius = decimal();
     json_.expect('}');
     need(ball.centre.size() == inputs_.size(), "a ball's centre has too few numbers");
-    need(ball.radius.sign() > 0 && spec.boxes.size() == 1, "a ball needs a radius, and one box");
-    need(meets(ball, spec.boxes.front()), "a ball holds no point of its box");
+    need(ball.radius.sign() > 0 && spec.region.boxes.size() == 1,
+         "a ball needs a radius, and one box");
+    need(meets(ball, spec.region.boxes.front()), "a ball holds no point of its box");
   }
 
   // Anything would hold on an empty region. In doubles, with room for their rounding.
@@ -202,41 +204,44 @@ class SpecReader {
   // Each row has the two ends of every input, and then the bound of every claim.
   void table(Spec& spec) {
     claims(spec);
-    need(spec.class_in.empty(), "a table has no class_in");
+    need(spec.claims.class_in.empty(), "a table has no class_in");
     json_.next("rows").array([&] {
       within(++boxes_, kMaxBoxes, " boxes");
-      When& box = spec.boxes.emplace_back();
+      When& box = spec.region.boxes.emplace_back();
       for (std::size_t i = 0; i < set_.inputs.size(); ++i) {
         json_.expect(i == 0 ? '[' : ',');
         box.push_back({i, ends()});
         need_fit(set_.inputs[i], box.back().range);
       }
-      for (const Clause& clause : spec.then) {
+      for (const Clause& clause : spec.claims.then) {
         for (const Claim& claim : clause) {
           json_.expect(',');
-          spec.bounds.push_back(claim.mirrored ? -decimal() : decimal());
+          spec.claims.bounds.push_back(claim.mirrored ? -decimal() : decimal());
         }
       }
       json_.expect(']');
     });
-    need(!spec.boxes.empty(), "a table has no row");
+    need(!spec.region.boxes.empty(), "a table has no row");
   }
 
-  void directions(Spec& spec) {
+  // The claim is: the second run's output, less the first's, is at least minus the tolerance.
+  void order(Spec& spec) {
     std::size_t earliest = 0;
-    spec.output = find(outputs_, json_.next("output").string(), earliest);
+    const std::size_t output = find(outputs_, json_.next("output").string(), earliest);
     json_.next("increasing");
-    spec.increasing = list(inputs_);
+    const std::vector<std::size_t> increasing = list(inputs_);
+    for (const std::size_t input : increasing) spec.moves.push_back({input, 1});
     json_.next("decreasing");
-    spec.decreasing = list(inputs_);
-    need(!spec.increasing.empty() || !spec.decreasing.empty(), "monotonicity names no input");
-    for (const std::size_t input : spec.increasing) {
-      need(!std::binary_search(spec.decreasing.begin(), spec.decreasing.end(), input),
+    for (const std::size_t input : list(inputs_)) {
+      need(!std::binary_search(increasing.begin(), increasing.end(), input),
            "an input is both increasing and decreasing");
+      spec.moves.push_back({input, -1});
     }
+    need(spec.has_two_runs(), "monotonicity names no input");
     json_.next("tolerance");
-    spec.tolerance = decimal();
-    need(spec.tolerance.sign() >= 0, "the tolerance is negative");
+    const Decimal tolerance = decimal(), one = Decimal::power_of_ten(0);
+    need(tolerance.sign() >= 0, "the tolerance is negative");
+    spec.claims.then = {{Claim{{{output, -one}, {outputs_.size() + output, one}}, -tolerance}}};
   }
 
   HistogramAxis histogram_axis(std::size_t input, const Range& box) {
@@ -280,19 +285,20 @@ class SpecReader {
 
   void distribution(Spec& spec) {
     json_.next("at_least");
-    spec.at_least = decimal();
-    need(spec.at_least.sign() > 0 && spec.at_least <= Decimal::power_of_ten(0),
+    spec.measure = {decimal(), {}};
+    need(spec.measure->at_least.sign() > 0 && spec.measure->at_least <= Decimal::power_of_ten(0),
          "at_least must be above 0, and at most 1");
     std::vector<bool> used(inputs_.size());
     json_.next("histograms").array([&] {
-      Histogram& histogram = spec.histograms.emplace_back();
+      Histogram& histogram = spec.measure->histograms.emplace_back();
       std::size_t cells = 1;
       json_.first("edges").object([&](const std::string& name) {
         std::size_t earliest = 0;
         const std::size_t input = find(inputs_, name, earliest);
         need(!used[input], "an input is in two histograms");
         used[input] = true;
-        histogram.axes.push_back(histogram_axis(input, set_.range(spec.boxes.front(), input)));
+        histogram.axes.push_back(
+            histogram_axis(input, set_.range(spec.region.boxes.front(), input)));
         const std::size_t bins = histogram.axes.back().edges.size() - 1;
         cells = bins > kMaxCells / cells ? kMaxCells + 1 : cells * bins;
         within(cells, kMaxCells, " cells in a histogram");
@@ -305,7 +311,8 @@ class SpecReader {
       json_.expect('}');
       need(!histogram.axes.empty() && histogram.weights.size() == cells,
            "a histogram has no input, or fewer weights than cells");
-      need(has_weight_in(histogram, spec.boxes.front()), "a histogram has no weight in its box");
+      need(has_weight_in(histogram, spec.region.boxes.front()),
+           "a histogram has no weight in its box");
     });
   }
 
@@ -314,24 +321,22 @@ class SpecReader {
     json_.first("name");
     spec.name = printable();
     const std::string kind = json_.next("kind").string();
-    need(kind == "table" || set_.specs.empty() || set_.specs.back().bounds.empty(),
+    need(kind == "table" || set_.specs.empty() || set_.specs.back().claims.bounds.empty(),
          "tables come after all other specs");
     if (kind == "table") {
       table(spec);
       json_.expect('}');
       return spec;
     }
-    json_.next("when").array([&] { spec.boxes.push_back(when()); });
-    need(spec.boxes.size() == 1 || (kind == "reachability" && !spec.boxes.empty()),
+    json_.next("when").array([&] { spec.region.boxes.push_back(when()); });
+    need(spec.region.boxes.size() == 1 || (kind == "reachability" && !spec.region.boxes.empty()),
          "a spec needs a box, and only reachability may have several");
     if (kind == "reachability") {
       claims(spec);
       if (json_.has_next("ball")) ball(spec);
     } else if (kind == "monotonicity") {
-      spec.kind = SpecKind::kMonotonicity;
-      directions(spec);
+      order(spec);
     } else if (kind == "probability") {
-      spec.kind = SpecKind::kProbability;
       claims(spec);
       distribution(spec);
     } else {
@@ -367,18 +372,19 @@ SpecSet read_specs(std::string_view text, const std::string& what, ouro_status s
 
 // The top class is listed if each other output is below some listed one. A tie does not count.
 std::vector<Clause> clauses_of(const Spec& spec, std::size_t box, std::size_t outputs) {
-  std::vector<Clause> clauses = spec.then;
-  std::size_t next = box * (spec.bounds.size() / spec.boxes.size());
+  std::vector<Clause> clauses = spec.claims.then;
+  std::size_t next = box * (spec.claims.bounds.size() / spec.region.boxes.size());
   for (Clause& clause : clauses) {
     for (Claim& claim : clause) {
-      if (!spec.bounds.empty()) claim.bound = spec.bounds[next++];
+      if (!spec.claims.bounds.empty()) claim.bound = spec.claims.bounds[next++];
     }
   }
   const Decimal one = Decimal::power_of_ten(0);
-  for (std::size_t other = 0; other < outputs && !spec.class_in.empty(); ++other) {
-    if (std::binary_search(spec.class_in.begin(), spec.class_in.end(), other)) continue;
+  for (std::size_t other = 0; other < outputs && !spec.claims.class_in.empty(); ++other) {
+    if (std::binary_search(spec.claims.class_in.begin(), spec.claims.class_in.end(), other))
+      continue;
     Clause& clause = clauses.emplace_back();
-    for (const std::size_t listed : spec.class_in) {
+    for (const std::size_t listed : spec.claims.class_in) {
       Claim above{{{listed, one}, {other, -one}}, Decimal(), true, false};
       if (other < listed) std::swap(above.terms[0], above.terms[1]);
       clause.push_back(std::move(above));

@@ -1,4 +1,4 @@
-// Specs, as read from their canonical text. docs/format.md gives the grammar.
+// Specs, as read from their canonical text. docs/reference/format.md gives the grammar.
 #pragma once
 
 #include <cstddef>
@@ -30,8 +30,8 @@ struct Narrowing {
 using When = std::vector<Narrowing>;  // In input order. Other inputs keep their whole range.
 
 struct Term {
-  std::size_t output = 0;
-  Decimal coefficient;  // Not zero.
+  std::size_t output = 0;  // Those of a second run are numbered after those of the first.
+  Decimal coefficient;     // Not zero.
 };
 
 struct Claim {              // The sum of the terms is at least `bound`; above it, if `strict`.
@@ -57,33 +57,45 @@ struct Ball {                   // In the Euclidean norm.
   Decimal radius;               // Above 0.
 };
 
-enum class SpecKind { kReachability, kMonotonicity, kProbability };
+struct Region {
+  std::vector<When> boxes;   // At least one.
+  std::optional<Ball> ball;  // Only with one box: the region is the part of it in the ball.
+};
 
-struct Spec {
-  std::string name;
-  SpecKind kind = SpecKind::kReachability;
-  std::vector<When> boxes;  // Only reachability may have more than one.
+// An assumption on two runs: from the first to the second, this input moves only this way.
+struct Move {
+  std::size_t input = 0;
+  double direction = 1;  // Or -1.
 
-  // Reachability and probability. At least one of the two is not empty.
+  friend bool operator<(const Move& a, const Move& b) {
+    return a.direction != b.direction ? a.direction > b.direction : a.input < b.input;
+  }
+};
+
+// At least one of `then` and `class_in` is not empty. Read them through `clauses_of`.
+struct ClaimSet {
   std::vector<Clause> then;
   std::vector<std::size_t> class_in;  // In output order, and not all outputs.
+  std::vector<Decimal> bounds;        // Empty, or [box][claim]: in place of those in `then`.
+};
 
-  // Only for reachability with one box: the claims are about the part of that box in the ball.
-  std::optional<Ball> ball;
-
-  // Only for a table, which is reachability with no `class_in`: [box][claim], the bounds that
-  // stand in place of those in `then`.
-  std::vector<Decimal> bounds;
-
-  // Monotonicity. The two lists are in input order, share nothing, and are not both empty.
-  std::size_t output = 0;
-  std::vector<std::size_t> increasing;
-  std::vector<std::size_t> decreasing;
-  Decimal tolerance;
-
-  // Probability. Histograms share no input, and are independent; other inputs are uniform.
+// Histograms share no input, and are independent; other inputs are uniform.
+struct Measure {
   Decimal at_least;
   std::vector<Histogram> histograms;
+};
+
+// Every kind of spec has this one form: the claims hold for all runs in the region that meet the
+// assumptions; or, with a measure, on that share of its one box.
+struct Spec {
+  std::string name;
+  Region region;
+  // In order, and with no input twice. With any there are two runs, whose other inputs are equal.
+  std::vector<Move> moves;
+  ClaimSet claims;
+  std::optional<Measure> measure;
+
+  bool has_two_runs() const { return !moves.empty(); }
 };
 
 struct SpecSet {

@@ -116,7 +116,7 @@ void test_same_bits() {
 
 void test_large_networks() {
   for (const Shape& shape : {Shape{9, 300, 300, 1}, Shape{784, 256, 256, 10}, Shape{4096, 4096, 5},
-                             Shape(ouro::kMaxLayers + 1, 32)}) {
+                             Shape(ouro::kMaxNodes + 1, 32)}) {
     const Model model(mixed_network(shape), make_guard(shape[0], 2), on_gpu(97));
     expect_native_bits(model, ouro::rows_within(model.guard, 259), "large");
   }
@@ -125,8 +125,8 @@ void test_large_networks() {
 void test_smooth_activations() {
   for (const Shape& shape : {Shape{3, 6, 5, 2}, Shape{3, 70, 2, 33}}) {
     ouro::Network network = mixed_network(shape, 0);
-    network.layers[0].activation = network.layers[2].activation = ouro::Activation::kTanh;
-    network.layers[1].activation = ouro::Activation::kSigmoid;
+    network.nodes[0].activation = network.nodes[2].activation = ouro::Activation::kTanh;
+    network.nodes[1].activation = ouro::Activation::kSigmoid;
     const Model model(network, make_guard(3), on_gpu(1));
     Random random{1};
     expect_native_bits(model, random.floats(300, 9), "smooth");
@@ -139,7 +139,7 @@ void test_extremes() {
     for (size_t first = 0; first < 4; ++first) {
       ouro::Network network = mixed_network(shape, first);
       network.centre = {0, 0, 0};
-      for (ouro::Layer& layer : network.layers) {
+      for (ouro::Layer& layer : network.nodes) {
         for (float& bias : layer.bias) bias = bias < 0 ? -0.0F : bias * 1e-40F;
         for (float& weight : layer.weight) weight *= 4;
       }

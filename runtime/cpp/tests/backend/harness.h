@@ -82,9 +82,10 @@ inline bool same(const Answers& a, const Answers& b) {
 inline ouro::Network mixed_network(const Shape& shape, size_t first = 1) {
   Random random{shape[0] + first};
   ouro::Network network = infer_reference::make_network(shape, random);
-  for (ouro::Layer& layer : network.layers) {
+  for (ouro::Layer& layer : network.nodes) {
     layer.activation = static_cast<ouro::Activation>(first++ % 4);
-    layer.parameters = {0.3F, -0.4F, 0.7F};
+    const bool clips = layer.activation == ouro::Activation::kClip;
+    layer.parameters = {clips ? -0.4F : 0.3F, 0.7F};
   }
   return network;
 }

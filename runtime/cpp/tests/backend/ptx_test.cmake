@@ -12,7 +12,7 @@ endif()
 list(FILTER used EXCLUDE REGEX
   "^((fma|add|sub|div|rcp)\\.rn|cvt\\.rzi\\.f32|mov|selp|setp\\.[a-z]+|(ld|st)\\.(global|param|shared)(\\.nc)?(\\.v[24])?)\\.f32$")
 if(used)
-  message(FATAL_ERROR "Arithmetic that docs/inference.md does not have: ${used}")
+  message(FATAL_ERROR "Arithmetic that docs/internals/inference.md does not have: ${used}")
 endif()
 
 # The mock driver runs the kernels by name, so its names must be the real ones.

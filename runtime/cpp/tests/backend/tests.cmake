@@ -3,18 +3,18 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 
 function(ouro_backend_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE ouro_objects ouro_warnings)
+  target_link_libraries(${name} PRIVATE ouro_inference ouro_warnings)
   target_compile_options(${name} PRIVATE -fno-fast-math -ffp-contract=off)
 endfunction()
 
 # Stands in for a vendor's library. It gets the runtime's headers and sanitizers, but not its code.
 function(ouro_stand_in name)
   add_library(${name} MODULE ${here}/${name}.cpp)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR})
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_options(${name} PRIVATE -fno-fast-math -ffp-contract=off
-    $<TARGET_PROPERTY:ouro_objects,INTERFACE_COMPILE_OPTIONS>)
-  target_link_options(${name} PRIVATE $<TARGET_PROPERTY:ouro_objects,INTERFACE_LINK_OPTIONS>)
+    $<TARGET_PROPERTY:ouro_inference,INTERFACE_COMPILE_OPTIONS>)
+  target_link_options(${name} PRIVATE $<TARGET_PROPERTY:ouro_inference,INTERFACE_LINK_OPTIONS>)
   target_link_libraries(${name} PRIVATE ouro_warnings Threads::Threads)
 endfunction()
 
@@ -56,5 +56,5 @@ foreach(vendor onnx cuda)
   set_tests_properties(${vendor}_abi_test PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
-# Not a test by itself: tests/test_backends.py hands what it prints to other readers of ONNX.
+# Not a test by itself: tests/bundles/test_backends.py hands what it prints to other readers of ONNX.
 ouro_backend_program(write_graph ${here}/write_graph.cpp)

@@ -7,7 +7,7 @@
 
 namespace ouro::cuda {
 
-// As in docs/inference.md: a layer with so few outputs sums each in that many chains.
+// As in docs/internals/inference.md: a layer with so few outputs sums each in that many chains.
 constexpr unsigned kMaxNarrowOutputs = 4;
 constexpr unsigned kChains = 16;
 
@@ -40,7 +40,7 @@ struct alignas(16) LayerRule {
   std::uint32_t first_quad;
   std::uint32_t line_quads;
   Activation activation;
-  ActivationParameters parameters;
+  Parameters parameters;
 };
 
 // A verdict is 4 * row + fault. The least one names the first bad row, and the fault to report.

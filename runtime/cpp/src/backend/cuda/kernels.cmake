@@ -28,16 +28,17 @@ endif()
 set(cuda_embed ${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 if(OURO_PTX)
   get_filename_component(cuda_root ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
-  file(GLOB cuda_headers ${CMAKE_CURRENT_LIST_DIR}/*_kernel.h)
+  file(GLOB cuda_headers ${CMAKE_CURRENT_LIST_DIR}/*_kernel.h ${cuda_root}/infer/curves/*.h)
   set(cuda_image ${cuda_folder}/image.cpp)
   add_custom_command(OUTPUT ${cuda_image} BYPRODUCTS ${OURO_PTX} ${cuda_folder}/kernels.fatbin
     COMMAND ${OURO_NVCC} ${nvcc_flags} -ptx --ftz=false --fmad=false -I${cuda_root}
-            ${CMAKE_CURRENT_LIST_DIR}/kernels.cu -o ${OURO_PTX}
+            -I${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/kernels.cu -o ${OURO_PTX}
     COMMAND ${OURO_NVCC} ${nvcc_flags} -fatbin -Xfatbin -compress-all ${OURO_PTX} -o kernels.fatbin
     COMMAND ${CMAKE_COMMAND} -DIMAGE=kernels.fatbin -DSOURCE=${cuda_image} -P ${cuda_embed}
     DEPENDS ${cuda_headers} ${CMAKE_CURRENT_LIST_DIR}/job.h ${CMAKE_CURRENT_LIST_DIR}/steps.h
             ${CMAKE_CURRENT_LIST_DIR}/kernels.cu ${cuda_root}/network.h
-            ${cuda_root}/infer/smooth.h ${cuda_embed}
+            ${cuda_root}/infer/curve.h ${cuda_root}/infer/logistic.h ${cuda_embed}
+            ${PROJECT_BINARY_DIR}/listed/computed_curves.h
     WORKING_DIRECTORY ${cuda_folder} COMMENT "Compiling the CUDA kernels" VERBATIM)
 elseif(OURO_CUDA AND NOT OURO_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "OURO_CUDA is ${OURO_CUDA}, but there is no working nvcc. Set OURO_NVCC.")
@@ -46,4 +47,4 @@ else()
   add_custom_command(OUTPUT ${cuda_image} DEPENDS ${cuda_embed} VERBATIM
     COMMAND ${CMAKE_COMMAND} -DSOURCE=${cuda_image} -P ${cuda_embed})
 endif()
-target_sources(ouro_objects PRIVATE ${cuda_image})
+target_sources(ouro_inference PRIVATE ${cuda_image})

@@ -16,7 +16,7 @@ constexpr std::size_t kMaxSharedBytes = std::size_t{48} << 10U;  // What every G
 constexpr unsigned kWarp = 32;
 static_assert(2 * kMaxWidth * sizeof(float) <= kMaxSharedBytes, "one row must always fit");
 
-// kMaxWidth and kMaxLayers keep every count far below 2^32.
+// kMaxWidth and kMaxNodes keep every count far below 2^32.
 std::uint32_t count(std::size_t size) { return static_cast<std::uint32_t>(size); }
 
 unsigned rounded_up(unsigned size, unsigned step) { return (size + step - 1) / step * step; }
@@ -74,12 +74,12 @@ Layout lay_out(const Network& network, const Guard& guard) {
   for (std::size_t i = 0; i < network.inputs(); ++i) {
     layout.rules.push_back({box.low[i], box.high[i], network.centre[i], box.integer[i] ? 1U : 0U});
   }
-  for (const Layer& layer : network.layers) {
+  for (const Layer& layer : network.nodes) {
     layout.layers.push_back(append_layer(layer, layout.parameters));
   }
   layout.job.inputs = count(network.inputs());
   layout.job.outputs = count(network.outputs());
-  layout.job.layer_count = count(network.layers.size());
+  layout.job.layer_count = count(network.nodes.size());
   layout.job.quads = count(layout.parameters.size());
   layout.job.clamp = guard.clamp ? 1 : 0;
   choose_kernel(layout);

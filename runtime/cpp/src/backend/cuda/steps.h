@@ -1,4 +1,4 @@
-// The single steps of docs/inference.md, for nvcc and for the host's compiler.
+// The single steps of docs/internals/inference.md, for nvcc and for the host's compiler.
 //
 // A kernel is a template over a Block, which has `index`, `count` and `threads`, the block's shared
 // memory, `lower(verdict, value)` as an atomic minimum, and `each_thread(work)`, which runs
@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "backend/cuda/job.h"
-#include "infer/smooth.h"
+#include "infer/curves.h"
 
 #ifdef __CUDACC__
 #define OURO_DEVICE __device__ __forceinline__
@@ -61,8 +61,11 @@ struct Lane {
 };
 
 // Not inlined, or every unrolled value would have a copy.
-OURO_CALLED float smoothed(float sum, bool is_tanh) {
-  return is_tanh ? tanh_of(Lane{sum}).x : sigmoid_of(Lane{sum}).x;
+OURO_CALLED float through_long_curve(Activation activation, Parameters given, float sum) {
+  computed::with_curve(activation, [&](auto curve) {
+    if constexpr (decltype(curve)::kIsLong) sum = decltype(curve)::of(Lane{sum}, given).x;
+  });
+  return sum;
 }
 
 // Clamping leaves a row alone that the guard has found to be inside.
@@ -83,21 +86,14 @@ OURO_DEVICE float add_chains(float (&chains)[kChains]) {
 // Calls `apply` with the layer's activation as a function, so that the switch runs once for many.
 template <class Apply>
 OURO_DEVICE void with_activation(const LayerRule& layer, Apply apply) {
-  const ActivationParameters given = layer.parameters;
-  switch (layer.activation) {
-    case Activation::kLinear:
-    case Activation::kSign:  // A binary model is refused before it gets here.
-      return apply([](float s) { return s; });
-    case Activation::kRelu:
-      return apply([](float s) { return at_least(s, 0.0F); });
-    case Activation::kLeakyRelu:
-      return apply([=](float s) { return at_least(s, fused(given.leak, s, 0.0F)); });
-    case Activation::kClip:
-      return apply([=](float s) { return at_most(at_least(s, given.low), given.high); });
-    case Activation::kSigmoid:
-    case Activation::kTanh:
-      return apply([&](float s) { return smoothed(s, layer.activation == Activation::kTanh); });
-  }
+  const Parameters given = layer.parameters;
+  bool is_long = false;
+  computed::with_curve(layer.activation, [&](auto curve) {
+    using Own = decltype(curve);
+    is_long = Own::kIsLong;
+    if constexpr (!Own::kIsLong) apply([=](float s) { return Own::of(Lane{s}, given).x; });
+  });
+  if (is_long) apply([&](float s) { return through_long_curve(layer.activation, given, s); });
 }
 
 OURO_DEVICE std::uint64_t rows_to_answer(const Job& job) {

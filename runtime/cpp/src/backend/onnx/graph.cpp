@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "check/curve.h"
 #include "error.h"
+#include "infer/curves.h"
 
 namespace ouro::onnx {
 namespace {
@@ -95,35 +97,30 @@ class Chain {
 
 void append_layer(Chain& chain, const Layer& layer, const std::string& name,
                   const std::string& result) {
-  Message transposed, slope;
+  computed::OnnxForm form;
+  computed::with_curve(layer.activation, [&](auto curve) { form = decltype(curve)::kOnnx; });
+  if (form.op == nullptr) {
+    throw Error(OURO_ERROR_UNSUPPORTED,
+                "it states no error bound for its " + std::string(name_of(layer.activation)) +
+                    ", so the proof would not cover it: use the back end 'native' or 'cuda'");
+  }
+  Message transposed, attribute;
   transposed.text(1, "transB").number(3, 1).number(20, kIntAttribute);
   chain.append(
-      "Gemm", layer.activation == Activation::kLinear ? result : name + ".sum",
+      "Gemm", *form.op == 0 ? result : name + ".sum",
       {chain.constant(name + ".weight", {layer.outputs, layer.inputs}, layer.weight.data()),
        chain.constant(name + ".bias", {layer.outputs}, layer.bias.data())},
       &transposed);
-  switch (layer.activation) {
-    case Activation::kLinear:
-      break;
-    case Activation::kRelu:
-      chain.append("Relu", result, {});
-      break;
-    case Activation::kLeakyRelu:
-      slope.text(1, "alpha").real(2, layer.parameters.leak).number(20, kFloatAttribute);
-      chain.append("LeakyRelu", result, {}, &slope);
-      break;
-    case Activation::kClip:
-      chain.append("Clip", result,
-                   {chain.constant(name + ".low", {}, &layer.parameters.low),
-                    chain.constant(name + ".high", {}, &layer.parameters.high)});
-      break;
-    case Activation::kSigmoid:
-    case Activation::kTanh:
-      throw Error(OURO_ERROR_UNSUPPORTED,
-                  "it states no error bound for its sigmoid and tanh, so the proof would not "
-                  "cover them: use the back end 'native' or 'cuda'");
-    case Activation::kSign:
-      throw Error(OURO_ERROR_UNSUPPORTED, "it does not run binary networks");
+  if (form.attribute != nullptr) {
+    attribute.text(1, form.attribute).real(2, layer.parameters.first).number(20, kFloatAttribute);
+    chain.append(form.op, result, {}, &attribute);
+  } else if (*form.op != 0) {
+    const float parameters[] = {layer.parameters.first, layer.parameters.second};
+    std::vector<std::string> inputs;
+    for (std::size_t k = 0; k < parameter_count(layer.activation); ++k) {
+      inputs.push_back(chain.constant(name + "." + std::to_string(k), {}, &parameters[k]));
+    }
+    chain.append(form.op, result, inputs);
   }
 }
 
@@ -131,10 +128,9 @@ void append_layer(Chain& chain, const Layer& layer, const std::string& name,
 
 std::string write_graph(const Network& network) {
   Chain chain;
-  for (std::size_t k = 0; k < network.layers.size(); ++k) {
+  for (std::size_t k = 0; k < network.nodes.size(); ++k) {
     const std::string name = "layer" + std::to_string(k);
-    append_layer(chain, network.layers[k], name,
-                 k + 1 == network.layers.size() ? kOutputName : name);
+    append_layer(chain, network.nodes[k], name, k + 1 == network.nodes.size() ? kOutputName : name);
   }
   Message& graph = chain.graph().text(2, "network");
   graph.nested(11, matrix(kInputName, network.inputs()));

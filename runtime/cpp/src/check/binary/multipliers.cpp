@@ -165,7 +165,7 @@ class Lagrangian {
 // A count, and then that many neurons.
 std::vector<bool> read_open(const Network& network, Proof& proof) {
   std::size_t hidden = 0;
-  for (std::size_t k = 0; k + 1 < network.layers.size(); ++k) hidden += network.layers[k].outputs;
+  for (std::size_t k = 0; k + 1 < network.nodes.size(); ++k) hidden += network.nodes[k].outputs;
   std::vector<bool> open(hidden);
   for (std::size_t n = proof.operand(kMaxOpen + 1, "more than 4096 neurons are open"); n > 0; --n) {
     open[proof.operand(hidden, "an open neuron is not a hidden one")] = true;
@@ -178,7 +178,7 @@ class Cases {
  public:
   // Reads a count, and then that many neurons.
   Cases(const Layer& first, Proof& proof)
-      : signs_(first.outputs), step_(first.at_zero == 0 ? 1 : 2) {
+      : signs_(first.outputs), step_(first.parameters.first == 0 ? 1 : 2) {
     listed_.resize(proof.operand(kMaxCaseNeurons + 1, "cases go over more than 12 neurons"));
     for (std::size_t& j : listed_) {
       j = proof.operand(first.outputs, "a neuron of the cases is not in the first layer");
@@ -231,14 +231,14 @@ void check_by_multipliers(const Bundle& bundle, const Spec& spec, const Box& dom
                           Work& work) {
   const SpecSet& set = bundle.specs;
   work.spend(512 * domain.size());
-  const auto sphere = spec.ball ? std::optional<Sphere>(*spec.ball) : std::nullopt;
+  const auto sphere = spec.region.ball ? std::optional<Sphere>(*spec.region.ball) : std::nullopt;
   std::vector<bool> whole;
   for (const Input& input : set.inputs) whole.push_back(input.integer);
-  for (std::size_t number = 0; number < spec.boxes.size(); ++number) {
+  for (std::size_t number = 0; number < spec.region.boxes.size(); ++number) {
     const std::vector<Clause> clauses = clauses_of(spec, number, set.outputs.size());
     const auto leaf = [&](const Box& box, bool skipped) {
       if (skipped) proof.reject("a leaf is skipped");
-      Cases cases(bundle.network.layers.front(), proof);
+      Cases cases(bundle.network.nodes.front(), proof);
       do {
         const std::vector<bool> open = read_open(bundle.network, proof);
         const auto region = region_of(bundle, box, sphere, cases.signs(), open, work);
@@ -247,7 +247,7 @@ void check_by_multipliers(const Bundle& bundle, const Spec& spec, const Box& dom
       } while (cases.advance());
       return true;
     };
-    Box box = narrowed(domain, spec.boxes[number]);
+    Box box = narrowed(domain, spec.region.boxes[number]);
     proof.fold(box, whole, leaf, [](std::size_t, bool, bool) { return true; });
   }
 }

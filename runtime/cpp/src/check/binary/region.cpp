@@ -12,7 +12,7 @@ namespace ouro::binary {
 namespace {
 
 double sign_of(const Layer& layer, double sum) {
-  return sum == 0 ? layer.at_zero : std::copysign(1.0, sum);
+  return sum == 0 ? layer.parameters.first : std::copysign(1.0, sum);
 }
 
 // What a float32 layer reads: a value of at most `size`, within `error` of the exact one.
@@ -87,7 +87,7 @@ class Builder {
       const double middle = region.middle.emplace_back((side.low + side.high) / 2);
       region.radius.push_back(std::max(add_up(side.high, -middle), add_up(middle, -side.low)));
     }
-    const Layer& layer = bundle_.network.layers.front();
+    const Layer& layer = bundle_.network.nodes.front();
     const std::vector<Operand> inputs = read_inputs(bundle_, box);
     return add_layer(layer, [&](std::size_t j, OpenNeuron& neuron) -> std::optional<double> {
       const double rounding = rounding_of(bundle_, layer, j, inputs);
@@ -121,7 +121,7 @@ class Builder {
   // These sums leave out the bias, so they are whole numbers, and exact. Each open sign before them
   // moves them in steps of 2, unless it can be 0.
   bool add_hidden(const Layer& layer, const Layer& before) {
-    const double step = before.at_zero == 0 ? 1 : 2;
+    const double step = before.parameters.first == 0 ? 1 : 2;
     return add_layer(layer, [&](std::size_t j, OpenNeuron& neuron) -> std::optional<double> {
       neuron.sum = sum_of(layer, j);
       double reach = 0;
@@ -198,7 +198,7 @@ void exclude_overflow(const Bundle& bundle, const Box& box, Work& work) {
     work.spend(8 * layer.weight.size());
     for (std::size_t j = 0; j < layer.outputs; ++j) rounding_of(bundle, layer, j, operands);
   };
-  const std::vector<Layer>& layers = bundle.network.layers;
+  const std::vector<Layer>& layers = bundle.network.nodes;
   confirm(layers.front(), read_inputs(bundle, box));
   confirm(layers.back(), std::vector<Operand>(layers.back().inputs));
 }
@@ -206,7 +206,7 @@ void exclude_overflow(const Bundle& bundle, const Box& box, Work& work) {
 std::optional<Region> region_of(const Bundle& bundle, const Box& box,
                                 const std::optional<Sphere>& sphere, const Signs& assumed,
                                 const std::vector<bool>& open, Work& work) {
-  const std::vector<Layer>& layers = bundle.network.layers;
+  const std::vector<Layer>& layers = bundle.network.nodes;
   for (const Layer& layer : layers) work.spend(32 * layer.weight.size() + 512 * layer.outputs);
   if (sphere) work.spend(128 * layers.front().weight.size());
   Builder builder(bundle, open);

@@ -1,0 +1,75 @@
+#include "check/loading.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "check/check.h"
+#include "error.h"
+
+namespace ouro {
+namespace {
+
+constexpr std::uint64_t kDefaultWorkLimit = 100'000'000'000;
+constexpr std::uint64_t kDefaultMaxBytes = std::uint64_t{1} << 30;
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+
+}  // namespace
+
+void confirm_size(std::uint64_t size, const ouro_options& options) {
+  const std::uint64_t limit = options.max_bytes != 0 ? options.max_bytes : kDefaultMaxBytes;
+  if (size > limit) {
+    throw Error(OURO_ERROR_LIMIT,
+                "the file is larger than the limit of " + std::to_string(limit) + " bytes");
+  }
+}
+
+std::string read_file(const char* path, const ouro_options& options) {
+  const auto unreadable = [&] {
+    const std::string reason = std::generic_category().message(errno);
+    return Error(OURO_ERROR_IO, "cannot read " + std::string(path) + ": " + reason);
+  };
+  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path, "rb"));
+  if (!file) throw unreadable();
+  std::string bytes, block(std::size_t{1} << 16, '\0');
+  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
+    confirm_size(bytes.size() + size, options);
+    bytes.append(block, 0, size);
+    // A file that can tell its size is refused before the rest is read.
+    if (bytes.size() == block.size() && std::fseek(file.get(), 0, SEEK_END) == 0) {
+      const long end = std::ftell(file.get());
+      if (end > 0) confirm_size(static_cast<std::uint64_t>(end), options);
+      if (std::fseek(file.get(), static_cast<long>(size), SEEK_SET) != 0) throw unreadable();
+    }
+  }
+  if (std::ferror(file.get()) != 0) throw unreadable();
+  return bytes;
+}
+
+Offer::Offer(std::string_view file, const ouro_options& options)
+    : work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit) {
+  if (options.require != nullptr) {
+    required = read_specs(options.require, "the required spec", OURO_ERROR_ARGUMENT);
+  }
+  confirm_size(file.size(), options);
+  bundle = read_bundle(file);
+  if (bundle.arithmetic == Arithmetic::kReal && options.allow_real == 0) {
+    throw Error(OURO_ERROR_ARITHMETIC,
+                "the proof is over the real numbers and ignores rounding: verify the model in "
+                "float32, or opt in with allow_real (--allow-real)");
+  }
+}
+
+std::vector<double> Offer::check(bool any_order) {
+  if (required) check_requirement(bundle.specs, *required, work);
+  if (required && bundle.integers) {
+    confirm_integer_domain(*bundle.integers, *required, OURO_ERROR_REQUIREMENT);
+  }
+  return check_certificate(bundle, any_order, work);
+}
+
+}  // namespace ouro

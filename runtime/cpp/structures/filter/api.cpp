@@ -1,0 +1,104 @@
+// The C API of the filter.
+#include <cstring>
+#include <memory>
+
+#include "filter.h"
+
+using namespace ouro::filter;
+using ouro::structure::fail;
+using ouro::structure::loaded;
+using ouro::structure::Parts;
+using ouro::structure::reported;
+
+namespace {
+
+std::unique_ptr<ouro_filter> checked(Parts parts, const ouro_filter_keys* keys,
+                                     const ouro_options* options) {
+  const DefaultMode mode;
+  return std::make_unique<ouro_filter>(Contents(std::move(parts)), keys, options);
+}
+
+}  // namespace
+
+extern "C" {
+
+ouro_status ouro_filter_load(const char* path, const ouro_filter_keys* keys,
+                             const ouro_options* options, ouro_filter** filter, ouro_error* error) {
+  return loaded(filter, error,
+                [&] { return checked(Parts(path, "filter", options), keys, options); });
+}
+
+ouro_status ouro_filter_load_memory(const void* bytes, size_t size, const ouro_filter_keys* keys,
+                                    const ouro_options* options, ouro_filter** filter,
+                                    ouro_error* error) {
+  return loaded(filter, error,
+                [&] { return checked(Parts(bytes, size, "filter", options), keys, options); });
+}
+
+void ouro_filter_free(ouro_filter* filter) { delete filter; }
+
+int ouro_filter_contains_row(const ouro_filter* filter, const double* row) {
+  if (filter->kind != Kind::kColumns) return -1;
+  return filter->contains(hash_row(filter->start, row, filter->width), row, 0);
+}
+
+int ouro_filter_contains_uint64(const ouro_filter* filter, uint64_t key) {
+  if (filter->kind != Kind::kUint64) return -1;
+  return filter->contains(mix(filter->start ^ key), nullptr, key);
+}
+
+int ouro_filter_contains_bytes(const ouro_filter* filter, const void* key, size_t size,
+                               const double* features) {
+  if (filter->kind != Kind::kBytes || (features == nullptr && filter->width > 0)) return -1;
+  const Hash hash = hash_bytes(filter->seed, static_cast<const unsigned char*>(key), size);
+  return filter->contains(hash, features, 0);
+}
+
+ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_filter_keys* queries,
+                              uint8_t* answers) {
+  if (filter == nullptr || queries == nullptr || (answers == nullptr && queries->count > 0) ||
+      fault_in(*queries, filter->kind, filter->width) != nullptr) {
+    return OURO_ERROR_ARGUMENT;
+  }
+  filter->query(*queries, answers);
+  return OURO_OK;
+}
+
+ouro_status ouro_filter_insert(ouro_filter* filter, const ouro_filter_keys* keys,
+                               ouro_error* error) {
+  return reported(error, [&] {
+    if (filter == nullptr || keys == nullptr) fail(OURO_ERROR_ARGUMENT, "an argument is null");
+    const DefaultMode mode;
+    filter->insert(*keys);
+  });
+}
+
+ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source, size_t source_size,
+                                  void* buffer, size_t* size, ouro_error* error) {
+  return reported(error, [&] {
+    if (filter == nullptr || source == nullptr || size == nullptr) {
+      fail(OURO_ERROR_ARGUMENT, "an argument is null");
+    }
+    const DefaultMode mode;
+    const std::string file =
+        filter->bundle({static_cast<const char*>(source), source_size}, buffer != nullptr);
+    const std::size_t room = std::exchange(*size, file.size());
+    if (buffer == nullptr) return;
+    if (room < file.size()) fail(OURO_ERROR_LIMIT, "the buffer is too small for the bundle");
+    std::memcpy(buffer, file.data(), file.size());
+  });
+}
+
+double ouro_filter_proved_share(const ouro_filter* filter) { return filter->proved_share(); }
+double ouro_filter_worst_rate(const ouro_filter* filter) { return filter->rate_if_passing(1); }
+double ouro_filter_expected_rate(const ouro_filter* filter) {
+  return filter->rate_if_passing(filter->proved_share());
+}
+
+int ouro_filter_keys_checked(const ouro_filter* filter) { return filter->keys_checked; }
+size_t ouro_filter_width(const ouro_filter* filter) { return filter->width; }
+size_t ouro_filter_bytes(const ouro_filter* filter) { return filter->bytes(); }
+const char* ouro_filter_spec_text(const ouro_filter* filter) { return filter->spec_text.c_str(); }
+const char* ouro_filter_kernel_name(const ouro_filter* filter) { return filter->kernel_name; }
+
+}  // extern "C"

@@ -1,0 +1,190 @@
+"""A model's guarantee in plain sentences."""
+
+import reprlib
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+from ouroboros.bundles.writing import COURSE
+from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
+from ouroboros.graph.network import is_binary
+from ouroboros.specs.claims import spell_clause
+from ouroboros.specs.decimals import EXACT, spell
+from ouroboros.specs.form import Order, Share, Spec
+from ouroboros.specs.names import printable, quoted, shown
+from ouroboros.specs.ranges import Box
+from ouroboros.specs.spec_set import SpecSet
+
+_MOST_LISTED = 40
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel = 2
+ARITHMETICS = {
+    "float32": "The proof covers float32 rounding: it is about the bits that the runtime returns.",
+    "int": "The proof is about its 64-bit integer arithmetic, which cannot overflow in the domain.",
+    "real": "The proof is over the real numbers. It does NOT cover the rounding of a real run.",
+}
+
+
+def describe(
+    specs: SpecSet,
+    network: AnyNetwork,
+    arithmetic: str,
+    proved: Sequence[float] | None,
+    notes: Mapping[str, object],
+) -> str:
+    """`proved` is None for required specs."""
+    lines = [network_line(network), ARITHMETICS[arithmetic], ""]
+    lines.append("Inputs (outside these ranges the runtime returns an error, or clamps if asked):")
+    lines += [*domain_lines(specs, network), "", "Proved:" if proved else "Required, and proved:"]
+    entries = [
+        "\n     ".join(
+            [f"  {heading(specs, k)}", *sentences(specs, k, proved[k] if proved else None)]
+        )
+        if k < _MOST_LISTED
+        else ""
+        for k in range(len(specs.every))
+    ]
+    return "\n".join([*lines, *_first(entries), *stated(notes)])
+
+
+def heading(specs: SpecSet, position: int) -> str:
+    """A spec's name is its maker's words, and must not read as ours."""
+    spec = specs.at(position)
+    return f"{position + 1}. {spec.kind.title()}" + f", named {quoted(spec.name)}" * bool(spec.name)
+
+
+def whole_of(specs: SpecSet, position: int) -> str:
+    """What a share of a spec is a share of."""
+    measure = specs.at(position).measure
+    return "its histograms' weight" if measure and measure.histograms else "its box"
+
+
+def network_line(network: AnyNetwork) -> str:
+    graph = graph_of(network)
+    weights = sum(node.weight.size + node.bias.size for node in graph.nodes)
+    skips = "" if graph.is_chain else "skip connections and "
+    shape = "-".join(map(str, network.widths))
+    return f"A {shape} {'binary ' * is_binary(network)}network with {skips}{weights:,} weights."
+
+
+def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
+    steps, output_step = [""] * len(specs.inputs), ""
+    if isinstance(network, IntegerNetwork):
+        steps = [_step(bits) if bits else "" for bits in network.input_bits]
+        output_step = _step(network.output_bits)
+    lines = _first(
+        [
+            f"  {shown(name)}: {'a whole number ' * side.integer}in {side}{step}"
+            for (name, side), step in zip(specs.inputs.items(), steps, strict=True)
+        ]
+    )
+    lines += ["  and, together, inside one of the specs' boxes"] * specs.only_in_boxes
+    return [*lines, f"Outputs: {', '.join(map(shown, specs.outputs))}{output_step}"]
+
+
+def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
+    """What a spec says: with what the checker has `proved`, or else as it is written."""
+    spec = specs.at(position)
+    if spec.rows:
+        claims = "; and ".join(map(spell_clause, specs.clauses(spec)))
+        return [
+            f"In each of {len(spec.rows):,} boxes, claims with bounds of its own.",
+            f"The first: wherever {_box(spec.box(0, specs.inputs))}: {claims}.",
+        ]
+    if order := spec.order:
+        return _monotonicity(
+            _where(spec.when), order, order.most_fall if proved is None else proved
+        )
+    if spec.measure:
+        return _probability(spec, spec.measure, proved or 0)
+    said = [f"{_where(spec.when)}: {_claims(spec)}."]
+    if spec.ball:
+        centre = _first(list(map(spell, spec.ball.coordinates(specs.inputs))))
+        radius = spell(spec.ball.radius)
+        said += [
+            f"Only within an L2 distance of {radius} from ({', '.join(map(str.strip, centre))})."
+        ]
+    return said
+
+
+def note_texts(notes: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Notes may hold anything."""
+    return [
+        (
+            shown(key[:80]),
+            quoted(value[:160]) if isinstance(value, str) else printable(_BRIEF.repr(value)),
+        )
+        for key, value in notes.items()
+        if key != COURSE
+    ]
+
+
+def stated(notes: Mapping[str, object]) -> list[str]:
+    entries = [f"  {key}: {value}" for key, value in note_texts(notes)]
+    return ["", "Stated by its maker, and not checked:", *_first(entries)] if entries else []
+
+
+def percent(share: float | Decimal, rounding: str = ROUND_FLOOR) -> str:
+    """By default never more than the share, so that 99.9999% does not read as 100%."""
+    return spell(Context(prec=5, rounding=rounding).multiply(Decimal(share), 100)) + "%"
+
+
+def rounded_up(value: float | Decimal) -> str:
+    return spell(Context(prec=3, rounding=ROUND_CEILING).create_decimal(value))
+
+
+def _step(bits: int) -> str:
+    return f" (as an integer, in units of 2^{-bits})"
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LISTED
+    return lines[:_MOST_LISTED] + [f"  and {more:,} more"] * (more > 0)
+
+
+def _box(box: Box) -> str:
+    sides = [f"{shown(name)} is in {side}" for name, side in box.items()]
+    return ", ".join(map(str.strip, _first(sides)))
+
+
+def _where(boxes: Sequence[Box]) -> str:
+    if len(boxes) > 1:
+        return f"In each of {len(boxes):,} boxes (the first: {_box(boxes[0]) or 'the domain'})"
+    return f"Wherever {_box(boxes[0])}" if boxes[0] else "Everywhere in the domain"
+
+
+def _claims(spec: Spec) -> str:
+    parts = [spell_clause(clause) for clause in spec.then]
+    if spec.class_in:
+        parts.append(f"the largest output is {' or '.join(map(shown, spec.class_in))}")
+    return "; and ".join(parts)
+
+
+def _monotonicity(where: str, order: Order, tolerance: float | Decimal) -> list[str]:
+    moves = [f"{shown(name)} rises" for name in order.increasing]
+    moves += [f"{shown(name)} falls" for name in order.decreasing]
+    when, output = (
+        " or ".join(moves) + ", alone or together" * (len(moves) > 1),
+        shown(order.output),
+    )
+    if not tolerance:
+        return [f"{where}: {output} never falls when {when}.", "The tolerance is 0."]
+    return [
+        f"{where}: {output} never falls by more than {rounded_up(tolerance)} when {when}.",
+        f"The spec allows a tolerance of {spell(order.most_fall)}. A yes/no decision on "
+        f"{output} can flip within that band.",
+    ]
+
+
+def _probability(spec: Spec, measure: Share, share: float) -> list[str]:
+    where = f"the box where {_box(spec.when[0])}" if spec.when[0] else "the domain"
+    least = percent(max(Decimal(share), measure.at_least))
+    asked = f"The spec asks for {spell(EXACT.multiply(measure.at_least, 100))}%."
+    weighted = ", ".join(shown(name) for each in measure.histograms for name in each.edges)
+    if not weighted:
+        said = f"On at least {least} of {where}: {_claims(spec)}."
+        return [said, f"{asked} Inputs are taken uniformly."]
+    return [
+        f"For at least {least} of inputs that follow the spec's histogram of {weighted}, inside "
+        f"{where}: {_claims(spec)}.",
+        f"{asked} This is a share of the histogram's weight: where that is small, they may fail.",
+    ]

@@ -1,0 +1,165 @@
+"""A learned filter that its checker has accepted."""
+
+import json
+import threading
+from decimal import ROUND_CEILING, Decimal
+
+import numpy as np
+
+from ouroboros import _runtime
+from ouroboros.arrays import Flags
+from ouroboros.bundles.describe import percent, stated
+from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
+from ouroboros.files import PathLike
+from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm
+from ouroboros.specs.names import shown
+
+
+class Filter(Accepted[_runtime.Filter]):
+    """A set with false positives and no false negatives. Get one from `load_filter` or
+    `build_filter`. Keys and queries come in the form that it was built from."""
+
+    def __init__(self, file: bytes, checked: _runtime.Filter) -> None:
+        super().__init__(file, checked)
+        self._spec = json.loads(checked.spec_text())
+        self._lock = threading.Lock()  # An insert must run alone.
+        self._stale = False
+        self._column = self.notes.get("key_column")
+
+    @property
+    def keys_checked(self) -> bool:
+        """Whether it was loaded with keys, and has confirmed each of them."""
+        return bool(self._checked.keys_checked())
+
+    @property
+    def learned(self) -> bool:
+        """If not, it is a plain Bloom filter, and `notes` says why."""
+        return self._spec["queries"] is not None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the keys' columns, or of their features."""
+        return () if self._spec["keys"] == "uint64" else tuple(self._spec["names"])
+
+    @property
+    def proved_share(self) -> float:
+        """The most that the network passes of the stated queries."""
+        return self._checked.proved_share()
+
+    @property
+    def expected_rate(self) -> float:
+        """Of false positives among the stated queries."""
+        with self._lock:
+            return self._checked.expected_rate()
+
+    @property
+    def worst_rate(self) -> float:
+        """Of false positives among queries that the network passes, such as those close to keys."""
+        with self._lock:
+            return self._checked.worst_rate()
+
+    @property
+    def nbytes(self) -> int:
+        """In memory, with the weights."""
+        with self._lock:
+            return self._checked.nbytes()
+
+    def contains(self, queries: object, features: object = None) -> Flags:
+        """For each query, whether it may be a key."""
+        return self._contains(self._form().read(queries, features))
+
+    def insert(self, keys: object, features: object = None) -> None:
+        """However many there are, the expected rate rises by at most a tenth of the spec's."""
+        self._insert(self._form().read(keys, features))
+
+    def describe(self) -> str:
+        """The guarantee in plain sentences."""
+        names = ", ".join(map(shown, self.columns)) or "none"
+        keys = {
+            "columns": f"rows of {names}",
+            "uint64": "uint64 values",
+            "bytes": f"bytes (features: {names})",
+        }[self._spec["keys"]]
+        what = "A network between two Bloom filters" if self.learned else "A plain Bloom filter"
+        claim = "there are no false negatives, on any kernel."
+        lines = [f"{what}, of {self.nbytes:,} bytes. Its keys are {keys}.", ""]
+        if self.keys_checked:
+            lines.append(f"Proved for these keys: {claim}")
+        else:
+            lines.append(f"Claimed, and NOT checked without the keys (--keys): {claim}")
+        expected = f"Expected of the hashed parts, and not proved: {rate(self.expected_rate)}"
+        if self.learned:
+            share = percent(Decimal(repr(self.proved_share)), ROUND_CEILING)
+            lines += [
+                f"Proved: the network passes at most {share} of queries {self._queries()}.",
+                f"{expected} false positives among those queries.",
+                f"For other queries, such as those close to keys: up to {rate(self.worst_rate)}.",
+            ]
+        else:
+            lines.append(f"{expected} false positives, for any queries.")
+        return "\n".join([*lines, *stated(self.notes)])
+
+    def __bytes__(self) -> bytes:
+        with self._lock, translated():
+            if self._stale:
+                self._file, self._stale = self._checked.serialize(self._file), False
+            return self._file
+
+    def _form(self, for_verdict: bool = False) -> KeyForm:
+        usual = self._column if isinstance(self._column, str) else None
+        return KeyForm(self._spec["keys"], tuple(self._spec["names"]), usual, not for_verdict)
+
+    def _contains(self, queries: FilterKeys) -> Flags:
+        with self._lock, translated():
+            return self._checked.query(queries).view(np.bool_)
+
+    def _insert(self, keys: FilterKeys) -> None:
+        with self._lock, translated():
+            self._stale = True
+            self._checked.insert(keys)
+
+    def _queries(self) -> str:
+        queries = self._spec["queries"]
+        box = queries["box"]
+        if "cells" in queries:
+            first, shift = queries["cells"]
+            box = [[first << shift, ((first + int(box[0][1]) + 1) << shift) - 1]]
+        sides = zip(self._spec["names"], queries["whole"], box, strict=True)
+        where = ", ".join(f"{shown(k)} {'whole and ' * whole}in {ends}" for k, whole, ends in sides)
+        how = "weighted by its histogram" if queries["histograms"] else "uniform"
+        return f"that are {how}, with {where}"
+
+
+def rate(value: float) -> str:
+    return f"{100 * value:.3g}%"
+
+
+def load_filter(
+    source: PathLike | bytes,
+    keys: object = None,
+    *,
+    features: object = None,
+    require: str | None = None,
+    kernel: str | None = None,
+    work_limit: int | None = None,
+) -> Filter:
+    """Reads a filter, checks its proof, and confirms each of `keys`. Raises Rejected if it is
+    damaged or may miss one of them."""
+    file = read_bundle(source)
+    found = check_filter(file, None, require, kernel, work_limit)
+    if keys is None:
+        return found
+    read = found._form(for_verdict=True).read(keys, features)
+    return check_filter(file, read, require, kernel, work_limit)
+
+
+def check_filter(
+    file: bytes,
+    keys: FilterKeys | None,
+    require: str | None = None,
+    kernel: str | None = None,
+    work_limit: int | None = None,
+) -> Filter:
+    limit = checked_work_limit(work_limit)
+    with translated():
+        return Filter(file, _runtime.Filter(file, keys, require, kernel, limit))

@@ -1,0 +1,1 @@
+"""VNN-LIB specs, in."""

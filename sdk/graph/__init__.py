@@ -1,0 +1,1 @@
+"""A network as a value, its operators, and the passes over it."""

@@ -1,0 +1,114 @@
+"""An activation, as the SDK sees it. Each has a file in curves/."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from decimal import Context, Decimal, localcontext
+from fractions import Fraction
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.errors import InputError
+
+
+class OnnxNode(NamedTuple):
+    op: str
+    attributes: Mapping[str, float] = {}
+    constants: Mapping[str, float] = {}  # Its further inputs.
+
+
+class Curve(ABC):
+    """The defaults promise nothing, so a curve gets only the proofs and exports that it earns."""
+
+    parameter_count: ClassVar[int] = 0
+    keeps_order: ClassVar[bool] = False  # It never falls, as it is and as the runtime computes it.
+    # The runtime's value is within `error` of the true one, for a sum with that many more
+    # roundings. Another runtime's is taken to be within `foreign_error`.
+    error: ClassVar[float] = 0.0
+    roundings: ClassVar[int] = 0
+    foreign_error: ClassVar[float] = math.inf
+    # Its ONNX node, whose attributes are its parameters, with their defaults; and its module and
+    # function in torch. The importers read these, unless they have a rule of their own.
+    onnx: ClassVar[OnnxNode | None] = None
+    torch: ClassVar[tuple[str, str] | None] = None
+
+    limits = (-math.inf, math.inf)  # Of its true values.
+    bends: tuple[float, ...] | None = None  # If it is linear between some points: those.
+
+    def __init__(self, *parameters: float) -> None:
+        """They are float32 numbers. It raises InputError for any that it cannot take."""
+        self.parameters = parameters
+
+    @abstractmethod
+    def __call__(self, sums: Floats) -> Floats:
+        """In doubles, and so not the runtime's bits. It is off by 2^-48 at most, or by a share of
+        2^-52 if it has `bends`."""
+
+    @abstractmethod
+    def exact(self, z: Fraction, digits: int) -> Fraction:
+        """With no error if it has `bends`, and otherwise to within 2 / 10^digits."""
+
+    @property
+    @abstractmethod
+    def steepness(self) -> float:
+        """At least the size of its slope, anywhere."""
+
+    def image(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        if self.keeps_order:
+            return self(low), self(high)
+        middle, reach = (self(low) + self(high)) / 2, self.steepness * (high - low) / 2
+        return middle - reach, middle + reach
+
+    def differs_by(self, given: Floats) -> tuple[float, float]:
+        """From the same curve with the parameters that were `given`, before they were rounded: by a
+        share of its argument, and by an amount."""
+        if tuple(given) != self.parameters:
+            raise InputError("float32 cannot hold the parameters of an activation")
+        return 0, 0
+
+    def onnx_nodes(self) -> Sequence[OnnxNode] | None:
+        if self.onnx is None:
+            return None
+        named = zip(self.onnx.attributes, self.parameters, strict=True)
+        return [OnnxNode(self.onnx.op, dict(named))]
+
+
+class Bent(Curve):
+    """max(z, leak * z), held between its limits."""
+
+    foreign_error = 0.0
+    leak = 1.0
+    bends: tuple[float, ...] = (0.0,)
+    steepness = 1.0
+
+    def __call__(self, sums: Floats) -> Floats:
+        return np.asarray(np.clip(np.maximum(sums, self.leak * sums), *self.limits))
+
+    def exact(self, z: Fraction, digits: int) -> Fraction:
+        (low, high), value = self.limits, max(z, Fraction(self.leak) * z)
+        return Fraction(low if value < low else high if value > high else value)
+
+
+class Logistic(Curve):
+    """1 - scale + scale * sigmoid(scale * z)"""
+
+    error = 2.0**-22
+    foreign_error = 2.0**-20  # No runtime states one. This is what a verdict on a file allows.
+    scale: ClassVar[int]
+    steepness = 1.0
+
+    def __call__(self, sums: Floats) -> Floats:
+        half = self.scale / 2
+        return np.asarray(1 - half + half * np.tanh(half * sums))
+
+    def exact(self, z: Fraction, digits: int) -> Fraction:
+        """Decimal rounds each step correctly, exp included."""
+        flat = Fraction(3 * digits)
+        z = min(max(self.scale * z, -flat), flat)
+        with localcontext(Context(digits + 8, Emin=-(10**8), Emax=10**8)):
+            value = (
+                1 - self.scale + self.scale / (1 + (-Decimal(z.numerator) / z.denominator).exp())
+            )
+            return Fraction(int(value.scaleb(digits)), 10**digits)

@@ -1,0 +1,145 @@
+"""A float32 network as a plain value. It carries no guarantee; a `Model` does."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ouroboros import _runtime
+from ouroboros.arrays import Float32s, Floats, LayerTuple, to_float32
+from ouroboros.errors import InputError
+from ouroboros.graph.dense import Layer, as_weights
+
+MAX_LAYERS = 64
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Network:
+    """The layers, applied in turn to `inputs - centre`. With a sign it must be *binary*: all
+    layers are signs but the last, which is linear, and those between have weights of -1, 0 or 1.
+
+    An imported one may be a graph, in which a node also reads values from further back."""
+
+    nodes: tuple[Layer, ...]
+    centre: Float32s
+    # False if it stands for a source whose outputs may fall where the signs of the weights say that
+    # they cannot. No part of the public interface.
+    keeps_order: bool
+
+    def __init__(
+        self, layers: Iterable[Layer], centre: ArrayLike | None = None, *, keeps_order: bool = True
+    ) -> None:
+        nodes = list(layers)
+        if not 1 <= len(nodes) <= MAX_LAYERS:
+            raise InputError(f"a network has 1 to {MAX_LAYERS} layers, not {len(nodes)}")
+        if centre is None:
+            centre = np.zeros(nodes[0].weight.shape[1])
+        vars(self).update(centre=as_weights("the centre", centre, 1), keeps_order=keeps_order)
+        values = width = len(self.centre)
+        for k, node in enumerate(nodes):
+            if node.sources == ((values - width, width),):
+                nodes[k] = replace(node, sources=())
+            elif node.sources:
+                ends = [0, *(end for a, count in node.sources for end in (a, a + count)), values]
+                if ends != sorted(ends) or not all(count for _, count in node.sources):
+                    raise InputError(f"layer {k} must read earlier values, in order")
+                width = sum(count for _, count in node.sources)
+            if node.weight.shape[1] != width:
+                raise InputError(f"layer {k} takes {node.weight.shape[1]} values, but gets {width}")
+            values += (width := len(node.bias))
+        vars(self).update(nodes=tuple(nodes))
+        if any(node.activation == "sign" for node in nodes):
+            _confirm_binary(self.chain("a network with a sign"))
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """Of the input, and of each layer."""
+        return (len(self.centre), *(len(node.bias) for node in self.nodes))
+
+    @property
+    def is_chain(self) -> bool:
+        return not any(node.sources for node in self.nodes)
+
+    def chain(self, what: str) -> tuple[Layer, ...]:
+        """The nodes, for `what` cannot take a graph."""
+        if not self.is_chain:
+            raise InputError(f"{what} must be a chain of layers, and this one has skip connections")
+        return self.nodes
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.chain("a network that is taken layer by layer")
+
+    def __call__(self, rows: ArrayLike) -> Float32s:
+        """(rows, inputs) to (rows, outputs), with the bits that the runtime gives, on any input."""
+        return Evaluator(self)(rows)
+
+
+def is_binary(network: object) -> TypeGuard[Network]:
+    return isinstance(network, Network) and network.nodes[0].activation == "sign"
+
+
+def is_ternary(weight: Float32s | Floats) -> bool:
+    return bool(np.isin(weight, (-1, 0, 1)).all())
+
+
+def _confirm_binary(layers: Sequence[Layer]) -> None:
+    for k, layer in enumerate(layers):
+        wanted = "linear" if k + 1 == len(layers) else "sign"
+        if layer.activation != wanted:
+            raise InputError(
+                f"with a sign, all layers must be signs but the last, which is linear; "
+                f"layer {k + 1} of {len(layers)} is {layer.activation}"
+            )
+        if k and wanted == "sign":
+            if not is_ternary(layer.weight):
+                raise InputError(
+                    f"layer {k + 1} is between signs, so its weights must be -1, 0 or 1"
+                )
+            if (np.abs(layer.bias[layer.bias != 0]) < np.finfo(np.float32).tiny).any():
+                raise InputError(f"layer {k + 1} is between signs, and has a subnormal bias")
+
+
+def forward(
+    network: Network, inputs: NDArray[Any], step: Callable[[int, Layer, NDArray[Any]], NDArray[Any]]
+) -> NDArray[Any]:
+    """Carries anything from the inputs to the outputs, in arrays whose last axis is the values.
+    `step(k, node, read)` gives that of node k from that of what it reads."""
+    latest, earlier = inputs, list[NDArray[Any]]()
+    keeps = not network.is_chain
+    for k, node in enumerate(network.nodes):
+        earlier += [latest] * keeps
+        if node.sources:
+            every = np.concatenate(earlier, axis=-1)
+            latest = np.concatenate([every[..., a : a + n] for a, n in node.sources], axis=-1)
+        latest = step(k, node, latest)
+    return latest
+
+
+def in_doubles(network: Network, rows: Floats) -> Floats:
+    """About what the network gives over the reals."""
+    with np.errstate(all="ignore"):
+        return forward(network, rows - network.centre, lambda _, node, h: node.curve(node.sums(h)))
+
+
+def layer_tuples(network: Network) -> list[LayerTuple]:
+    """The form in which native code takes nodes."""
+    return [(n.weight, n.bias, n.activation, n.parameters, n.sources) for n in network.nodes]
+
+
+class Evaluator:
+    """A network, packed once for many calls."""
+
+    def __init__(self, network: Network) -> None:
+        try:
+            self._native = _runtime.Evaluator(network.centre, layer_tuples(network))
+        except _runtime.Error as error:
+            raise InputError(error.args[1]) from None
+
+    def __call__(self, rows: ArrayLike) -> Float32s:
+        outputs, status, row = self._native.infer(to_float32(np.asarray(rows, dtype=np.float64)))
+        if status:
+            raise InputError(f"row {row + 1} holds a NaN")
+        return outputs

@@ -1,0 +1,75 @@
+"""The tolerance of a monotonicity spec that states none."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import ROUND_FLOOR, Context, Decimal
+
+import numpy as np
+
+from ouroboros.errors import Rejected
+from ouroboros.graph.integers import AnyNetwork, IntegerNetwork
+from ouroboros.specs.decimals import spell
+from ouroboros.specs.form import MOST_DEFAULT_TOLERANCE, Order
+from ouroboros.specs.ranges import Box, ends_of, spread_over
+from ouroboros.specs.spec_set import SpecSet
+
+_POINTS = 1024
+
+
+def default_tolerance(network: AnyNetwork, specs: SpecSet, box: Box, order: Order) -> Decimal:
+    """At most a thousandth of the output's range on the spec's box. The range is that of fixed
+    sample points, so it can only be too small, which makes the spec stricter."""
+    low, high = ends_of(specs.box(box))
+    points = spread_over(low - (high - low) / 8, high + (high - low) / 8, _POINTS).clip(low, high)
+    ways = np.array([order.directions.get(name, 0) for name in specs.inputs])
+    for row, way in enumerate((ways, -ways)):  # Where a monotone output is highest and lowest.
+        points[row] = np.where(way > 0, high, np.where(way < 0, low, points[row]))
+    points = np.where([side.integer for side in specs.inputs.values()], points.round(), points)
+    run = network.over(specs) if isinstance(network, IntegerNetwork) else network
+    outputs = run(points)[:, specs.outputs.index(order.output)].astype(np.float64)
+    outputs = outputs[np.isfinite(outputs)]
+    spread = float(np.ptp(outputs)) if len(outputs) else 0.0
+    thousandth = Context(prec=3, rounding=ROUND_FLOOR).divide(Decimal(spread), 1000)
+    return min(thousandth, MOST_DEFAULT_TOLERANCE)
+
+
+def unstated(specs: SpecSet) -> Iterator[tuple[int, Order]]:
+    """The monotonicity specs with no tolerance, and their positions."""
+    for position, spec in enumerate(specs.specs):
+        if spec.order and spec.order.tolerance is None:
+            yield position, spec.order
+
+
+def with_tolerances(specs: SpecSet, network: AnyNetwork) -> SpecSet:
+    every = list(specs.specs)
+    if (len(specs.inputs), len(specs.outputs)) != (network.widths[0], network.widths[-1]):
+        return specs  # The search says what is wrong.
+    for position, order in unstated(specs):
+        found = default_tolerance(network, specs, every[position].when[0], order)
+        every[position] = every[position].but(order=replace(order, tolerance=found))
+    return replace(specs, specs=tuple(every)) if any(unstated(specs)) else specs
+
+
+def confirm_defaults_met(
+    required: SpecSet, own: SpecSet, network: AnyNetwork, proved: Sequence[float]
+) -> None:
+    """The runtime has held a requirement with no tolerance to the most that it can get. This holds
+    it to what it gets on the box of a proved spec that implies it."""
+    for position, needs in unstated(required):
+        box, allowed = required.box(required.at(position).when[0]), Decimal(0)
+        for has, found in zip(own.specs, proved, strict=False):
+            if not has.order or has.order.output != needs.output:
+                continue
+            sides = has.when[0].items()
+            holds_box = all(s.low <= box[k].low and box[k].high <= s.high for k, s in sides)
+            if holds_box and needs.directions.items() <= has.order.directions.items():
+                allowed = default_tolerance(network, own, has.when[0], has.order)
+                if found <= allowed:
+                    break
+        else:
+            raise Rejected(
+                f"the required {required.label(position)} states no tolerance, so it gets "
+                f"{spell(allowed)}, a thousandth of the output's range; the bundle proves only a "
+                "larger one. State the tolerance that you accept",
+                "requirement",
+            )

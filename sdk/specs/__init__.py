@@ -1,0 +1,1 @@
+"""Inputs, claims, specs and their text."""

@@ -1,0 +1,180 @@
+"""Arithmetic expressions, for the equations of a closed loop. They are never run as code."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from itertools import pairwise
+from weakref import WeakValueDictionary
+
+from ouroboros.errors import InputError, unknown
+from ouroboros.specs.decimals import exact
+from ouroboros.specs.syntax import Tree, parse_alternatives, parse_sum
+
+MAX_LENGTH, MAX_DEPTH = 10_000, 100
+NAME = re.compile(r"[^\W\d]\w*")
+_ARGUMENTS = dict.fromkeys(["sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sigmoid", "abs"], 1)
+_ARGUMENTS |= {"min": 2, "max": 2, "clip": 3}
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A `sum` is constant + weights . operands. A `product` has two operands, and a `name` none.
+    Any other kind is a function of one. Equal expressions are one object."""
+
+    kind: str
+    operands: tuple["Expression", ...]
+    weights: tuple[Fraction, ...]
+    constant: Fraction
+    names: frozenset[str]
+    depth: int
+    smooth: bool
+    partial: bool  # Somewhere it may have no value, so it never cancels.
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind == "sum" and not self.operands
+
+
+_made = WeakValueDictionary[tuple[object, ...], Expression]()
+
+
+def _make(
+    kind: str,
+    operands: tuple[Expression, ...] = (),
+    weights: tuple[Fraction, ...] = (),
+    constant: Fraction = Fraction(0),
+    own: frozenset[str] = frozenset(),
+) -> Expression:
+    for each in filter(None, (constant, *weights)):
+        if not 1e-100 < abs(each) < 1e100 or each.denominator.bit_length() > 20_000:
+            raise InputError("a constant is too large, too small or too long")
+    names = own.union(*(each.names for each in operands))
+    depth = 1 + max((each.depth for each in operands), default=0)
+    smooth = kind != "relu" and all(each.smooth for each in operands)
+    partial = kind in ("log", "sqrt", "reciprocal") or any(each.partial for each in operands)
+    made = Expression(kind, operands, weights, constant, names, depth, smooth, partial)
+    return _made.setdefault((kind, operands, weights, constant, own), made)
+
+
+def named(name: str) -> Expression:
+    return _make("name", own=frozenset([name]))
+
+
+def total(
+    terms: Iterable[tuple[Fraction | int, Expression]], plus: Fraction | int = 0
+) -> Expression:
+    weights, constant = dict[Expression, Fraction](), Fraction(plus)
+    for weight, term in terms:
+        inner = zip(term.operands, term.weights, strict=True) if term.kind == "sum" else [(term, 1)]
+        constant += weight * term.constant
+        for operand, factor in inner:
+            weights[operand] = weights.get(operand, Fraction(0)) + weight * factor
+    weights = {operand: weight for operand, weight in weights.items() if weight or operand.partial}
+    if not constant and list(weights.values()) == [1]:
+        return next(iter(weights))
+    return _make("sum", tuple(weights), tuple(weights.values()), constant)
+
+
+def product(a: Expression, b: Expression) -> Expression:
+    if a.is_number or b.is_number:
+        return total([(a.constant, b)] if a.is_number else [(b.constant, a)])
+    return _make("product", (a, b))
+
+
+def applied(function: str, operand: Expression) -> Expression:
+    if function == "reciprocal" and operand.is_number:
+        if not operand.constant:
+            raise InputError("it divides by zero")
+        return total([], 1 / operand.constant)
+    return _make(function, (operand,))
+
+
+def _power(base: Expression, exponent: Expression) -> Expression:
+    count = exponent.constant
+    if not exponent.is_number or count.denominator != 1:
+        return applied("exp", product(exponent, applied("log", base)))
+    if abs(count) > 64:
+        raise InputError("a whole power may be 64 at most")
+    result = total([(0, base)] * (count == 0), 1)  # It has a value only where the base has one.
+    for bit in f"{abs(count.numerator):b}":
+        result = product(result, result)
+        result = product(result, base) if bit == "1" else result
+    return applied("reciprocal", result) if count < 0 else result
+
+
+def _larger(a: Expression, b: Expression, sign: int = 1) -> Expression:
+    return total([(1, b), (sign, applied("relu", total([(sign, a), (-sign, b)])))])
+
+
+def _called(function: str, given: list[Expression]) -> Expression:
+    if function not in _ARGUMENTS:
+        raise unknown("function", function, _ARGUMENTS)
+    if len(given) != _ARGUMENTS[function]:
+        raise InputError(f"{function} takes {_ARGUMENTS[function]} argument(s)")
+    x, *others = given
+    match function:
+        case "tan":
+            return product(applied("sin", x), applied("reciprocal", applied("cos", x)))
+        case "abs":
+            return _larger(x, total([(-1, x)]))
+        case "min" | "max":
+            return _larger(x, others[0], 1 if function == "max" else -1)
+        case "clip":  # Not one bend inside the other, which would enclose worse.
+            above = (applied("relu", total([(1, x), (-1, end)])) for end in others)
+            if all(end.is_number for end in others) and others[0].constant <= others[1].constant:
+                return total([(1, others[0]), *zip((1, -1), above, strict=True)])
+            return _larger(_larger(x, others[0]), others[1], -1)
+    return applied(function, x)
+
+
+def _value(tree: Tree, scope: Mapping[str, Expression]) -> Expression:
+    parts = [_value(part, scope) for part in tree.parts]
+    match tree.kind:
+        case "number":
+            return total([], Fraction(tree.number))
+        case "name":
+            if tree.word not in scope:
+                raise unknown("name", tree.word, scope)
+            return scope[tree.word]
+        case "call":
+            found = _called(tree.word.lower(), parts)
+        case "power":
+            found = _power(*parts)
+        case "product":
+            found = parts[0]
+            for sign, part in zip(tree.signs[1:], parts[1:], strict=True):
+                found = product(found, part if sign == "*" else applied("reciprocal", part))
+        case _:
+            found = total(
+                (int(sign + "1"), part) for sign, part in zip(tree.signs, parts, strict=True)
+            )
+    if found.depth > MAX_DEPTH:
+        raise InputError(f"it is too long, or nested more than {MAX_DEPTH} deep")
+    return found
+
+
+def _short(text: str) -> str:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
+    return text
+
+
+def parse(given: object, scope: Mapping[str, Expression]) -> Expression:
+    """Text or a number. `scope` says what each name stands for."""
+    if isinstance(given, bool) or not isinstance(given, str | int | float | Decimal):
+        raise InputError(f"expected an expression in quotes, or a number, not {given!r}")
+    return _value(parse_sum(_short(given if isinstance(given, str) else str(exact(given)))), scope)
+
+
+def parse_margins(text: object, scope: Mapping[str, Expression]) -> list[Expression]:
+    """For each comparison in a chain such as `0 <= x <= 1`, the larger side less the smaller."""
+    if not isinstance(text, str):
+        raise InputError("expected a comparison in quotes, such as '0 <= x <= 1'")
+    chain, *others = parse_alternatives(_short(text))
+    if others:
+        raise InputError("a goal cannot have an 'or'")
+    sides = pairwise(_value(part, scope) for part in chain.parts)
+    signs = (1 if ">" in sign else -1 for sign in chain.signs[1:])
+    return [total([(s, a), (-s, b)]) for s, (a, b) in zip(signs, sides, strict=True)]

@@ -1,0 +1,115 @@
+"""Penalties for reachability and probability."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ouroboros.arrays import Flags, Floats, Indices
+from ouroboros.specs.form import Spec
+from ouroboros.task import Task
+from ouroboros.train.learner import Layers, Learner, take
+from ouroboros.train.penalty import SAMPLES_PER_ROUND, Penalty, shortfall
+from ouroboros.train.relaxed import least_values
+from ouroboros.verify.claims import ClaimTable
+from ouroboros.verify.measure import Measure
+from ouroboros.verify.outcome import Finding, Leaves
+
+_MARGIN = 0.02  # To spare, in standardised outputs.
+_NEVER = 1e30
+
+
+class ReachabilityPenalty(Penalty):
+    """One for all reachability specs, however many."""
+
+    def __init__(self, task: Task, learner: Learner, positions: Sequence[int]) -> None:
+        super().__init__(task, learner, positions, points=1)
+        sets = [task.specs.clauses(task.specs.at(position)) for position in positions]
+        table = self._table = ClaimTable(sets, task.specs.outputs)
+        factors = table.coefficients * learner.gain
+        length = np.linalg.norm(factors, axis=1)
+        factors, bound = (
+            factors / length[:, None],
+            (table.bound - table.coefficients @ learner.offset) / length,
+        )
+        # Padded to (specs, clauses, alternatives) by repeating the last of each.
+        clause = _padded(table.set_start)
+        claim = _padded(table.clause_start)[clause]
+        self._factors, bound = factors[claim], np.clip(bound[claim], -_NEVER, _NEVER)
+        self._bound = bound + self._margins(bound)
+        self._factor_tensor, self._bound_tensor = (
+            learner.tensor(self._factors),
+            learner.tensor(self._bound),
+        )
+
+    def _margins(self, bound: Floats) -> Floats:
+        """At most a quarter of the band between two opposite claims."""
+        firsts, first_bound = self._factors[:, :, 0], bound[:, :, 0]
+        opposite = firsts @ firsts.transpose(0, 2, 1) < -0.999
+        band = np.where(opposite, -(first_bound[:, :, None] + first_bound[:, None]), np.inf)
+        narrowest: Floats = np.where(band < 0, np.inf, band).min(axis=2, keepdims=True)
+        return np.minimum(narrowest / 4, _MARGIN)
+
+    def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
+        which = random.integers(len(self.positions), size=SAMPLES_PER_ROUND)
+        roots = self.root_start[which] + random.integers(self.root_count[which])
+        low, high = self.root_low[roots], self.root_high[roots]
+        # Extremes tend to lie on the faces of a box, so a share of the coordinates is put there.
+        points = low + (high - low) * random.uniform(-0.25, 1.25, low.shape)
+        return self._inside(points, low, high)[:, None], which
+
+    def _fails(self, outputs: Floats, which: Indices) -> Flags:
+        return self._table.margins(outputs[:, 0], which) < 0
+
+    def _labels(self, outputs: Floats, which: Indices) -> Floats:
+        labels, rows = outputs[:, 0].copy(), np.arange(len(which))
+        factors, bound = self._factors[which], self._bound[which]
+        for _ in range(4 * factors.shape[1]):  # Steps onto the nearest claim of the worst clause.
+            margin = np.einsum("bcao,bo->bca", factors, labels) - bound
+            clause = margin.max(axis=2).argmin(axis=1)
+            claim = (rows, clause, margin[rows, clause].argmax(axis=1))
+            labels -= np.minimum(margin[claim], 0)[:, None] * factors[claim]
+        return labels[:, None]
+
+    def _case_loss(self, outputs: Tensor, which: Indices) -> Tensor:
+        values = (take(self._factor_tensor, which) * outputs[:, None]).sum(dim=3)
+        return self._penalty(values - take(self._bound_tensor, which))
+
+    def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices) -> Tensor:
+        bound = take(self._bound_tensor, which)
+        least = least_values(layers, middle, radius, take(self._factor_tensor, which).flatten(1, 2))
+        return self._penalty(least.view_as(bound) - bound)
+
+    def _penalty(self, margins: Tensor) -> Tensor:
+        return shortfall(margins.amax(dim=2)).sum(dim=1).mean()
+
+
+class ProbabilityPenalty(ReachabilityPenalty):
+    """Draws by the spec's distribution, and lets the worst part fail, as the spec allows."""
+
+    def __init__(self, task: Task, learner: Learner, position: int, spec: Spec) -> None:
+        super().__init__(task, learner, [position])
+        self._measure = Measure(task.specs, spec)
+        self._allowed = 1 - float(spec.share)
+
+    def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
+        points = self._measure.sample(random, SAMPLES_PER_ROUND)
+        return points[:, None], np.zeros(len(points), np.int64)
+
+    def _fails(self, outputs: Floats, which: Indices) -> Flags:
+        return np.zeros(len(which), np.bool_)  # No single point rules out a share.
+
+    def _chances(self, which: int, leaves: Leaves, finding: Finding) -> Floats:
+        return leaves.share
+
+    def _penalty(self, margins: Tensor) -> Tensor:
+        each = shortfall(margins.amax(dim=2)).sum(dim=1)
+        excused = int(0.8 * self._allowed * len(each))
+        return torch.sort(each).values[: len(each) - excused].sum() / len(each)
+
+
+def _padded(start: Indices) -> Indices:
+    count = np.diff(start)
+    padded: Indices = start[:-1, None] + np.minimum(np.arange(count.max()), count[:, None] - 1)
+    return padded

@@ -1,0 +1,208 @@
+"""A spec's part of the loss: on points that failed it, and on boxes that are still open."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ouroboros.arrays import Flags, Floats, Indices
+from ouroboros.graph.integers import AnyNetwork
+from ouroboros.task import Task
+from ouroboros.train.learner import Layers, Learner, take
+from ouroboros.verify.outcome import Finding, Leaves
+from ouroboros.verify.problem import enclose
+
+POINTS_PER_STEP = 128
+BOXES_PER_STEP, _FEWEST_BOXES = 128, 16
+SAMPLES_PER_ROUND = 4096
+MOST_REMEMBERED = 4096
+_GROWTH, _MOST_WEIGHT = 3, 4096  # Of a penalty's weight, each time that it fails.
+_STEPS_APART_IF_PROVED = 4  # For the bound loss, which is most of the cost of a step.
+_SHARE_ON_OPEN_BOXES = 0.6  # The rest goes to proved boxes, so that they stay proved.
+
+
+class Penalty(ABC):
+    """Covers the specs at `positions`; `which` arrays index that list. A case is what can fail a
+    spec: (1, inputs), or (2, inputs) for an ordered pair. All that changes is kept in `state`."""
+
+    def __init__(self, task: Task, learner: Learner, positions: Sequence[int], points: int) -> None:
+        self.task, self.learner, self.positions = task, learner, positions
+        specs, inputs = task.specs, len(task.specs.inputs)
+        self.whens = [specs.specs[position].when for position in positions]
+        self.root_low, self.root_high = enclose(specs, [b for w in self.whens for b in w], False)
+        self.root_count = np.array([len(when) for when in self.whens])
+        self.root_start = np.cumsum(self.root_count) - self.root_count
+        self.integer = np.array([side.integer for side in specs.inputs.values()])
+        no_cases, nothing = np.zeros((0, points, inputs)), np.zeros(0, np.int64)
+        self.state: dict[str, NDArray[Any]] = {
+            "failed": no_cases,  # The verifier's counterexamples, the latest last.
+            "failed_which": nothing,
+            "cases": no_cases,  # What this round trains on.
+            "cases_which": nothing,
+            "labels": np.zeros(0),
+            "low": np.zeros((0, inputs)),  # The leaves of the latest search.
+            "high": np.zeros((0, inputs)),
+            "box_which": nothing,
+            "box_chance": np.zeros(0),
+            "noisy": np.array(False),
+            "proved": np.array(False),
+            "weight": np.array(1.0),
+        }
+
+    def absorb(self, findings: Sequence[Finding]) -> None:
+        """Takes in what the verifier found for the whole task."""
+        own, state = [findings[position] for position in self.positions], self.state
+        found = [(each.inputs, k) for k, f in enumerate(own) for each in f.counterexamples]
+        if found:
+            cases, which = (np.array(part) for part in zip(*found, strict=True))
+            state["failed"] = np.concatenate([state["failed"], cases])[-MOST_REMEMBERED:]
+            state["failed_which"] = np.concatenate([state["failed_which"], which])[
+                -MOST_REMEMBERED:
+            ]
+        leaves = [(k, f.leaves) for k, f in enumerate(own) if f.leaves is not None]
+        if leaves and self.task.bound_loss:
+            state["low"] = np.concatenate([each.low for _, each in leaves])
+            state["high"] = np.concatenate([each.high for _, each in leaves])
+            state["box_which"] = np.concatenate([np.full(len(each.low), k) for k, each in leaves])
+            chance = np.concatenate([self._chances(k, each, own[k]) for k, each in leaves])
+            state["box_chance"] = chance / max(chance.sum(), 1e-300)
+            state["noisy"] = np.array(any(each.noisy for _, each in leaves))
+        state["proved"] = np.array(all(finding.verdict == "proved" for finding in own))
+        if not state["proved"]:
+            self.raise_weight()
+
+    def raise_weight(self) -> None:
+        self.state["weight"] = np.minimum(self.state["weight"] * _GROWTH, _MOST_WEIGHT)
+
+    def still_failing(self, network: AnyNetwork) -> Flags:
+        """For each earlier counterexample, whether it alone still rules out a proof."""
+        cases = self.state["failed"]
+        if not len(cases):
+            return np.zeros(0, np.bool_)
+        return self._fails(_outputs(network, cases), self.state["failed_which"])
+
+    def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
+        """Chooses the cases for a new round."""
+        state = self.state
+        cases, which = state["failed"], state["failed_which"]
+        if not self.task.counterexamples:
+            cases, which = cases[:0], which[:0]
+        if self.task.sampling:
+            parts = [self._anywhere(random)]
+            if len(state["failed"]):
+                picks = random.integers(len(state["failed"]), size=SAMPLES_PER_ROUND)
+                parts.append(
+                    self._around(state["failed"][picks], state["failed_which"][picks], random)
+                )
+            cases = np.concatenate([cases, *(part[0] for part in parts)])
+            which = np.concatenate([which, *(part[1] for part in parts)])
+        state["cases"], state["cases_which"] = cases, which
+        if len(cases) and not self.task.spec_loss:
+            outputs = (_outputs(network, cases) - self.learner.offset) / self.learner.gain
+            state["labels"] = self._labels(outputs, which)
+
+    def prepare(self) -> None:
+        """Makes tensors of `state`, for `loss`."""
+        state, learner = self.state, self.learner
+        self._cases = learner.standardised(state["cases"])
+        self._label_tensor = learner.tensor(state["labels"])
+        self._middle = learner.standardised((state["low"] + state["high"]) / 2)
+        self._radius = learner.tensor((state["high"] - state["low"]) / 2 / learner.scale)
+        self._box_odds = np.cumsum(state["box_chance"])
+
+    def draw(self, random: np.random.Generator) -> tuple[Indices, Tensor]:
+        """Cases for one step, and their points. They share a forward pass with the data."""
+        picks = random.integers(
+            max(len(self._cases), 1), size=POINTS_PER_STEP * bool(len(self._cases))
+        )
+        return picks, take(self._cases, picks).flatten(0, 1)
+
+    def loss(
+        self,
+        layers: Layers,
+        picks: Indices,
+        outputs: Tensor,
+        random: np.random.Generator,
+        step: int,
+    ) -> Tensor:
+        """On the cases that were drawn, and on some boxes."""
+        total, state = outputs.new_zeros(()), self.state
+        if len(picks):
+            outputs = outputs.view(len(picks), -1, outputs.shape[1])
+            if self.task.spec_loss:
+                total = self._case_loss(outputs, state["cases_which"][picks])
+            else:
+                total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
+        pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
+        if len(self._box_odds) and self._box_odds[-1] > 0 and step % pause == 0:
+            count = max(int(BOXES_PER_STEP / cost_of_a_box(self.task) ** 0.5), _FEWEST_BOXES)
+            picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
+            boxes = take(self._middle, picks), take(self._radius, picks)
+            total = total + pause * self._bound_loss(layers, *boxes, state["box_which"][picks])
+        return total * float(state["weight"])
+
+    def _chances(self, which: int, leaves: Leaves, finding: Finding) -> Floats:
+        """How often to train on each leaf of one spec."""
+        proved = leaves.proved
+        on_open = _SHARE_ON_OPEN_BOXES / max((~proved).sum(), 1)
+        return np.where(proved, (1 - _SHARE_ON_OPEN_BOXES) / max(proved.sum(), 1), on_open)
+
+    def _roots_holding(self, points: Floats, which: Indices) -> Indices:
+        roots: Indices = self.root_start[which]
+        for k in np.flatnonzero(self.root_count[which] > 1):
+            own = slice(roots[k], roots[k] + self.root_count[which[k]])
+            inside = (self.root_low[own] <= points[k]) & (points[k] <= self.root_high[own])
+            roots[k] += inside.all(axis=1).argmax()
+        return roots
+
+    def _around(
+        self, cases: Floats, which: Indices, random: np.random.Generator
+    ) -> tuple[Floats, Indices]:
+        """Moves each case as a whole, by anything from a thousandth to a third of its box."""
+        roots = self._roots_holding(cases[:, 0], which)
+        low, high = self.root_low[roots, None], self.root_high[roots, None]
+        step = 10 ** random.uniform(-3, -0.5, (len(cases), 1, 1)) * random.normal(size=low.shape)
+        return self._inside(cases + step * (high - low), low, high), which
+
+    def _inside(self, points: Floats, low: Floats, high: Floats) -> Floats:
+        return np.clip(np.where(self.integer, np.round(points), points), low, high)
+
+    @abstractmethod
+    def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
+        """Cases from all over the specs' boxes."""
+
+    @abstractmethod
+    def _fails(self, outputs: Floats, which: Indices) -> Flags:
+        """Takes outputs in the user's units; the methods below take standardised ones."""
+
+    @abstractmethod
+    def _labels(self, outputs: Floats, which: Indices) -> Floats:
+        """Nearby outputs that meet the spec."""
+
+    @abstractmethod
+    def _case_loss(self, outputs: Tensor, which: Indices) -> Tensor: ...
+
+    @abstractmethod
+    def _bound_loss(
+        self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices
+    ) -> Tensor: ...
+
+
+def cost_of_a_box(task: Task) -> float:
+    """About how many times more it costs to bound a box than on two layers of 64; at least 1."""
+    return max(1.0, sum(a * b for a, b in pairwise(task.hidden)) / 64**2)
+
+
+def _outputs(network: AnyNetwork, cases: Floats) -> Floats:
+    outputs = network(cases.reshape(-1, cases.shape[2])).astype(np.float64)
+    return outputs.reshape(*cases.shape[:2], -1)
+
+
+def shortfall(margin: Tensor) -> Tensor:
+    """A hinge that grows slowly, so that the far corners of a domain do not drown out the rest."""
+    return torch.log1p((-margin).relu())
