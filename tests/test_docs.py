@@ -70,7 +70,7 @@ def test_the_loop_example(tmp_path):
 def test_the_spec_examples(tmp_path):
     (tmp_path / "spec.toml").write_text("".join(blocks("docs/reference/tasks.md", "toml")))
     assert load_spec(tmp_path / "spec.toml").specs[1].histograms[0].shape == (2, 3)
-    text = "".join(blocks("docs/reference/format.md", "json")[0].split())
+    text = "".join(blocks("docs/reference/format.md", "json")[1].split())
     assert to_text(from_text(text)) == text
 
 

@@ -41,6 +41,9 @@ class Proof:
     nodes: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
     cuts: Floats = field(default_factory=lambda: np.zeros(0))
     hints: Float32s = field(default_factory=lambda: np.zeros(0, np.float32))
+    domain: "Proof | None" = (
+        None  # The tree that excludes overflow, if that takes more than a leaf.
+    )
 
 
 def encode(
@@ -85,6 +88,8 @@ def encode(
     tensors["proof.methods"] = np.array([proof.method for proof in proofs], np.uint8)
     for part in ("nodes", "cuts", "hints"):
         tensors[f"proof.{part}"] = np.concatenate([getattr(proof, part) for proof in proofs])
+    if domain := proofs[0].domain:
+        tensors |= {"domain.nodes": domain.nodes, "domain.cuts": domain.cuts}
     return pack(metadata, tensors)
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -158,8 +159,22 @@ class Chain:
         order = np.argsort(np.concatenate([np.arange(a, a + count) for a, count in sources]))
         weight = np.hstack([first.matrix, sign * second.matrix])[:, order]
         has_bias = first.bias is not None or second.bias is not None
-        self._open = Step(weight, first.offset + sign * second.offset if has_bias else None)
+        bias = first.offset + sign * second.offset if has_bias else None
+        self._open = Step(weight, bias, self._fused_roundings() + other._fused_roundings())
         self._sources, self._steps, self._takes_norm = sorted(sources), [self._open], False
+
+    def _fused_roundings(self) -> int:
+        """A runtime may start the sums of a matrix from whatever is added to them afterwards. If
+        the matrix is in a layer of its own, what is added must pay for those roundings."""
+        built = self._built
+        firsts = accumulate((len(layer.bias) for layer in built.layers), initial=built.inputs)
+        starts = {first for first, _ in self._sources}
+        return sum(
+            step.roundings
+            for first, layer, stage in zip(firsts, built.layers, built.stages, strict=False)
+            for step in stage.steps
+            if first in starts and layer.activation == "linear" and step.weight.ndim == 2
+        )
 
     def _sum(self) -> Step:
         return self._steps[0] if self._steps else Step(np.ones(self.width))
@@ -372,6 +387,9 @@ class Chain:
         both = _folded(self._open, step) if self._open and self._clip is None else None
         if both is None:
             self._close()
+            if step.only_shifts:
+                more = self._fused_roundings() * np.abs(step.offset)
+                step = replace(step, cancelled=step.cancelled + more)
         self._open = both or step
         if self._steps and self._steps[-1].bias is None and step.only_shifts:
             last = self._steps.pop()  # A runtime may add it anywhere in the sum.

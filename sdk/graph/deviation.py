@@ -102,8 +102,10 @@ def _is_plain(layer: Layer, stage: Stage) -> bool:
     """Whether the source has the very same sum, so that the layer's own rounding term covers it. In
     float64 that term also has room for the one rounding of an input that the copy makes."""
     (step, *more) = stage.steps or [Step(np.ones(len(layer.bias)))]
-    return not (more or step.more_roundings) and (
-        np.array_equal(step.matrix, layer.weight) and np.array_equal(step.offset, layer.bias)
+    return (
+        not more
+        and step.is_plain
+        and (np.array_equal(step.matrix, layer.weight) and np.array_equal(step.offset, layer.bias))
     )
 
 

@@ -11,6 +11,7 @@ atom         = number | name | name "(" sum {"," sum} ")" | "(" sum ")"
 import re
 from collections.abc import Callable
 from decimal import Decimal, DecimalException
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from ouroboros.errors import InputError
@@ -65,6 +66,9 @@ class _Parser:
                 self._tokens.append((_SPELLINGS.get(word, word.lower()), word))
             else:
                 self._tokens.append(("number" if kind == "number" else "name", word))
+        depths = list(accumulate((kind == "(") - (kind == ")") for kind, _ in self._tokens))
+        if len(depths) > 1 and min(depths[:-1]) > 0 == depths[-1]:  # Brackets around all of it.
+            self._tokens = self._tokens[1:-1]
         self._tokens.append(("end", ""))
         self._tokens.reverse()
 

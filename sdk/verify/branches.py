@@ -41,7 +41,8 @@ def assemble(roots: list[Piece]) -> Proof:
             stack.append(runs(run))
         else:
             found.append(run)
-    return Proof(BY_TREE, *map(np.concatenate, zip(*found, strict=True)))
+    nodes, cuts, hints = map(np.concatenate, zip(*found, strict=True))
+    return Proof(BY_TREE, nodes, cuts, hints)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -11,12 +11,11 @@ import numpy as np
 from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
-from ouroboros.graph.network import Evaluator, in_doubles, is_binary, layer_tuples
+from ouroboros.graph.network import Evaluator, in_doubles, layer_tuples
 from ouroboros.specs.decimals import float_above, float_below
 from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify import _bounds
-from ouroboros.verify.binary.region import Reducer
 from ouroboros.verify.exact import ExactNetwork
 from ouroboros.verify.integer_bounds import integer_bounds
 from ouroboros.verify.tree import MAX_DEPTH, Boxes
@@ -78,13 +77,6 @@ class Problem:
     def bounds(self) -> _bounds.Network:
         """Not for a binary network."""
         return bounds_of(self.network, self.rounds, self._deadline)
-
-    def may_overflow(self) -> bool:
-        """Anywhere in the domain. If so, the checker accepts no proof."""
-        low, high = enclose(self.specs, [{}])
-        if is_binary(self.network):
-            return Reducer(self.network, self.rounds).may_overflow(low[0], high[0])
-        return not self.bounds.excludes_overflow(low, high)
 
     def choose_axes(self, boxes: Boxes, gain: Floats, scale: Floats, whole: Flags) -> Indices:
         """The input whose split promises most `gain`, or else the widest for its `scale`; -1 for a

@@ -12,6 +12,7 @@ from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import search_monotonicity
 from ouroboros.verify.outcome import Budget, Finding
+from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
@@ -39,7 +40,8 @@ def search(
     """A finding for each spec. Those at the positions `first` are tried before the others."""
     confirm_fit(network, specs, engine)
     problem = Problem(network, specs, arithmetic, budget.deadline)
-    overflow = problem.may_overflow()
+    domain = exclude_overflow(problem, budget)
+    overflow = domain is None
     if overflow and arithmetic == "int":  # What the network computes there is not defined.
         unknown = Finding("unknown", 0.0, budget.spent(0) or _INTEGER_OVERFLOW)
         return [unknown] * len(specs.every)
@@ -54,6 +56,8 @@ def search(
             else replace(each, verdict="unknown", reason=_OVERFLOW, proof=None)
             for each in findings
         ]
+    if domain and len(domain.cuts):
+        return [replace(f, proof=f.proof and replace(f.proof, domain=domain)) for f in findings]
     return findings
 
 

@@ -237,7 +237,8 @@ def test_a_required_domain_narrows_the_guard(checker):
         ({"arithmetic": "float32"}, "format", "centre"),
         (
             {
-                "graph": '[{"op":"dense","activation":"leaky-relu"},{"op":"dense","activation":"linear"}]',
+                "graph": '[{"op":"dense","activation":"leaky-relu"},'
+                '{"op":"dense","activation":"linear"}]',
                 "layer.0.activation": np.array([0.5], np.float32),
             },
             "format",

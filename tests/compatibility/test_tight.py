@@ -1,6 +1,6 @@
 """Large bundles of format 1, one for each method of proof. Never rewrite one.
 
-Each spec was tightened by bisection until that release's checker only just accepted the certificate.
+Each spec was tightened by bisection until the release's checker only just accepted its certificate.
 `work` is what that checker spent, and `outputs` the SHA-256 of its answers.
 """
 

@@ -11,7 +11,7 @@ import torch
 from checker.forging import claimed, edited, parts, random_graph, random_integer_network
 from checker.oracle import failure
 from formats.test_export_c import Exported, model_of
-from formats.test_import_onnx import BRANCHED, build
+from formats.test_import_onnx import BRANCHED, X, build
 from hosts.commands import run
 
 from ouroboros import (
@@ -26,6 +26,7 @@ from ouroboros import (
     SpecSet,
     installation,
     load,
+    load_network,
     save_network,
 )
 from ouroboros.bundles.writing import BY_SIGNS
@@ -107,6 +108,38 @@ def test_a_verdict_is_true_of_the_file(name, element, tmp_path):
         assert verdict(f"{y - 2e-3} < y0 < {y + 2e-3}") == "proved"
 
 
+WIDE = [("MatMul", X, np.ones((1, 4096), "f4")), ("Relu", X)]
+SMALL = np.full((4096, 2), 0.06 / 512, "f4")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            *WIDE,
+            ("Mul", X, 2.0),
+            ("MatMul", X, SMALL[:, :1]),
+            ("Mul", "x", 2.0**20),
+            ("Add", "s3", X),
+        ],
+        # The second bias cancels the shift, so the biases become a layer of their own.
+        [
+            *WIDE,
+            ("Add", X, np.float32([1e6] + [0] * 4095)),
+            ("MatMul", X, np.r_[np.float32([[0, 1]]), 2 * SMALL[1:]]),
+            ("Add", X, np.float32([2**20, -1e6])),
+        ],
+    ],
+)
+def test_a_term_that_a_runtime_moves_into_a_long_sum(steps, tmp_path):
+    """ONNX Runtime starts the sum from 2^20, and may lose every term."""
+    (path := tmp_path / "m.onnx").write_bytes(build(steps, ("N", 1)).SerializeToString())
+    outputs = [f"y{k}" for k in range(load_network(path).widths[-1])]
+    for least, verdict in [(1048576.1, "unknown"), (1047000, "proved")]:
+        specs = SpecSet({"x": (1, 1)}, outputs, [Reachability(f"y0 >= {least}")])
+        assert verify(path, specs).verdict == verdict
+
+
 @pytest.mark.parametrize("activation", ["relu", "leaky-relu", "clip", "tanh"])
 @pytest.mark.parametrize("seed", range(5))
 def test_verdicts_match_brute_force(activation, seed):
@@ -141,15 +174,36 @@ def test_verdicts_match_brute_force(activation, seed):
                     load(forged, allow_real=True)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_exported_c_has_the_same_bits(seed, tmp_path):
     random = np.random.default_rng(seed)
-    network = random_graph(random, [3, 40, 3, 20, 33, 2], ["relu", "clip", "tanh", "relu"][seed])
+    network = random_graph(
+        random, [3, 40, 3, 20, 33, 2], ["relu", "clip", "tanh", "relu"][seed % 4]
+    )
     rows = np.float32(np.c_[random.uniform(-2, 3, 50), random.integers(9, size=50), [0.5] * 50])
     assert (
         Exported(model_of(network), tmp_path, "-O2")(rows)[1].tobytes() == network(rows).tobytes()
     )
     assert np.abs(in_doubles(network, rows.astype(float)) - network(rows)).max() < 1e-4
+
+
+def test_blocks_in_a_row_share_their_room(tmp_path):
+    random, nodes = np.random.default_rng(0), [Layer(np.eye(8, 3), np.zeros(8))]
+    for block in range(20):
+        sources = [(3 + 16 * block, 16)]
+        nodes.append(Layer(random.normal(size=(8, 8)) / 4, np.zeros(8), "relu"))
+        nodes.append(Layer(random.normal(size=(8, 16)) / 3, np.zeros(8), sources=sources))
+    rows, network = np.float32([[1, 2, 0.5], [-2, 7, 0.25]]), Network(nodes)
+    assert Exported(model_of(network), tmp_path)(rows)[1].tobytes() == network(rows).tobytes()
+    assert "scratch[40]" in (tmp_path / "net.c").read_text()
+
+
+def test_a_graph_pays_for_values_that_it_does_not_read():
+    inputs = {f"x{k}": (0, 1) for k in range(1000)}
+    specs = SpecSet(inputs, "y", [Monotonicity("y", increasing=inputs, tolerance=1)])
+    file = claimed(Network([Layer([[1]], [0], sources=[(0, 1)])], np.zeros(1000)), specs)
+    with pytest.raises(Rejected, match="work limit"):
+        load(file, work_limit=1000 * 1000)
 
 
 def test_signs_follow_every_path():
@@ -205,3 +259,38 @@ def test_too_many_values_at_once_are_refused():
     last = Layer(np.zeros((1, 4)), [0], sources=[(1 + 4096 * k, 1) for k in range(4)])
     with pytest.raises(InputError, match="16,384 values"):
         Network([*wide, last])([[0]])
+
+
+# 1e38 * (x - x) + x. Intervals on the whole domain do not see that the difference is 0.
+CANCELLING = Network(
+    [
+        Layer([[1], [1]], [0, 0]),
+        Layer([[1, -1]], [0]),
+        Layer([[1e38]], [0]),
+        Layer([[1, 1e-38]], [0], sources=[(0, 1), (4, 1)]),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("spec", "engine"),
+    [
+        (Reachability("y <= 8.01"), "inputs"),
+        (Reachability("y <= 8.01"), "neurons"),
+        (Probability("y <= 4", at_least=0.4), "auto"),
+        (Monotonicity("y", increasing="x", tolerance=0.01), "auto"),
+    ],
+)
+def test_overflow_may_take_a_tree_to_exclude(spec, engine):
+    result = verify(CANCELLING, SpecSet({"x": (0, 8)}, "y", [spec]), engine=engine)
+    file = bytes(result.model)
+    nodes, cuts = parts(file)["domain.nodes"].tolist(), parts(file)["domain.cuts"].tolist()
+    for change, reason in [
+        ({"domain.nodes": None, "domain.cuts": None}, "overflow"),
+        ({"domain.nodes": [0, -1, -1], "domain.cuts": [0.5]}, "overflow"),
+        ({"domain.nodes": [*nodes[:-1], -2]}, "skipped"),
+        ({"domain.nodes": nodes[:-1]}, "cut short"),
+        ({"domain.cuts": [*cuts, 1]}, "goes on"),
+    ]:
+        with pytest.raises(Rejected, match=reason):
+            load(edited(file, change))

@@ -182,3 +182,8 @@ def test_a_task_names_its_data_relative_to_itself(file, tmp_path):
 def test_bad_tasks(file, text, message):
     with pytest.raises(InputError, match=message):
         load_task(file(text))
+
+
+def test_a_whole_claim_may_be_in_brackets():
+    plain = Reachability("y - z <= 1")
+    assert Reachability("((y) - z <= (1))") == Reachability("(y - z) <= (1)") == plain

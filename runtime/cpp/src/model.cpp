@@ -55,7 +55,8 @@ ouro_model load_model(std::string_view file, const ouro_options& options) {
   ouro_model model;
   model.proved = offer.check(backend == BackendKind::kAnyOrder);
   model.bundle = std::move(offer.bundle);
-  model.bundle.certificate = {};  // Often most of the file, and of no more use.
+  // These are often most of the file, and of no more use.
+  model.bundle.certificate = model.bundle.domain_tree = {};
   // The required specs say nothing of the rest of a larger domain, so the guard keeps it out.
   start(model, offer.required ? *offer.required : model.bundle.specs, options, offer.work);
   model.work = offer.work.spent();

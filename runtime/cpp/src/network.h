@@ -88,6 +88,7 @@ class Wiring {
   explicit Wiring(const Network& network) : first_{network.inputs()} {
     for (const Layer& node : network.nodes) {
       std::vector<std::size_t>& reads = reads_.emplace_back();
+      reads.reserve(node.inputs);
       const std::vector<Span> before{{first_.back() - node.inputs, node.inputs}};
       for (const Span& span : node.sources.empty() ? before : node.sources) {
         for (std::size_t n = 0; n < span.count; ++n) reads.push_back(span.first + n);

@@ -68,14 +68,15 @@ double worst_error(bool is_tanh) {
 }
 
 void test_the_checkers_curve(bool is_tanh) {
-  const ouro::Curve curve(is_tanh);
+  ouro::bounded::Logistic curve(is_tanh ? 2 : 1);
+  curve.error = 0;
   const long double half = is_tanh ? 1 : 0.5;
   const auto truth = [&](long double z) { return 1 - half + half * std::tanh(half * z); };
   for (int k = -5000; k <= 5000; ++k) {
     const double z = 0.01 * k;
     const long double share = std::tanh(half * z);
-    EXPECT(std::abs(curve(z) - truth(z)) < ouro::kCurveError / 4);
-    EXPECT(std::abs(curve.slope(z) - half * half * (1 - share * share)) < ouro::kCurveError / 4);
+    EXPECT(std::abs(curve.at(z) - truth(z)) < curve.kOwnError / 4);
+    EXPECT(std::abs(curve.slope(z) - half * half * (1 - share * share)) < curve.kOwnError / 4);
   }
   for (const double low : {-50.0, -3.0, -0.5, 0.0, 1.0}) {
     for (const double width : {0.0, 0.25, 3.0, 9.0, 80.0}) {
@@ -86,7 +87,7 @@ void test_the_checkers_curve(bool is_tanh) {
             const long double z = low + width * k / 2000.0L;
             least = std::min(least, c * truth(z) - m * z);
           }
-          const double bound = curve.least_gap(low, low + width, c, m);
+          const double bound = curve.least_gap({low, low + width}, c, m);
           EXPECT(least - 1e-3 < bound && bound < least + 1e-12);
         }
       }

@@ -211,14 +211,18 @@ static inline int ouro_float_run(const ouro_float_network* network, int clamp, c
   if (!ouro_float_in_a_box(network, inputs)) return kDomain;
   for (k = 0; k < network->layer_count; ++k) {
     const ouro_float_layer* const layer = &network->layers[k];
-    float* const written = to;
+    float* written;
     uint32_t n;
     if (layer->aside != 0) ouro_float_copy(from, width, scratch + layer->aside);
-    if (layer->span_count != 0) width = 0;
-    for (n = 0; n < 2 * layer->span_count; n += 2) {
-      ouro_float_copy(scratch + layer->spans[n], layer->spans[n + 1], from + width);
-      width += layer->spans[n + 1];
+    if (layer->span_count != 0) {
+      for (n = 0, width = 0; n < 2 * layer->span_count; width += layer->spans[n + 1], n += 2) {
+        ouro_float_copy(scratch + layer->spans[n], layer->spans[n + 1], to + width);
+      }
+      written = to;
+      to = from;
+      from = written;
     }
+    written = to;
     ouro_float_run_layer(layer, width, from, written);
     width = layer->outputs;
     to = from;

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +28,7 @@ int {name}_infer(const float* inputs, float* outputs);"""
     parts = [_FOLDER.joinpath("float_evaluator.h").read_text("ascii")]
     parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in dict.fromkeys(curves))
     widest = max(*network.widths, *(node.weight.shape[1] for node in network.nodes))
-    asides, spans, room = _set_aside(network, 2 * widest)
+    asides, spans, room = _set_aside(network, widest)
     whole = [int(side.integer) for side in specs.inputs.values()]
     inputs = map(braces, *map(floats, [*_ends(specs.inputs).T, network.centre]), whole)
     parts.append(table("ouro_float_input", f"{name}_inputs", inputs))
@@ -83,16 +84,31 @@ def _curve_file(name: str, then: str = "") -> str:
     return f"#ifndef OURO_FLOAT_{guard}_H\n#define OURO_FLOAT_{guard}_H\n{text}{then}#endif\n"
 
 
-def _set_aside(network: Network, start: int) -> tuple[list[int], list[list[int]], int]:
-    """For each node, its `aside` and its `spans`; and the size of the scratch."""
-    firsts = np.cumsum([0, *network.widths])
-    is_read = np.zeros(firsts[-1], np.bool_)
-    for first, count in (span for node in network.nodes for span in node.sources):
-        is_read[first : first + count] = True
-    kept = np.logical_or.reduceat(is_read, firsts[:-1])
-    places = start + np.cumsum(np.r_[0, np.repeat(kept, network.widths)])
-    spans = [[n for a, count in node.sources for n in (places[a], count)] for node in network.nodes]
-    return (places[firsts[:-1]] * kept).tolist(), spans, int(places[-1])
+def _set_aside(network: Network, widest: int) -> tuple[list[int], list[list[int]], int]:
+    """For each node, its `aside` and its `spans`; and the size of the scratch. That starts with two
+    buffers, which take turns. An origin is 0 for the inputs, or 1 more than a node's number."""
+    firsts = np.cumsum([0, *network.widths]).tolist()
+    reads = [  # For each node: (origin, start there, count).
+        [
+            (origin, max(first - start, 0), min(first + count, end) - max(first, start))
+            for first, count in node.sources
+            for origin, (start, end) in enumerate(pairwise(firsts))
+            if first < end and start < first + count
+        ]
+        for node in network.nodes
+    ]
+    last_reader = {origin: k for k, parts in enumerate(reads) for origin, _, _ in parts}
+    asides, spans, turns, needed_until = [0] * len(reads), list[list[int]](), 0, 0
+    end = room = 2 * widest
+    for k, parts in enumerate(reads):
+        if last_reader.get(k, k) > k:
+            asides[k] = end if needed_until >= k else 2 * widest
+            room = max(room, end := asides[k] + network.widths[k])
+            needed_until = max(needed_until, last_reader[k])
+        places = [*asides[:k], turns % 2 * widest]
+        spans.append([n for origin, at, count in parts for n in (places[origin] + at, count)])
+        turns += 1 + bool(parts)
+    return asides, spans, room
 
 
 def _words(weight: Float32s) -> list[str]:

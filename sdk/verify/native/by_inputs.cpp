@@ -11,7 +11,16 @@ namespace search {
 void Prover::by_inputs(Branch& branch) {
   const std::size_t inputs = network_.inputs();
   Numbers gain(inputs);
-  if (!refresh(branch)) return give_up(branch);
+  const bool had_bounds = !branch.neurons.empty();
+  if (!refresh(branch)) {  // The parts of the box may each exclude overflow.
+    out_.nodes.pop_back();
+    if (had_bounds || network_.out_of_time() ||
+        !Relaxation(network_).enter(branch.low.data(), branch.low.data())) {
+      return give_up(branch);
+    }
+    branch.neurons.clear();
+    return split_input(branch, gain);
+  }
   const Neurons& neurons = relaxation_.neurons();
   if (std::any_of(neurons.begin(), neurons.end(), [](const Neuron& n) { return n.low > n.high; })) {
     out_.nodes.back() = kLeaf;  // No point of the box is on the right side of every split neuron.

@@ -52,7 +52,12 @@ void Prover::tighten() {
 
 // NOLINTBEGIN(misc-no-recursion): the depth is limited.
 void Prover::prepare_for_neurons(Branch& branch) {
-  if (!refresh(branch)) return give_up(branch);
+  if (!refresh(branch)) {
+    out_.nodes.pop_back();
+    branch.by_neurons = false;
+    branch.neurons.clear();
+    return by_inputs(branch);
+  }
   if (close_clauses(branch, {20, 0.5F, 0, true}, true)) return;
   tighten();
   if (close_clauses(branch, {50, 0.5F}, false)) return;

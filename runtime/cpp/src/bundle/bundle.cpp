@@ -1,6 +1,7 @@
 #include "bundle/bundle.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -15,9 +16,9 @@ namespace ouro {
 namespace {
 
 void confirm_finite(const std::vector<float>& values, const std::string& what) {
-  for (const float value : values) {
-    if (!std::isfinite(value)) throw Error(OURO_ERROR_FORMAT, what + " holds a NaN or an infinity");
-  }
+  std::size_t finite = 0;  // Counting them all is quicker than stopping at the first.
+  for (const float value : values) finite += std::abs(value) <= FLT_MAX;
+  if (finite < values.size()) throw Error(OURO_ERROR_FORMAT, what + " holds a NaN or an infinity");
 }
 
 void read_node(Json& json, Container& container, const std::string& prefix, Layer& node) {
@@ -194,6 +195,10 @@ Bundle read_bundle(std::string_view file) {
   bundle.certificate.nodes = container.take_vector<std::int32_t>("proof.nodes");
   bundle.certificate.cuts = container.take_vector<double>("proof.cuts");
   bundle.certificate.hints = container.take_vector<float>("proof.hints");
+  if (container.has_tensor("domain.nodes") && !bundle.network.is_binary()) {
+    bundle.domain_tree.nodes = container.take_vector<std::int32_t>("domain.nodes");
+    bundle.domain_tree.cuts = container.take_vector<double>("domain.cuts");
+  }
   container.finish();
   if (bundle.specs.inputs.size() != bundle.network.inputs() ||
       bundle.specs.outputs.size() != bundle.network.outputs()) {

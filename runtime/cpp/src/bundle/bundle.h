@@ -45,7 +45,8 @@ struct Bundle {
   SpecSet specs;
   std::string spec_text;
   Certificate certificate;
-  std::string notes;  // How the model was made. No part of the guarantee.
+  Certificate domain_tree;  // Of splits and leaves, to exclude overflow. With no node, one leaf.
+  std::string notes;        // How the model was made. No part of the guarantee.
 };
 
 Bundle read_bundle(std::string_view file);

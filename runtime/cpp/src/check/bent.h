@@ -43,13 +43,12 @@ class Bent : public Curve {
     return range.low < range.high;
   }
 
-  Interval line_slopes(const Interval& sum) const final {
+  double line_slope(const Interval& sum, bool under) const final {
     const Interval range = slopes(sum);
-    if (!(range.low < range.high && sum.low < sum.high)) return {range.low, range.low};
-    const double chord = (at(sum.high) - at(sum.low)) / (sum.high - sum.low);
-    if (leak_ == 1) return {chord, chord};
+    if (!(range.low < range.high && sum.low < sum.high)) return range.low;
+    if (leak_ == 1 || !under) return (at(sum.high) - at(sum.low)) / (sum.high - sum.low);
     const double above = sum.high / (sum.high - sum.low);
-    return {leak_ + (1 - leak_) * std::clamp(0.5 + 8 * (above - 0.5), 0.0, 1.0), chord};
+    return leak_ + (1 - leak_) * std::clamp(0.5 + 8 * (above - 0.5), 0.0, 1.0);
   }
 
  protected:

@@ -48,7 +48,8 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
       integers_(bundle.integers),
       work_(work),
       wiring_(network_),
-      slack_(slack_for(network_, wiring_)) {
+      slack_(slack_for(network_, wiring_)),
+      wiring_cost_(network_.is_chain() ? 0 : 16 * wiring_.values()) {
   nodes_.reserve(network_.nodes.size());
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
     work.spend(4 * network_.nodes[k].weight.size());
@@ -57,8 +58,10 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
   }
   space_.slots.resize(wiring_.values());
   space_.columns.resize(nodes_.size());
-  for (std::size_t i = 0; i < network_.inputs(); ++i) {
-    space_.slots[i] = space_.live.emplace_back().index = i;
+  space_.live_columns.resize(nodes_.size());
+  space_.live.reserve(wiring_.values());
+  for (std::uint32_t i = 0; i < network_.inputs(); ++i) {
+    space_.live.emplace_back().index = space_.slots[i] = i;
   }
 }
 
@@ -117,6 +120,7 @@ void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
   const Dense& node = nodes_[k];
   work_.spend(2 * node.cost() + node.curve().cost * node.layer().outputs + 256);
   const std::vector<std::size_t>& reads = wiring_.reads(k);
+  if (!node.layer().sources.empty()) work_.spend(16 * reads.size());
   space_.read.resize(reads.size());
   std::transform(reads.begin(), reads.end(), space_.read.begin(), [&](std::size_t value) {
     return value < inputs_.size() ? inputs_[value] : known_[value - inputs_.size()].value;

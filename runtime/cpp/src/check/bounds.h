@@ -82,6 +82,8 @@ class Bounds {
   const Wiring& wiring() const { return wiring_; }
   const std::optional<Integers>& integers() const { return integers_; }
   double slack() const { return slack_; }  // The share of a size that pays for our own rounding.
+  // Of a loop over all values. In a chain, the weights that read them have paid for it.
+  std::size_t wiring_cost() const { return wiring_cost_; }
   std::size_t neuron_count() const { return first_neuron(nodes_.size()); }
   const Neuron* neurons(std::size_t k) const { return &known_[first_neuron(k)]; }
   const Neuron* outputs() const { return neurons(nodes_.size() - 1); }
@@ -105,6 +107,7 @@ class Bounds {
   Work& work_;
   Wiring wiring_;
   double slack_;
+  std::size_t wiring_cost_;
   std::vector<Dense> nodes_;
   std::vector<Interval> inputs_;
   Knowledge known_;

@@ -27,6 +27,20 @@ double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay&
   throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
 }
 
+// In the whole domain, and so also outside the specs' boxes.
+void exclude_overflow(const Certificate& tree, Replay& replay) {
+  if (tree.nodes.empty() && tree.cuts.empty()) return replay.bounds.enter(replay.domain);
+  Proof proof(tree, replay.work);
+  Box root = replay.domain;
+  const auto leaf = [&](const Box& box, bool skipped) {
+    if (skipped) proof.reject("a leaf of the domain is skipped");
+    replay.bounds.enter(box);
+    return true;
+  };
+  proof.fold(root, replay.integer, leaf, [](std::size_t, bool, bool) { return true; });
+  proof.finish();
+}
+
 template <class Check>
 std::vector<double> check_each(const Bundle& bundle, Proof& proof, const Check& check) {
   const SpecSet& set = bundle.specs;
@@ -66,7 +80,7 @@ std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work
   Replay replay{set, enclose_domain(set), {}, Bounds(bundle, work), Proof(bundle.certificate, work),
                 work};
   for (const Input& input : set.inputs) replay.integer.push_back(input.integer);
-  replay.bounds.enter(replay.domain);  // No overflow anywhere, also outside the specs' boxes.
+  exclude_overflow(bundle.domain_tree, replay);
   // These proofs cover the whole box of a spec that has a ball.
   return check_each(bundle, replay.proof, [&](const Spec& spec, std::uint8_t method) {
     return check_spec(spec, method, any_order, replay);

@@ -32,9 +32,9 @@ class Curve {
   virtual double least_gap(const Interval& sum, double c, double m) const = 0;
 
   // Soundness does not depend on these two, but a certificate counts on them wherever it has no
-  // hint: whether it bends inside a range, and good slopes for a line under it and for one over it.
+  // hint: whether it bends inside a range, and a good slope for a line under or over it.
   virtual bool bends_inside(const Interval& sum) const = 0;
-  virtual Interval line_slopes(const Interval& sum) const = 0;
+  virtual double line_slope(const Interval& sum, bool under) const = 0;
 
   // A computed value is within `error` of act(z), for a z that has been through that many more
   // `roundings` than the sum, and that many more `flushes` of a subnormal.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -98,9 +99,11 @@ class Dense {
 
   // The same for several rows of multiples at once, one in each lane. Only some sums have any, and
   // only some `columns` matter. It adds m W for a column to its slot of `on_values`.
+  // They come in whole blocks, which the last may be repeated to fill.
   struct Column {
-    std::size_t index, slot;
+    std::uint32_t index, slot;
   };
+  static constexpr std::size_t kBlock = 8;  // Sums that stay in registers.
   template <class Vectors>
   void pull_back(const std::vector<std::size_t>& sums, const typename Vectors::Lanes* on_sums,
                  const std::vector<Column>& columns, typename Vectors::Lanes* on_values) const;
@@ -129,7 +132,6 @@ template <class Vectors>
 void Dense::pull_back(const std::vector<std::size_t>& sums, const typename Vectors::Lanes* on_sums,
                       const std::vector<Column>& columns,
                       typename Vectors::Lanes* on_values) const {
-  constexpr std::size_t kBlock = 6;  // Sums that stay in registers.
   constexpr std::size_t kLongRow = 512;
   // A few long rows at a time, or each step down a column would miss the cache.
   const std::size_t rows = layer_.inputs < kLongRow ? sums.size() : 8;
@@ -137,11 +139,8 @@ void Dense::pull_back(const std::vector<std::size_t>& sums, const typename Vecto
     const std::size_t end = std::min(first + rows, sums.size());
     for (std::size_t start = 0; start < columns.size(); start += kBlock) {
       typename Vectors::Lanes block[kBlock];
-      Column at[kBlock];  // The last block repeats its last column, with the same result.
-      for (std::size_t b = 0; b < kBlock; ++b) {
-        at[b] = columns[std::min(start + b, columns.size() - 1)];
-        block[b] = on_values[at[b].slot];
-      }
+      const Column* const at = &columns[start];
+      for (std::size_t b = 0; b < kBlock; ++b) block[b] = on_values[at[b].slot];
       for (std::size_t n = first; n < end; ++n) {
         const double* weights = &wide_[sums[n] * layer_.inputs];
         for (std::size_t b = 0; b < kBlock; ++b) block[b] += on_sums[n] * weights[at[b].index];

@@ -28,7 +28,7 @@ double Line::least(const std::vector<Interval>& inputs, double slack) const {
 // One bound, with hints. `row` has the multiples of the values of node k, or of its sums.
 Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_values,
                         const Hints& hints) {
-  work_.spend(256 * k + neuron_count());
+  work_.spend(256 * k + neuron_count() + wiring_cost_);
   [[maybe_unused]] const FlushedResults quick{};
   struct Hinted {
     double slope = NAN, multiplier = 0;
@@ -38,9 +38,8 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     (is_slope ? hinted[neuron].slope : hinted[neuron].multiplier) = number;
   }
   Line line;
-  std::vector<double>& multiples = line.slopes;  // Of all values, until only the inputs are left.
-  std::vector<double> on_read;
-  multiples.resize(wiring_.first(k + 1));
+  std::vector<double>&multiples = space_.multiples, &on_read = space_.on_read;
+  multiples.assign(wiring_.first(k + 1), 0);
   std::copy(row.begin(), row.end(), &multiples[wiring_.first(k)]);
   for (std::size_t step = k + 1; step-- > 0; on_values = true) {
     const Layer& layer = nodes_[step].layer();
@@ -56,10 +55,7 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
       if (on_values) {
         auto [slope, multiplier] = hinted.empty() ? Hinted{} : hinted[at];
         if (c == 0 && multiplier == 0) continue;
-        if (std::isnan(slope)) {
-          const Interval usual = curve.line_slopes(neuron.sum);
-          slope = c > 0 ? usual.low : usual.high;
-        }
+        if (std::isnan(slope)) slope = curve.line_slope(neuron.sum, c > 0);
         m = c * slope + multiplier;
         constant += curve.least_gap(neuron.sum, c, m);
       }
@@ -75,8 +71,7 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     const std::vector<std::size_t>& reads = wiring_.reads(step);
     for (std::size_t i = 0; i < reads.size(); ++i) multiples[reads[i]] += on_read[i];
   }
-  multiples.resize(inputs_.size());
-  multiples.shrink_to_fit();
+  line.slopes.assign(multiples.data(), multiples.data() + inputs_.size());
   return line;
 }
 
@@ -158,11 +153,15 @@ void Bounds::bound_by_lines(std::size_t k) {
   const Curve& curve = nodes_[k].curve();
   Neuron* const own = &known_[first_neuron(k)];
   const std::vector<std::size_t>& reads = wiring_.reads(k);
-  space_.columns[k].clear();
-  for (std::size_t i = 0; i < reads.size(); ++i) {
-    const std::size_t slot = space_.slots[reads[i]];
-    if (slot != Workspace::kDead) space_.columns[k].push_back({i, slot});
+  std::vector<Dense::Column>& columns = space_.columns[k];
+  columns.resize(reads.size());
+  std::size_t kept = 0;
+  for (std::uint32_t i = 0; i < reads.size(); ++i) {
+    columns[kept] = {i, space_.slots[reads[i]]};
+    kept += columns[kept].slot != Workspace::kDead;
   }
+  columns.resize(space_.live_columns[k] = kept);
+  while (columns.size() % Dense::kBlock != 0) columns.push_back(columns.back());
   std::vector<std::size_t>& open = space_.open;
   open.clear();
   for (std::size_t j = 0; k > 0 && j < width; ++j) {
@@ -171,7 +170,7 @@ void Bounds::bound_by_lines(std::size_t k) {
   std::size_t cost = 256, rows = Workspace::kLanes;
   for (std::size_t step = k + 1; step-- > 0;) {
     const std::size_t lives = space_.first_live[step + 1] - space_.first_live[step];
-    cost += 4 * (rows + 16) * (std::max(lives, space_.columns[step].size()) + 8);
+    cost += 4 * (rows + 16) * (std::max(lives, space_.live_columns[step]) + 8);
     rows = lives;
   }
   if (const std::size_t room = (space_.live.size() + Workspace::kLanes) * Workspace::kLanes;
@@ -195,9 +194,10 @@ void Bounds::bound_by_lines(std::size_t k) {
     const Interval& sum = own[j].sum;
     own[j].value = curve.image(sum);
     const bool is_dead = own[j].value.low == 0 && own[j].value.high == 0;
-    space_.slots[wiring_.first(k) + j] = is_dead ? Workspace::kDead : space_.live.size();
+    space_.slots[wiring_.first(k) + j] =
+        is_dead ? Workspace::kDead : static_cast<std::uint32_t>(space_.live.size());
     if (is_dead) continue;
-    const auto [under, over] = curve.line_slopes(sum);
+    const double under = curve.line_slope(sum, true), over = curve.line_slope(sum, false);
     space_.live.push_back(
         {j, under, curve.least_gap(sum, 1, under), over, -curve.least_gap(sum, -1, -over)});
   }

@@ -51,11 +51,10 @@ class Logistic : public Curve {
 
   bool bends_inside(const Interval& /*sum*/) const final { return true; }
 
-  Interval line_slopes(const Interval& sum) const final {
-    return {slope_under(sum.low, sum.high), slope_under(-sum.high, -sum.low)};
+  double line_slope(const Interval& sum, bool under) const final {
+    return under ? slope_under(sum.low, sum.high) : slope_under(-sum.high, -sum.low);
   }
 
- private:
   double at(double z) const {
     const double below = scale_ * tail(z);
     return z < 0 ? (1 - scale_) + below : 1 - below;
@@ -66,6 +65,7 @@ class Logistic : public Curve {
     return scale_ * scale_ * below * (1 - below);
   }
 
+ private:
   // That of the tangent at the middle, or of the line from the high end that about touches the
   // convex part.
   double slope_under(double low, double high) const {

@@ -72,9 +72,9 @@ class Implication {
   bool holds(const Spec& needs) {
     const auto implies_it = [&](const Spec& has) {
       work_.spend(64);
-      return has.measure && needs.measure && share_implies(has, needs);
+      return has.measure && share_implies(has, needs);
     };
-    return std::any_of(proved_.specs.begin(), proved_.specs.end(), implies_it) ||
+    return (needs.measure && std::any_of(proved_.specs.begin(), proved_.specs.end(), implies_it)) ||
            holds_everywhere(needs);
   }
 

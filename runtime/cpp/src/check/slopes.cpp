@@ -14,10 +14,9 @@ constexpr double kMaxRate = 0x1p128;  // What kUnderflow allows for.
 
 // A product of two intervals is least, and greatest, at a pair of their ends. Whatever uses the
 // result pays for its rounding.
-Interval times(const Interval& a, const Interval& b) {
-  const auto [low, high] =
-      std::minmax({a.low * b.low, a.high * b.low, a.low * b.high, a.high * b.high});
-  return {low, high};
+inline Interval times(const Interval& a, const Interval& b) {
+  const double p = a.low * b.low, q = a.high * b.low, r = a.low * b.high, s = a.high * b.high;
+  return {std::min(std::min(p, q), std::min(r, s)), std::max(std::max(p, q), std::max(r, s))};
 }
 
 // A good slope for a line under the least of coefficient * g * t. Soundness does not depend on it.
@@ -36,7 +35,8 @@ Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
       output_(wiring_.first(nodes_.size() - 1) + output),
       work_(work),
       sum_rates_(wiring_.values()),
-      value_rates_(wiring_.values()) {
+      value_rates_(wiring_.values()),
+      cost_(bounds.wiring_cost()) {
   for (const Dense& node : nodes_) {
     cost_ += 4 * node.cost() + node.curve().cost / 4 * node.layer().outputs + 64;
   }

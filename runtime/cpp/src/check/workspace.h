@@ -18,12 +18,13 @@ struct Workspace {
   };
 
   static constexpr std::size_t kLanes = 8;  // The most bounds that are carried back at once.
-  static constexpr std::size_t kDead = SIZE_MAX;
+  static constexpr std::uint32_t kDead = UINT32_MAX;
 
   std::vector<Live> live;               // The inputs, and then node after node.
   std::vector<std::size_t> first_live;  // Where each of those starts, and where the last ends.
-  std::vector<std::size_t> slots;       // For each value, its place in `live`; or kDead.
+  std::vector<std::uint32_t> slots;     // For each value, its place in `live`; or kDead.
   std::vector<std::vector<Dense::Column>> columns;  // For each node, the live values that it reads.
+  std::vector<std::size_t> live_columns;            // How many those are, without repeats.
 
   // A vector of multiples for each sum of one node, and for each of `live`. Between two bounds,
   // `on_values` is all zeros.
@@ -31,6 +32,7 @@ struct Workspace {
 
   // These are only kept so that they need not be allocated again.
   std::vector<std::size_t> open, in_play;
+  std::vector<double> multiples, on_read;
   std::vector<Interval> read;
   std::vector<Dense::Sum> sums;
 };

@@ -93,23 +93,26 @@ template <class V>
 // Answers `Rows` rows, or none if the guard refuses one. `scratch` has Rows * plan.scratch floats.
 template <class V, std::size_t Rows>
 [[gnu::noinline]] bool run_tile(const Plan& plan, const float* in, float* out, float* scratch) {
-  Tile<V, Rows> to{scratch};
-  if (!read_inputs(plan, in, to)) return false;
+  Tile<V, Rows> from{scratch};
+  Tile<V, Rows> to{scratch + Rows * plan.first_buffer};
+  if (!read_inputs(plan, in, from)) return false;
   for (const PackedLayer* layer = plan.layers; layer != plan.layers_end; ++layer) {
-    const Tile<V, Rows> from{scratch + Rows * layer->from};
-    to = {scratch + Rows * layer->to};
-    if (layer->method <= Method::kSparse) {
-      run_wide(*layer, from, to);
-    } else if (layer->method == Method::kNarrow) {
+    if (layer->method == Method::kNarrow) {
       run_narrow(*layer, from, to);
+    } else if (layer->method <= Method::kSparse) {
+      run_wide(*layer, from, to);
     } else if (layer->method == Method::kBits) {
       run_bits<V>(*layer, from.values, to.values, Rows);
     } else {
       run_copy<V>(layer->copy, scratch, Rows);
+      if (!layer->copy.fills_buffer) continue;
     }
     if (layer->has_long_curve) activate_apart<V>(*layer, to.values, Rows);
+    const Tile<V, Rows> written = to;
+    to = from;
+    from = written;
   }
-  write_outputs(plan.outputs, to, out);
+  write_outputs(plan.outputs, from, out);
   return true;
 }
 

@@ -74,8 +74,9 @@ PackedLayer pack_narrow(const Layer& layer, Storage& storage) {
     std::copy_n(&layer.weight[j * layer.inputs], layer.inputs, weight + j * stride);
     bias[j * kLanes] = layer.bias[j];
   }
-  return {Method::kNarrow, layer.activation, layer.parameters, layer.inputs,
-          layer.outputs,   stride,           weight,           bias};
+  return {Method::kNarrow,  false,        layer.activation,
+          layer.parameters, layer.inputs, layer.outputs,
+          stride,           weight,       bias};
 }
 
 PackedLayer pack_wide(const Layer& layer, bool many_zeros, Storage& storage) {
@@ -96,8 +97,8 @@ PackedLayer pack_wide(const Layer& layer, bool many_zeros, Storage& storage) {
   const bool sparse = many_zeros && layer.inputs >= kMinSparseInputs &&
                       std::none_of(layer.bias.begin(), layer.bias.end(), subnormal);
   const Method method = sparse ? Method::kSparse : Method::kWide;
-  return {method,        layer.activation, layer.parameters, layer.inputs,
-          layer.outputs, stride,           weight,           bias};
+  return {method, false, layer.activation, layer.parameters, layer.inputs, layer.outputs, stride,
+          weight, bias};
 }
 
 // `before` is the activation of all that it reads, or kLinear.
@@ -120,9 +121,8 @@ class Steps {
 
   std::size_t latest() const { return buffer_ * kArea; }
 
-  void add(PackedLayer step) {
-    step.from = latest();
-    step.to = next_buffer(step.outputs);
+  void add(const PackedLayer& step) {
+    next_buffer(step.outputs);
     steps_.push_back(step);
   }
 
@@ -131,6 +131,7 @@ class Steps {
     std::size_t to = next_buffer(width);
     for (Copy& part : parts) {
       part.to = std::exchange(to, to + part.count);
+      part.fills_buffer = &part == &parts.back();
       copy(part);
     }
   }
@@ -143,15 +144,15 @@ class Steps {
     return 2 * kArea + start;
   }
 
-  // Returns the number of floats.
-  std::size_t finish() {
+  void finish(Plan& plan) {
     const std::size_t starts[] = {0, sizes_[0], sizes_[0] + sizes_[1]};
     for (PackedLayer& step : steps_) {
-      for (std::size_t* place : {&step.from, &step.to, &step.copy.from, &step.copy.to}) {
+      for (std::size_t* place : {&step.copy.from, &step.copy.to}) {
         *place = starts[*place / kArea] + *place % kArea;
       }
     }
-    return starts[2] + sizes_[2];
+    plan.first_buffer = sizes_[0];
+    plan.scratch = starts[2] + sizes_[2];
   }
 
  private:
@@ -164,7 +165,7 @@ class Steps {
   }
 
   void copy(const Copy& what) {
-    steps_.push_back({Method::kCopy, {}, {}, 0, 0, 0, nullptr, nullptr, nullptr, what});
+    steps_.push_back({Method::kCopy, false, {}, {}, 0, 0, 0, nullptr, nullptr, nullptr, what});
   }
 
   std::vector<PackedLayer>& steps_;
@@ -179,8 +180,16 @@ void pack_binary(const Network& network, Steps& steps, Storage& storage) {
   std::copy(last.bias.begin(), last.bias.end(), bias);
   const std::size_t outputs = bits.last != nullptr ? last.outputs : last.inputs;
   steps.add(pack_floats(network.nodes.front(), Activation::kLinear, storage));
-  steps.add(
-      {Method::kBits, Activation::kLinear, {}, bits.inputs, outputs, 0, nullptr, bias, &bits});
+  steps.add({Method::kBits,
+             false,
+             Activation::kLinear,
+             {},
+             bits.inputs,
+             outputs,
+             0,
+             nullptr,
+             bias,
+             &bits});
   if (bits.last == nullptr) steps.add(pack_floats(last, Activation::kLinear, storage));
 }
 
@@ -238,7 +247,7 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   plan.input_groups = storage->input_groups.data();
   plan.layers = storage->layers.data();
   plan.layers_end = plan.layers + storage->layers.size();
-  plan.scratch = steps.finish();
+  steps.finish(plan);
   if (plan.scratch > kMostScratch) {
     throw Error(OURO_ERROR_LIMIT, "the network needs more than 16,384 values of a row at once");
   }

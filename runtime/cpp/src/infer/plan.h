@@ -27,7 +27,7 @@ constexpr std::size_t kMostScratch = 4 * kMaxWidth;
 constexpr std::size_t kPrefetchInputs = 12;
 
 // How a layer is run. kWide and kSparse give the same bits.
-enum class Method {
+enum class Method : std::uint8_t {
   kWide,
   kSparse,  // Wide, and a single row saves time by skipping the inputs that are zero.
   kNarrow,
@@ -37,6 +37,7 @@ enum class Method {
 
 struct Copy {  // Places among one row's floats.
   std::size_t from, to, count;
+  bool fills_buffer = false;  // Then the two buffers change places, as after a layer.
 };
 
 constexpr std::size_t kBlockWords = 8;    // A plane has one bit for each of a block of neurons.
@@ -65,6 +66,7 @@ struct BitLayers {
 
 struct PackedLayer {
   Method method;
+  bool has_long_curve;
   Activation activation;
   Parameters parameters;
   std::size_t inputs;
@@ -74,8 +76,6 @@ struct PackedLayer {
   const float* bias;    // Wide: [outputs]. Narrow: [outputs][kLanes], in lane 0.
   const BitLayers* bits = nullptr;
   Copy copy{};
-  std::size_t from = 0, to = 0;  // Where it reads and writes. Each is the start of a group.
-  bool has_long_curve = false;
 };
 
 // The guard and the centre of one group of inputs.
@@ -95,7 +95,10 @@ struct Plan {
   const InputGroup* input_groups;
   const PackedLayer* layers;
   const PackedLayer* layers_end;
-  std::size_t scratch;  // Floats for each row. The inputs are at the start.
+  // Layers write to two buffers in turn, and what is set aside comes after those. Per row, in
+  // floats: the first buffer, and all together.
+  std::size_t first_buffer;
+  std::size_t scratch;
 };
 
 // The entry points of one instruction set. They stop at a row that the guard refuses, and leave it

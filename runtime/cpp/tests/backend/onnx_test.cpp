@@ -53,7 +53,10 @@ void test_the_deepest_network_is_accepted() {
   for (const ouro::Activation activation :
        {ouro::Activation::kLeakyRelu, ouro::Activation::kRelu}) {
     ouro::Network network = mixed_network(Shape(ouro::kMaxNodes + 1, 1));
-    for (ouro::Layer& layer : network.nodes) layer.activation = activation;
+    for (ouro::Layer& layer : network.nodes) {
+      layer.activation = activation;
+      layer.parameters = {0.3F};
+    }
     const ouro_options options = fresh();
     state->conduct.flushes = true;
     expect(Model(network, make_guard(1, 2), options).backend != nullptr, "64 layers, flushing");

@@ -22,7 +22,7 @@ struct Sign : Curve {
     return -std::abs(c) - std::max(m * sum.low, m * sum.high);
   }
   bool bends_inside(const Interval& /*sum*/) const override { return true; }
-  Interval line_slopes(const Interval& /*sum*/) const override { return {0, 0}; }
+  double line_slope(const Interval& /*sum*/, bool /*under*/) const override { return 0; }
 
   float at_zero;
 };
