@@ -29,19 +29,24 @@ constexpr std::uint32_t rotate(std::uint32_t word, int by) {
 Sha256::Sha256() : state_(kStart) {}
 
 void Sha256::compress() {
-  std::array<std::uint32_t, 64> words{};
-  for (std::size_t k = 0; k < 64; ++k) words[k / 4] = (words[k / 4] << 8) | block_[k];
-  for (std::size_t t = 16; t < 64; ++t) {
-    const std::uint32_t far = words[t - 15], near = words[t - 2];
-    words[t] = words[t - 16] + (rotate(far, 7) ^ rotate(far, 18) ^ (far >> 3)) + words[t - 7] +
-               (rotate(near, 17) ^ rotate(near, 19) ^ (near >> 10));
+  std::array<std::uint32_t, 16> words{};  // The last 16 of the schedule.
+  for (std::size_t t = 0; t < 16; ++t) {
+    for (std::size_t k = 0; k < 4; ++k)
+      words[t] |= std::uint32_t{block_[4 * t + k]} << (24 - 8 * k);
   }
   std::array<std::uint32_t, 8> v = state_;
+#pragma GCC unroll 64
   for (std::size_t t = 0; t < 64; ++t) {
+    std::uint32_t& word = words[t % 16];
+    if (t >= 16) {
+      const std::uint32_t far = words[(t - 15) % 16], near = words[(t - 2) % 16];
+      word += (rotate(far, 7) ^ rotate(far, 18) ^ (far >> 3)) + words[(t - 7) % 16] +
+              (rotate(near, 17) ^ rotate(near, 19) ^ (near >> 10));
+    }
     const std::uint32_t choice = (v[4] & v[5]) ^ (~v[4] & v[6]);
     const std::uint32_t majority = (v[0] & v[1]) ^ (v[0] & v[2]) ^ (v[1] & v[2]);
-    const std::uint32_t first = v[7] + (rotate(v[4], 6) ^ rotate(v[4], 11) ^ rotate(v[4], 25)) +
-                                choice + kRound[t] + words[t];
+    const std::uint32_t first =
+        v[7] + (rotate(v[4], 6) ^ rotate(v[4], 11) ^ rotate(v[4], 25)) + choice + kRound[t] + word;
     const std::uint32_t second = (rotate(v[0], 2) ^ rotate(v[0], 13) ^ rotate(v[0], 22)) + majority;
     v = {first + second, v[0], v[1], v[2], v[3] + first, v[4], v[5], v[6]};
   }

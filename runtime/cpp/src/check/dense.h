@@ -97,15 +97,15 @@ class Dense {
   // From multiples m of the sums to m W. Its cost is that of the rows whose multiple is not 0.
   void pull_back(const double* on_sums, std::vector<double>& on_read) const;
 
-  // The same for several rows of multiples at once, one in each lane. Only some sums have any, and
-  // only some `columns` matter. It adds m W for a column to its slot of `on_values`.
-  // They come in whole blocks, which the last may be repeated to fill.
+  // The same for several rows of multiples at once, one in each lane. Only `count` sums have any,
+  // and only some `columns` matter. It adds m W for a column to its slot of `on_values`. They come
+  // in whole blocks, which the last may be repeated to fill.
   struct Column {
     std::uint32_t index, slot;
   };
   static constexpr std::size_t kBlock = 8;  // Sums that stay in registers.
   template <class Vectors>
-  void pull_back(const std::vector<std::size_t>& sums, const typename Vectors::Lanes* on_sums,
+  void pull_back(const std::size_t* sums, std::size_t count, const typename Vectors::Lanes* on_sums,
                  const std::vector<Column>& columns, typename Vectors::Lanes* on_values) const;
 
   // The rates W s of the sums, from the rates s of what it reads.
@@ -129,21 +129,25 @@ class Dense {
 };
 
 template <class Vectors>
-void Dense::pull_back(const std::vector<std::size_t>& sums, const typename Vectors::Lanes* on_sums,
-                      const std::vector<Column>& columns,
+void Dense::pull_back(const std::size_t* sums, std::size_t count,
+                      const typename Vectors::Lanes* on_sums, const std::vector<Column>& columns,
                       typename Vectors::Lanes* on_values) const {
   constexpr std::size_t kLongRow = 512;
   // A few long rows at a time, or each step down a column would miss the cache.
-  const std::size_t rows = layer_.inputs < kLongRow ? sums.size() : 8;
-  for (std::size_t first = 0; first < sums.size(); first += rows) {
-    const std::size_t end = std::min(first + rows, sums.size());
+  const std::size_t rows = layer_.inputs < kLongRow ? count : 8;
+  for (std::size_t first = 0; first < count; first += rows) {
+    const std::size_t end = std::min(first + rows, count);
     for (std::size_t start = 0; start < columns.size(); start += kBlock) {
       typename Vectors::Lanes block[kBlock];
       const Column* const at = &columns[start];
-      for (std::size_t b = 0; b < kBlock; ++b) block[b] = on_values[at[b].slot];
+      std::size_t index[kBlock];
+      for (std::size_t b = 0; b < kBlock; ++b) {
+        block[b] = on_values[at[b].slot];
+        index[b] = at[b].index;
+      }
       for (std::size_t n = first; n < end; ++n) {
         const double* weights = &wide_[sums[n] * layer_.inputs];
-        for (std::size_t b = 0; b < kBlock; ++b) block[b] += on_sums[n] * weights[at[b].index];
+        for (std::size_t b = 0; b < kBlock; ++b) block[b] += on_sums[n] * weights[index[b]];
       }
       for (std::size_t b = 0; b < kBlock; ++b) on_values[at[b].slot] = block[b];
     }

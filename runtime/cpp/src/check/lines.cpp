@@ -96,34 +96,35 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
   constexpr std::int64_t kAllButSign = INT64_MAX;
 
   // The sums in play, by their place in their node, and the multiples m of them.
-  std::vector<std::size_t>& sums = space_.in_play;
-  sums.assign(group, group + count);
+  std::size_t* const sums = space_.in_play.data();
+  std::size_t playing = count;
   Lanes* const on_sums = reinterpret_cast<Lanes*>(space_.on_sums.data());
   Lanes* const on_values = reinterpret_cast<Lanes*>(space_.on_values.data());
   for (std::size_t n = 0; n < count; ++n) {
+    sums[n] = group[n];
     on_sums[n] = Lanes{};
     on_sums[n][2 * n] = 1;
     on_sums[n][2 * n + 1] = -1;
   }
   Lanes constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
+    nodes_[step].pull_back<Vectors>(sums, playing, on_sums, space_.columns[step], on_values);
     const float* const bias = nodes_[step].layer().bias.data();
     const Neuron* const own = neurons(step);
     Lanes part{}, sizes{};
-    for (std::size_t n = 0; n < sums.size(); ++n) {
+    for (std::size_t n = 0; n < playing; ++n) {
       const Lanes m = on_sums[n], m_size = (Lanes)((Bits)m & kAllButSign);
       part += m * static_cast<double>(bias[sums[n]]) - m_size * own[sums[n]].rounding;
       sizes += m_size * (2 * own[sums[n]].size);
     }
-    nodes_[step].pull_back<Vectors>(sums, on_sums, space_.columns[step], on_values);
 
     // Every reader of the node before this one, or of the inputs, has now been passed.
     const std::size_t first = space_.first_live[step];
     const Workspace::Live* const live = space_.live.data() + first;
     const Neuron* const before = step > 0 ? neurons(step - 1) : nullptr;
     Lanes gaps{};
-    sums.resize(space_.first_live[step + 1] - first);
-    for (std::size_t n = 0, lives = sums.size(); n < lives; ++n) {
+    playing = space_.first_live[step + 1] - first;
+    for (std::size_t n = 0; n < playing; ++n) {
       const Lanes c = on_values[first + n], c_size = (Lanes)((Bits)c & kAllButSign);
       on_values[first + n] = Lanes{};
       // Halved first: c + |c| could overflow while the size stays finite.
@@ -175,6 +176,7 @@ void Bounds::bound_by_lines(std::size_t k) {
   }
   if (const std::size_t room = (space_.live.size() + Workspace::kLanes) * Workspace::kLanes;
       !open.empty() && space_.on_values.size() < room) {
+    space_.in_play.resize(room / Workspace::kLanes);
     space_.on_sums.resize(room);
     space_.on_values.resize(room);
   }
