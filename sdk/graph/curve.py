@@ -87,8 +87,8 @@ class Bent(Curve):
         return np.asarray(np.clip(np.maximum(sums, self.leak * sums), *self.limits))
 
     def exact(self, z: Fraction, digits: int) -> Fraction:
-        (low, high), value = self.limits, max(z, Fraction(self.leak) * z)
-        return Fraction(low if value < low else high if value > high else value)
+        (low, high), value = self.limits, z if z >= 0 else Fraction(self.leak) * z
+        return Fraction(low) if value < low else Fraction(high) if value > high else value
 
 
 class Logistic(Curve):

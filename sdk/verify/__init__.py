@@ -1,11 +1,16 @@
 """Proves that a network obeys its specs, or finds where it does not."""
 
-from ouroboros.closed_loop import ClosedLoop, Goal
-from ouroboros.formats.loop_file import load_loop
-from ouroboros.verify.loops.search import LoopResult, verify_loop
+import importlib
+from typing import TYPE_CHECKING
+
 from ouroboros.verify.outcome import Counterexample, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import Result, verify
+
+if TYPE_CHECKING:
+    from ouroboros.closed_loop import ClosedLoop, Goal
+    from ouroboros.formats.loop_file import load_loop
+    from ouroboros.verify.loops.search import LoopResult, verify_loop
 
 __all__ = [
     "ClosedLoop",
@@ -19,3 +24,13 @@ __all__ = [
     "verify",
     "verify_loop",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Closed loops are imported at their first use, since most runs have none."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    for module in ("closed_loop", "formats.loop_file", "verify.loops.search"):
+        if found := getattr(importlib.import_module(f"ouroboros.{module}"), name, None):
+            break
+    return found

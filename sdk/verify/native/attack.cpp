@@ -78,15 +78,18 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
     std::copy_n(row, table_.outputs, &values_[values_.size() - table_.outputs]);
     for (std::size_t k = network_.nodes.size(); k-- > 0;) {
       const Layer& layer = network_.nodes[k];
-      rows_.clear();
+      const bool last = k + 1 == network_.nodes.size();
+      const float *sums = &sums_[layer.first], *on_values = &values_[point.size() + layer.first];
+      rows_.resize(layer.outputs);
+      std::size_t count = 0;
       for (std::size_t j = 0; j < layer.outputs; ++j) {
         // A little slope where there is none leads out of flat regions.
-        const double slope = layer.activation.slope_at(sums_[layer.first + j]);
-        const bool last = k + 1 == network_.nodes.size();
-        multiples_[j] = values_[point.size() + layer.first + j] *
-                        static_cast<float>(last ? std::max(slope, 0.1) : slope);
-        if (multiples_[j] != 0) rows_.push_back(j);
+        const double slope = layer.activation.slope_at(sums[j]);
+        multiples_[j] = on_values[j] * static_cast<float>(last ? std::max(slope, 0.1) : slope);
+        rows_[count] = j;
+        count += multiples_[j] != 0;
       }
+      rows_.resize(count);
       pass_back(layer, rows_, multiples_.data(), read_.data());
       layer.scatter(read_.data(), values_.data());
     }

@@ -36,6 +36,7 @@ void relax(const Activation& act, Neuron& at) {
 }
 
 constexpr std::size_t kNoSlot = SIZE_MAX;
+constexpr std::size_t kTogether = 6;  // Columns whose sums stay in registers.
 
 }  // namespace
 
@@ -71,23 +72,25 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
   std::size_t index = 0, lives = 0;
   for (const auto& [start, count] : layer.sources) {
     for (std::size_t value = start; value < start + count; ++value) {
-      columns[lives] = {index++, value, slots_[value]};
+      columns[lives] = {&layer.transposed[index++ * width], value, slots_[value]};
       lives += slots_[value] != kNoSlot;
     }
   }
   columns.resize(lives);
-  for (const auto& [i, value, slot] : columns) {
+  for (const auto& [weights, value, slot] : columns) {
     const auto [from, to] = values_[value];
     const double at = (from + to) / 2, half = (to - from) / 2;
     const double reach = std::max(std::abs(from), std::abs(to));
     total_reach += reach;
-    const double* __restrict column = &layer.transposed[i * width];
+    const double* __restrict column = weights;
     for (std::size_t j = 0; j < width; ++j) {
       middle[j] += column[j] * at;
       radius[j] += std::abs(column[j]) * half;
       size[j] += std::abs(column[j]) * reach;
     }
   }
+  // A repeated column only writes the same sums again.
+  while (columns.size() % kTogether != 0) columns.push_back(columns.back());
   bool finite = true;
   for (std::size_t j = 0; j < width; ++j) {
     Neuron& at = neurons_[layer.first + j];
@@ -112,7 +115,6 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
 SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t* which,
                                                std::size_t count) {
   using Mask = std::int64_t __attribute__((vector_size(64)));
-  constexpr std::size_t kTogether = 6;
   Lanes *multiple = on_sums_.data(), *on_values = on_values_.data();
   const std::size_t *rows = which, asked = count;
   for (std::size_t n = 0; n < count; ++n) {
@@ -123,29 +125,29 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
   Eight constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
     const Layer& layer = network_.nodes[step];
+    const Neuron* const own = &neurons_[layer.first];
     for (std::size_t n = 0; n < count; ++n) {
-      const Neuron& at = neurons_[layer.first + rows[n]];
+      const Neuron& at = own[rows[n]];
       const Eight magnitude = (Eight)((Mask)multiple[n].all & INT64_MAX);
       constant += multiple[n].all * layer.bias[rows[n]] - magnitude * at.rounding;
       size += magnitude * (2 * at.size);
     }
-    const std::vector<Column>& columns = columns_[step];
-    for (std::size_t start = 0; start < columns.size(); start += kTogether) {
-      Eight total[kTogether] = {};
+    const Column *at_column = columns_[step].data(), *end = at_column + columns_[step].size();
+    for (; at_column != end; at_column += kTogether) {
+      Eight total[kTogether];
       const double* column[kTogether];
       for (std::size_t b = 0; b < kTogether; ++b) {
-        column[b] = &layer.transposed[columns[std::min(start + b, columns.size() - 1)].index *
-                                      layer.outputs];
+        total[b] = on_values[at_column[b].slot].all;
+        column[b] = at_column[b].weights;
       }
       for (std::size_t n = 0; n < count; ++n) {
         for (std::size_t b = 0; b < kTogether; ++b)
           total[b] += multiple[n].all * column[b][rows[n]];
       }
-      for (std::size_t b = 0; b < kTogether; ++b) {
-        if (start + b < columns.size()) on_values[columns[start + b].slot].all += total[b];
-      }
+      for (std::size_t b = 0; b < kTogether; ++b) on_values[at_column[b].slot].all = total[b];
     }
     Lanes* const earlier = on_values + first_slot_[step];
+    const Neuron* const before = &neurons_[network_.nodes[step - (step > 0)].first];
     rows = live_[step].data();
     count = live_[step].size();
     for (std::size_t n = 0; n < count; ++n) {
@@ -155,7 +157,7 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
         constant += up * low_[n] + down * high_[n];
         size += magnitude * std::max(-low_[n], high_[n]);
       } else {
-        const Neuron& at = neurons_[network_.nodes[step - 1].first + rows[n]];
+        const Neuron& at = before[rows[n]];
         constant += up * at.under_at + down * at.over_at;
         size += magnitude * (2 * at.size);
         multiple[n].all = up * at.under + down * at.over;

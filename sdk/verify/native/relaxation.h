@@ -77,7 +77,8 @@ class Relaxation {
   };
 
   struct Column {
-    std::size_t index, value, slot;
+    const double* weights;
+    std::size_t value, slot;
   };
 
   bool enclose(std::size_t k, bool inherit);
