@@ -24,6 +24,9 @@ pybind11_add_module(_runtime NO_EXTRAS
   bindings/python/filter.cpp bindings/python/index.cpp bindings/python/onnx.cpp
   bindings/python/runtime.cpp)
 target_link_libraries(_runtime PRIVATE ouro_inference ouro_structures ouro_warnings)
+if(NOT CMAKE_EXPORT_COMPILE_COMMANDS) # clang-tidy needs a command for each file.
+  set_target_properties(_runtime PROPERTIES UNITY_BUILD ON) # pybind11 is slow to compile.
+endif()
 install(TARGETS _runtime DESTINATION ouroboros)
 
 # The search has bounds of its own, and links nothing of the checker.

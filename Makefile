@@ -86,7 +86,6 @@ build/package-files: FORCE
 
 $(INSTALLED): $(call tools,build) build/package-files pyproject.toml $(PACKAGE_CMAKE) $(PACKAGE_NATIVE)
 	$(PIP_INSTALL) --no-deps --no-build-isolation -e . --config-settings build-dir=build/python \
-	  --config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  --config-settings cmake.define.OURO_WERROR=$(WERROR)
 	@touch $@
 
@@ -143,7 +142,7 @@ BENCH_INCLUDES = -isystem $(ORT_INCLUDE) \
 tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NATIVE))), \
   '$(if $(findstring tests/,$(file)),--checks=-clang-analyzer-*) $(file) $(2)')
 TIDY_JOBS = \
-  $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/python) \
+  $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/lint/python) \
   $(call tidy_jobs,runtime $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
   $(call tidy_jobs,tests/hosts,-- -Iruntime/cpp/include) \
   $(patsubst %,'% --',$(wildcard tests/redis/*.c)) 'tests/redis/stress.cpp -- -std=c++17' \
@@ -165,9 +164,11 @@ lint-python: install $(call tools,lint test onnx)
 # -fno-caret-diagnostics silences clang's count of the warnings that it hid in system headers.
 # Huge pages make it a little faster.
 lint-native: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
-lint-native: $(INSTALLED)
+lint-native: $(call tools,build)
 	@echo "$(CLANG_FORMAT): $(words $(NATIVE)) files"
 	@$(CLANG_FORMAT) --dry-run -Werror $(NATIVE)
+	$(CONFIGURE_FOR_TIDY) -S . -B build/lint/python -DCMAKE_BUILD_TYPE=Release \
+	  -Dpybind11_DIR="$$($(PYTHON) -m pybind11 --cmakedir)"
 	$(CONFIGURE_FOR_TIDY) -S integrations -B build/lint/runtime
 	$(CONFIGURE_FOR_TIDY) -S integrations/cardinality -B build/lint/cardinality
 	@echo "$(CLANG_TIDY): every source$(if $(ORT_INCLUDE),, but bench, which needs ONNXRUNTIME_ROOT)"

@@ -1,4 +1,4 @@
-"""Bundles that earlier releases wrote. Never rewrite one: add new files beside them."""
+"""Bundles of each format, as they were first written. Never rewrite one: add new files beside them."""
 
 import json
 from pathlib import Path
