@@ -9,12 +9,12 @@ namespace py = pybind11;
 
 namespace {
 
-using Keys = Array<std::uint64_t>;
+using Sorted = Array<std::uint64_t>;
 using Positions = Array<std::size_t>;
 
 struct Index {
-  Index(const py::bytes& file, std::optional<Keys> given, const std::optional<std::string>& require,
-        const std::optional<std::string>& kernel)
+  Index(const py::bytes& file, std::optional<Sorted> given,
+        const std::optional<std::string>& require, const std::optional<std::string>& kernel)
       : keys(std::move(given)) {
     ouro_options options = OURO_OPTIONS_INIT;
     options.require = or_null(require);
@@ -26,7 +26,7 @@ struct Index {
     index.reset(loaded);
   }
 
-  Positions lower_bounds(const Keys& queries) const {
+  Positions lower_bounds(const Sorted& queries) const {
     Positions positions(queries.size());
     std::size_t* to = positions.mutable_data();
     const auto count = static_cast<std::size_t>(queries.size());
@@ -42,7 +42,7 @@ struct Index {
     return {span.begin, span.end};
   }
 
-  Positions windows(const Keys& queries) const {
+  Positions windows(const Sorted& queries) const {
     Positions ends({queries.size(), py::ssize_t{2}});
     std::size_t* to = ends.mutable_data();
     for (py::ssize_t k = 0; k < queries.size(); ++k) {
@@ -53,7 +53,7 @@ struct Index {
     return ends;
   }
 
-  std::optional<Keys> keys;
+  std::optional<Sorted> keys;
   std::unique_ptr<ouro_index, void (*)(ouro_index*)> index{nullptr, ouro_index_free};
 };
 
@@ -66,7 +66,7 @@ auto member(Result (*function)(const ouro_index*)) {
 
 void define_index(py::module_& module) {
   py::class_<Index>(module, "Index")
-      .def(py::init<const py::bytes&, std::optional<Keys>, const std::optional<std::string>&,
+      .def(py::init<const py::bytes&, std::optional<Sorted>, const std::optional<std::string>&,
                     const std::optional<std::string>&>())
       .def("lower_bounds", &Index::lower_bounds)
       .def("range", &Index::range)
