@@ -1,4 +1,4 @@
-"""Bundles of each format, as they were first written. Never rewrite one: add new files beside them."""
+"""Bundles of each format, as first written. Never rewrite one: add new files beside them."""
 
 import json
 from pathlib import Path

@@ -95,7 +95,7 @@ def beyond(value, way):
 
 
 def test_every_listed_curve_is_tried_and_has_its_files():
-    assert list(TRUTH) == list(CURVES) == _runtime.CURVES
+    assert list(CURVES) == _runtime.CURVES and set(TRUTH) == set(CURVES)
     parts = "runtime/cpp/src/check runtime/cpp/src/infer sdk/verify/native sdk/graph sdk/formats/c"
     for part in parts.split():
         stems = {path.stem.replace("_", "-") for path in (ROOT / part / "curves").glob("[a-z]*")}

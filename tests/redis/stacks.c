@@ -10,6 +10,7 @@
 void* volatile latest;
 volatile size_t depth, gaps[2];
 
+/* NOLINTNEXTLINE(bugprone-signal-handler): the signal is raised outside the allocator. */
 APART void leaf(void) { latest = malloc(64); }
 
 APART void deep(size_t left) { /* NOLINT(misc-no-recursion) */
@@ -48,7 +49,7 @@ int main(int count, char** words) {
     /* The frames of `fleeting` lie far down, in what is then a gap above those of `forever`. */
     gaps[0] = inner == across ? 4096 : 64, gaps[1] = 64;
     hollow(gaps[0], fleeting);
-    free(latest);
+    free(latest); /* NOLINT(clang-analyzer-unix.Malloc): each pass allocates it anew. */
     gaps[1] = gaps[0];
     hollow(64, forever);
   }

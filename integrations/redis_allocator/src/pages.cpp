@@ -210,6 +210,7 @@ void Pages::look_for_dense_pages() {
   for (unsigned left = std::min(small_count_, kLooksAtOnce); left > 0 && made < kMadeAtOnce;
        --left) {
     Page* page = small_.front();
+    if (page == nullptr) return;
     small_.remove(page);
     small_.push_back(page);
     made += make_huge_if_dense(page);

@@ -11,7 +11,7 @@ template <class Visit>
 OURO_STEPS void with_curve(Activation activation, Visit visit) {
 #define OURO_CASE(Type, name) \
   case Activation::k##Type:   \
-    return visit(Type{});
+    return visit(computed::Type{});
   switch (activation) { OURO_EACH_CURVE(OURO_CASE) }
 #undef OURO_CASE
 }
