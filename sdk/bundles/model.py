@@ -1,8 +1,9 @@
 """A bundle that the runtime's checker has accepted."""
 
 import time
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ouroboros.bundles.describe import describe
 from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
-from ouroboros.formats.tables.columns import pick_columns
+from ouroboros.formats.tables.columns import as_rows, pick_columns
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.graph.network import Network
@@ -28,9 +29,21 @@ _OUT_OF_DOMAIN = 12
 class Model(Accepted[_runtime.Model]):
     """A network with its specs and their proof. Get one from `load`, `train` or `verify`."""
 
-    def __init__(self, file: bytes, checked: _runtime.Model, required: str | None) -> None:
+    def __init__(self, file: bytes, checked: _runtime.Model, options: Mapping[str, Any]) -> None:
+        """`options` are those that `load` needs to do the same again."""
         super().__init__(file, checked)
-        self._required = required
+        self._options = options
+        self._required: str | None = options.get("require")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is loaded again, so its proof is checked again."""
+        return partial(load, **self._options), (bytes(self),)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (_listed([*each]) for each in (self.served.inputs, self.served.outputs))
+        count = len(self.served.specs)
+        proved = f"{count} spec{'s' * (count != 1)} proved in {self.arithmetic} arithmetic"
+        return f"<Model ({inputs}) -> ({outputs}): {proved}, digest {self.digest[:12]}>"
 
     @cached_property
     def specs(self) -> SpecSet:
@@ -77,9 +90,9 @@ class Model(Accepted[_runtime.Model]):
 
     def predict(self, rows: object) -> Float32s:
         """Outputs of shape (rows, outputs). `rows` is an array of shape (rows, inputs), or a data
-        frame or mapping with a column for each input. A row outside the domain is an InputError,
-        unless the model was loaded with `clamp`."""
-        values = pick_columns(rows, list(self.served.inputs))
+        frame or mapping with a column for each input, or one row as a dict or a Series. A row
+        outside the domain is an InputError, unless the model was loaded with `clamp`."""
+        values = pick_columns(as_rows(rows), list(self.served.inputs))
         integer = np.array([side.integer for side in self.served.inputs.values()])
         bad = np.isnan(values) | (integer & (values != np.floor(values)))  # Before any rounding.
         if bad.any():
@@ -106,6 +119,11 @@ class Model(Accepted[_runtime.Model]):
     def _bad_cell(self, values: Floats, row: int, column: int | np.intp, fault: str) -> InputError:
         name = list(self.served.inputs)[column]
         return InputError(f"row {row + 1}: {shown(name)} = {values[row, column]:.15g} {fault}")
+
+
+def _listed(names: list[str]) -> str:
+    more = [f"and {len(names) - 5} more"] if len(names) > 6 else []
+    return ", ".join([*map(shown, names[: 6 - len(more)]), *more])
 
 
 def load(
@@ -136,7 +154,10 @@ def load(
     file = read_bundle(source)
     with translated():
         checked = _runtime.load(file, required, kernel, limit, clamp, allow_real, *running)
-    model = Model(file, checked, required)
+    options: dict[str, object] = {"require": required, "clamp": clamp, "allow_real": allow_real}
+    options |= {"kernel": kernel, "work_limit": work_limit, "backend": backend, "device": device}
+    options |= {"onnxruntime": onnxruntime, "threads": threads, "compare_every": compare_every}
+    model = Model(file, checked, options)
     if isinstance(require, SpecSet) and any(unstated(require)):
         confirm_defaults_met(require, model.specs, model.network, model.proved)
     return model
@@ -151,7 +172,7 @@ def check_within(file: bytes, seconds: float, stop: Callable[[], str] = str) -> 
         return stop() or "the time ran out" * (time.monotonic() > deadline)
 
     with translated():
-        return Model(file, _runtime.check_until(file, reason), None)
+        return Model(file, _runtime.check_until(file, reason), {"allow_real": True})
 
 
 def implies(proved: SpecSet, required: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -86,3 +87,34 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         MODEL.save(tmp_path / "m.ouro")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("m.ouro", b"old")]
+
+
+def test_a_pickle_keeps_its_options_and_is_checked_again():
+    narrow = SpecSet({"x": (0, 0.5), "n": Range(0, 9, True)}, SPECS.outputs, SPECS.specs)
+    packed = pickle.dumps(load(bytes(MODEL), require=narrow, clamp=True, kernel="scalar"))
+    copy = pickle.loads(packed)
+    assert (bytes(copy), copy.kernel) == (bytes(MODEL), "scalar")
+    assert np.array_equal(copy.predict([[0.75, 20]]), MODEL.predict([[0.5, 9]]))
+    with pytest.raises(Rejected):
+        pickle.loads(packed.replace(NETWORK.layers[0].bias.tobytes(), bytes(160)))
+    real = verify(NETWORK, SPECS, arithmetic="real").model
+    assert pickle.loads(pickle.dumps(real)).arithmetic == "real"
+
+
+def test_its_repr_says_what_it_is():
+    proved = "1 spec proved in float32 arithmetic"
+    assert repr(MODEL) == f"<Model (x, n) -> (a, b, c): {proved}, digest {MODEL.digest[:12]}>"
+
+
+def test_one_row_by_its_names():
+    row = {"other": "text", "n": np.int64(3), "X": 0.25}
+    for given in (row, pandas.Series(row), pandas.DataFrame([row]).iloc[0]):
+        assert np.array_equal(MODEL.predict(given), MODEL.predict([[0.25, 3]]))
+    for given, reason in [
+        ({"x": 0.25}, "no column 'n'"),
+        ({"x": 0.25, "n": [1, 2]}, "one-dimensional"),
+        ({"x": None, "n": 1}, "'x'"),
+        (pandas.Series([0.25, 3, 4], ["x", "n", "n"]), "same name"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            MODEL.predict(given)

@@ -65,6 +65,18 @@ def has_columns(data: object) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns")
 
 
+def as_rows(data: Any) -> Any:
+    """One row, as a dict or a Series, becomes columns of one cell. All else stays as it is."""
+    if hasattr(data, "columns") or not hasattr(data, "items"):
+        return data
+    cells = list(data.items())
+    if not all(isinstance(cell, str) or not hasattr(cell, "__len__") for _, cell in cells):
+        return data
+    if len(row := {name: [cell] for name, cell in cells}) < len(cells):
+        raise InputError("the row has two values of the same name")
+    return row
+
+
 def named_columns(data: Any, wanted: Sequence[str]) -> list[NDArray[Any]]:
     """Of a data frame or a mapping. A list keeps the types of its items."""
     keys = list(data if isinstance(data, Mapping) else data.columns)
