@@ -51,7 +51,9 @@ def _network(found: dict) -> Network:
             found.get(f"layer.{k}.activation", ()),
             layer.get("sources", ()),
         )
-        for k, layer in enumerate(json.loads(found["graph"]))
+        for k, layer in enumerate(
+            json.loads(found.get("graph") or found["layers"])
+        )  # Format 2, or 1.
     ]
     return Network(layers, found["centre"])
 
