@@ -40,7 +40,7 @@ set_source_files_properties(
   src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
   src/bundle/container.cpp src/bundle/format1.cpp src/check/binary/multipliers.cpp
   src/check/binary/region.cpp src/check/main.cpp src/check/requirement.cpp
-  src/structure_requirement.cpp src/infer/pack_bits.cpp
+  src/structure_requirement.cpp src/infer/pack_bits.cpp structures/filter/spec.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 include(cmake/libraries.cmake)

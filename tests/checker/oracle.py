@@ -42,6 +42,10 @@ def failure(file: bytes) -> str | None:
     return None
 
 
+def _nodes(found: dict) -> list[dict]:
+    return json.loads(found["layers" if found["version"] == "1" else "graph"])
+
+
 def _network(found: dict) -> Network:
     layers = [
         Layer(
@@ -51,9 +55,7 @@ def _network(found: dict) -> Network:
             found.get(f"layer.{k}.activation", ()),
             layer.get("sources", ()),
         )
-        for k, layer in enumerate(
-            json.loads(found.get("graph") or found["layers"])
-        )  # Format 2, or 1.
+        for k, layer in enumerate(_nodes(found))
     ]
     return Network(layers, found["centre"])
 
@@ -67,7 +69,7 @@ def integer_outputs(found: dict, rows):
     fixed = (exact * 2 ** big["input.bits"] + Fraction(1, 2)) // 1
     values = (fixed - big["centre"]) >> big["input.shift"]
     overflow = False
-    for k, layer in enumerate(json.loads(found["graph"])):
+    for k, layer in enumerate(_nodes(found)):
         weight, bias = big[f"layer.{k}.weight"], big[f"layer.{k}.bias"]
         overflow |= (abs(values) @ abs(weight.T) + abs(bias)).max() >= 2**63
         values = (values @ weight.T + bias) >> big["layer.shift"][k]

@@ -35,7 +35,7 @@ void Sha256::compress() {
       words[t] |= std::uint32_t{block_[4 * t + k]} << (24 - 8 * k);
   }
   std::array<std::uint32_t, 8> v = state_;
-#pragma GCC unroll 64
+#pragma GCC unroll 16
   for (std::size_t t = 0; t < 64; ++t) {
     std::uint32_t& word = words[t % 16];
     if (t >= 16) {
