@@ -52,7 +52,7 @@ class Journal:
 
 def native_program(name: str) -> Path:
     """Builds one program of bench/CMakeLists.txt."""
-    folder = work("native")
+    folder = work("programs")
     subprocess.run(["cmake", "-S", ROOT / "bench", "-B", folder], check=True)
     subprocess.run(["cmake", "--build", folder, "--target", name], check=True)
     return folder / name
