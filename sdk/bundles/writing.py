@@ -41,9 +41,8 @@ class Proof:
     nodes: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
     cuts: Floats = field(default_factory=lambda: np.zeros(0))
     hints: Float32s = field(default_factory=lambda: np.zeros(0, np.float32))
-    domain: "Proof | None" = (
-        None  # The tree that excludes overflow, if that takes more than a leaf.
-    )
+    # The tree that excludes overflow, if that takes more than a leaf.
+    domain: "Proof | None" = None
 
 
 def encode(

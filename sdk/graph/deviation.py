@@ -105,7 +105,8 @@ def _is_plain(layer: Layer, stage: Stage) -> bool:
     return (
         not more
         and step.is_plain
-        and (np.array_equal(step.matrix, layer.weight) and np.array_equal(step.offset, layer.bias))
+        and np.array_equal(step.matrix, layer.weight)
+        and np.array_equal(step.offset, layer.bias)
     )
 
 

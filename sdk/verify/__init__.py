@@ -25,12 +25,17 @@ __all__ = [
     "verify_loop",
 ]
 
+# Closed loops are imported at their first use, since most runs have none.
+_LATER = {
+    "ClosedLoop": "closed_loop",
+    "Goal": "closed_loop",
+    "load_loop": "formats.loop_file",
+    "LoopResult": "verify.loops.search",
+    "verify_loop": "verify.loops.search",
+}
+
 
 def __getattr__(name: str) -> object:
-    """Closed loops are imported at their first use, since most runs have none."""
-    if name not in __all__:
+    if name not in _LATER:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for module in ("closed_loop", "formats.loop_file", "verify.loops.search"):
-        if found := getattr(importlib.import_module(f"ouroboros.{module}"), name, None):
-            break
-    return found
+    return getattr(importlib.import_module(f"ouroboros.{_LATER[name]}"), name)
