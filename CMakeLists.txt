@@ -53,6 +53,11 @@ target_compile_options(_polynomials PRIVATE -fno-fast-math)
 target_link_libraries(_polynomials PRIVATE ouro_warnings)
 install(TARGETS _polynomials DESTINATION ouroboros/verify)
 
+pybind11_add_module(_descent NO_EXTRAS sdk/train/native/descent.cpp)
+target_compile_options(_descent PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)
+target_link_libraries(_descent PRIVATE ouro_warnings)
+install(TARGETS _descent DESTINATION ouroboros/train)
+
 pybind11_add_module(_spline NO_EXTRAS sdk/recipes/native/spline.cpp)
 target_link_libraries(_spline PRIVATE ouro_warnings)
 install(TARGETS _spline DESTINATION ouroboros/recipes)

@@ -16,12 +16,13 @@ from ouroboros.graph.network import Network
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
-from ouroboros.specs.ranges import Range
+from ouroboros.specs.ranges import Categories, Range
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 
 __all__ = [
     "Ball",
+    "Categories",
     "Filter",
     "Histogram",
     "Index",

@@ -12,8 +12,7 @@ from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import Source
 from ouroboros.specs.decimals import Number, exact
 from ouroboros.specs.expressions import NAME, Expression, named, parse, parse_margins, total
-from ouroboros.specs.kinds import as_names
-from ouroboros.specs.names import loosely, shown
+from ouroboros.specs.names import as_names, loosely, shown
 from ouroboros.specs.ranges import Range, RangeLike, as_range
 
 TIME = "t"

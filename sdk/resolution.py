@@ -12,6 +12,8 @@ _SAMPLE = 100_000
 def blurred(values: Floats) -> str:
     """Why float32 cannot resolve these numbers, or nothing if it can. A long tail does not count,
     since the spread is that of the middle four fifths."""
+    if not len(values):
+        return ""
     values = values[:: len(values) // _SAMPLE + 1]
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
     middle = values[(low <= values) & (values <= high)] if low < high else values

@@ -2,14 +2,16 @@
 
 import math
 import numbers
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 
 from ouroboros.errors import InputError, choice
 from ouroboros.graph.dense import MAX_WIDTH
 from ouroboros.graph.integers import MAX_BITS
 from ouroboros.graph.network import MAX_LAYERS
-from ouroboros.specs.kinds import as_names
+from ouroboros.specs.names import as_names, as_text
+from ouroboros.specs.ranges import Categories
 from ouroboros.specs.spec_set import SpecSet
 
 OBJECTIVES = ("regression", "log-regression", "binary", "classification")
@@ -23,6 +25,7 @@ SWITCHES = (
 )
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "sign")  # That training has gradients and bounds for.
+MAX_KNOTS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,25 +34,32 @@ class Task:
 
     `data` is the path of a table, a data frame, a mapping from column names to arrays, or a
     two-dimensional array. An array's columns are named by `columns`, or else are the inputs in
-    order and then the targets.
+    order, the targets and the weight. The trainer chooses each setting that is None.
     """
 
     specs: SpecSet
     data: object
     target: str | Sequence[str]
     _: KW_ONLY
+    weight: str | None = None
     columns: Sequence[str] | None = None
     holdout: float = 0.0
     shuffle: bool = False
-    hidden: Sequence[int] = (32, 32)
+    hidden: Sequence[int] | None = None
     activation: str = "relu"
-    weights: str = "free"
+    weights: str | None = None
+    knots: int | None = None
+    plain: bool = False
     sparsity: float = 0.0
     output_bits: int | None = None
     objective: str = "regression"
     threshold: float | None = None
+    positive: str | None = None
+    start: object = None
     seed: int = 0
-    steps: int = 4000
+    steps: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
     device: str = "cpu"
     counterexamples: bool = True
     sampling: bool = True
@@ -61,33 +71,71 @@ class Task:
     def __post_init__(self) -> None:
         if self.specs.tables or self.specs.only_in_boxes:
             raise InputError("specs from a VNN-LIB file with several boxes cannot be trained on")
-        if not isinstance(self.hidden, list | tuple) or len(self.hidden) >= MAX_LAYERS:
-            raise InputError(f"hidden must be a list of fewer than {MAX_LAYERS} widths")
-        tidy = {
-            "target": as_names("target", self.target),
-            "columns": None if self.columns is None else as_names("columns", self.columns),
-            "holdout": _real("holdout", self.holdout),
-            "hidden": tuple(_whole("a hidden width", each, 1, MAX_WIDTH) for each in self.hidden),
-            "activation": choice("activation", self.activation, ACTIVATIONS),
-            "sparsity": _real("sparsity", self.sparsity),
-            "weights": choice("kind of weights", self.weights, ["free", "signed"]),
-            "objective": choice("objective", self.objective, OBJECTIVES),
-            "threshold": None if self.threshold is None else _real("threshold", self.threshold),
-            "seed": _whole("seed", self.seed, 0, 2**63 - 1),
-            "steps": _whole("steps", self.steps, 1, 10**9),
-            "device": choice("device", self.device, ["cpu", "cuda"]),
+        readers: dict[str, Callable[[str, object], object]] = {
+            "target": as_names,
+            "weight": as_text,
+            "columns": as_names,
+            "holdout": _real,
+            "hidden": _widths,
+            "activation": partial(choice, known=ACTIVATIONS),
+            "weights": lambda _, kind: choice("kind of weights", kind, ["free", "signed"]),
+            "knots": partial(_whole, least=2, most=MAX_KNOTS),
+            "sparsity": _real,
+            "output_bits": partial(_whole, least=-MAX_BITS, most=MAX_BITS),
+            "objective": partial(choice, known=OBJECTIVES),
+            "threshold": _real,
+            "positive": lambda _, name: Categories([name]).categories[0],
+            "seed": partial(_whole, least=0, most=2**63 - 1),
+            "steps": partial(_whole, least=1, most=10**9),
+            "learning_rate": _real,
+            "weight_decay": _real,
+            "device": partial(choice, known=["cpu", "cuda"]),
         }
-        if self.output_bits is not None:
-            tidy["output_bits"] = _whole("output_bits", self.output_bits, -MAX_BITS, MAX_BITS)
-        for field, value in tidy.items():
-            object.__setattr__(self, field, value)
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if each.name in readers and not (value is None and each.default is None):
+                object.__setattr__(self, each.name, readers[each.name](each.name, value))
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
+            raise InputError(f"learning_rate is above 0 and at most 1, not {self.learning_rate:g}")
+        if not 0 <= (self.weight_decay or 0) <= 100:
+            raise InputError(f"weight_decay is from 0 to 100, not {self.weight_decay:g}")
+        if self.weight in (*self.target, *self.specs.inputs):
+            raise InputError(f"the weight {self.weight!r} must be a column of its own")
         if not 0 <= self.holdout < 1:
             raise InputError(f"holdout is a share from 0 to below 1, not {self.holdout:g}")
-        for switch in ("shuffle", *SWITCHES):
+        for switch in ("shuffle", "plain", *SWITCHES):
             if not isinstance(getattr(self, switch), bool):
                 raise InputError(f"{switch} must be true or false")
         self._confirm_objective()
         self._confirm_binary()
+        self._confirm_plain()
+
+    @property
+    def is_regression(self) -> bool:
+        return self.objective in ("regression", "log-regression")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is only layers, of a size that is not chosen from the data."""
+        return self.plain or self.activation == "sign"
+
+    @property
+    def widths(self) -> Sequence[int]:
+        """Of a plain model."""
+        return (32, 32) if self.hidden is None else self.hidden
+
+    @property
+    def first_steps(self) -> int:
+        """Of a plain model."""
+        return self.steps or 4000
+
+    def _confirm_plain(self) -> None:
+        what = "a plain model" if self.plain else "a binary network"
+        for name, side in self.specs.inputs.items() if self.is_plain else ():
+            if side.categories or side.missing:
+                raise InputError(f"{name}: {what} takes no categories, and no missing values")
+        if self.is_plain and self.knots:
+            raise InputError(f"{what} has no curves, and so no knots")
 
     def _confirm_binary(self) -> None:
         if not 0 <= self.sparsity < 1:
@@ -98,8 +146,10 @@ class Task:
                     'only a binary network, with activation = "sign", takes a sparsity'
                 )
             self.specs.refuse_balls()
-        elif not self.hidden or self.weights != "free":
+        elif not self.widths or self.weights == "signed":
             raise InputError("a binary network needs a hidden layer, and free weights")
+        elif self.start is not None or self.weight_decay:
+            raise InputError("a binary network takes no start, and no weight_decay")
         else:
             self.specs.reachability_only()
 
@@ -107,11 +157,21 @@ class Task:
         outputs, targets = len(self.specs.outputs), len(self.target)
         if self.threshold is not None and self.objective != "binary":
             raise InputError("only the objective 'binary' takes a threshold")
+        if self.positive is not None and (self.objective != "binary" or self.threshold is not None):
+            raise InputError(
+                "only the objective 'binary' takes 'positive', in place of a threshold"
+            )
         if self.objective != "classification":
             if targets != outputs:
                 raise InputError(f"{outputs} output(s) need one target each, not {targets}")
         elif targets != 1 or outputs < 2:
             raise InputError("classification needs one target, and an output for each class")
+
+
+def _widths(what: str, value: object) -> tuple[int, ...]:
+    if not isinstance(value, list | tuple) or len(value) >= MAX_LAYERS:
+        raise InputError(f"{what} must be a list of fewer than {MAX_LAYERS} widths")
+    return tuple(_whole("a hidden width", each, 1, MAX_WIDTH) for each in value)
 
 
 def _real(what: str, value: object) -> float:

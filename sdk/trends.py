@@ -1,5 +1,7 @@
 """Which inputs a target seems to rise or fall with, when the other inputs stay the same."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ouroboros.arrays import Floats
@@ -11,20 +13,25 @@ _LEAST_MOVE = 0.1  # Of the target's deviation.
 _MOST_AGAINST = 0.15  # Of the whole move.
 
 
-def trends(inputs: Floats, target: Floats) -> list[int]:
+def trends(inputs: Floats, target: Floats, unordered: Sequence[bool]) -> list[int]:
     """1, -1 or 0 for each input. The target's rank is fitted as a sum of one curve for each input's
     rank. A trend is a curve that clearly moves one way, where no quarter of the rows, by any other
-    input, clearly goes the other."""
+    input, clearly goes the other. A missing value is NaN. An `unordered` input has no trend."""
     count = inputs.shape[1]
     picks = np.random.default_rng(0).permutation(len(inputs))[:_MOST_ROWS]
-    ranked = np.column_stack([ranks(column) for column in inputs[picks].T])
     y = ranks(target[picks])
+    columns = (
+        _by_target(x, y) if is_code else x
+        for x, is_code in zip(inputs[picks].T, unordered, strict=True)
+    )
+    ranked = np.column_stack([np.where(np.isnan(x), 0.5, _present_ranks(x)) for x in columns])
     knots = min(_KNOTS, len(y) // (8 * count))
     if count > MOST_INPUTS or knots < 1 or not y.std():
         return [0] * count
     # Each feature is a ramp over one stretch of an input, so its weight is the move there.
     ramps = [_ramps(column, knots) for column in ranked.T]
-    features = np.hstack(ramps)
+    gaps = np.isnan(inputs[picks])
+    features = np.hstack([*ramps, gaps[:, gaps.any(axis=0)]])
     features, y = features - features.mean(axis=0), (y - y.mean()) / y.std()
     inverse = np.linalg.inv(features.T @ features + 1e-6 * np.eye(features.shape[1]))
     moves = inverse @ (features.T @ y)
@@ -39,7 +46,7 @@ def trends(inputs: Floats, target: Floats) -> list[int]:
         against = np.maximum(-way * moves[own] - np.sqrt(covariance.diagonal()[own]), 0).sum()
         clear = abs(move) > max(_SURE * error, _LEAST_MOVE) and against < _MOST_AGAINST * abs(move)
         alone = way * (residual + features[:, own] @ moves[own])
-        found.append(way if clear and not _reverses(ranked, k, alone) else 0)
+        found.append(way if clear and not unordered[k] and not _reverses(ranked, k, alone) else 0)
     return found
 
 
@@ -49,6 +56,17 @@ def ranks(values: Floats) -> Floats:
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
         2 * len(values)
     )
+
+
+def _present_ranks(values: Floats) -> Floats:
+    present = ~np.isnan(values)
+    return ranks(values) / max(present.mean(), 1e-9)  # A NaN sorts last.
+
+
+def _by_target(codes: Floats, y: Floats) -> Floats:
+    """Each category as the mean target of its rows."""
+    _, which = np.unique(codes, return_inverse=True)
+    return np.asarray((np.bincount(which, y) / np.bincount(which))[which])
 
 
 def _ramps(ranked: Floats, knots: int) -> Floats:

@@ -11,9 +11,10 @@ from bench.common import report, shared
 from bench.smooth import heuristics as smooth_heuristics
 from ouroboros import Network, Reachability, SpecSet, load_network, load_spec
 from ouroboros.verify import Refinement, verify
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Budget
 from ouroboros.verify.polyzono.engine import search_polyzono
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 
 # For each image: the radius in Ladner and Althoff's Table 2, and the one that CROWN certifies.
 RADII = {

@@ -46,7 +46,7 @@ py::tuple infer(const Engine& engine, std::size_t inputs, std::size_t outputs, c
   ouro_status status = OURO_OK;
   {
     const py::gil_scoped_release release;
-    status = engine.infer_batch(rows.data(), count, into, &answered);
+    if (count > 0) status = engine.infer_batch(rows.data(), count, into, &answered);
   }
   return py::make_tuple(answers, static_cast<int>(status), answered);
 }
@@ -104,11 +104,24 @@ py::tuple integers_of(const ouro_model& model) {
   return py::make_tuple(inputs, layers, integers.output_bits);
 }
 
-// An integer model takes doubles, so that large whole numbers stay exact.
+// [(knots, values, is double, bits)]
+py::list tables_of(const ouro_model& model) {
+  py::list tables;
+  for (const ouro::Table& table : model.bundle.encoder) {
+    const std::size_t knots = table.knots.size();
+    tables.append(
+        py::make_tuple(Array<double>(py::ssize_t_cast(knots), table.knots.data()),
+                       Array<std::int32_t>({knots + 1, table.features}, table.values.data()),
+                       table.is_double, table.bits));
+  }
+  return tables;
+}
+
 py::tuple answer(const ouro_model& model, const py::array& rows) {
   const std::size_t inputs = ouro_input_count(&model), outputs = ouro_output_count(&model);
-  return model.integers ? infer(*model.integers, inputs, outputs, Array<double>(rows))
-                        : infer(model, inputs, outputs, Floats(rows));
+  return py::isinstance<py::array_t<float>>(rows)
+             ? infer(model, inputs, outputs, Floats(rows))
+             : infer(model, inputs, outputs, Array<double>(rows));
 }
 
 // What the load in this thread asks, now and then, for a reason to give up.
@@ -157,7 +170,7 @@ ouro_model load(const py::bytes& file, const std::optional<std::string>& require
                 const std::optional<std::string>& kernel, std::uint64_t work_limit, bool clamp,
                 bool allow_real, const std::optional<std::string>& backend,
                 const std::optional<std::string>& onnxruntime, std::uint32_t device,
-                std::uint32_t threads, std::uint64_t compare_every) {
+                std::uint32_t threads, std::uint64_t compare_every, bool unknown_as_missing) {
   ouro_options options = OURO_OPTIONS_INIT;
   options.require = or_null(require);
   options.kernel = or_null(kernel);
@@ -169,6 +182,7 @@ ouro_model load(const py::bytes& file, const std::optional<std::string>& require
   options.device = device;
   options.threads = threads;
   options.compare_every = compare_every;
+  options.unknown_as_missing = unknown_as_missing;
   const auto bytes = static_cast<std::string_view>(file);
   const py::gil_scoped_release release;
   return ouro::load_model(bytes, options);
@@ -220,6 +234,7 @@ PYBIND11_MODULE(_runtime, module) {
       .def("spec_text", [](const ouro_model& self) { return self.bundle.spec_text; })
       .def("centre", [](const ouro_model& self) { return self.bundle.network.centre; })
       .def("nodes", &nodes_of)
+      .def("tables", &tables_of)
       .def("kernel", &ouro_kernel_name)
       .def("integers", &integers_of)
       .def("infer", &answer);

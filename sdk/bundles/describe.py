@@ -4,14 +4,18 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+import numpy as np
+
+from ouroboros.bundles.stated_quality import QUALITY_NOTES, quality_lines
 from ouroboros.bundles.writing import COURSE
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
 from ouroboros.graph.network import is_binary
 from ouroboros.specs.claims import spell_clause
 from ouroboros.specs.decimals import EXACT, spell
 from ouroboros.specs.form import Order, Share, Spec
-from ouroboros.specs.names import printable, quoted, shown
-from ouroboros.specs.ranges import Box
+from ouroboros.specs.names import listed, printable, quoted, shown
+from ouroboros.specs.narrowing import regrouped
+from ouroboros.specs.ranges import Box, Range
 from ouroboros.specs.spec_set import SpecSet
 
 _MOST_LISTED = 40
@@ -63,7 +67,9 @@ def network_line(network: AnyNetwork) -> str:
     weights = sum(node.weight.size + node.bias.size for node in graph.nodes)
     skips = "" if graph.is_chain else "skip connections and "
     shape = "-".join(map(str, network.widths))
-    return f"A {shape} {'binary ' * is_binary(network)}network with {skips}{weights:,} weights."
+    line = f"A {shape} {'binary ' * is_binary(network)}network with {skips}{weights:,} weights"
+    curves = f", after {len(network.encoder.owners):,} input curves" if network.encoder else ""
+    return f"{line}{curves}."
 
 
 def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
@@ -71,9 +77,11 @@ def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
     if isinstance(network, IntegerNetwork):
         steps = [_step(bits) if bits else "" for bits in network.input_bits]
         output_step = _step(network.output_bits)
+    for k in np.flatnonzero(network.encoder.double if network.encoder else []):
+        steps[k] += " (a C host passes doubles)" * (not output_step)
     lines = _first(
         [
-            f"  {shown(name)}: {'a whole number ' * side.integer}in {side}{step}"
+            f"  {shown(name)}: {_values(side)}{step}"
             for (name, side), step in zip(specs.inputs.items(), steps, strict=True)
         ]
     )
@@ -88,21 +96,21 @@ def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
         claims = "; and ".join(map(spell_clause, specs.clauses(spec)))
         return [
             f"In each of {len(spec.rows):,} boxes, claims with bounds of its own.",
-            f"The first: wherever {_box(spec.box(0, specs.inputs))}: {claims}.",
+            f"The first: wherever {_box(regrouped([spec.box(0, specs.inputs)])[0])}: {claims}.",
         ]
     if order := spec.order:
-        return _monotonicity(
-            _where(spec.when), order, order.most_fall if proved is None else proved
-        )
+        tolerance = order.most_fall if proved is None else proved
+        return [*_monotonicity(_where(spec.when), order, tolerance), *_on_order(specs, order)]
     if spec.measure:
-        return _probability(spec, spec.measure, proved or 0)
+        gaps = any(side.missing and side.present for side in specs.box(spec.when[0]).values())
+        said = _probability(specs.inputs, spec, spec.measure, proved or 0)
+        return (
+            said + ["That share of the present values holds whichever inputs are missing."] * gaps
+        )
     said = [f"{_where(spec.when)}: {_claims(spec)}."]
     if spec.ball:
-        centre = _first(list(map(spell, spec.ball.coordinates(specs.inputs))))
-        radius = spell(spec.ball.radius)
-        said += [
-            f"Only within an L2 distance of {radius} from ({', '.join(map(str.strip, centre))})."
-        ]
+        centre = listed(list(map(spell, spec.ball.coordinates(specs.inputs))), _MOST_LISTED)
+        said += [f"Only within an L2 distance of {spell(spec.ball.radius)} from ({centre})."]
     return said
 
 
@@ -114,13 +122,14 @@ def note_texts(notes: Mapping[str, object]) -> list[tuple[str, str]]:
             quoted(value[:160]) if isinstance(value, str) else printable(_BRIEF.repr(value)),
         )
         for key, value in notes.items()
-        if key != COURSE
+        if key != COURSE and key not in QUALITY_NOTES
     ]
 
 
 def stated(notes: Mapping[str, object]) -> list[str]:
     entries = [f"  {key}: {value}" for key, value in note_texts(notes)]
-    return ["", "Stated by its maker, and not checked:", *_first(entries)] if entries else []
+    lines = [*_first(entries), *quality_lines(notes)]
+    return ["", "Stated by its maker, and not checked:", *lines] if lines else []
 
 
 def percent(share: float | Decimal, rounding: str = ROUND_FLOOR) -> str:
@@ -141,15 +150,39 @@ def _first(lines: list[str]) -> list[str]:
     return lines[:_MOST_LISTED] + [f"  and {more:,} more"] * (more > 0)
 
 
-def _box(box: Box) -> str:
-    sides = [f"{shown(name)} is in {side}" for name, side in box.items()]
-    return ", ".join(map(str.strip, _first(sides)))
+def _values(side: Range) -> str:
+    if side.categories:
+        return f"one of {side}"
+    kinds = {"date": "a date or time ", "clock": "a time of day "}
+    return f"{kinds.get(side.time, 'a whole number ' * side.integer)}in {side}"
+
+
+def _box(box: Mapping[str, Sequence[Range]]) -> str:
+    return listed([f"{shown(name)} is {_sides(each)}" for name, each in box.items()], _MOST_LISTED)
+
+
+def _sides(sides: Sequence[Range]) -> str:
+    if names := [quoted(name) for side in sides for name in side.names]:
+        present = [names[0] if len(names) == 1 else f"one of [{listed(names, _MOST_LISTED)}]"]
+    else:
+        present = [f"in {side.but(missing=False)}" for side in sides if side.present]
+    return " or ".join(present + ["missing"] * any(side.missing for side in sides))
 
 
 def _where(boxes: Sequence[Box]) -> str:
-    if len(boxes) > 1:
-        return f"In each of {len(boxes):,} boxes (the first: {_box(boxes[0]) or 'the domain'})"
-    return f"Wherever {_box(boxes[0])}" if boxes[0] else "Everywhere in the domain"
+    first, *rest = regrouped(boxes)
+    if rest:
+        return f"In each of {len(rest) + 1:,} boxes (the first: {_box(first) or 'the domain'})"
+    return f"Wherever {_box(first)}" if first else "Everywhere in the domain"
+
+
+def _on_order(specs: SpecSet, order: Order) -> list[str]:
+    named = [specs.inputs[name] for name in order.directions]
+    remarks = {
+        "Categories rise in the order in which they are listed.": any(s.categories for s in named),
+        "A missing value is neither above nor below another.": any(s.missing for s in named),
+    }
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def _claims(spec: Spec) -> str:
@@ -175,11 +208,21 @@ def _monotonicity(where: str, order: Order, tolerance: float | Decimal) -> list[
     ]
 
 
-def _probability(spec: Spec, measure: Share, share: float) -> list[str]:
-    where = f"the box where {_box(spec.when[0])}" if spec.when[0] else "the domain"
+def _probability(inputs: Box, spec: Spec, measure: Share, share: float) -> list[str]:
+    box, histograms = regrouped(spec.when)[0], list(measure.histograms)
+    for each in measure.histograms:  # Even weights on some categories only say which they are.
+        (name, edges), *more = each.edges.items()
+        side = inputs[name]
+        if not more and len(edges) == len(side.categories) + 1 and {*each.weights} == {0, 1}:
+            inside = spec.when[0].get(name, side)
+            codes = (k for k, weight in enumerate(each.weights) if weight)
+            box[name] = [side.part(k, k) for k in codes if inside.low <= k <= inside.high]
+            box[name] += [side.but(present=False)] * inside.missing
+            histograms.remove(each)
+    where = f"the box where {_box(box)}" if box else "the domain"
     least = percent(max(Decimal(share), measure.at_least))
     asked = f"The spec asks for {spell(EXACT.multiply(measure.at_least, 100))}%."
-    weighted = ", ".join(shown(name) for each in measure.histograms for name in each.edges)
+    weighted = ", ".join(shown(name) for each in histograms for name in each.edges)
     if not weighted:
         said = f"On at least {least} of {where}: {_claims(spec)}."
         return [said, f"{asked} Inputs are taken uniformly."]

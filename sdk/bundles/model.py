@@ -14,16 +14,19 @@ from ouroboros.bundles.describe import describe
 from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
+from ouroboros.formats.tables.cells import Column, columns_of
 from ouroboros.formats.tables.columns import as_rows, pick_columns
 from ouroboros.graph.dense import Layer
+from ouroboros.graph.encoder import Encoder, Table
 from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.graph.network import Network
 from ouroboros.graph.tolerance import confirm_defaults_met, unstated
-from ouroboros.specs.names import shown
+from ouroboros.specs.names import listed, shown
+from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import from_text, to_text
 
-_OUT_OF_DOMAIN = 12
+_OUT_OF_DOMAIN, _NAN, _FRACTION = 12, 13, 14
 
 
 class Model(Accepted[_runtime.Model]):
@@ -40,7 +43,8 @@ class Model(Accepted[_runtime.Model]):
         return partial(load, **self._options), (bytes(self),)
 
     def __repr__(self) -> str:
-        inputs, outputs = (_listed([*each]) for each in (self.served.inputs, self.served.outputs))
+        sides = self.served.inputs, self.served.outputs
+        inputs, outputs = (listed(list(map(shown, each)), 6) for each in sides)
         count = len(self.served.specs)
         proved = f"{count} spec{'s' * (count != 1)} proved in {self.arithmetic} arithmetic"
         return f"<Model ({inputs}) -> ({outputs}): {proved}, digest {self.digest[:12]}>"
@@ -51,13 +55,19 @@ class Model(Accepted[_runtime.Model]):
 
     @cached_property
     def network(self) -> AnyNetwork:
-        layers = self._checked.nodes()
-        if self.arithmetic != "int":
-            return Network((Layer(*each) for each in layers), self._checked.centre())
+        layers, whole = self._checked.nodes(), self.arithmetic == "int"
+        tables = [Table(*t[:3], t[3] if whole else None) for t in self._checked.tables()]
+        encoder = Encoder(tables) if tables else None
+        if not whole:
+            nodes = (Layer(*each) for each in layers)
+            return Network(nodes, self._checked.centre(), encoder=encoder)
         inputs, numbers, output_bits = self._checked.integers()
         bits, shifts, centre = np.array(inputs, np.int64).T
-        own = (IntegerLayer(*each, view[2]) for each, view in zip(numbers, layers, strict=True))
-        return IntegerNetwork(self.served.inputs, bits, shifts, centre, tuple(own), output_bits)
+        if tables:
+            bits = np.array([table.bits for table in tables], np.int64)
+            shifts = centre = 0 * bits
+        own = tuple(IntegerLayer(*each, v[2]) for each, v in zip(numbers, layers, strict=True))
+        return IntegerNetwork(self.served.inputs, bits, shifts, centre, own, output_bits, encoder)
 
     @property
     def arithmetic(self) -> str:
@@ -92,38 +102,41 @@ class Model(Accepted[_runtime.Model]):
         """Outputs of shape (rows, outputs). `rows` is an array of shape (rows, inputs), or a data
         frame or mapping with a column for each input, or one row as a dict or a Series. A row
         outside the domain is an InputError, unless the model was loaded with `clamp`."""
-        values = pick_columns(as_rows(rows), list(self.served.inputs))
-        integer = np.array([side.integer for side in self.served.inputs.values()])
-        bad = np.isnan(values) | (integer & (values != np.floor(values)))  # Before any rounding.
-        if bad.any():
-            row, column = np.argwhere(bad)[0]
-            fault = "a number" if np.isnan(values[row, column]) else "a whole number"
-            raise self._bad_cell(values, row, column, f"is not {fault}")
-        exact = integer & (self.arithmetic == "int")
-        outputs, status, row = self._checked.infer(values if exact.any() else to_float32(values))
-        if status not in (0, _OUT_OF_DOMAIN):
-            raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
+        return self.answer(pick_columns(as_rows(rows), self.readers()))
+
+    def readers(self) -> list[Column]:
+        """From cells to what `answer` takes. These two are no part of the public interface."""
+        inputs, lenient = self.served.inputs, self._options.get("unknown_as_missing")
+        return columns_of(inputs, [name for name in inputs if lenient and inputs[name].missing])
+
+    def answer(self, values: Floats) -> Float32s:
+        outputs, status, row = self._checked.infer(values)
+        if status in (_OUT_OF_DOMAIN, _NAN, _FRACTION):
+            raise InputError(f"row {row + 1}{self._fault(values[row], status)}")
         if status:
-            sides = list(self.served.inputs.values())
-            ends = [[float(side.low) for side in sides], [float(side.high) for side in sides]]
-            given = np.array([*ends, values[row]])
-            low, high, cells = np.where(exact, given, to_float32(given))
-            outside = (cells < low) | (cells > high)
-            if not outside.any():
-                raise InputError(f"row {row + 1} is in none of the proved boxes")
-            column = np.argmax(outside)
-            fault = f"is outside the proved range {sides[column]}; clamp (--clamp) moves it inside"
-            raise self._bad_cell(values, row, column, fault)
+            raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
         return outputs
 
-    def _bad_cell(self, values: Floats, row: int, column: int | np.intp, fault: str) -> InputError:
-        name = list(self.served.inputs)[column]
-        return InputError(f"row {row + 1}: {shown(name)} = {values[row, column]:.15g} {fault}")
-
-
-def _listed(names: list[str]) -> str:
-    more = [f"and {len(names) - 5} more"] if len(names) > 6 else []
-    return ", ".join([*map(shown, names[: 6 - len(more)]), *more])
+    def _fault(self, row: Floats, status: int) -> str:
+        """Why the guard refused a row."""
+        inputs, encoder = self.served.inputs, self.network.encoder
+        whole = np.array([side.integer for side in inputs.values()])
+        exact = (whole & (self.arithmetic == "int")) | (encoder.double if encoder else False)
+        given = np.array([*ends_of(inputs), row])
+        low, high, seen = np.where(exact, given, to_float32(given))
+        for k, (name, side) in enumerate(inputs.items()):
+            cell = f": {shown(name)} = {side.spelled(row[k]) if side.time else f'{row[k]:.15g}'}"
+            if status == _NAN and np.isnan(row[k]) and not side.missing:
+                return f"{cell} is not a number"
+            if status == _FRACTION and whole[k] and row[k] > np.floor(row[k]):
+                return f"{cell} is not a whole number"
+            if status != _OUT_OF_DOMAIN or not (seen[k] < low[k] or seen[k] > high[k]):
+                continue
+            if not side.categories and not self._options.get("clamp"):
+                return f"{cell} is outside the proved range {side}; clamp (--clamp) moves it inside"
+            if side.categories and not (side.missing and self._options.get("unknown_as_missing")):
+                return f"{cell} is not the code of a category"
+        return " is in none of the proved boxes"
 
 
 def load(
@@ -131,6 +144,7 @@ def load(
     *,
     require: SpecSet | str | None = None,
     clamp: bool = False,
+    unknown_as_missing: bool = False,
     allow_real: bool = False,
     kernel: str | None = None,
     work_limit: int | None = None,
@@ -149,7 +163,8 @@ def load(
     for name, count in (("device", device), ("threads", threads), ("compare_every", compare_every)):
         if not 0 <= count < 2**32:
             raise InputError(f"{name} must be from 0 to below 2^32, not {count}")
-    running = backend, prepare_backend(backend, onnxruntime), device, threads, compare_every
+    library = prepare_backend(backend, onnxruntime)
+    running = backend, library, device, threads, compare_every, unknown_as_missing
     required = to_text(require) if isinstance(require, SpecSet) else require
     file = read_bundle(source)
     with translated():
@@ -157,6 +172,7 @@ def load(
     options: dict[str, object] = {"require": required, "clamp": clamp, "allow_real": allow_real}
     options |= {"kernel": kernel, "work_limit": work_limit, "backend": backend, "device": device}
     options |= {"onnxruntime": onnxruntime, "threads": threads, "compare_every": compare_every}
+    options["unknown_as_missing"] = unknown_as_missing
     model = Model(file, checked, options)
     if isinstance(require, SpecSet) and any(unstated(require)):
         confirm_defaults_met(require, model.specs, model.network, model.proved)

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s, Floats
+from ouroboros.graph.encoder import Encoder
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import to_text
 
 FORMAT_VERSION = "2"
 BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS = 0, 1, 2, 3
-LEAF, SKIPPED_LEAF = -1, -2
+LEAF, SKIPPED_LEAF, FEATURES = -1, -2, -8
 # The note with a row for each round of training: its number, the quality, the counterexamples, and
 # the proved share of each of the first specs.
 COURSE = "course"
@@ -45,6 +46,13 @@ class Proof:
     domain: "Proof | None" = None
 
 
+def joined(proofs: Sequence[Proof]) -> Proof:
+    """One after another, with the method of the first."""
+    parts = zip(*((each.nodes, each.cuts, each.hints) for each in proofs), strict=True)
+    nodes, cuts, hints = map(np.concatenate, parts)
+    return Proof(proofs[0].method, nodes, cuts, hints)
+
+
 def encode(
     network: AnyNetwork,
     specs: SpecSet,
@@ -65,7 +73,7 @@ def encode(
         "notes": json.dumps(notes, separators=(",", ":")),
         "spec": to_text(specs),
     }
-    tensors: dict[str, NDArray[Any]] = {"centre": network.centre}
+    tensors = _encoder_tensors(network.encoder) if network.encoder else {"centre": network.centre}
     nodes = network.layers if isinstance(network, IntegerNetwork) else network.nodes
     for k in range(len(nodes)):
         layer = nodes[k]
@@ -77,6 +85,8 @@ def encode(
             "layer.shift": [layer.shift for layer in network.layers],
             "output.bits": [network.output_bits],
         }
+        if network.encoder:
+            del counts["input.shift"]
         tensors |= {name: np.array(values, np.int32) for name, values in counts.items()}
     else:
         for k, each in enumerate(network.nodes):
@@ -85,11 +95,21 @@ def encode(
             if each.deviation is not None:
                 tensors[f"layer.{k}.deviation"] = each.deviation
     tensors["proof.methods"] = np.array([proof.method for proof in proofs], np.uint8)
-    for part in ("nodes", "cuts", "hints"):
-        tensors[f"proof.{part}"] = np.concatenate([getattr(proof, part) for proof in proofs])
+    whole = joined(proofs)
+    tensors |= {"proof.nodes": whole.nodes, "proof.cuts": whole.cuts, "proof.hints": whole.hints}
     if domain := proofs[0].domain:
         tensors |= {"domain.nodes": domain.nodes, "domain.cuts": domain.cuts}
     return pack(metadata, tensors)
+
+
+def _encoder_tensors(encoder: Encoder) -> dict[str, NDArray[Any]]:
+    tables = encoder.tables
+    forms = [(len(table.knots), table.values.shape[1], table.double) for table in tables]
+    return {
+        "encoder.tables": np.array(forms, np.int32),
+        "encoder.knots": np.concatenate([table.knots for table in tables]),
+        "encoder.values": np.concatenate([table.values.ravel() for table in tables]),
+    }
 
 
 def encode_kind(

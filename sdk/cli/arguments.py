@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         "-o", "--output", required=True, metavar="M.ouro", help="the bundle to write"
     )
+    train.add_argument("--start", metavar="OLD.ouro", help="go on from this bundle's weights")
     train.add_argument("--arithmetic", choices=["float32", "int"], default="float32")
 
     verify = command("verify", "verifying", "Prove a spec of a model, or find a counterexample.")
@@ -105,6 +106,9 @@ def _parser() -> argparse.ArgumentParser:
         )
     predict.add_argument("rows", metavar="ROWS.csv", help="a table with a column for each input")
     predict.add_argument("--clamp", action="store_true", help="move inputs into the domain")
+    predict.add_argument(
+        "--unknown-as-missing", action="store_true", help="take an unknown category for no value"
+    )
     predict.add_argument(
         "--backend",
         default="native",
@@ -244,6 +248,7 @@ def _add_lifetime_settings(parser: argparse.ArgumentParser) -> None:
 
 def _add_table_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a table that can be read in two ways").add_argument
+    add("--dates", metavar="day-first|month-first", help="which comes first in 03/04/2025")
     add("--decimal", metavar="point|comma", help="the decimal mark; the other groups thousands")
     add("--header", type=int, metavar="LINE", help="the header's line, or 0 for none")
     add("--sheet", metavar="NAME", help="of an .xlsx file")

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from ouroboros.bundles.filter import Filter
 from ouroboros.bundles.index import Index
@@ -19,14 +20,13 @@ from ouroboros.formats.tables.writer import write_table
 _OTHER_KINDS = {"index": "ouroboros.cli.indexes", "filter": "ouroboros.cli.filters"}
 
 
-def _load(file: bytes, arguments: Namespace, clamp: bool = False, backend: str = "native") -> Model:
+def _load(file: bytes, arguments: Namespace, **running: Any) -> Model:
     return load(
         file,
         require=requirement(arguments, "model"),
-        clamp=clamp,
-        backend=backend,
         allow_real=arguments.allow_real,
         work_limit=arguments.work_limit,
+        **running,
     )
 
 
@@ -52,10 +52,11 @@ def run_check(arguments: Namespace) -> int:
 
 
 def run_predict(arguments: Namespace) -> int:
-    model = _load(read_bundle(arguments.bundle), arguments, arguments.clamp, arguments.backend)
-    rows = read_table(table(arguments.rows, arguments), list(model.served.inputs))
+    running = {key: getattr(arguments, key) for key in ("clamp", "unknown_as_missing", "backend")}
+    model = _load(read_bundle(arguments.bundle), arguments, **running)
+    rows = read_table(table(arguments.rows, arguments), model.readers())
     with place(arguments.rows):
-        outputs = model.predict(rows)
+        outputs = model.answer(rows)
     write_table(sys.stdout, model.served.outputs, outputs)
     return 0
 

@@ -10,7 +10,7 @@ from ouroboros.errors import InputError
 from ouroboros.files import alone_with, confirm_writable
 from ouroboros.formats.tables.filter_keys import KeyForm, form_of
 from ouroboros.formats.task_file import load_histogram
-from ouroboros.specs.kinds import as_names
+from ouroboros.specs.names import as_names
 
 
 def run_filter_build(arguments: Namespace) -> int:

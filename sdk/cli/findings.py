@@ -1,6 +1,6 @@
 """What a search found, as messages and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING
 
 from ouroboros.bundles.describe import percent, whole_of
@@ -8,6 +8,7 @@ from ouroboros.cli.output import say
 from ouroboros.graph.tolerance import unstated
 from ouroboros.specs.decimals import spell
 from ouroboros.specs.names import shown
+from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
@@ -29,7 +30,10 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
         if finding.verdict == "violated":
             first = finding.counterexamples[0]
             for inputs, outputs in zip(first.inputs.tolist(), first.outputs.tolist(), strict=True):
-                say(f"  at {_named(list(specs.inputs), inputs)}: {_named(specs.outputs, outputs)}")
+                given = map(Range.spelled, specs.inputs.values(), inputs)
+                say(
+                    f"  at {_named(specs.inputs, given)}: {_named(specs.outputs, map(repr, outputs))}"
+                )
             if first.fails_when_run is False:
                 say("  that is over the real numbers; with rounding, the file's run meets the spec")
     if len(order) > _MOST_LISTED:
@@ -59,13 +63,14 @@ def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[s
     return entries
 
 
-def counterexample_as_json(found: Counterexample) -> dict[str, object]:
-    entry: dict[str, object] = {"inputs": found.inputs.tolist(), "outputs": found.outputs.tolist()}
+def counterexample_as_json(specs: SpecSet, found: Counterexample) -> dict[str, object]:
+    inputs = [list(map(Range.given, specs.inputs.values(), row)) for row in found.inputs.tolist()]
+    entry: dict[str, object] = {"inputs": inputs, "outputs": found.outputs.tolist()}
     if found.run_outputs is not None:
         entry |= {"run_outputs": found.run_outputs.tolist(), "fails_when_run": found.fails_when_run}
     return entry
 
 
-def _named(names: Sequence[str], values: Sequence[float]) -> str:
-    pairs = [f"{shown(name)} = {value!r}" for name, value in zip(names, values, strict=True)]
+def _named(names: Iterable[str], values: Iterable[str]) -> str:
+    pairs = [f"{shown(name)} = {value}" for name, value in zip(names, values, strict=True)]
     return ", ".join(pairs[:_MOST_LISTED] + ["..."] * (len(pairs) > _MOST_LISTED))

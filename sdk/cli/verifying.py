@@ -123,5 +123,5 @@ def run_verify(arguments: Namespace) -> int:
         conclude(arguments.json, "proved", _UNCERTIFIED + of_copy, more)
         return STATUS["proved" if arguments.output is None else "unknown"]
     if result.counterexample:
-        more["counterexample"] = counterexample_as_json(result.counterexample)
+        more["counterexample"] = counterexample_as_json(result.specs, result.counterexample)
     return conclude(arguments.json, result.verdict, message, more)

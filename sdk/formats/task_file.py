@@ -12,14 +12,17 @@ from ouroboros.specs.ball import Ball
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
-from ouroboros.specs.ranges import Range, as_range
+from ouroboros.specs.ranges import as_box
 from ouroboros.specs.spec_set import SpecSet, label
 from ouroboros.task import SWITCHES, Task
 
 _TASK_KEYS = {
-    "data": ("path", "target", "columns", "holdout", "shuffle", *OPTIONS),
-    "model": ("hidden", "activation", "weights", "sparsity", "output_bits"),
-    "train": ("objective", "threshold", "seed", "steps", "device", *SWITCHES),
+    "data": ("path", "target", "weight", "columns", "holdout", "shuffle", *OPTIONS),
+    "model": ("hidden", "activation", "weights", "knots", "plain", "sparsity", "output_bits"),
+    "train": (
+        *("objective", "threshold", "positive", "start", "seed", "steps", "learning_rate"),
+        *("weight_decay", "device", *SWITCHES),
+    ),
 }
 _SPEC_KEYS = {
     "reachability": ("then", "class_in", "ball"),
@@ -65,6 +68,8 @@ def load_task(path: PathLike) -> Task:
             data: PathLike = Path(path).parent / settings.pop("path")
             if told := {key: settings.pop(key) for key in OPTIONS if key in settings}:
                 data = TableFile(data, **told)
+        if isinstance(settings.get("start"), str):
+            settings["start"] = Path(path).parent / settings["start"]
         return Task(specs, data, **settings)
 
 
@@ -87,23 +92,13 @@ def _specs(tree: Mapping[str, Any]) -> SpecSet:
         raise InputError("the key 'outputs' is missing; it goes above the first [table]")
     if not isinstance(tree["inputs"], dict):
         raise InputError("[inputs] must be a table of names and ranges")
-    inputs = {}
-    for name, value in tree["inputs"].items():
-        with place(f"inputs: {name}"):
-            inputs[name] = _input(value)
+    with place("inputs"):
+        inputs = as_box(tree["inputs"], of_domain=True)
     specs = []
     for position, table in enumerate(as_tables(tree.get("spec", []))):
         with place(label(position, isinstance(table, dict) and table.get("name"))):
             specs.append(_spec(table))
     return SpecSet(inputs, tree["outputs"], specs)
-
-
-def _input(value: object) -> Range:
-    if not isinstance(value, dict):
-        return as_range(value)
-    table = as_table(value, ("range", "integer"), needed=("range",))
-    side = as_range(table["range"])
-    return Range(side.low, side.high, table.get("integer", False))
 
 
 def _spec(value: object) -> Spec:

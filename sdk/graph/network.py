@@ -11,6 +11,7 @@ from ouroboros import _runtime
 from ouroboros.arrays import Float32s, Floats, LayerTuple, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer, as_weights
+from ouroboros.graph.encoder import Encoder
 
 MAX_LAYERS = 64
 
@@ -27,9 +28,16 @@ class Network:
     # False if it stands for a source whose outputs may fall where the signs of the weights say that
     # they cannot. No part of the public interface.
     keeps_order: bool
+    # Of a trained model: the layers then read its features, and the centre is 0.
+    encoder: Encoder | None
 
     def __init__(
-        self, layers: Iterable[Layer], centre: ArrayLike | None = None, *, keeps_order: bool = True
+        self,
+        layers: Iterable[Layer],
+        centre: ArrayLike | None = None,
+        *,
+        keeps_order: bool = True,
+        encoder: Encoder | None = None,
     ) -> None:
         nodes = list(layers)
         if not 1 <= len(nodes) <= MAX_LAYERS:
@@ -37,6 +45,7 @@ class Network:
         if centre is None:
             centre = np.zeros(nodes[0].weight.shape[1])
         vars(self).update(centre=as_weights("the centre", centre, 1), keeps_order=keeps_order)
+        vars(self).update(encoder=encoder)
         values = width = len(self.centre)
         for k, node in enumerate(nodes):
             if node.sources == ((values - width, width),):
@@ -56,7 +65,13 @@ class Network:
     @property
     def widths(self) -> tuple[int, ...]:
         """Of the input, and of each layer."""
-        return (len(self.centre), *(len(node.bias) for node in self.nodes))
+        inputs = len(self.encoder.tables if self.encoder else self.centre)
+        return (inputs, *(len(node.bias) for node in self.nodes))
+
+    @property
+    def inner(self) -> "Network":
+        """What follows the encoder."""
+        return Network(self.nodes) if self.encoder else self
 
     @property
     def is_chain(self) -> bool:
@@ -120,6 +135,7 @@ def forward(
 
 def in_doubles(network: Network, rows: Floats) -> Floats:
     """About what the network gives over the reals."""
+    rows = network.encoder(rows) if network.encoder else rows
     with np.errstate(all="ignore"):
         return forward(network, rows - network.centre, lambda _, node, h: node.curve(node.sums(h)))
 
@@ -133,13 +149,15 @@ class Evaluator:
     """A network, packed once for many calls."""
 
     def __init__(self, network: Network) -> None:
+        self._encoder = network.encoder
         try:
             self._native = _runtime.Evaluator(network.centre, layer_tuples(network))
         except _runtime.Error as error:
             raise InputError(error.args[1]) from None
 
     def __call__(self, rows: ArrayLike) -> Float32s:
-        outputs, status, row = self._native.infer(to_float32(np.asarray(rows, dtype=np.float64)))
+        values = self._encoder(rows) if self._encoder else np.asarray(rows, dtype=np.float64)
+        outputs, status, row = self._native.infer(to_float32(values))
         if status:
             raise InputError(f"row {row + 1} holds a NaN")
         return outputs

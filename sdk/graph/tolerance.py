@@ -16,7 +16,13 @@ from ouroboros.specs.spec_set import SpecSet
 _POINTS = 1024
 
 
-def default_tolerance(network: AnyNetwork, specs: SpecSet, box: Box, order: Order) -> Decimal:
+def default_tolerance(
+    network: AnyNetwork, specs: SpecSet, boxes: Sequence[Box], order: Order
+) -> Decimal:
+    return min(_on_one_box(network, specs, box, order) for box in boxes)
+
+
+def _on_one_box(network: AnyNetwork, specs: SpecSet, box: Box, order: Order) -> Decimal:
     """At most a thousandth of the output's range on the spec's box. The range is that of fixed
     sample points, so it can only be too small, which makes the spec stricter."""
     low, high = ends_of(specs.box(box))
@@ -25,6 +31,7 @@ def default_tolerance(network: AnyNetwork, specs: SpecSet, box: Box, order: Orde
     for row, way in enumerate((ways, -ways)):  # Where a monotone output is highest and lowest.
         points[row] = np.where(way > 0, high, np.where(way < 0, low, points[row]))
     points = np.where([side.integer for side in specs.inputs.values()], points.round(), points)
+    points[:, [not side.present for side in specs.box(box).values()]] = np.nan
     run = network.over(specs) if isinstance(network, IntegerNetwork) else network
     outputs = run(points)[:, specs.outputs.index(order.output)].astype(np.float64)
     outputs = outputs[np.isfinite(outputs)]
@@ -45,7 +52,7 @@ def with_tolerances(specs: SpecSet, network: AnyNetwork) -> SpecSet:
     if (len(specs.inputs), len(specs.outputs)) != (network.widths[0], network.widths[-1]):
         return specs  # The search says what is wrong.
     for position, order in unstated(specs):
-        found = default_tolerance(network, specs, every[position].when[0], order)
+        found = default_tolerance(network, specs, every[position].when, order)
         every[position] = every[position].but(order=replace(order, tolerance=found))
     return replace(specs, specs=tuple(every)) if any(unstated(specs)) else specs
 
@@ -55,15 +62,15 @@ def confirm_defaults_met(
 ) -> None:
     """The runtime has held a requirement with no tolerance to the most that it can get. This holds
     it to what it gets on the box of a proved spec that implies it."""
-    for position, needs in unstated(required):
-        box, allowed = required.box(required.at(position).when[0]), Decimal(0)
+    wanted = ((k, order, box) for k, order in unstated(required) for box in required.at(k).when)
+    for position, needs, when in wanted:
+        box, allowed = required.box(when), Decimal(0)
         for has, found in zip(own.specs, proved, strict=False):
             if not has.order or has.order.output != needs.output:
                 continue
-            sides = has.when[0].items()
-            holds_box = all(s.low <= box[k].low and box[k].high <= s.high for k, s in sides)
+            holds_box = any(all(s.holds(box[k]) for k, s in each.items()) for each in has.when)
             if holds_box and needs.directions.items() <= has.order.directions.items():
-                allowed = default_tolerance(network, own, has.when[0], has.order)
+                allowed = default_tolerance(network, own, has.when, has.order)
                 if found <= allowed:
                     break
         else:

@@ -79,6 +79,7 @@ class Search:
             None,
             "key",
             hidden=hidden,
+            plain=True,
             objective="binary",
             steps=steps,
             seed=self._seed,

@@ -1,9 +1,10 @@
 """Drafts a task file from a table."""
 
 import json
+import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -14,18 +15,19 @@ from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.columns import locate
-from ouroboros.formats.tables.reader import peek, read_table, read_texts
-from ouroboros.formats.tables.table import OPTIONS, Asked, TableFile
+from ouroboros.formats.tables.reader import peek
+from ouroboros.formats.tables.table import OPTIONS, TableFile
 from ouroboros.graph.dense import MAX_WIDTH
+from ouroboros.recipes.column_kinds import Found, read_kinds
 from ouroboros.resolution import blurred, log_floor
 from ouroboros.specs.claims import Claim
-from ouroboros.specs.kinds import as_names
-from ouroboros.specs.ranges import MAX_WHOLE, Range
+from ouroboros.specs.names import as_names
+from ouroboros.specs.ranges import BOOLEAN, Range
 from ouroboros.trends import ranks, trends
 
-_MOST_CLASSES = 100
-_SIGNED = 'weights = "signed"  # Monotone by construction. "free" may fit better, and takes longer.'
-_IDENTIFIER = re.compile(r"(.*[\s_-])?id|index|row|rowid|unnamed: \d+", re.IGNORECASE)
+log = logging.getLogger("ouroboros.init")
+
+_MOST_CLASSES, _MOST_LOGIT, _MOST_ROWS = 100, 30, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,49 +36,46 @@ class _Target:
     why: str
     outputs: Sequence[str]
     values: Floats  # What the outputs should be, or classes.
+    positive: str | None = None
+    floor: str = ""  # The name of a spec that the output is not negative, if it is not.
 
 
 def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
     """The text of a commented task file, to be saved in `folder`. Its specs are suggestions."""
-    numeric = peek(data, target)
+    samples = peek(data, target)
     with place(data):
-        target = list(numeric)[locate(list(numeric), [target])[0]]
-        left_out = {name: "it does not hold numbers" for name in numeric if not numeric[name]}
-        names = as_names("columns", [name for name in numeric if numeric[name] and name != target])
-    if numeric[target]:
-        table = read_table(data, [*names, target])
-        table, aim = table[:, :-1], _numbers(target, table[:, -1])
-    else:
-        labels, table = read_texts(data, Asked(names, [target]))
-        with place(f"{data}: column {target!r}"):
-            aim = _classes(list(map(str, labels)))
-    for name, column in zip(names, table.T, strict=True):
-        if column.min() == column.max():
-            left_out[name] = "it never changes"
-        elif _IDENTIFIER.fullmatch(name) and len(np.unique(column)) == len(column):
-            left_out[name] = "it looks like an identifier"
-    left_out.pop(target, None)
-    table = table[:, [name not in left_out for name in names]]
-    names = tuple(name for name in names if name not in left_out)
-    if not 0 < len(names) <= MAX_WIDTH:
+        target = list(samples)[locate(list(samples), [target])[0]]
+        as_names("columns", samples)
+    columns = read_kinds(data, samples)
+    known = ~np.isnan(columns[target].values)
+    with place(f"{data}: the target {target!r}"):
+        aim = _aim(target, columns.pop(target))
+    inputs = {name: each.side for name, each in columns.items() if each.side and not each.useless}
+    if not 0 < len(inputs) <= MAX_WIDTH:
         raise InputError(
-            f"{data}: a task needs 1 to {MAX_WIDTH} columns of numbers that vary, besides the "
-            f"target; it has {len(names)}"
+            f"{data}: a task needs 1 to {MAX_WIDTH} columns of numbers, dates or categories that "
+            f"vary, besides the target; it has {len(inputs)}"
         )
-    ways = trends(table, aim.values) if len(aim.outputs) == 1 else [0] * len(names)
-    told, shuffle = TableFile.of(data), _is_sorted(table, aim)
+    left_out = {name: each.useless for name, each in columns.items() if each.useless}
+    for name, why in left_out.items():
+        log.warning("left out the column %r: %s", name, why)
+    if not known.all():
+        log.warning("%s rows have no target, and training leaves them out", f"{(~known).sum():,}")
+
+    picks = slice(None, None, len(aim.values) // _MOST_ROWS + 1)
+    table = np.column_stack([columns[name].values[known][picks] for name in inputs])
+    unordered = [bool(side.categories) for side in inputs.values()]
+    ways = trends(table, aim.values[picks], unordered) if len(aim.outputs) == 1 else []
+    told, shuffle = TableFile.of(data), _is_sorted(table, aim.values[picks], aim.objective)
     path = os.path.relpath(Path(data).parent.resolve() / Path(data).name, Path(folder).resolve())
     lines = [
-        f"# A first task, drafted from {len(table):,} rows. docs/reference/tasks.md has every key.",
+        f"# A first task, drafted from {len(known):,} rows. docs/reference/tasks.md has every key.",
         f"outputs = {_text(aim.outputs)}",
         "",
-        "# The proof covers these ranges, and the runtime refuses or clamps all else. They are the",
-        "# least and greatest values in the data: widen them to what can really occur.",
+        "# The proof covers these values, and the runtime refuses or clamps all others. They are what",
+        "# the data holds: widen them to what can really occur. Any input can take missing = true.",
         "[inputs]",
-        *(
-            f"{_key(name)} = {_range(name, each)}{_warning(each)}"
-            for name, each in zip(names, table.T, strict=True)
-        ),
+        *(f"{_key(name)} = {_input(side)}" for name, side in inputs.items()),
         *(f"# Left out {_text(name)}: {why}." for name, why in left_out.items()),
         "",
         "[data]",
@@ -86,114 +85,128 @@ def draft_task(data: PathLike, target: str, *, folder: PathLike = ".") -> str:
         f"holdout = 0.2  # {'These' if shuffle else 'The last'} rows only measure quality.",
         *["shuffle = true  # The file is sorted, so its last rows are not typical."] * shuffle,
         "",
-        "[model]",
-        "hidden = [32, 32]",
-        *[_SIGNED] * any(ways),
-        "",
         "[train]",
         f'objective = "{aim.objective}"  # {aim.why}',
+        *([f"positive = {_text(aim.positive)}"] if aim.positive else []),
         "",
-        *(_monotonicity(names, ways, aim) if any(ways) else ["# No input has a clear trend.", ""]),
-        *_reachability(names, table, aim, active=not any(ways)),
+        *(_monotonicity(inputs, ways, aim) if any(ways) else ["# No input has a clear trend.", ""]),
+        *(_not_negative(aim) if aim.floor else []),
+        *_bounds(aim, active=not (any(ways) or aim.floor)),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _numbers(name: str, values: Floats) -> _Target:
+def _aim(name: str, column: Found) -> _Target:
+    values, side = column.values[~np.isnan(column.values)], column.side
     if not len(values) or values.min() == values.max():
-        raise InputError(f"the target {name!r} never changes, so there is nothing to learn")
-    if np.isin(values, (0, 1)).all():
-        return _Target("binary", "The output is a logit: above 0 means 1.", [name], values)
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.99])
-    if values.min() >= 0:
-        floor = log_floor(values)
-        if median >= floor and high >= 10 * median and high >= 100 * max(low, floor):
-            why = "The target spans orders of magnitude, so the output is its logarithm."
-            values = np.log(np.maximum(values, floor))
-            return _Target("log-regression", why, [f"log_{name}"], values)
-    if why := blurred(values):
-        raise InputError(f"the target {name!r}: {why}")
-    return _Target("regression", 'Or "binary", with a threshold.', [name], values)
-
-
-def _classes(labels: Sequence[str]) -> _Target:
-    spellings: dict[str, str] = {}
-    named = [spellings.setdefault(each.strip().casefold(), each.strip()) for each in labels]
-    if "" in named:
-        raise InputError(f"row {named.index('') + 1}: the cell is empty")
-    classes, values = np.unique(named, return_inverse=True)
-    if not 2 <= len(classes) <= _MOST_CLASSES:
-        raise InputError(f"as classes it needs 2 to {_MOST_CLASSES} values, not {len(classes):,}")
-    if len(classes) > max(len(named) / 2, 4):
-        raise InputError(
-            f"cells such as {named[0][:40]!r} are no numbers, and too varied for classes"
+        raise InputError("it never changes, so there is nothing to learn")
+    if side is None or side.time:
+        raise InputError(column.useless or "it holds dates or times: learn a duration instead")
+    if side.categories:
+        return _classes(name, side.categories, values)
+    low, high = values.min(), values.max()
+    if np.isin(values, (low, high)).all():
+        positive = None if (low, high) == (0, 1) else f"{high:.15g}"
+        why = f"The output is a logit: above 0 means {high:.15g}."
+        return _Target("binary", why, [name], 1.0 * (values == high), positive)
+    if low >= 0 and _spans_orders(values):
+        why = "The target spans orders of magnitude, so the output is its logarithm."
+        logs = np.log(np.maximum(values, log_floor(values)))
+        return _Target(
+            "log-regression", why, [f"log_{name}"], logs, floor="at least 1" * side.integer
         )
-    outputs = as_names("classes", classes.tolist())
-    return _Target("classification", "One output for each class.", outputs, values.astype(float))
+    if why := blurred(values):
+        raise InputError(why)
+    why = 'Or "binary", with a threshold.'
+    return _Target("regression", why, [name], values, floor="never negative" * bool(low >= 0))
 
 
-def _is_sorted(table: Floats, aim: _Target) -> bool:
+def _spans_orders(values: Floats) -> bool:
+    (low, median, high), floor = np.quantile(values, [0.1, 0.5, 0.99]), log_floor(values)
+    return bool(median >= floor and high >= 10 * median and high >= 100 * max(low, floor))
+
+
+def _classes(name: str, classes: Sequence[str], codes: Floats) -> _Target:
+    if len(classes) > _MOST_CLASSES:
+        raise InputError(f"as classes it needs 2 to {_MOST_CLASSES} values, not {len(classes):,}")
+    if len(classes) > 2:
+        return _Target("classification", "One output for each class.", classes, codes)
+    is_yes = [each.lower() in ("true", "t", "yes", "y") for each in classes]
+    yes = is_yes.index(True) if any(is_yes) else int(codes.mean() <= 0.5)  # Or else the rarer.
+    why = "The output is a logit: above 0 means the value below."
+    return _Target("binary", why, [name], 1.0 * (codes == yes), classes[yes])
+
+
+def _is_sorted(table: Floats, target: Floats, objective: str) -> bool:
     """Whether the last fifth of the rows is unlike the rest: in a column, or by a class."""
     start = len(table) - max(len(table) // 5, 1)
-    columns = [*table.T, aim.values]
-    if not aim.objective.endswith("regression"):
-        columns += [1.0 * (aim.values == k) for k in np.unique(aim.values)]
+    columns = [*table.T, target]
+    if objective == "classification":
+        columns += [1.0 * (target == k) for k in np.unique(target)]
     for column in columns:
-        ranked = ranks(column)
+        if not (ranked := ranks(column)).std():
+            continue
         move = abs(ranked[start:].mean() - ranked[:start].mean()) / ranked.std()
-        if move > max(0.5, 4 / (len(table) - start) ** 0.5) or (np.diff(column) >= 0).all():
+        is_grouped = np.count_nonzero(np.diff(ranked)) < min(
+            len(np.unique(ranked)), len(ranked) / 4
+        )
+        if (
+            move > max(0.5, 4 / (len(table) - start) ** 0.5)
+            or (np.diff(column) >= 0).all()
+            or is_grouped
+        ):
             return True
     return False
 
 
-def _monotonicity(names: Sequence[str], ways: Sequence[int], aim: _Target) -> Iterator[str]:
+def _monotonicity(inputs: Mapping[str, Range], ways: Sequence[int], aim: _Target) -> Iterator[str]:
     yield "# The data suggests these trends. Keep those that must always hold, and remove the rest."
     yield from ("[[spec]]", 'name = "trends"', 'kind = "monotonicity"')
     yield f"output = {_text(aim.outputs[0])}"
     for key, way in (("increasing", 1), ("decreasing", -1)):
-        if named := [name for name, each in zip(names, ways, strict=True) if each == way]:
+        if named := [name for name, each in zip(inputs, ways, strict=True) if each == way]:
             yield f"{key} = {_text(named)}"
     tolerance = 0.1 if aim.objective == "binary" else aim.values.std() / 100
     yield f"tolerance = {float(f'{tolerance:.1g}')}  # The most that it may move the wrong way."
     yield ""
 
 
-def _reachability(names: Sequence[str], table: Floats, aim: _Target, active: bool) -> Iterator[str]:
-    lines, output = ["[[spec]]", 'kind = "reachability"'], {aim.outputs[0]: Decimal(1)}
+def _not_negative(aim: _Target) -> Iterator[str]:
+    yield from ("[[spec]]", f"name = {_text(aim.floor)}", 'kind = "reachability"')
+    yield from (f"then = {_text([str(Claim({aim.outputs[0]: Decimal(1)}, '>=', Decimal(0)))])}", "")
+
+
+def _bounds(aim: _Target, active: bool) -> Iterator[str]:
     if aim.objective.endswith("regression"):
         yield "# An example: the output stays near the range of the target."
         room = np.ptp(aim.values) / 2
         digits = 1 - int(np.floor(np.log10(room)))
-        ends = (">=", aim.values.min() - room), ("<=", aim.values.max() + room)
-        claims = [Claim(output, op, Decimal(str(round(float(end), digits)))) for op, end in ends]
-        lines.append(f"then = {_text(list(map(str, claims)))}")
-    else:
-        yield "# An example: near a typical row of the commonest class, that class is the answer."
-        common = int(np.bincount(aim.values.astype(int)).argmax())
-        rows = table[aim.values == common]
-        typical = rows[np.abs((rows - np.median(rows, 0)) / table.std(0)).sum(1).argmin()]
-        near = rows[np.abs((rows - typical) / table.std(0)).max(1).argsort()[:3]]
-        if aim.objective == "binary":
-            lines.append(f"then = {_text([str(Claim(output, '<>'[common], Decimal(0)))])}")
-        else:
-            lines.append(f"class_in = {_text([aim.outputs[common]])}")
-        lines.append("[spec.when]")
-        lines += [
-            f"{_key(name)} = {Range(column.min(), column.max())}"
-            for name, column in zip(names, near.T, strict=True)
+        ends = [
+            round(float(end), digits) for end in (aim.values.min() - room, aim.values.max() + room)
         ]
+    else:
+        yield "# An example: no answer is ever certain. `when` would keep a spec to some inputs."
+        ends = [-_MOST_LOGIT, _MOST_LOGIT]
+    claims = [
+        str(Claim({output: Decimal(1)}, op, Decimal(str(end))))
+        for output in aim.outputs
+        for op, end in zip((">=", "<="), ends, strict=True)
+    ]
+    lines = ["[[spec]]", 'kind = "reachability"', f"then = {_text(claims)}"]
     yield from (line if active else f"# {line}" for line in lines)
 
 
-def _range(name: str, column: Floats) -> str:
-    whole = bool((column == np.floor(column)).all() and np.abs(column).max() < MAX_WHOLE)
-    with place(f"column {name!r}"):
-        side = Range(column.min(), column.max())
-    return f"{{ range = {side}, integer = true }}" if whole else str(side)
-
-
-def _warning(column: Floats) -> str:
-    return f"  # Training refuses this: {why}." if (why := blurred(column)) else ""
+def _input(side: Range) -> str:
+    if side.categories:
+        keys = [
+            "boolean = true"
+            if side.categories == BOOLEAN
+            else f"categories = {_text(side.categories)}"
+        ]
+    else:
+        keys = [f"range = {side.but(missing=False)}", *["integer = true"] * side.integer]
+    keys += ["missing = true"] * side.missing
+    return f"{{ {', '.join(keys)} }}" if side.categories or len(keys) > 1 else str(side)
 
 
 def _text(value: str | int | Sequence[str]) -> str:

@@ -104,7 +104,7 @@ def leaf_task(keys: Keys, first: int, last: int, epsilon: int, width: int) -> Ta
     rows = np.r_[own[:: len(own) // _MOST_ROWS + 1], np.array(edges, np.uint64)]
     data = {"place": (rows - np.uint64(first)) / float(last - first), "rank": _ranks(keys, rows)}
     spec_set = SpecSet({"place": (0, 1)}, "rank", specs)
-    return Task(spec_set, data, "rank", hidden=(width,), steps=_STEPS, holdout=0)
+    return Task(spec_set, data, "rank", hidden=(width,), plain=True, steps=_STEPS, holdout=0)
 
 
 def _train_all(tasks: Sequence[Task | None], executor: Executor | None) -> list[Network | None]:

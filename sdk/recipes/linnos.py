@@ -134,6 +134,7 @@ def linnos_task(
         holdout=0.2,
         hidden=hidden,
         weights=weights,
+        plain=True,  # The kernel module has no input curves.
         objective="binary",
         threshold=threshold,
         seed=seed,

@@ -12,9 +12,9 @@ from ouroboros.report.markup import Markup, aside
 from ouroboros.specs.claims import Claim
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable
 from ouroboros.verify.outcome import Counterexample
-from ouroboros.verify.problem import enclose
 
 _CURVES, _POINTS, _MOST_PANELS = 10, 160, 4
 

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.histogram import Histogram
-from ouroboros.specs.ranges import Box, Range
+from ouroboros.specs.ranges import Box
 
 MOST_DEFAULT_TOLERANCE = Decimal("0.001")
 
@@ -81,7 +81,7 @@ class Spec:
         if not self.rows:
             return self.when[number]
         ends = map(Decimal, self.rows[number].split(","))
-        return {name: Range(next(ends), next(ends), side.integer) for name, side in inputs.items()}
+        return {name: side.part(next(ends), next(ends)) for name, side in inputs.items()}
 
     def clauses(self, outputs: Sequence[str], box: int = 0) -> tuple[Clause, ...]:
         """`then` and `class_in` together, in the checker's order, with the bounds of that box."""

@@ -1,16 +1,19 @@
 """A user's distribution of inputs, for a probability spec."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ouroboros.errors import InputError, place, unknown
-from ouroboros.specs.decimals import Number, exact
-from ouroboros.specs.ranges import MAX_WHOLE, Box, Range
+from ouroboros.specs.decimals import exact
+from ouroboros.specs.ranges import MAX_WHOLE, Box, Categories, End, Range
+from ouroboros.specs.times import as_seconds
 
 MAX_CELLS = 1_000_000
 
@@ -21,22 +24,29 @@ class Histogram:
 
     A bin holds its lower edge, and the last one its upper edge too. A cell's weight is spread
     evenly over it. `weights` is nested in the order of `edges`, or flat with the last input
-    running fastest. Weights need not add up to 1.
+    running fastest. Weights need not add up to 1. In place of edges, an input may list some of its
+    categories, each of which is a bin.
     """
 
     edges: Mapping[str, tuple[Decimal, ...]]
     weights: tuple[Decimal, ...]
+    categories: Mapping[str, tuple[str, ...]]  # Until it is fitted, the edges only count these.
 
-    def __init__(self, edges: Mapping[str, Iterable[Number]], weights: Iterable[object]) -> None:
+    def __init__(self, edges: Mapping[str, Iterable[End]], weights: Iterable[object]) -> None:
         if not isinstance(edges, Mapping) or not edges:
             raise InputError("'edges' must give the bin edges of at least one input, by name")
-        grid = {}
+        grid, categories = {}, {}
         for name, values in edges.items():
             with place(f"edges of {name}"):
-                grid[name] = tuple(map(exact, values)) if isinstance(values, Iterable) else ()
+                given = [as_seconds(v)[0] for v in values] if isinstance(values, Iterable) else []
+                if given and all(isinstance(each, str | bool) for each in given):
+                    categories[name] = Categories(given).categories
+                    given = list(range(len(given) + 1))
+                grid[name] = tuple(map(exact, given))
                 if len(grid[name]) < 2:
                     raise InputError("expected a list of at least two numbers")
         object.__setattr__(self, "edges", grid)
+        object.__setattr__(self, "categories", categories)
         cells = math.prod(self.shape)
         if cells > MAX_CELLS:
             raise InputError(f"{cells:,} cells are more than the limit of {MAX_CELLS:,}")
@@ -58,13 +68,17 @@ class Histogram:
         """The canonical form for a box that names every input: in input order, with whole edges
         along integer inputs."""
         edges, inside = {}, []
-        for name, given in self.edges.items():
+        table = np.array(self.weights, dtype=object).reshape(self.shape)
+        for axis, (name, given) in enumerate(self.edges.items()):
             if name not in box:
                 raise unknown("input", name, box)
             with place(name):
+                if name in self.categories:
+                    every = box[name].categories
+                    table = _by_code(table, axis, self.categories[name], every)
+                    given = tuple(map(Decimal, [*range(len(every)), len(every) - 1]))
                 edges[name] = _fit_edges(given, box[name])
             inside.append(_bins_inside(edges[name], box[name]))
-        table = np.array(self.weights, dtype=object).reshape(self.shape)
         if not table[np.ix_(*inside)].any():
             raise InputError("all of its weight is outside the spec's box")
         names = [name for name in box if name in edges]
@@ -72,7 +86,24 @@ class Histogram:
         return Histogram({name: edges[name] for name in names}, table)
 
 
+def _by_code(
+    table: NDArray[Any], axis: int, names: Sequence[str], every: Sequence[str]
+) -> NDArray[Any]:
+    """With a bin for every category, in their order."""
+    if not every:
+        raise InputError(f"it has no categories, so its edges are numbers, and not {names[0]!r}")
+    if stranger := next((name for name in names if name not in every), None):
+        raise unknown("category", stranger, every)
+    if table.size // len(names) * len(every) > MAX_CELLS:
+        raise InputError(f"its categories make more than the limit of {MAX_CELLS:,} cells")
+    bins = {name: k for k, name in enumerate(names)}
+    padded = np.concatenate([table, 0 * table.take([0], axis)], axis)
+    return padded.take([bins.get(name, len(names)) for name in every], axis)
+
+
 def _fit_edges(edges: tuple[Decimal, ...], side: Range) -> tuple[Decimal, ...]:
+    if not side.present:
+        raise InputError("in the box this input is missing, so leave it out of the histogram")
     if side.integer:
         inner = (edge.to_integral_value(ROUND_CEILING) for edge in edges[:-1])
         edges = (*inner, edges[-1].to_integral_value(ROUND_FLOOR))

@@ -10,31 +10,10 @@ from ouroboros.specs.claims import ClaimsLike, Clause, as_clauses
 from ouroboros.specs.decimals import Number, exact
 from ouroboros.specs.form import Order, Share, Spec
 from ouroboros.specs.histogram import Histogram
+from ouroboros.specs.names import as_names, as_text
 from ouroboros.specs.ranges import Box, RangeLike, as_box
 
 BoxLike: TypeAlias = Mapping[str, RangeLike]
-
-
-def _printable(what: str, text: object) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"{what} must be text, not {text!r}")
-    if any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in text):
-        raise InputError(f"{what} {text!r} holds a control character")
-    return text
-
-
-def as_names(what: str, names: object) -> tuple[str, ...]:
-    """One name, or a list of different ones."""
-    if isinstance(names, str):
-        names = [names]
-    if not isinstance(names, Iterable):
-        raise InputError(f"{what}: expected a list of names, not {names!r}")
-    seen: dict[str, None] = {}
-    for name in names:
-        if not _printable(f"{what}: the name", name) or name in seen:
-            raise InputError(f"{what}: the name {name!r} is empty or repeated")
-        seen[name] = None
-    return tuple(seen)
 
 
 def _boxes(when: BoxLike | Iterable[BoxLike] | None, several: bool) -> tuple[Box, ...]:
@@ -47,7 +26,7 @@ def _boxes(when: BoxLike | Iterable[BoxLike] | None, several: bool) -> tuple[Box
         if not boxes:
             raise InputError("the list of boxes is empty; leave it out to cover the whole domain")
         if len(boxes) > 1 and not several:
-            raise InputError("only a reachability spec may have several boxes")
+            raise InputError("a probability spec may have only one box")
         return boxes
 
 
@@ -77,7 +56,7 @@ class Reachability(Spec):
         name: str = "",
     ) -> None:
         _claims(self, then, class_in)
-        vars(self).update(when=_boxes(when, several=True), name=_printable("name", name), ball=ball)
+        vars(self).update(when=_boxes(when, several=True), name=as_text("name", name), ball=ball)
         if ball is not None and not isinstance(ball, Ball):
             raise InputError(f"ball: expected a Ball, not {ball!r}")
         if ball and len(self.when) > 1:
@@ -87,7 +66,8 @@ class Reachability(Spec):
 class Monotonicity(Spec):
     """Between any two points of the box where `increasing` inputs do not fall, `decreasing` ones
     do not rise and the rest stay the same, `output` falls by at most `tolerance`. With none, that
-    is the smaller of 0.001 and a thousandth of the output's range."""
+    is the smaller of 0.001 and a thousandth of the output's range. Of several boxes, it holds
+    within each. An input is missing at both points, or at neither."""
 
     kind = "monotonicity"
     order: Order
@@ -111,9 +91,9 @@ class Monotonicity(Spec):
             stated = None if tolerance is None else exact(tolerance)
             if stated is not None and stated < 0:
                 raise InputError("it cannot be negative")
-        order = Order(_printable("output", output), up, down, stated)
-        vars(self).update(order=order, when=_boxes(when, several=False))
-        vars(self).update(name=_printable("name", name))
+        order = Order(as_text("output", output), up, down, stated)
+        vars(self).update(order=order, when=_boxes(when, several=True))
+        vars(self).update(name=as_text("name", name))
 
     @property
     def output(self) -> str:
@@ -154,7 +134,7 @@ class Probability(Spec):
             if not 0 < exact(at_least) <= 1:
                 raise InputError(f"a share is above 0 and at most 1, such as 0.975, not {at_least}")
         vars(self).update(measure=Share(exact(at_least), tuple(histograms)))
-        vars(self).update(when=_boxes(when, several=False), name=_printable("name", name))
+        vars(self).update(when=_boxes(when, several=False), name=as_text("name", name))
 
     @property
     def at_least(self) -> Decimal:

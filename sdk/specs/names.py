@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ouroboros.errors import InputError
 
@@ -30,6 +30,33 @@ def shown(name: str) -> str:
     """Of an input or an output. Any but one word is in backticks, as in a claim."""
     is_word = re.fullmatch(BARE_NAME, name) and name.isprintable() and name.lower() != "or"
     return name if is_word else quoted(name, "`")
+
+
+def listed(texts: Sequence[str], most: int) -> str:
+    more = [f"and {len(texts) - most + 1:,} more"] if len(texts) > most else []
+    return ", ".join([*texts[: most - len(more)], *more])
+
+
+def as_text(what: str, text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{what} must be text, not {text!r}")
+    if any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in text):
+        raise InputError(f"{what} {text!r} holds a control character")
+    return text
+
+
+def as_names(what: str, names: object) -> tuple[str, ...]:
+    """One name, or a list of different ones."""
+    if isinstance(names, str):
+        names = [names]
+    if not isinstance(names, Iterable):
+        raise InputError(f"{what}: expected a list of names, not {names!r}")
+    seen: dict[str, None] = {}
+    for name in names:
+        if not as_text(f"{what}: the name", name) or name in seen:
+            raise InputError(f"{what}: the name {name!r} is empty or repeated")
+        seen[name] = None
+    return tuple(seen)
 
 
 def confirm_same_names(what: str, own: Sequence[str], given: Sequence[str]) -> None:

@@ -6,10 +6,12 @@ from decimal import Decimal
 
 from ouroboros.errors import InputError, place, unknown
 from ouroboros.specs.claims import Claim, Clause
-from ouroboros.specs.form import Spec
+from ouroboros.specs.form import Order, Share, Spec
 from ouroboros.specs.histogram import Histogram
-from ouroboros.specs.kinds import BoxLike, as_names
-from ouroboros.specs.ranges import Box, as_box, narrow
+from ouroboros.specs.kinds import BoxLike
+from ouroboros.specs.names import as_names
+from ouroboros.specs.narrowing import boxes_of, sides_of
+from ouroboros.specs.ranges import Box, Range, as_box
 
 
 def label(position: int, name: object) -> str:
@@ -45,7 +47,7 @@ class SpecSet:
             tables=tuple(tables), only_in_boxes=only_in_boxes, open_ends=open_ends or {}
         )
         with place("inputs"):
-            domain = as_box(inputs)
+            domain = as_box(inputs, of_domain=True)
         vars(self).update(inputs=domain, outputs=as_names("outputs", outputs))
         if not as_names("inputs", domain) or not self.outputs:
             raise InputError("at least one input and one output are needed")
@@ -113,6 +115,31 @@ class SpecSet:
         return spec.clauses(self.outputs, box)
 
 
+def _without_gaps(sides: dict[str, list[Range]], measure: Share) -> Share:
+    """A share is of one box. So that spans the categories, and those between get no weight."""
+    for name, parts in sides.items():
+        if len(parts) == 1:
+            continue
+        if parts[-1].missing:
+            raise InputError(
+                f"{name}: write one spec for where it is missing, and one for the rest"
+            )
+        if any(name in each.edges for each in measure.histograms):
+            raise InputError(f"{name}: give the other categories a weight of 0 in its histogram")
+        names = [category for part in parts for category in part.names]
+        even = Histogram({name: names}, [1] * len(names))
+        measure = replace(measure, histograms=(*measure.histograms, even))
+        sides[name] = [parts[0].part(parts[0].low, parts[-1].high)]
+    return measure
+
+
+def _confirm_no_gap_in_order(sides: Iterable[dict[str, list[Range]]], order: Order) -> None:
+    for each in sides:
+        for name in order.directions.keys() & each.keys():
+            if sum(part.present for part in each[name]) > 1:
+                raise InputError(f"{name}: the spec orders it, so it cannot skip a category")
+
+
 class _Fitter:
     """Confirms that a spec fits the inputs and outputs, and puts its parts in their order."""
 
@@ -128,12 +155,19 @@ class _Fitter:
             raise InputError(f"expected Reachability, Monotonicity or Probability, not {spec!r}")
         with place("when"):
             inputs = self._orders["input"]
-            when = tuple(narrow(self._domain, inputs, box) for box in spec.when)
-        ball, order, measure = spec.ball, spec.order, spec.measure
+            sides = [sides_of(self._domain, inputs, box) for box in spec.when]
+            ball, order, measure = spec.ball, spec.order, spec.measure
+            if measure:
+                measure = _without_gaps(sides[0], measure)
+            if order:
+                _confirm_no_gap_in_order(sides, order)
+            when = tuple(box for each in sides for box in boxes_of(each))
         if ball:
             with place("ball"):
+                if any(side.categories or side.missing for side in self._domain.values()):
+                    raise InputError("categories and missing values have no distance")
                 around, ball = ball.fitted_to({**self._domain, **when[0]})
-            when = (narrow(self._domain, inputs, around),)
+            when = tuple(boxes_of(sides_of(self._domain, inputs, around)))
         if order:
             self._ordered("output", [order.output])
             up, down = (self._ordered("input", way) for way in (order.increasing, order.decreasing))

@@ -12,14 +12,17 @@ from ouroboros.specs.decimals import spell
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.kinds import BoxTable, Monotonicity, Probability, Reachability
-from ouroboros.specs.ranges import Box, Range
+from ouroboros.specs.ranges import Box, Categories, Range
 from ouroboros.specs.spec_set import SpecSet
+
+_OPTIONAL = ("categories", "time", "missing")  # Keys of an input.
 
 
 def to_text(specs: SpecSet) -> str:
     """One line of ASCII JSON, with a fixed order of keys and exact numbers."""
     inputs = [
         {"name": name, "range": side, "integer": side.integer}
+        | {key: value for key in _OPTIONAL if (value := getattr(side, key))}
         for name, side in specs.inputs.items()
     ]
     every = list(map(_fields, specs.every))
@@ -30,10 +33,7 @@ def to_text(specs: SpecSet) -> str:
 def from_text(text: str) -> SpecSet:
     """Reads text that the runtime has accepted."""
     tree = json.loads(text, parse_float=_number, parse_int=_number)
-    inputs = {
-        each["name"]: Range(each["range"][0], each["range"][1], each["integer"])
-        for each in tree["inputs"]
-    }
+    inputs = {each["name"]: _input(each) for each in tree["inputs"]}
     tables = [
         BoxTable(_clauses(each), [",".join(map(str, row)) for row in each["rows"]], each["name"])
         for each in tree["specs"]
@@ -42,6 +42,14 @@ def from_text(text: str) -> SpecSet:
     plain = [_spec(each, inputs) for each in tree["specs"] if each["kind"] != "table"]
     union = tree.get("only_in_boxes", False)
     return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union)
+
+
+def _input(fields: dict[str, Any]) -> Range:
+    missing = fields.get("missing", False)
+    if "categories" in fields:
+        return Categories(fields["categories"], missing)
+    low, high = fields["range"]
+    return Range(low, high, fields["integer"], missing).but(time=fields.get("time", ""))
 
 
 def _number(text: str) -> Decimal:
@@ -73,7 +81,7 @@ class _Rows:
 def _json(value: object) -> str:
     match value:
         case Range():
-            return f"[{spell(value.low)},{spell(value.high)}]"
+            return f"[{spell(value.low)},{spell(value.high)}]" if value.present else "null"
         case Decimal():
             return spell(value)
         case str() | bool():
@@ -96,7 +104,10 @@ def _json(value: object) -> str:
 def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
     kind = fields.pop("kind")
     fields["when"] = [
-        {name: Range(low, high, inputs[name].integer) for name, (low, high) in box.items()}
+        {
+            name: inputs[name].part(*ends) if ends else inputs[name].but(present=False)
+            for name, ends in box.items()
+        }
         for box in fields["when"]
     ]
     if kind == "monotonicity":

@@ -16,13 +16,13 @@ from ouroboros.task import Task
 from ouroboros.train.binary_penalty import BinaryPenalty, hard_sign
 from ouroboros.train.data import Rows
 from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
-from ouroboros.train.learner import Layers, flushed, spread, take
-from ouroboros.train.objective import data_loss, is_regression
+from ouroboros.train.draft import flushed, spread
+from ouroboros.train.learner import Layers, data_loss, take, torch_for
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Budget, Finding
-from ouroboros.verify.problem import enclose
 
 _ROWS_FOR_STATISTICS = 16_384
-_FIRST_RATE, _LATER_RATE = 2e-2, 1e-2
+_FIRST_RATE = 2e-2
 
 
 class BinaryTrainer:
@@ -32,7 +32,7 @@ class BinaryTrainer:
     def __init__(self, task: Task, rows: Rows, arithmetic: str) -> None:
         if arithmetic != "float32":
             raise InputError("a binary network has continuous inputs: train it in float32")
-        self._task, self._random = task, np.random.default_rng(task.seed)
+        self._task, self._rows, self._random = task, rows, np.random.default_rng(task.seed)
         low, high = (end[0] for end in enclose(task.specs, [{}], outwards=False))
         self._centre = rows.inputs.mean(axis=0).astype(np.float32).astype(np.float64)
         self._scale = np.ones(len(low))  # Inputs that are alike, as pixels are, keep their units.
@@ -40,16 +40,16 @@ class BinaryTrainer:
             self._scale = np.exp2(np.round(np.log2(spread(rows.inputs, self._scale))))
         outputs = len(task.specs.outputs)
         self._offset, self._gain, targets = np.zeros(outputs), np.ones(outputs), rows.targets
-        if is_regression(task.objective):
+        if task.is_regression:
             self._offset, self._gain = targets.mean(axis=0), spread(targets, self._gain)
             targets = (targets - self._offset) / self._gain
         self._inputs = self._tensor((rows.inputs - self._centre) / self._scale)
         self._targets = self._tensor(targets)
 
-        shapes = list(pairwise([len(low), *task.hidden, outputs]))
+        shapes = list(pairwise([len(low), *task.widths, outputs]))
         self._latent = [self._tensor(self._random.uniform(-1, 1, (m, n))) for n, m in shapes]
         self._shifts = [self._tensor(np.zeros(m)) for _, m in shapes]
-        self._log_unit = self._tensor(np.array(-np.log(task.hidden[-1]) / 2))  # Of the outputs.
+        self._log_unit = self._tensor(np.array(-np.log(task.widths[-1]) / 2))  # Of the outputs.
         self._weights = [*self._latent, *self._shifts, self._log_unit]
         for weight in self._weights:
             weight.requires_grad_()
@@ -58,6 +58,17 @@ class BinaryTrainer:
         self._penalty = BinaryPenalty(task, self._centre, self._scale)
         self.round = 0
         self.failed: list[int] = []
+
+    @property
+    def chosen(self) -> dict[str, object]:
+        return {"hidden": list(self._task.widths), "weights": "free"}
+
+    @property
+    def share_done(self) -> float:
+        return self._descent.done / steps_of_round(self.round, self._task.first_steps)
+
+    def rejects(self, network: AnyNetwork) -> bool:
+        return False
 
     def _tensor(self, values: object) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self._task.device)
@@ -117,10 +128,11 @@ class BinaryTrainer:
         return Network([*layers, Layer(last[0], last[1])], self._centre)
 
     def finish_round(self, budget: Budget) -> bool:
-        steps = steps_of_round(self.round, self._task.steps)
-        peak = _LATER_RATE if self.round else _FIRST_RATE
-        if not self._descent.run(self._take_step, steps, peak, lambda: budget.spent(0)):
-            return False
+        steps = steps_of_round(self.round, self._task.first_steps)
+        peak = (self._task.learning_rate or _FIRST_RATE) / (2 if self.round else 1)
+        with torch_for(self._task.widths):
+            if not self._descent.run(self._take_step, steps, peak, lambda: budget.spent(0)):
+                return False
         if not self._statistics:
             with torch.no_grad():
                 sample = self._inputs[:: -(-len(self._inputs) // _ROWS_FOR_STATISTICS)]
@@ -129,7 +141,7 @@ class BinaryTrainer:
 
     def _take_step(self, rate: float) -> None:
         weights, unit = self._ternary(), self._log_unit.exp()
-        picks = self._random.integers(len(self._inputs), size=ROWS_PER_STEP)
+        picks = self._rows.draw(self._random, ROWS_PER_STEP)
         signs = self._normalised(weights, take(self._inputs, picks))[0]
         outputs = signs @ weights[-1].T * unit + self._shifts[-1]
         loss = data_loss(self._task.objective, outputs, take(self._targets, picks))
@@ -148,12 +160,12 @@ class BinaryTrainer:
         return {
             "counters": [self.round, self.failed, self._descent.done],
             **self._descent.state(),
-            "statistics": [each.cpu() for each in self._statistics],
-            "lesson": {name: torch.tensor(array) for name, array in self._penalty.state.items()},
+            "statistics": [each.cpu().numpy() for each in self._statistics],
+            "lesson": self._penalty.state,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.round, self.failed, self._descent.done = state["counters"]
         self._descent.restore(state)
-        self._statistics = [each.to(self._task.device) for each in state["statistics"]]
-        self._penalty.state = {name: tensor.numpy() for name, tensor in state["lesson"].items()}
+        self._statistics = list(map(self._tensor, state["statistics"]))
+        self._penalty.state = state["lesson"]

@@ -1,13 +1,13 @@
 """Penalties for reachability and probability."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ouroboros.arrays import Flags, Floats, Indices
-from ouroboros.specs.form import Spec
+from ouroboros.specs.claims import Clause
 from ouroboros.task import Task
 from ouroboros.train.learner import Layers, Learner, take
 from ouroboros.train.penalty import SAMPLES_PER_ROUND, Penalty, shortfall
@@ -23,10 +23,12 @@ _NEVER = 1e30
 class ReachabilityPenalty(Penalty):
     """One for all reachability specs, however many."""
 
-    def __init__(self, task: Task, learner: Learner, positions: Sequence[int]) -> None:
-        super().__init__(task, learner, positions, points=1)
-        sets = [task.specs.clauses(task.specs.at(position)) for position in positions]
-        table = self._table = ClaimTable(sets, task.specs.outputs)
+    def __init__(
+        self, task: Task, learner: Learner, claims: Mapping[int, Sequence[Clause]]
+    ) -> None:
+        """`claims` are by the position of their spec."""
+        super().__init__(task, learner, list(claims), points=1)
+        table = self._table = ClaimTable(list(claims.values()), task.specs.outputs)
         factors = table.coefficients * learner.gain
         length = np.linalg.norm(factors, axis=1)
         factors, bound = (
@@ -56,7 +58,7 @@ class ReachabilityPenalty(Penalty):
         roots = self.root_start[which] + random.integers(self.root_count[which])
         low, high = self.root_low[roots], self.root_high[roots]
         # Extremes tend to lie on the faces of a box, so a share of the coordinates is put there.
-        points = low + (high - low) * random.uniform(-0.25, 1.25, low.shape)
+        points = self.learner.axes.between(low, high, random.uniform(-0.25, 1.25, low.shape))
         return self._inside(points, low, high)[:, None], which
 
     def _fails(self, outputs: Floats, which: Indices) -> Flags:
@@ -88,8 +90,11 @@ class ReachabilityPenalty(Penalty):
 class ProbabilityPenalty(ReachabilityPenalty):
     """Draws by the spec's distribution, and lets the worst part fail, as the spec allows."""
 
-    def __init__(self, task: Task, learner: Learner, position: int, spec: Spec) -> None:
-        super().__init__(task, learner, [position])
+    def __init__(
+        self, task: Task, learner: Learner, position: int, claims: Sequence[Clause]
+    ) -> None:
+        super().__init__(task, learner, {position: claims})
+        spec = task.specs.at(position)
         self._measure = Measure(task.specs, spec)
         self._allowed = 1 - float(spec.share)
 

@@ -12,10 +12,11 @@ from ouroboros.specs.decimals import spell
 from ouroboros.specs.form import Order, Spec
 from ouroboros.specs.ranges import Box, Range
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.train.limits import bound_of
 from ouroboros.train.satisfiable import unsatisfiable
+from ouroboros.verify.axes import Axes, enclose
 from ouroboros.verify.binary.region import Sphere
 from ouroboros.verify.measure import Measure
-from ouroboros.verify.problem import enclose
 
 _MOST_PAIRS = 100_000  # Of boxes, for each kind of conflict. Any further ones are not examined.
 _MOST_COMPARISONS = 10**9
@@ -26,7 +27,7 @@ def refuse_conflicts(specs: SpecSet) -> None:
     checks.within_specs()
     checks.between_claims()
     checks.between_orders()
-    for position, (box, order) in checks.orders.items():
+    for position, box, order in checks.orders:
         checks.against_order(position, box, order)
 
 
@@ -35,9 +36,9 @@ def _shared(*boxes: Box) -> Box | None:
     for name, side in (item for box in boxes for item in box.items()):
         other = shared.get(name, side)
         low, high = max(side.low, other.low), min(side.high, other.high)
-        if low > high:
+        if low > high or side.present != other.present:  # No box has both kinds of value.
             return None
-        shared[name] = Range(low, high, side.integer)
+        shared[name] = side.but(low=low, high=high)
     return shared
 
 
@@ -51,7 +52,7 @@ class _Conflicts:
     def __init__(self, specs: SpecSet) -> None:
         self._specs = specs
         numbered = list(enumerate(specs.specs))
-        self.orders = {k: (spec.when[0], spec.order) for k, spec in numbered if spec.order}
+        self.orders = [(k, box, s.order) for k, s in numbered if s.order for box in s.when]
         self._claims = {k: spec for k, spec in numbered if not spec.order}
         self._owners = [k for k, spec in self._claims.items() for _ in spec.when]
         self._boxes = [box for spec in self._claims.values() for box in spec.when]
@@ -136,14 +137,14 @@ class _Conflicts:
         return excused >= 1 - 1e-9
 
     def between_orders(self) -> None:
-        pairs = islice(combinations(self.orders.items(), 2), _MOST_PAIRS)
-        for (j, (first, a)), (k, (second, b)) in pairs:
+        pairs = islice(combinations(self.orders, 2), _MOST_PAIRS)
+        for (j, first, a), (k, second, b) in pairs:
             shared = _shared(first, second)
             if a.output != b.output or shared is None:
                 continue
             for name, direction in a.directions.items():
                 side = self._specs.box(shared)[name]
-                if b.directions.get(name) == -direction and side.low < side.high:
+                if b.directions.get(name) == -direction and side.present and side.low < side.high:
                     why = f"{a.output} is to both rise and fall with {name}"
                     raise self._refuse([j, k], _where(shared), why)
 
@@ -155,6 +156,7 @@ class _Conflicts:
         low, high = np.maximum(self._low, within[0]), np.minimum(self._high, within[1])
         inside = (low <= high).all(axis=1)
         direction = np.array([order.directions.get(name, 0) for name in self._specs.inputs])
+        inside &= ~((low > Axes(self._specs, None).top) & (direction != 0)).any(axis=1)
         afters = np.flatnonzero(inside & np.isfinite(ceiling))
         befores = np.flatnonzero(inside & np.isfinite(floor))
         for a in befores[: _MOST_COMPARISONS // (4 * low.shape[1] * len(afters) + 1)]:
@@ -182,11 +184,9 @@ def _limits(spec: Spec, output: str) -> tuple[Fraction | float, Fraction | float
     floor: Fraction | float = -np.inf
     ceiling: Fraction | float = np.inf
     for clause in spec.then if spec.is_plain else ():
-        claim = clause[0].at_least()
-        if len(clause) == 1 and claim.terms.keys() == {output}:
-            limit = Fraction(claim.bound) / Fraction(claim.terms[output])
-            if claim.terms[output] > 0:
-                floor = max(floor, limit)
-            else:
-                ceiling = min(ceiling, limit)
+        name, way, limit = bound_of(clause) or ("", 0, Fraction())
+        if name == output:
+            floor, ceiling = (
+                (max(floor, limit), ceiling) if way > 0 else (floor, min(ceiling, limit))
+            )
     return floor, ceiling

@@ -11,20 +11,27 @@ from ouroboros.specs.form import Spec
 from ouroboros.specs.kinds import Reachability
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
-from ouroboros.train.objective import is_regression
 from ouroboros.train.satisfiable import unsatisfiable
 from ouroboros.trends import trends
+from ouroboros.verify.axes import Axes, enclose
 from ouroboros.verify.claims import ClaimTable
-from ouroboros.verify.problem import enclose
 
-_FEW_BOXES, _MOST_ORDERS = 16, 8
+_FEW_BOXES, _MOST_ORDERS, _MOST_ROWS = 16, 8, 100_000
 
 
 def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
     """None for monotonicity, which no single row can contradict."""
     claims = [spec for spec in task.specs.specs if not spec.order]
     lows, highs = enclose(task.specs, [box for spec in claims for box in spec.when], False)
-    among = _Rows(rows.inputs, many_boxes=len(lows) > _FEW_BOXES)
+    named = sorted({name for spec in claims for box in spec.when for name in box})
+    columns = [list(task.specs.inputs).index(name) for name in named] or [0]
+    lows, highs, absent = (
+        lows[:, columns],
+        highs[:, columns],
+        Axes(task.specs, None).absent[columns],
+    )
+    inputs = rows.inputs[:, columns]
+    among = _Rows(np.where(np.isnan(inputs), absent, inputs), many_boxes=len(lows) > _FEW_BOXES)
     counts, first = list[int | None](), 0
     for spec in task.specs.specs:
         if spec.order:
@@ -62,20 +69,25 @@ class _Rows:
 def opposed_trends(task: Task, rows: Rows) -> Iterator[tuple[int, str]]:
     """The monotonicity specs, and their inputs, along which the data clearly goes the other way."""
     names, specs = list(task.specs.inputs), task.specs.specs
+    rows = rows.sample(_MOST_ROWS)
+    inputs = Axes(task.specs, None).placed(rows.inputs)
+    unordered = [len(side.categories) > 2 for side in task.specs.inputs.values()]
     ordered = [(k, spec.order) for k, spec in enumerate(specs) if spec.order]
     for position, order in ordered[:_MOST_ORDERS] if task.objective != "classification" else ():
-        (low,), (high,) = enclose(task.specs, specs[position].when)
-        inside = ((low <= rows.inputs) & (rows.inputs <= high)).all(axis=1)
+        (low,), (high,) = enclose(task.specs, specs[position].when[:1])
+        inside = ((low <= inputs) & (inputs <= high)).all(axis=1)
         if inside.any():
             target = rows.targets[inside, task.specs.outputs.index(order.output)]
-            for name, way in zip(names, trends(rows.inputs[inside], target), strict=True):
+            for name, way in zip(
+                names, trends(rows.inputs[inside], target, unordered), strict=True
+            ):
                 if way * order.directions.get(name, 0) < 0:
                     yield position, name
 
 
 def _against_claims(task: Task, spec: Spec, targets: Floats) -> int:
     clauses = task.specs.clauses(spec)
-    if is_regression(task.objective):
+    if task.is_regression:
         table = ClaimTable([clauses], task.specs.outputs)
         # A target that was written as the bound's own decimal is equal to it.
         table.bound += np.where(table.strict, 1, -1) * (1e-14 * np.abs(table.bound) + 1e-300)

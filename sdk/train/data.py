@@ -6,15 +6,17 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
-from ouroboros.arrays import Flags, Floats, to_float32
+from ouroboros.arrays import Flags, Floats, Indices, to_float32
 from ouroboros.errors import InputError
+from ouroboros.formats.tables.cells import Answers, Classes, Column, Names, columns_of
 from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.resolution import blurred, log_floor
-from ouroboros.specs.ranges import ends_of
+from ouroboros.specs.names import listed
 from ouroboros.task import Task
 
 log = logging.getLogger("ouroboros.train")
@@ -24,11 +26,31 @@ log = logging.getLogger("ouroboros.train")
 class Rows:
     """Targets are what the outputs should be; 0 or 1 for `binary`; one class for classification."""
 
-    inputs: Floats
+    inputs: Floats  # As a network takes them.
     targets: Floats
+    weights: Floats | None = None  # Above 0, with a mean near 1.
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def sample(self, most: int) -> "Rows":
+        """The same ones each time."""
+        if len(self) <= most:
+            return self
+        picks = np.sort(np.random.default_rng(0).permutation(len(self))[:most])
+        weights = None if self.weights is None else self.weights[picks]
+        return Rows(self.inputs[picks], self.targets[picks], weights)
+
+    def draw(self, random: np.random.Generator, shape: int | tuple[int, int]) -> Indices:
+        """Numbers of rows, each as likely as its weight."""
+        if self.weights is None:
+            return random.integers(len(self), size=shape)
+        return self._odds.searchsorted(random.random(shape) * self._odds[-1])
+
+    @cached_property
+    def _odds(self) -> Floats:
+        assert self.weights is not None
+        return np.cumsum(self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,65 +58,115 @@ class Data:
     training: Rows
     held_out: Rows
     outside: int  # Rows that were left out, because the runtime would refuse their inputs.
+    without_target: int = 0
 
 
 def load_data(
     task: Task, arithmetic: str = "float32", pause: Callable[[], None] = lambda: None
 ) -> Data:
     """`pause` is as for `read_table`."""
-    names = list(task.specs.inputs)
-    wanted = [*names, *task.target]
-    classes = task.specs.outputs if task.objective == "classification" else ()
+    count, readers = len(task.specs.inputs), columns_of(task.specs.inputs, task.specs.inputs)
+    readers += [_target_reader(task, name) for name in task.target]
+    readers += [Column(task.weight)] if task.weight else []
     if isinstance(task.data, str | os.PathLike):
-        table = read_table(task.data, wanted, task.columns, classes, pause)
+        table = read_table(task.data, readers, task.columns, pause)
     else:
-        table = pick_columns(task.data, wanted, task.columns, classes)
+        table = pick_columns(task.data, readers, task.columns)
     if not len(table):
         raise InputError("the data has no rows")
-    if not (fit := np.abs(table) < 1e30).all():
-        row, column = np.argwhere(~fit)[0]
-        raise InputError(
-            f"row {row + 1}, column {wanted[column]!r}: {table[row, column]} is unusable"
-        )
+    for reader, column in zip(readers, table.T, strict=True):
+        _confirm_usable(reader, column, is_weight=reader.name == task.weight)
+    raw = table[:, count : count + len(task.target)]
+    known = ~np.isnan(raw).any(axis=1)
+    weights = table[:, -1] if task.weight else np.ones(len(table))
+    if not (used := known & (weights > 0)).any():
+        raise InputError("no row has a target" + " and a weight above 0" * bool(task.weight))
 
-    inputs, targets = table[:, : len(names)], _targets(task, table[:, len(names) :])
-    inside = _inside(task, inputs)
-    _confirm_resolved(task, table[inside], arithmetic)
-    held = _held_out(task, targets, inside)
+    targets, inside = (
+        _targets(task, np.where(known[:, None], raw, raw[known][0])),
+        _inside(task, table, used),
+    )
+    _confirm_resolved(task, table, inside, arithmetic)
+    held = np.zeros(len(table), np.bool_)
+    held[used] = _held_out(task, targets[used], inside[used])
     if not (inside & ~held).any():
         raise InputError("the holdout leaves no row inside the domain to train on")
-    parts = (Rows(inputs[keep], targets[keep]) for keep in (inside & ~held, inside & held))
-    return Data(next(parts), next(parts), int((~inside).sum()))
+    weights = weights / weights[inside & ~held].mean()
+    parts = (
+        Rows(
+            _some_rows(table[:, :count], keep),
+            targets[keep],
+            weights[keep] if task.weight else None,
+        )
+        for keep in (inside & ~held, inside & held)
+    )
+    return Data(next(parts), next(parts), int((used & ~inside).sum()), int((~known).sum()))
 
 
-def _inside(task: Task, inputs: Floats) -> Flags:
-    """As the runtime's guard has it."""
-    low, high = ends_of(task.specs.inputs)
-    integer = np.array([side.integer for side in task.specs.inputs.values()])
-    rounded = to_float32(inputs)
-    strays = (rounded < to_float32(low)) | (rounded > to_float32(high))
-    if integer.any():
-        strays |= integer & ((inputs != np.floor(inputs)) | (inputs < low) | (inputs > high))
-    inside = np.asarray(~strays.any(axis=1))
-    if 2 * inside.sum() < len(inside):
-        name, side = list(task.specs.inputs.items())[worst := strays.sum(axis=0).argmax()]
+def _some_rows(table: Floats, keep: Flags) -> Floats:
+    """With no copy if they are all together, since a table may take most of the memory."""
+    kept = np.flatnonzero(keep)
+    if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
+        return table[kept[0] : kept[-1] + 1]
+    return np.asarray(table.T[:, kept].T)
+
+
+def _target_reader(task: Task, name: str) -> Column:
+    if task.objective == "classification":
+        return Classes(name, task.specs.outputs)
+    if task.objective == "binary" and task.threshold is None:
+        return Answers(name, task.positive)
+    return Column(name, missing=True)
+
+
+def _confirm_usable(reader: Column, column: Floats, is_weight: bool) -> None:
+    fit = (np.abs(column) < 1e30) | (np.isnan(column) & reader.missing)
+    if not (fit := fit & ~(is_weight & (column < 0))).all():
+        row = int(fit.argmin())
+        advice = "; an input that may be absent needs missing = true" * bool(
+            np.isnan(column[row]) and not is_weight
+        )
         raise InputError(
-            f"{(~inside).sum():,} of the {len(inside):,} rows are outside the domain. The task has "
-            f"{name!r} {'whole and ' * side.integer}in {side}, and the data from "
-            f"{inputs[:, worst].min():.9g} to {inputs[:, worst].max():.9g}: mend its range or its "
-            "unit, or remove those rows"
+            f"row {row + 1}, column {reader.name!r}: {column[row]} is unusable{advice}"
+        )
+    if isinstance(reader, Names) and reader.strangers:
+        names = listed([repr(each[:40]) for each in reader.strangers], 6)
+        log.warning("the task does not list these categories of %r: %s", reader.name, names)
+
+
+def _inside(task: Task, table: Floats, used: Flags) -> Flags:
+    """Those of the `used` rows that the runtime's guard admits."""
+    inside, counts = used.copy(), []
+    for side, column in zip(task.specs.inputs.values(), table.T, strict=False):
+        ends = np.array([side.low, side.high], np.float64)
+        exact = (
+            side.integer or side.time or (not task.is_plain and blurred(column[~np.isnan(column)]))
+        )
+        seen, (low, high) = (column, ends) if exact else (to_float32(column), to_float32(ends))
+        strays = (seen < low) | (seen > high) | (side.integer & (column > np.floor(column)))
+        counts.append((strays & used).sum())
+        inside &= ~strays
+    if 2 * inside.sum() < used.sum():
+        name, side = list(task.specs.inputs.items())[worst := int(np.argmax(counts))]
+        least, most = (side.spelled(end(table[:, worst])) for end in (np.nanmin, np.nanmax))
+        has = "other names" if side.categories else f"from {least} to {most}"
+        raise InputError(
+            f"{(used & ~inside).sum():,} of the {used.sum():,} rows are outside the domain. The task "
+            f"has {name!r} {'whole and ' * (side.integer and not side.categories)}in {side}, and the data {has}: mend its range "
+            "or its unit, or remove those rows"
         )
     return inside
 
 
-def _confirm_resolved(task: Task, table: Floats, arithmetic: str) -> None:
-    is_float = arithmetic != "int"
-    rounded = [(name, is_float or not side.integer) for name, side in task.specs.inputs.items()]
+def _confirm_resolved(task: Task, table: Floats, inside: Flags, arithmetic: str) -> None:
+    """Unless the model is plain, such an input is taken as a double."""
+    is_float, sides = arithmetic != "int", task.specs.inputs.items()
+    rounded = [(name, task.is_plain and (is_float or not side.integer)) for name, side in sides]
     rounded += [(name, is_float and task.objective == "regression") for name in task.target]
-    for (name, is_rounded), column in zip(rounded, table.T, strict=True):
-        if is_rounded and (why := blurred(column)):
-            is_whole = name in task.specs.inputs and task.specs.inputs[name].integer
-            raise InputError(f"column {name!r}: {why}" + "; or use --arithmetic int" * is_whole)
+    for (name, is_rounded), column in zip(rounded, table.T, strict=False):
+        if is_rounded and (why := blurred(column[inside])):
+            is_input = name in task.specs.inputs and task.activation != "sign"
+            raise InputError(f"column {name!r}: {why}" + "; or leave out `plain`" * is_input)
 
 
 def _held_out(task: Task, targets: Floats, inside: Flags) -> Flags:
@@ -125,8 +197,4 @@ def _targets(task: Task, raw: Floats) -> Floats:
             if floor < 1 and not column.all():
                 log.warning("a %r of 0 counts as %g, the least value above 0", name, floor)
         return np.log(np.maximum(raw, floors))
-    if task.objective != "binary":
-        return raw
-    if task.threshold is None and not np.isin(raw, (0, 1)).all():
-        raise InputError("the target is not only 0 and 1, so 'binary' needs a threshold")
-    return (raw > (task.threshold or 0)).astype(np.float64)
+    return raw if task.threshold is None else (raw > task.threshold).astype(np.float64)

@@ -1,4 +1,4 @@
-"""The one loop of gradient steps. No choice in it depends on the clock, and it can stop and go on
+"""The loop of gradient steps in torch. No choice in it depends on the clock, and it can stop and go on
 later, so the same task gives the same weights however it was interrupted.
 
 It is Adam, by torch's fused function. Its optimiser class takes seconds to import its compiler, and
@@ -22,8 +22,11 @@ def steps_of_round(number: int, first: int) -> int:
 
 
 class Descent:
-    def __init__(self, weights: Sequence[Tensor], random: np.random.Generator) -> None:
-        self._weights, self._random = weights, random
+    def __init__(
+        self, weights: Sequence[Tensor], random: np.random.Generator, decay: float = 0
+    ) -> None:
+        """In a step, a matrix loses the share `decay` times the rate."""
+        self._weights, self._random, self._decay = weights, random, decay
         self.done = 0  # Steps of the present run.
         # For each weight: the mean gradient, the mean of its square, and the count of steps.
         self._moments = [
@@ -58,6 +61,8 @@ class Descent:
                 return
         means, squares, counts = ([self._moments[k][n] for k in live] for n in range(3))
         with torch.no_grad():
+            for matrix in (each for each in weights if self._decay and each.ndim > 1):
+                matrix.mul_(max(1 - rate * self._decay, 0))
             adam(
                 weights,
                 gradients,
@@ -77,14 +82,18 @@ class Descent:
             )
 
     def state(self) -> dict[str, Any]:
-        weights = [weight.detach().cpu() for weight in self._weights]
-        random = self._random.bit_generator.state
-        return {"random": random, "weights": weights, "optimiser": self._moments}
+        weights = [weight.detach().cpu().numpy() for weight in self._weights]
+        moments = [[part.cpu().numpy() for part in each] for each in self._moments]
+        return {
+            "random": self._random.bit_generator.state,
+            "weights": weights,
+            "optimiser": moments,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._random.bit_generator.state = state["random"]
         for weight, saved in zip(self._weights, state["weights"], strict=True):
-            weight.detach().copy_(saved)
+            weight.detach().copy_(torch.tensor(saved))
         for own, saved in zip(self._moments, state["optimiser"], strict=True):
             for part, value in zip(own, saved, strict=True):
-                part.copy_(value)
+                part.copy_(torch.tensor(value))

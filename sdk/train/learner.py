@@ -1,24 +1,21 @@
 """The torch network under training. It works on standardised inputs and outputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.errors import InputError
-from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import AnyNetwork
-from ouroboros.graph.network import Network
 from ouroboros.task import Task
-from ouroboros.train.data import Rows
-from ouroboros.train.objective import is_regression
-from ouroboros.train.quantiser import Quantiser, Scaling
-from ouroboros.train.signed import weight_signs
-from ouroboros.verify.problem import enclose
+from ouroboros.train.draft import Draft
+from ouroboros.train.quantiser import quantised, shipped
+from ouroboros.verify.axes import Axes
 
 
 class Layers(list[tuple[Tensor, Tensor]]):
@@ -41,51 +38,60 @@ def take(rows: Tensor, picks: Indices) -> Tensor:
     return rows.index_select(0, torch.from_numpy(picks).to(rows.device))
 
 
+def data_loss(objective: str, outputs: Tensor, targets: Tensor) -> Tensor:
+    """For classes, a target is one of them, or the chance of each."""
+    if objective == "binary":
+        return functional.binary_cross_entropy_with_logits(outputs, targets)
+    if objective == "classification":
+        is_one = targets.shape[1] == 1
+        return functional.cross_entropy(outputs, targets[:, 0].long() if is_one else targets)
+    return functional.mse_loss(outputs, targets)
+
+
 @contextmanager
-def threads_for(task: Task) -> Iterator[None]:
+def torch_for(hidden: Sequence[int]) -> Iterator[None]:
     """On narrow layers, more threads only wait for each other."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(threads if max(task.hidden, default=0) > 128 else 1)
+    torch.set_num_threads(threads if max(hidden, default=0) > 128 else 1)
     try:
-        yield
+        with torch.enable_grad():
+            yield
     finally:
         torch.set_num_threads(threads)
 
 
 class Learner:
-    def __init__(
-        self, task: Task, rows: Rows, arithmetic: str, random: np.random.Generator
-    ) -> None:
-        if arithmetic == "int" and task.activation != "relu":
-            raise InputError(f"integer arithmetic has no {task.activation}: use relu, or float32")
-        self.device, self._activation = torch.device(task.device), task.activation
-        low, high = (end[0] for end in enclose(task.specs, [{}], outwards=False))
-        self.centre = rows.inputs.mean(axis=0).astype(np.float32).astype(np.float64)
-        self.scale = spread(rows.inputs, np.where(high > low, high - low, 1))
-        outputs = len(task.specs.outputs)
-        self.offset, self.gain = np.zeros(outputs), np.ones(outputs)
-        if is_regression(task.objective):
-            self.offset, self.gain = rows.targets.mean(axis=0), spread(rows.targets, self.gain)
+    """Only the layers learn here. The input curves stay as the draft has them."""
 
-        scaling = Scaling(self.centre, self.scale, self.offset, self.gain)
-        self._quantiser = Quantiser(task, scaling) if arithmetic == "int" else None
+    def __init__(self, task: Task, draft: Draft, arithmetic: str) -> None:
+        self._task, self._arithmetic, self.draft = task, arithmetic, draft
+        self.device, self.axes = torch.device(task.device), Axes(task.specs, draft.encoder)
+        self.offset, self.gain = draft.scaling.offset, draft.scaling.gain
         self.grids: list[Tensor] = []  # If not empty, each weight is rounded to its own.
-
-        signs = weight_signs(task.specs, task.hidden) if task.weights == "signed" else []
-        self._masks = [(self.tensor(each.sign), self.tensor(each.free)) for each in signs]
-        self.parameters: list[tuple[Tensor, Tensor]] = []
-        for inputs, width in pairwise([len(low), *task.hidden, outputs]):
-            weight = random.uniform(-1, 1, (width, inputs)) / inputs**0.5
-            bias = random.uniform(-1, 1, width) / inputs**0.5
-            self.parameters.append(
-                (self.tensor(weight).requires_grad_(), self.tensor(bias).requires_grad_())
-            )
+        self._masks = [(self.tensor(each.sign), self.tensor(each.free)) for each in draft.signs]
+        self.parameters = [
+            (self.tensor(weight).requires_grad_(), self.tensor(bias).requires_grad_())
+            for weight, bias in draft.layers
+        ]
+        for (weight, _), (sign, _) in zip(self.parameters, self._masks, strict=False):
+            weight.detach().add_(1e-6 * sign * (weight.detach() == 0))  # Or its size has no slope.
 
     def tensor(self, values: Floats) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
+        return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32, device=self.device)
 
-    def standardised(self, inputs: Floats) -> Tensor:
-        return self.tensor((inputs - self.centre) / self.scale)
+    def standardised(self, points: Floats) -> Tensor:
+        """The last axis is the inputs."""
+        scaling, encoder = self.draft.scaling, self.draft.encoder
+        if encoder:
+            rows = encoder(self.axes.given(points.reshape(-1, points.shape[-1])))
+            points = rows.reshape(*points.shape[:-1], rows.shape[1])
+        return self.tensor((points - scaling.centre) / scaling.scale)
+
+    def boxes(self, low: Floats, high: Floats) -> tuple[Tensor, Tensor]:
+        """Their middles and radii, standardised."""
+        (low, high), scaling = self.axes.seen(low, high), self.draft.scaling
+        middle = ((low + high) / 2 - scaling.centre) / scaling.scale
+        return self.tensor(middle), self.tensor((high - low) / 2 / scaling.scale)
 
     def layers(self) -> Layers:
         layers = self.parameters
@@ -99,45 +105,32 @@ class Learner:
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)
                 for (weight, bias), grid in zip(layers, self.grids, strict=True)
             ]
-        return Layers(layers, self._activation != "relu")
+        return Layers(layers, self.draft.activation != "relu")
+
+    def limited(self, outputs: Tensor) -> Tensor:
+        """As the limits hold them. The gradient passes straight through."""
+        if not (self.draft.limits and self.draft.limits.stated):
+            return outputs
+        return outputs + (outputs.clamp(*self._limits) - outputs).detach()
+
+    @cached_property
+    def _limits(self) -> tuple[Tensor, Tensor]:
+        assert self.draft.limits
+        ends = np.array([self.draft.limits.low, self.draft.limits.high])
+        low, high = self.tensor((ends - self.offset) / self.gain)
+        return low, high
 
     def renew_grids(self) -> None:
         """In integer arithmetic, further steps train the weights as they are now rounded."""
-        if self._quantiser:
-            self.grids = [self.tensor(grid) for grid in self._quantiser(self._arrays()).grids]
+        if self._arithmetic == "int":
+            self.grids = list(map(self.tensor, quantised(self._task, self._latest()).grids))
 
-    def _arrays(self) -> list[tuple[Floats, Floats]]:
-        return [
+    def _latest(self) -> Draft:
+        layers = [
             (weight.detach().cpu().double().numpy(), bias.detach().cpu().double().numpy())
             for weight, bias in self.layers()
         ]
+        return replace(self.draft, layers=layers)
 
     def network(self) -> AnyNetwork:
-        """In the user's units, with the scaling folded into the first and last layers."""
-        if self._quantiser:
-            return self._quantiser(self._arrays()).network
-        layers = [list(each) for each in self._arrays()]
-        layers[0][0] = layers[0][0] / self.scale
-        layers[-1] = [layers[-1][0] * self.gain[:, None], layers[-1][1] * self.gain + self.offset]
-        if self._activation == "sigmoid":  # It learns far sooner as tanh(z) = 2 sigmoid(2 z) - 1.
-            for before, after in pairwise(layers):
-                before[:] = 2 * before[0], 2 * before[1]
-                after[:] = 2 * after[0], after[1] - after[0].sum(axis=1)
-        activations = [self._activation] * (len(layers) - 1) + ["linear"]
-        return Network(
-            (
-                Layer(flushed(weight), flushed(bias), activation)
-                for (weight, bias), activation in zip(layers, activations, strict=True)
-            ),
-            self.centre,
-        )
-
-
-def spread(values: Floats, if_constant: Floats) -> Floats:
-    deviation = values.std(axis=0)
-    return np.where((np.ptp(values, axis=0) > 0) & (deviation > 1e-30), deviation, if_constant)
-
-
-def flushed(values: Floats) -> Floats:
-    """Subnormal weights would be slow on many CPUs."""
-    return np.where(np.abs(values) < np.finfo(np.float32).tiny, 0, values)
+        return shipped(self._task, self._latest(), self._arithmetic)

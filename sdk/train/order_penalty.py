@@ -24,9 +24,14 @@ class MonotonicityPenalty(Penalty):
         self._order = order
         self.state["tolerance"] = np.array(float(order.most_fall))
         self._directions = np.array([order.directions.get(name, 0) for name in names])
-        span = (self.root_high - self.root_low)[0] / learner.scale
-        named = (self._directions != 0) & (span > 0)
-        self._moves = learner.tensor(np.diag(self._directions.astype(np.float64))[named])
+        ways = self._directions.astype(np.float64)
+        if encoder := learner.draft.encoder:  # A feature of such an input rises, or is flat.
+            moving = [np.ptp(table.values[:-1], axis=0) > 0 for table in encoder.tables]
+            ways = ways[encoder.owners] * np.concatenate(moving)
+        low, high = learner.axes.seen(self.root_low, self.root_high)
+        span = (high - low).max(axis=0) / learner.draft.scaling.scale
+        named = (ways != 0) & (span > 0)
+        self._moves = learner.tensor(np.diag(ways)[named])
         self._least_slope = learner.tensor(_RISE / np.maximum(span[named], 1))
 
     @property
@@ -35,18 +40,30 @@ class MonotonicityPenalty(Penalty):
 
     def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
         if self._order.tolerance is None:
-            found = default_tolerance(network, self.task.specs, self.whens[0][0], self._order)
+            found = default_tolerance(network, self.task.specs, self.whens[0], self._order)
             self.state["tolerance"] = np.array(float(found))
         super().plan(network, random)
 
     def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
-        low, high, count = self.root_low, self.root_high, SAMPLES_PER_ROUND
-        first = low + (high - low) * random.uniform(-0.25, 1.25, (count, low.size))
+        count, inputs = SAMPLES_PER_ROUND, len(self._directions)
+        roots = np.arange(count) % len(self.root_low)
+        low, high = self.root_low[roots], self.root_high[roots]
+        first = self.learner.axes.between(low, high, random.uniform(-0.25, 1.25, low.shape))
         first = self._inside(first, low, high)
         axis = random.choice(np.flatnonzero(self._directions), count)
-        step = np.eye(low.size)[axis] * self._directions * 10 ** random.uniform(-2, 0, (count, 1))
-        second = self._inside(first + step * (high - low), low, high)
-        return np.stack([first, second], axis=1), np.zeros(count, np.int64)
+        step = np.eye(inputs)[axis] * self._directions * 10 ** random.uniform(-2, 0, (count, 1))
+        second = self._inside(self._moved(first, step, low, high), low, high)
+        return self._alike(np.stack([first, second], axis=1)), np.zeros(count, np.int64)
+
+    def _around(
+        self, cases: Floats, which: Indices, random: np.random.Generator
+    ) -> tuple[Floats, Indices]:
+        return self._alike(super()._around(cases, which, random)[0]), which
+
+    def _alike(self, pairs: Floats) -> Floats:
+        """An input is missing at both points, or at neither."""
+        gaps = (pairs > self.learner.axes.top).any(axis=1, keepdims=True)
+        return np.where(gaps, self.learner.axes.absent, pairs)
 
     def _fails(self, outputs: Floats, which: Indices) -> Flags:
         return outputs[:, 0, self._output] - outputs[:, 1, self._output] > self._tolerance

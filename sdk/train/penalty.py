@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from torch import Tensor
 from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.task import Task
+from ouroboros.train.draft import cost_of_a_box
 from ouroboros.train.learner import Layers, Learner, take
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Finding, Leaves
-from ouroboros.verify.problem import enclose
 
 POINTS_PER_STEP = 128
 BOXES_PER_STEP, _FEWEST_BOXES = 128, 16
@@ -60,6 +60,7 @@ class Penalty(ABC):
         found = [(each.inputs, k) for k, f in enumerate(own) for each in f.counterexamples]
         if found:
             cases, which = (np.array(part) for part in zip(*found, strict=True))
+            cases = self.learner.axes.placed(cases)
             state["failed"] = np.concatenate([state["failed"], cases])[-MOST_REMEMBERED:]
             state["failed_which"] = np.concatenate([state["failed_which"], which])[
                 -MOST_REMEMBERED:
@@ -84,7 +85,7 @@ class Penalty(ABC):
         cases = self.state["failed"]
         if not len(cases):
             return np.zeros(0, np.bool_)
-        return self._fails(_outputs(network, cases), self.state["failed_which"])
+        return self._fails(self._outputs(network, cases), self.state["failed_which"])
 
     def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
         """Chooses the cases for a new round."""
@@ -103,7 +104,7 @@ class Penalty(ABC):
             which = np.concatenate([which, *(part[1] for part in parts)])
         state["cases"], state["cases_which"] = cases, which
         if len(cases) and not self.task.spec_loss:
-            outputs = (_outputs(network, cases) - self.learner.offset) / self.learner.gain
+            outputs = (self._outputs(network, cases) - self.learner.offset) / self.learner.gain
             state["labels"] = self._labels(outputs, which)
 
     def prepare(self) -> None:
@@ -111,8 +112,7 @@ class Penalty(ABC):
         state, learner = self.state, self.learner
         self._cases = learner.standardised(state["cases"])
         self._label_tensor = learner.tensor(state["labels"])
-        self._middle = learner.standardised((state["low"] + state["high"]) / 2)
-        self._radius = learner.tensor((state["high"] - state["low"]) / 2 / learner.scale)
+        self._middle, self._radius = learner.boxes(state["low"], state["high"])
         self._box_odds = np.cumsum(state["box_chance"])
 
     def draw(self, random: np.random.Generator) -> tuple[Indices, Tensor]:
@@ -140,7 +140,9 @@ class Penalty(ABC):
                 total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
         pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
         if len(self._box_odds) and self._box_odds[-1] > 0 and step % pause == 0:
-            count = max(int(BOXES_PER_STEP / cost_of_a_box(self.task) ** 0.5), _FEWEST_BOXES)
+            count = max(
+                int(BOXES_PER_STEP / cost_of_a_box(self.learner.draft.hidden) ** 0.5), _FEWEST_BOXES
+            )
             picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
             boxes = take(self._middle, picks), take(self._radius, picks)
             total = total + pause * self._bound_loss(layers, *boxes, state["box_which"][picks])
@@ -167,10 +169,20 @@ class Penalty(ABC):
         roots = self._roots_holding(cases[:, 0], which)
         low, high = self.root_low[roots, None], self.root_high[roots, None]
         step = 10 ** random.uniform(-3, -0.5, (len(cases), 1, 1)) * random.normal(size=low.shape)
-        return self._inside(cases + step * (high - low), low, high), which
+        return self._inside(self._moved(cases, step, low, high), low, high), which
+
+    def _moved(self, points: Floats, shares: Floats, low: Floats, high: Floats) -> Floats:
+        """By those shares of their boxes."""
+        if not self.learner.draft.encoder:
+            return points + shares * (high - low)
+        return self.learner.axes.between(points, np.where(shares > 0, high, low), np.abs(shares))
 
     def _inside(self, points: Floats, low: Floats, high: Floats) -> Floats:
         return np.clip(np.where(self.integer, np.round(points), points), low, high)
+
+    def _outputs(self, network: AnyNetwork, cases: Floats) -> Floats:
+        outputs = network(self.learner.axes.given(cases.reshape(-1, cases.shape[2])))
+        return outputs.astype(np.float64).reshape(*cases.shape[:2], -1)
 
     @abstractmethod
     def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
@@ -191,16 +203,6 @@ class Penalty(ABC):
     def _bound_loss(
         self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices
     ) -> Tensor: ...
-
-
-def cost_of_a_box(task: Task) -> float:
-    """About how many times more it costs to bound a box than on two layers of 64; at least 1."""
-    return max(1.0, sum(a * b for a, b in pairwise(task.hidden)) / 64**2)
-
-
-def _outputs(network: AnyNetwork, cases: Floats) -> Floats:
-    outputs = network(cases.reshape(-1, cases.shape[2])).astype(np.float64)
-    return outputs.reshape(*cases.shape[:2], -1)
 
 
 def shortfall(margin: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Chooses an integer form for the network under training: as many bits as overflow allows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +7,12 @@ import numpy as np
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
 from ouroboros.graph import integers
-from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
+from ouroboros.graph.encoder import Encoder, Table, fixed_point
+from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
+from ouroboros.specs.ranges import Box, ends_of
 from ouroboros.task import Task
-from ouroboros.verify.problem import enclose
+from ouroboros.train.draft import Draft, Weights
+from ouroboros.train.limits import significant
 
 _MOST_BITS = 15  # Of a weight, without its sign.
 _FEWEST_BITS = 8  # With fewer, it is better to drop bits between layers.
@@ -19,54 +21,85 @@ _ROOM = 1 - 2.0**-20  # For the checker's slack.
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
-    """The layers under training take (x - centre) / scale to (y - offset) / gain."""
-
-    centre: Floats
-    scale: Floats
-    offset: Floats
-    gain: Floats
-
-
-@dataclass(frozen=True, eq=False)
 class Quantised:
     network: IntegerNetwork
     grids: list[Floats]  # For each weight under training, the step between its possible values.
 
 
-class Quantiser:
-    def __init__(self, task: Task, scaling: Scaling) -> None:
-        self._specs, self._scaling, self._output_bits = task.specs, scaling, task.output_bits
-        self._ends = np.concatenate(enclose(task.specs, [{}]))
-        widths = len(task.specs.inputs), *task.hidden, len(task.specs.outputs)
-        if max(widths) > integers.MAX_WIDTH:
-            raise InputError(f"an integer network is at most {integers.MAX_WIDTH} wide")
-        if task.specs.only_in_boxes:
-            raise InputError("the domain of an integer model must be one box, not a union")
-        for name, size in zip(task.specs.inputs, np.abs(self._ends).max(axis=0), strict=True):
-            if size > integers.MAX_FIXED_INPUT / 2:
-                raise InputError(f"in integer arithmetic, the range of {name} must be within 2^50")
-        # Signed weights are monotone whatever is dropped.
-        self._tolerances = [
-            spec.order.most_fall
-            for spec in task.specs.specs
-            if spec.order and task.weights == "free"
-        ]
+def confirm_quantisable(task: Task) -> None:
+    if task.activation != "relu":
+        raise InputError(f"integer arithmetic has no {task.activation}: use relu, or float32")
+    if max(len(task.specs.inputs), *task.widths, len(task.specs.outputs)) > integers.MAX_WIDTH:
+        raise InputError(f"an integer network is at most {integers.MAX_WIDTH} wide")
+    sizes = np.abs(ends_of(task.specs.inputs)).max(axis=0)
+    for name, size in zip(task.specs.inputs, sizes, strict=True):
+        if size > integers.MAX_FIXED_INPUT / 2:
+            raise InputError(f"in integer arithmetic, the range of {name} must be within 2^50")
 
-    def __call__(self, layers: Sequence[tuple[Floats, Floats]]) -> Quantised:
-        found = self._finest(layers)
-        finest, wanted = found.network.output_bits, self._output_bits
-        if wanted is None:
-            return found
+
+def shipped(task: Task, draft: Draft, arithmetic: str) -> AnyNetwork:
+    return quantised(task, draft).network if arithmetic == "int" else draft.network()
+
+
+def quantised(task: Task, draft: Draft) -> Quantised:
+    found = _Quantiser(task, draft).run()
+    network, domain = found.network, task.specs.inputs
+    if draft.limits and draft.limits.stated:
+        ending = draft.limits.whole_ending(network.layers[-1], network.output_bits)
+        network = replace(network, layers=(*network.layers[:-1], *ending))
+    if encoder := draft.encoder:
+        bits = _input_bits(domain)
+        tables = [
+            _whole_table(table, int(own), network.centre[at], network.input_shifts[at])
+            for table, own, at in zip(encoder.tables, bits, encoder.columns, strict=True)
+        ]
+        inner = network.layers, network.output_bits
+        network = IntegerNetwork(domain, bits, 0 * bits, 0 * bits, *inner, Encoder(tables))
+    return replace(found, network=network)
+
+
+def _input_bits(domain: Box) -> Indices:
+    """They depend on the domain alone, so that a host's code outlasts retraining."""
+    size = np.maximum(np.abs(ends_of(domain)).max(axis=0), 2.0**-60)
+    whole = [side.integer for side in domain.values()]
+    return np.where(whole, 0, np.maximum(40 - _log2_above(size), 0))
+
+
+def _whole_table(table: Table, bits: int, centre: Indices, shifts: Indices) -> Table:
+    """With its features centred and shifted, as the layers expect them."""
+    fixed = fixed_point(table.knots, bits).clip(-(2**51), 2**51)
+    knots, rows = np.unique(fixed, return_index=True)
+    values = (table.values[np.append(rows, -1)] - centre) >> shifts
+    return Table(knots.astype(np.float64), values.astype(np.int32), table.double, bits)
+
+
+class _Quantiser:
+    """Of the layers alone."""
+
+    def __init__(self, task: Task, draft: Draft) -> None:
+        self._domain = draft.encoder.domain if draft.encoder else task.specs.inputs
+        self._draft, self._scaling, self._output_bits = draft, draft.scaling, task.output_bits
+        self._ends = ends_of(self._domain)
+        # Signed weights are monotone whatever is dropped.
+        orders = (spec.order for spec in task.specs.specs if spec.order and not draft.signs)
+        self._tolerances = [order.most_fall for order in orders]
+
+    def run(self) -> Quantised:
+        found = self._finest(self._draft.layers)
         *hidden, last = found.network.layers
-        if not finest + last.shift - integers.MAX_SHIFT <= wanted <= finest:
+        bits = finest = found.network.output_bits
+        if (limits := self._draft.limits) and limits.stated:  # Their last sum holds both ends.
+            size = (np.abs(limits.high) + limits.high - limits.low).max()
+            finest = min(finest, 23 - int(_log2_above(size)))
+        wanted = finest if self._output_bits is None else self._output_bits
+        if not bits + last.shift - integers.MAX_SHIFT <= wanted <= finest:
             raise InputError(
                 f"with output_bits = {wanted} the outputs do not fit; try {finest - 2}"
             )
-        layers_out = (*hidden, replace(last, shift=last.shift + finest - wanted))
-        return replace(found, network=replace(found.network, layers=layers_out, output_bits=wanted))
+        layers = (*hidden, replace(last, shift=last.shift + bits - wanted))
+        return replace(found, network=replace(found.network, layers=layers, output_bits=wanted))
 
-    def _finest(self, layers: Sequence[tuple[Floats, Floats]]) -> Quantised:
+    def _finest(self, layers: Weights) -> Quantised:
         needs_exact = not all(self._tolerances)
         fewest = _FEWEST_BITS_FOR_TOLERANCE_0 if needs_exact else _FEWEST_BITS
         for bits in range(_MOST_BITS, fewest - 1 if self._tolerances else _MOST_BITS, -1):
@@ -83,18 +116,14 @@ class Quantiser:
 
     def _inputs(self, bits: int) -> tuple[Indices, Indices, Indices]:
         """Each input's bits, shift and centre, for about 2^bits steps in a standard deviation."""
-        size = np.abs(self._ends).max(axis=0)
-        whole = [side.integer for side in self._specs.inputs.values()]
-        # The bits depend on the domain alone, so that a host's code outlasts retraining.
-        point = np.where(whole, 0, np.maximum(40 - _log2_above(np.maximum(size, 2.0**-60)), 0))
+        point = _input_bits(self._domain)
         step = np.maximum(self._scaling.scale / 2 ** (bits + 2), np.ptp(self._ends, axis=0) / 2**36)
         shift = np.clip(_log2_above(step) + point, 0, 51)
-        centre = np.clip(self._scaling.centre, *self._ends)
+        centre = self._scaling.centre
+        centre = centre if self._draft.encoder else np.clip(centre, *self._ends)
         return point, shift, np.round(np.ldexp(centre, point)).astype(np.int64)
 
-    def _attempt(
-        self, layers: Sequence[tuple[Floats, Floats]], bits: int, exact: bool
-    ) -> Quantised | None:
+    def _attempt(self, layers: Weights, bits: int, exact: bool) -> Quantised | None:
         """None if a sum might overflow somewhere in the domain."""
         scaling, last = self._scaling, len(layers) - 1
         point, shifts, centre = self._inputs(bits)
@@ -115,7 +144,7 @@ class Quantiser:
             own = int(_log2_above(max(finest, np.abs(weight * factor).max() / 2**30, 2.0**-200)))
             grids.append(2.0**own / factor)
             power += own
-            weight, bias = _whole(weight / grids[-1]), _whole(np.ldexp(bias, -power))
+            weight, bias = significant(weight / grids[-1]), significant(np.ldexp(bias, -power))
             size = (np.abs(weight) @ np.maximum(-low, high) + np.abs(bias)).max() / _ROOM
             if not size < integers.MAX_SUM / 2:
                 return None
@@ -135,7 +164,7 @@ class Quantiser:
             )
         if power > integers.MAX_BITS or max(each.shift for each in done) > integers.MAX_SHIFT:
             return None
-        network = IntegerNetwork(self._specs.inputs, point, shifts, centre, tuple(done), -power)
+        network = IntegerNetwork(self._domain, point, shifts, centre, tuple(done), -power)
         return Quantised(network, grids)
 
 
@@ -147,9 +176,3 @@ def _shift_for(size: float, after: tuple[Floats, Floats], power: int, bits: int,
 
 def _log2_above(values: Floats | float) -> Indices:
     return np.asarray(np.ceil(np.log2(values)), np.int64)
-
-
-def _whole(values: Floats) -> Floats:
-    """Whole numbers of at most 24 significant bits, which the checker takes as float32."""
-    fraction, power = np.frexp(np.round(values))
-    return np.asarray(np.ldexp(fraction.astype(np.float32).astype(np.float64), power))

@@ -13,7 +13,8 @@ from ouroboros.graph.network import Network
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
 from ouroboros.train.descent import Descent
-from ouroboros.train.learner import Learner, take, threads_for
+from ouroboros.train.learner import Learner, take, torch_for
+from ouroboros.train.trainer import plain_draft
 
 _ROWS_OF_EACH = 384  # In a step.
 _RATE = 5e-2
@@ -28,8 +29,9 @@ def separate(task: Task, above: Floats, below: Floats) -> list[Network]:
     finds the rough shape, a smooth form of that divergence is the objective.
     """
     random, rows = np.random.default_rng(task.seed), Rows(below, np.zeros((len(below), 1)))
-    width = max(*task.hidden, 8)
-    learners = [Learner(task, rows, "float32", random) for _ in range(_ALL_WIDTHS // width or 1)]
+    width = max(*task.widths, 8)
+    drafts = [plain_draft(task, rows, random) for _ in range(_ALL_WIDTHS // width or 1)]
+    learners = [Learner(task, draft, "float32") for draft in drafts]
     own = [[part for layer in learner.parameters for part in layer] for learner in learners]
     stacked = [torch.stack(parts).detach().requires_grad_() for parts in zip(*own, strict=True)]
     points = learners[0].standardised(np.r_[above, below])
@@ -41,10 +43,11 @@ def separate(task: Task, above: Floats, below: Floats) -> list[Network]:
         picks[1] += len(above)
         descent.step(loss(_scores(stacked, take(points, picks.ravel()))), rate)
 
-    with threads_for(task), torch.enable_grad():
-        descent.run(partial(take_step, _logistic, _ROWS_OF_EACH), task.steps, peak)
+    steps = task.first_steps
+    with torch_for(task.widths):
+        descent.run(partial(take_step, _logistic, _ROWS_OF_EACH), steps, peak)
         descent.done = 0
-        descent.run(partial(take_step, _divergence, 3 * _ROWS_OF_EACH), task.steps // 3, peak / 4)
+        descent.run(partial(take_step, _divergence, 3 * _ROWS_OF_EACH), steps // 3, peak / 4)
     for k, parts in enumerate(own):
         for part, trained in zip(parts, stacked, strict=True):
             part.data = trained[k].detach()

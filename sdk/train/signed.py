@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
 from ouroboros.specs.spec_set import SpecSet
 
@@ -21,9 +21,25 @@ class Signs:
     sign: Floats
     free: Floats
 
+    @property
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and the most that each weight may be."""
+        low, high = (np.where((self.free > 0) | (self.sign == s), s * np.inf, 0) for s in (-1, 1))
+        return low, high
 
-def weight_signs(specs: SpecSet, hidden: Sequence[int]) -> list[Signs]:
-    directions = _directions(specs)
+    def nearest(self, weight: Floats) -> Floats:
+        return np.clip(weight, *self.ends)
+
+    def imposed(self, weight: Floats) -> Floats:
+        """With the size of each weight that is not absent."""
+        return np.asarray(np.abs(weight) * self.sign + weight * self.free)
+
+
+def weight_signs(
+    directions: Floats, hidden: Sequence[int], like: Sequence[Floats] = ()
+) -> list[Signs]:
+    """`directions` is (outputs, inputs). Each unit takes the part that best suits the weights in
+    `like`, if there are any."""
     orders, order_of = np.unique(directions[directions.any(axis=1)], axis=0, return_inverse=True)
     if not len(orders):
         raise InputError("signed weights need a monotonicity spec to take their signs from")
@@ -31,13 +47,8 @@ def weight_signs(specs: SpecSet, hidden: Sequence[int]) -> list[Signs]:
         raise InputError(f"signed weights need {len(orders)} units a layer, one for each order")
     # moves[order, unit] is 1, -1 or 0, or NaN where the unit is not monotone in that order.
     moves, layers = orders, []
-    for width in hidden:
-        order = np.arange(width) % len(orders)
-        move = np.array([1.0, -1, 1, -1, 1, -1, 0, 0])[np.arange(width) // len(orders) % 8]
-        some_unnamed = (orders == 0).any(axis=1)[order]
-        move = np.where(
-            (move == 0) & ~some_unnamed, (-1.0) ** (np.arange(width) // len(orders)), move
-        )
+    for k, width in enumerate(hidden):
+        order, move = _parts_like(moves, like[k]) if like else _parts_in_turn(orders, width)
         layers.append(_connect(moves[order], move))
         moves = np.where(np.arange(len(orders))[:, None] == order, move, np.nan)
     sources = np.zeros((len(directions), moves.shape[1]))  # An output with no spec is free.
@@ -45,11 +56,26 @@ def weight_signs(specs: SpecSet, hidden: Sequence[int]) -> list[Signs]:
     return [*layers, _connect(sources, np.ones(len(directions)))]
 
 
+def _parts_in_turn(orders: Floats, width: int) -> tuple[Indices, Floats]:
+    """Each unit's order, and which way it moves along that."""
+    turn, order = np.divmod(np.arange(width), len(orders))
+    move = np.array([1.0, -1, 1, -1, 1, -1, 0, 0])[turn % 8]
+    return order, np.where((move == 0) & (orders != 0).all(axis=1)[order], (-1.0) ** turn, move)
+
+
+def _parts_like(moves: Floats, weight: Floats) -> tuple[Indices, Floats]:
+    ways = np.array([0.0, 1, -1])
+    parts = [_connect(sources[None], np.array([way])) for way in ways for sources in moves]
+    lost = [((weight - part.nearest(weight)) ** 2).sum(axis=1) for part in parts]
+    way, order = np.divmod(np.argmin(lost, axis=0), len(moves))
+    return order, ways[way]
+
+
 def _connect(sources: Floats, moves: Floats) -> Signs:
     return Signs(np.nan_to_num(sources * moves[:, None]), (sources == 0).astype(np.float64))
 
 
-def _directions(specs: SpecSet) -> Floats:
+def directions_of(specs: SpecSet) -> Floats:
     """(outputs, inputs)"""
     names = list(specs.inputs)
     directions = np.zeros((len(specs.outputs), len(names)))

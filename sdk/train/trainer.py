@@ -1,68 +1,105 @@
 """Gradient steps, a round at a time, on the data and on what the specs still need."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from ouroboros.errors import InputError
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.task import Task
 from ouroboros.train.claim_penalties import ProbabilityPenalty, ReachabilityPenalty
 from ouroboros.train.data import Rows
 from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
-from ouroboros.train.learner import Learner, forward, take
-from ouroboros.train.objective import data_loss, is_regression
+from ouroboros.train.draft import Draft, Scaling, random_layers
+from ouroboros.train.learner import Learner, data_loss, forward, take, torch_for
 from ouroboros.train.order_penalty import MonotonicityPenalty
 from ouroboros.train.penalty import Penalty
+from ouroboros.train.signed import directions_of, weight_signs
+from ouroboros.train.warm import Start
 from ouroboros.verify.outcome import Budget, Finding
 
-_FIRST_RATE, _LATER_RATE = 1e-2, 5e-3
+_FIRST_RATE = 1e-2
+_STEPS_OF_A_FIT = 2400  # What a first round that was fitted elsewhere counts as.
 _SPEC_WEIGHT = 0.05  # Against the data's, before a spec has ever failed.
 
 
+def plain_draft(task: Task, rows: Rows, random: np.random.Generator) -> Draft:
+    scaling, specs = Scaling.of(task, rows), task.specs
+    if task.start is None:
+        layers = random_layers([len(specs.inputs), *task.widths, len(specs.outputs)], random)
+    else:
+        layers = Start(task).plain(scaling)
+    draft = Draft(layers, task.activation, scaling, [])
+    if task.weights != "signed":
+        return draft
+    like = [] if task.start is None else [weight for weight, _ in layers]
+    return replace(draft, signs=weight_signs(directions_of(specs), draft.hidden, like))
+
+
 class Trainer:
-    def __init__(self, task: Task, rows: Rows, arithmetic: str) -> None:
-        self._task = task
+    def __init__(self, task: Task, rows: Rows, arithmetic: str, draft: Draft | None = None) -> None:
+        """A `draft` has had its first round. With none, the model is plain."""
+        self._task, self._rows = task, rows
         self._random = np.random.default_rng(task.seed)
-        learner = self._learner = Learner(task, rows, arithmetic, self._random)
-        self._inputs = learner.standardised(rows.inputs)
-        scaled = is_regression(task.objective)
-        self._targets = learner.tensor(
-            (rows.targets - learner.offset) / learner.gain if scaled else rows.targets
+        learner = self._learner = Learner(
+            task, draft or plain_draft(task, rows, self._random), arithmetic
         )
-        self._penalties = _penalties(task, learner, arithmetic)
+        self._inputs = learner.standardised(rows.inputs)
+        self._targets = (
+            learner.tensor((rows.targets - learner.offset) / learner.gain)
+            if task.is_regression
+            else learner.tensor(rows.targets)
+        )
+        self._penalties = _penalties(task, learner)
         self._weights = [part for layer in learner.parameters for part in layer]
-        self._descent = Descent(self._weights, self._random)
+        decay = 0 if draft else task.weight_decay or 0
+        self._descent = Descent(self._weights, self._random, decay)
         self.round = 0
-        self.rejected = 0  # Rounds in a row that were rejected early.
+        self._rejected = 0  # Rounds in a row that were rejected early.
         self.failed: list[int] = []  # The specs that the latest search did not prove.
         self._fine_tuning = self._short = False
+
+    @property
+    def chosen(self) -> dict[str, object]:
+        draft = self._learner.draft
+        return {"hidden": draft.hidden, "weights": "signed" if draft.signs else "free"}
+
+    @property
+    def share_done(self) -> float:
+        """Of this round."""
+        return self._descent.done / self._steps
+
+    @property
+    def _steps(self) -> int:
+        first = self._task.first_steps if self._task.is_plain else _STEPS_OF_A_FIT
+        return steps_of_round(self.round, first) // (3 if self._short else 1)
 
     def network(self) -> AnyNetwork:
         return self._learner.network()
 
     def finish_round(self, budget: Budget) -> bool:
         """False if the budget ran out first."""
-        steps = steps_of_round(self.round, self._task.steps) // (3 if self._short else 1)
-        peak = _LATER_RATE if self.round else _FIRST_RATE
-        peak *= min(1.0, (32 / max(self._task.hidden, default=1)) ** 0.5)
+        hidden = self._learner.draft.hidden
+        peak = self._task.learning_rate or _FIRST_RATE * min(1, 32 / max(hidden, default=1)) ** 0.5
+        peak *= 0.5 if self.round or self._task.start is not None else 1
         frozen = 2 * max(len(self._learner.parameters) - 2, 0) * self._fine_tuning
         for k, weight in enumerate(self._weights):
             weight.requires_grad_(k >= frozen)
         for penalty in self._penalties:
             penalty.prepare()
-        return self._descent.run(self._take_step, steps, peak, lambda: budget.spent(0))
+        with torch_for(hidden):
+            return self._descent.run(self._take_step, self._steps, peak, lambda: budget.spent(0))
 
     def _take_step(self, rate: float) -> None:
         layers = self._learner.layers()
-        picks = self._random.integers(len(self._inputs), size=ROWS_PER_STEP)
+        picks = self._rows.draw(self._random, ROWS_PER_STEP)
         penalties = self._penalties if self.round > 0 else []  # They start out empty.
         drawn = [penalty.draw(self._random) for penalty in penalties]
         parts = [take(self._inputs, picks), *(points for _, points in drawn)]
         sizes = [len(part) for part in parts]
-        on_rows, *on_cases = torch.split(forward(layers, torch.cat(parts)), sizes)
+        on_rows, *on_cases = self._learner.limited(forward(layers, torch.cat(parts))).split(sizes)
         loss = data_loss(self._task.objective, on_rows, take(self._targets, picks))
         for penalty, (cases, _), outputs in zip(penalties, drawn, on_cases, strict=True):
             own = penalty.loss(layers, cases, outputs, self._random, self._descent.done)
@@ -70,29 +107,34 @@ class Trainer:
         # A spec's loss can be steep at the far ends of the domain.
         self._descent.step(loss, rate, clipped=bool(penalties))
 
-    def spot_check(self, network: AnyNetwork) -> list[float]:
-        """For each penalty, the share of its earlier counterexamples that still fail."""
-        failing = [penalty.still_failing(network) for penalty in self._penalties]
-        return [float(each.mean()) if len(each) else 0.0 for each in failing]
-
-    def after_rejection(self, failing: Sequence[float]) -> None:
+    def rejects(self, network: AnyNetwork) -> bool:
+        """Whether an earlier counterexample still fails, so that a search is not worth its time. If
+        so, the next round begins."""
+        # The bound loss needs fresh boxes, so with it no two rounds in a row are rejected.
+        if not self._task.early_rejection or (self._rejected and self._task.bound_loss):
+            return False
+        cases = [penalty.still_failing(network) for penalty in self._penalties]
+        failing = [float(each.mean()) if len(each) else 0.0 for each in cases]
+        if not any(failing):
+            return False
         for penalty, share in zip(self._penalties, failing, strict=True):
             if share > 0.1 or (share and not self._task.bound_loss):
                 penalty.raise_weight()
-        self.rejected += 1
+        self._rejected += 1
         self._next_round(nearly=max(failing) < 0.01)
+        return True
 
     def after_search(self, findings: Sequence[Finding]) -> None:
         for penalty in self._penalties:
             penalty.absorb(findings)
-        self.rejected = 0
+        self._rejected = 0
         self.failed = [k for k, finding in enumerate(findings) if finding.verdict != "proved"]
         self._next_round(nearly=all(findings[k].share > 0.999 for k in self.failed))
 
     def _next_round(self, nearly: bool) -> None:
         # Never twice in a row: the last layers alone may not be able to do it.
         self._fine_tuning = self._task.fine_tuning and nearly and not self._fine_tuning
-        self._short = nearly or self.rejected > 0
+        self._short = nearly or self._rejected > 0
         self.round += 1
         self._descent.done = 0
         network = self.network()
@@ -102,38 +144,32 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         return {
-            "counters": [self.round, self.rejected, self.failed, self._descent.done],
+            "counters": [self.round, self._rejected, self.failed, self._descent.done],
             "kind": [self._fine_tuning, self._short],
             **self._descent.state(),
-            "grids": [grid.cpu() for grid in self._learner.grids],
-            "lessons": [
-                {name: torch.tensor(array) for name, array in penalty.state.items()}
-                for penalty in self._penalties
-            ],
+            "grids": [grid.cpu().numpy() for grid in self._learner.grids],
+            "lessons": [penalty.state for penalty in self._penalties],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.round, self.rejected, self.failed, self._descent.done = state["counters"]
+        self.round, self._rejected, self.failed, self._descent.done = state["counters"]
         self._fine_tuning, self._short = state["kind"]
         self._descent.restore(state)
-        self._learner.grids = [grid.to(self._learner.device) for grid in state["grids"]]
+        self._learner.grids = list(map(self._learner.tensor, state["grids"]))
         for penalty, saved in zip(self._penalties, state["lessons"], strict=True):
-            penalty.state |= {name: tensor.numpy() for name, tensor in saved.items()}
+            penalty.state |= saved
 
 
-def _penalties(task: Task, learner: Learner, arithmetic: str) -> list[Penalty]:
+def _penalties(task: Task, learner: Learner) -> list[Penalty]:
+    """For what is not true by construction."""
     penalties: list[Penalty] = []
-    specs = list(enumerate(task.specs.specs))
-    if reachability := [k for k, spec in specs if spec.is_plain]:
-        penalties.append(ReachabilityPenalty(task, learner, reachability))
-    for position, spec in specs:
-        if spec.measure:
-            penalties.append(ProbabilityPenalty(task, learner, position, spec))
-        elif spec.order and task.weights == "free":
-            if spec.order.tolerance == 0 and arithmetic != "int":
-                raise InputError(
-                    f"{task.specs.label(position)}: in float32, a tolerance of 0 needs "
-                    'weights = "signed"; or train in integer arithmetic'
-                )
+    specs, limits = task.specs, learner.draft.limits
+    left = [limits.left_of(specs, s) if limits else specs.clauses(s) for s in specs.specs]
+    if claims := {k: left[k] for k, spec in enumerate(specs.specs) if spec.is_plain and left[k]}:
+        penalties.append(ReachabilityPenalty(task, learner, claims))
+    for position, spec in enumerate(specs.specs):
+        if spec.measure and left[position]:
+            penalties.append(ProbabilityPenalty(task, learner, position, left[position]))
+        elif spec.order and not learner.draft.signs:
             penalties.append(MonotonicityPenalty(task, learner, position, spec.order))
     return penalties

@@ -118,7 +118,9 @@ def confirm(
     outputs = problem.evaluate_exactly(point, when)
     doubts = [problem.doubt] * len(outputs)
     if surely_fail(clauses, problem.specs.outputs, outputs, doubts):
-        return Counterexample(point[None], np.array([outputs], dtype=np.float64), clauses)
+        return Counterexample(
+            problem.axes.given(point[None]), np.array([outputs], np.float64), clauses
+        )
     return None
 
 

@@ -11,6 +11,7 @@ from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
 from ouroboros.graph.network import is_binary
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.encoded_search import search_encoded
 from ouroboros.verify.outcome import MAX_BOXES, Budget, Finding
 from ouroboros.verify.polyzono.abstraction import Refinement, can_abstract, confirm_abstractable
 from ouroboros.verify.polyzono.engine import search_polyzono
@@ -26,6 +27,8 @@ _HEAD_START = 10.0  # Seconds, or a quarter of the time.
 def confirm_fit(network: AnyNetwork, specs: SpecSet, engine: str) -> None:
     if engine == "polyzono" and isinstance(network, IntegerNetwork):
         raise InputError("the engine polyzono does not take integer networks")
+    if engine == "polyzono" and network.encoder:
+        raise InputError("the engine polyzono does not take networks with input curves")
     if engine == "polyzono":
         confirm_abstractable(graph_of(network), "the engine polyzono")
     if is_binary(network):
@@ -49,6 +52,8 @@ def search_with(
         from ouroboros.verify.binary.search import search_binary  # HiGHS is slow to load.
 
         return search_binary(problem, specs, budget, engine)
+    if problem.network.encoder:
+        return search_encoded(problem, specs, budget, engine)
     if engine == "polyzono":
         found = attack_reachability(problem, specs, budget)
         if any(each.verdict == "violated" for each in found):

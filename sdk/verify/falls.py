@@ -7,8 +7,9 @@ import numpy as np
 from ouroboros.arrays import Floats, Indices
 from ouroboros.specs.form import Order
 from ouroboros.specs.ranges import Box
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Counterexample
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 
 # Steps from a box's middle, in its own widths: a dip may be as narrow as the box, or far wider.
 _NEAR = np.concatenate([[0], *(sign * 2.0 ** np.arange(-2, 14) for sign in (-1, 1))])
@@ -25,6 +26,8 @@ class FallFinder:
         self.directions = np.array(list(order.directions.values()), dtype=np.float64)
         self.output = problem.specs.outputs.index(order.output)
         self._low, self._high = (end[0] for end in enclose(problem.specs, [box], False))
+        # Of the present values, which are all that an input moves over.
+        self._last = np.maximum(np.minimum(self._high, problem.axes.last), self._low)
 
     def scan(self, low: Floats, high: Floats, named: Indices) -> tuple[Floats, Floats]:
         """For each box, the pair with the largest fall on a line through it along its named input,
@@ -33,9 +36,12 @@ class FallFinder:
         through = low + (high - low) * self._problem.random.random(low.shape)
         width = (high - low)[rows, axis, None]
         near = (low + high)[rows, axis, None] / 2 + width * _NEAR
-        even = self._low[axis, None] + (self._high - self._low)[axis, None] * _EVEN
+        even = self._low[axis, None] + (self._last - self._low)[axis, None] * _EVEN
         forwards = self.directions[named, None]
-        points, values = self._line(through, axis, np.sort(np.c_[near, even] * forwards) * forwards)
+        places = (
+            np.sort(np.minimum(np.c_[near, even], self._last[axis, None]) * forwards) * forwards
+        )
+        points, values = self._line(through, axis, places)
         with np.errstate(invalid="ignore"):
             falls = np.nan_to_num(np.maximum.accumulate(values, axis=1) - values)
         second = falls.argmax(axis=1)
@@ -49,9 +55,9 @@ class FallFinder:
         steps = np.concatenate([_EVEN, 2.0 ** -np.arange(4, 20)])
         for axis, direction in zip(self.axes, self.directions, strict=True):
             for side, sign in enumerate((-1, 1)):
-                limit = self._high[axis] if sign * direction > 0 else self._low[axis]
+                limit = self._last[axis] if sign * direction > 0 else self._low[axis]
                 start = pairs[:, side, axis, None]
-                places = start + (limit - start) * steps
+                places = start + (limit - start) * steps * (start <= self._last[axis])
                 points, values = self._line(pairs[:, side], np.full(len(rows), axis), places)
                 best = (sign * values).argmin(axis=1)
                 pairs[:, side], ends[side] = points[rows, best], values[rows, best]
@@ -63,11 +69,14 @@ class FallFinder:
         move = pair[1] - pair[0]
         if (move[self.axes] * self.directions < 0).any() or np.delete(move, self.axes).any():
             return None
+        given = self._problem.axes.given(pair)
+        if np.isnan(given[:, move != 0]).any():
+            return None
         outputs = [self._problem.evaluate_exactly(point, self._box) for point in pair]
         allowed = Fraction(self._order.most_fall) + 2 * self._problem.doubt
         if not outputs[0][self.output] - outputs[1][self.output] > allowed:
             return None
-        return Counterexample(pair, np.array(outputs, dtype=np.float64))
+        return Counterexample(given, np.array(outputs, dtype=np.float64))
 
     def _line(self, through: Floats, axis: Indices, places: Floats) -> tuple[Floats, Floats]:
         points = np.repeat(through[:, None], places.shape[1], axis=1)

@@ -7,8 +7,10 @@ import numpy as np
 from ouroboros.arrays import Floats
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
-from ouroboros.verify.problem import enclose
+from ouroboros.verify.axes import Axes, enclose
 from ouroboros.verify.tree import Boxes
+
+_MISSING_IN_SAMPLES = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +21,18 @@ class _Grid:
 
 
 class Measure:
-    """Inside, a whole number v stands for the stretch from v to v + 1."""
+    """Inside, a whole number v stands for the stretch from v to v + 1. A side that holds a missing value
+    weighs as much as all present ones."""
 
     def __init__(self, specs: SpecSet, spec: Spec) -> None:
         names = list(specs.inputs)
         self._whole = np.array([side.integer for side in specs.inputs.values()])
         low, high = enclose(specs, spec.when, outwards=False)
-        self._low, self._end = low[0], high[0] + self._whole
+        every = Axes(specs, None)
+        self._top, self._absent = every.top, every.absent
+        self._gaps = (high[0] > every.top) * np.where(low[0] > every.top, 1, _MISSING_IN_SAMPLES)
+        self._low = low[0]
+        self._end = np.maximum(np.minimum(high[0], every.last), self._low) + self._whole
         self._uniform = self._low < self._end
         self._grids = []
         for histogram in spec.measure.histograms if spec.measure else ():
@@ -40,7 +47,7 @@ class Measure:
         # A bound on the error of a sum of shares. An end or edge is off by 2^-53 of its size, which
         # matters in proportion to the stretch that it bounds; 1e-9 covers the arithmetic.
         size = np.maximum(np.abs(self._low), np.abs(self._end))
-        wide = np.array([side.low < side.high for side in specs.box(spec.when[0]).values()])
+        wide = np.array([s.present and s.low < s.high for s in specs.box(spec.when[0]).values()])
         crowding = (size / np.maximum(self._end - self._low, 1e-200))[wide & ~self._whole].sum()
         for grid, total in zip(self._grids, self._totals, strict=True):
             for axis, each in zip(grid.axes, grid.edges, strict=True):
@@ -50,6 +57,7 @@ class Measure:
         self.doubt = 1e-9 + 2.0**-48 * float(crowding)
 
     def shares(self, low: Floats, high: Floats) -> Floats:
+        low = np.where(high > self._top, self._low, low)
         low, end = np.maximum(low, self._low), np.minimum(high + self._whole, self._end)
         lengths = np.maximum(end - low, 0)[:, self._uniform]
         share: Floats = (lengths / (self._end - self._low)[self._uniform]).prod(axis=1)
@@ -70,11 +78,14 @@ class Measure:
                 low[:, axis] = np.maximum(low[:, axis], edges[chosen])
                 end[:, axis] = np.minimum(end[:, axis], edges[chosen + 1])
         points = low + (end - low) * random.random(low.shape)
-        return np.asarray(np.where(self._whole, np.minimum(np.floor(points), end - 1), points))
+        points = np.where(self._whole, np.minimum(np.floor(points), end - 1), points)
+        if self._gaps.any():
+            points = np.where(random.random(points.shape) < self._gaps, self._absent, points)
+        return np.asarray(points)
 
-    def cuts(self, boxes: Boxes) -> Floats:
+    def cuts(self, boxes: Boxes, axes: Axes) -> Floats:
         """The middles, moved to the nearest edge of a bin where one crosses the box."""
-        cut = boxes.middles(self._whole)
+        cut = boxes.middles(self._whole, axes)
         for grid in self._grids:
             for axis, edges in zip(grid.axes, grid.edges, strict=True):
                 rows = np.flatnonzero(boxes.axis == axis)

@@ -1,21 +1,23 @@
 """Monotonicity: split until wrong slopes and rounding together stay within the tolerance."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof
+from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof, joined
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.graph.source import USE_CONVERT
 from ouroboros.specs.decimals import float_below
 from ouroboros.specs.form import Order
 from ouroboros.specs.ranges import Box
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.falls import FallFinder
-from ouroboros.verify.outcome import Budget, Finding, Leaves
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.outcome import WORST_FIRST, Budget, Finding, Leaves
+from ouroboros.verify.problem import Problem
 from ouroboros.verify.signs import holds_by_signs
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
@@ -24,12 +26,33 @@ _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
 
 
-def search_monotonicity(problem: Problem, box: Box, order: Order, budget: Budget) -> Finding:
-    if holds_by_signs(problem.network, problem.specs, order):
-        if isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order:
-            return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
-        found = _Search(problem, box, order, budget, by_signs=True).run()
-        return replace(found, proof=Proof(BY_SIGNS)) if found.proof else found
+def search_monotonicity(
+    problem: Problem, boxes: Sequence[Box], order: Order, budget: Budget
+) -> Finding:
+    by_signs = holds_by_signs(problem.network, problem.specs, order, boxes)
+    if by_signs and (isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order):
+        return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+    found = []
+    for box in boxes:
+        found.append(_in_one_box(problem, box, order, budget, by_signs))
+        if found[-1].verdict == "violated" and not budget.survey:
+            break
+    worst = min(found, key=lambda each: WORST_FIRST.index(each.verdict))
+    proofs = [each.proof for each in found if each.proof]
+    return replace(
+        worst,
+        share=sum(each.share for each in found) / len(boxes),
+        proof=worst.proof and (Proof(BY_SIGNS) if by_signs else joined(proofs)),
+        leaves=worst.leaves and Leaves.join([each.leaves for each in found if each.leaves]),
+        gap=max(each.gap for each in found),
+    )
+
+
+def _in_one_box(
+    problem: Problem, box: Box, order: Order, budget: Budget, by_signs: bool
+) -> Finding:
+    if by_signs:
+        return _Search(problem, box, order, budget, by_signs=True).run()
     if not (isinstance(problem.network, IntegerNetwork) and problem.network.exact):
         return _Search(problem, box, order, budget).run()
     if not order.most_fall:
@@ -63,7 +86,7 @@ class _Search:
         self._whole[self._finder.axes] = False  # The proof's path passes between whole numbers.
         self._root = Boxes.roots(*enclose(problem.specs, [box]))
         self._span = self._widths(self._root)[0]
-        self._tree = Tree(1, self._whole)
+        self._tree = Tree(1, self._whole, problem.axes)
         self._frontier = Frontier(len(self._whole))
         self._witnesses = Witnesses(budget.witnesses)
         self._falls: list[Floats] = []  # By node: the fall along each named input, then rounding.
@@ -93,11 +116,11 @@ class _Search:
             if reason:
                 break
             self._assess(self._tree.split(self._frontier.pop(self._problem.batch)))
+        gap = max(self._tolerance() - self._cap, 0) if self._budget.survey else 0
+        found = Finding("unknown", self._share, "", leaves=self._leaves(), gap=gap)
         if self._witnesses:
-            return Finding(
-                "violated", self._share, "", self._witnesses.kept(), leaves=self._leaves()
-            )
-        return Finding("unknown", self._share, reason, leaves=self._leaves())
+            return replace(found, verdict="violated", counterexamples=self._witnesses.kept())
+        return replace(found, reason=reason)
 
     def _widths(self, boxes: Boxes) -> Floats:
         low, high = self._problem.bounds.centred(boxes.low, boxes.high)
@@ -166,13 +189,9 @@ class _Search:
 
     def _tolerance(self) -> float:
         """What the checker would find for the tree as it stands (see monotonicity.cpp)."""
-        falls = np.concatenate(self._falls)
-        column_axis = np.append(self._finder.axes, -1)
+        columns = np.append(self._finder.axes, -1)
+        falls = self._tree.fold(np.concatenate(self._falls), lambda at: at.axis[:, None] == columns)
         with np.errstate(all="ignore"):
-            for split in reversed(self._tree.splits):
-                lower, upper = falls[split.lower], falls[split.upper]
-                along = split.axis[:, None] == column_axis
-                falls[split.parent] = np.where(along, lower + upper, np.maximum(lower, upper))
             total = float(falls[0].sum() + falls[0, -1])
         return math.inf if math.isnan(total) else total
 

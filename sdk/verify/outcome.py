@@ -8,6 +8,8 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from ouroboros.arrays import Flags, Floats
 from ouroboros.bundles.writing import Proof
 from ouroboros.specs.claims import Clause
@@ -57,7 +59,8 @@ def _received(left: float, boxes: int, witnesses: int, survey: bool) -> Budget:
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """Inputs inside the box, and their outputs: one row, or an ordered pair for monotonicity."""
+    """Inputs inside the box, and their outputs: one row, or an ordered pair for monotonicity. A
+    category is its code, a time is seconds, and a missing value is NaN."""
 
     inputs: Floats
     outputs: Floats
@@ -77,6 +80,13 @@ class Leaves:
     proved: Flags
     noisy: bool = False  # Whether the rounding term takes much of a monotonicity tolerance.
 
+    @staticmethod
+    def join(parts: "Sequence[Leaves]") -> "Leaves":
+        """Of boxes that count alike."""
+        arrays = zip(*((p.low, p.high, p.share / len(parts), p.proved) for p in parts), strict=True)
+        low, high, share, proved = map(np.concatenate, arrays)
+        return Leaves(low, high, share, proved, any(each.noisy for each in parts))
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:
@@ -89,3 +99,5 @@ class Finding:
     share_at_most: float | None = None  # For a probability spec.
     proof: Proof | None = None
     leaves: Leaves | None = None
+    # In training, how far the bounds are from a proof: in the units of the claim, or of the share.
+    gap: float = 0.0

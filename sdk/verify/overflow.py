@@ -7,9 +7,10 @@ import numpy as np
 from ouroboros.arrays import Floats
 from ouroboros.bundles.writing import LEAF, Proof
 from ouroboros.graph.network import is_binary
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.binary.region import Reducer
 from ouroboros.verify.outcome import Budget
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 from ouroboros.verify.tree import Boxes, Tree
 
 _MOST_BOXES = 1024
@@ -17,7 +18,7 @@ _MOST_BOXES = 1024
 
 def exclude_overflow(problem: Problem, budget: Budget) -> Proof | None:
     """A tree of cuts of the domain, on each of whose leaves the bounds exclude it."""
-    root, tree = Boxes.roots(*enclose(problem.specs, [{}])), Tree(1, problem.integer)
+    root, tree = Boxes.roots(*enclose(problem.specs, [{}])), Tree(1, problem.integer, problem.axes)
 
     def is_safe(low: Floats, high: Floats) -> bool:
         return problem.bounds.excludes_overflow(low[None], high[None])

@@ -6,10 +6,11 @@ import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.specs.form import Spec
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Finding, Leaves
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
@@ -25,10 +26,19 @@ class _Search:
         self._measure = Measure(problem.specs, spec)
         self._root = Boxes.roots(*enclose(problem.specs, spec.when))
         self._inner = enclose(problem.specs, spec.when, outwards=False)
-        self._tree = Tree(1, problem.integer)
+        self._tree = Tree(1, problem.integer, problem.axes)
         self._frontier = Frontier(len(problem.integer))
         self._witnesses = Witnesses(budget.witnesses)
-        self._proved_share = self._refuted_share = 0.0
+        # The share must hold whichever inputs are missing. A refutation tries some such patterns:
+        # none of them, each alone, and all.
+        gaps = self._root.high[0] > problem.axes.top
+        always, either = self._root.low[0] > problem.axes.top, np.flatnonzero(gaps)
+        self._patterns = np.unique(
+            [always, gaps, *(always | (np.arange(len(gaps)) == either[:, None]))], axis=0
+        )
+        self._refuted_shares = np.zeros(len(self._patterns))
+        self._proved_share, self._next_fold = 0.0, 0.0
+        self._open_shares: list[Floats] = []  # By node.
         self._proved: list[Boxes] = []
         self._given_up: list[Boxes] = []
 
@@ -36,7 +46,14 @@ class _Search:
         needed, doubt = float(self._spec.share), self._measure.doubt
         self._assess(self._root)
         while True:
-            at_most = min(1.0, 1 - self._refuted_share + doubt)
+            reason = self._budget.spent(self._tree.size) if self._frontier else TOO_CLOSE
+            if len(self._patterns) > 1 and (reason or self._tree.size >= self._next_fold):
+                lost = self._tree.fold(np.concatenate(self._open_shares), lambda at: ~at.apart)
+                self._proved_share, self._next_fold = (
+                    max(1 - float(lost[0]), 0),
+                    1.1 * self._tree.size,
+                )
+            at_most = min(1.0, 1 - float(self._refuted_shares.max()) + doubt)
             finding = Finding("unknown", self._proved_share, share_at_most=at_most)
             # A tie is left to the checker, once nothing more can be gained.
             enough = needed + (doubt if self._frontier else -min(doubt, 1e-6))
@@ -46,12 +63,11 @@ class _Search:
                 )
             elif at_most < needed and self._witnesses:
                 finding = replace(finding, verdict="violated")
-            reason = self._budget.spent(self._tree.size) if self._frontier else TOO_CLOSE
             settled = finding.proof or (finding.verdict == "violated" and not self._budget.survey)
             if reason or settled:
                 return self._complete(finding, reason)
             parents = self._frontier.pop(self._problem.batch)
-            self._assess(self._tree.split(parents, self._measure.cuts(parents)))
+            self._assess(self._tree.split(parents, self._measure.cuts(parents, self._problem.axes)))
 
     def _assess(self, boxes: Boxes) -> None:
         problem, table, sets = self._problem, self._table, boxes.root
@@ -59,8 +75,13 @@ class _Search:
         bounded = bound_claims(problem, table, boxes.low, boxes.high, sets, refute=True)
         proved, refuted = bounded.margin > 0, bounded.refuted
         self._tree.close(boxes.node[proved], bounded.hints[proved], table.hints[sets[proved]])
-        self._proved_share += float(boxes.share[proved].sum())
-        self._refuted_share += float(boxes.share[refuted].sum())
+        if len(self._patterns) > 1:
+            self._open_shares.append(boxes.share * ~proved)
+        else:
+            self._proved_share += float(boxes.share[proved].sum())
+        low, high, top = boxes.low[refuted, None], boxes.high[refuted, None], problem.axes.top
+        fits = np.where(self._patterns, high > top, low <= top).all(axis=2)
+        self._refuted_shares += boxes.share[refuted] @ fits
         weighty = boxes.share > 0
         if self._budget.survey or not self._witnesses:
             self._look_for_witnesses(boxes[weighty & ~proved], bounded.slope[weighty & ~proved])
@@ -88,6 +109,7 @@ class _Search:
     def _complete(self, finding: Finding, reason: str) -> Finding:
         if finding.verdict == "unknown":
             finding = replace(finding, reason=reason)
+        finding = replace(finding, gap=max(float(self._spec.share) - finding.share, 0))
         # Failing points alone do not break this kind of spec, but training learns from them.
         if finding.verdict == "violated" or (self._budget.survey and not finding.proof):
             finding = replace(finding, counterexamples=self._witnesses.kept())

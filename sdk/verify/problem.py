@@ -1,7 +1,7 @@
 """A network, its specs and an arithmetic: what every search starts from."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -12,10 +12,11 @@ from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
 from ouroboros.graph.network import Evaluator, in_doubles, layer_tuples
-from ouroboros.specs.decimals import float_above, float_below
 from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify import _bounds
+from ouroboros.verify.axes import Axes
+from ouroboros.verify.encoded_bounds import EncodedBounds
 from ouroboros.verify.exact import ExactNetwork
 from ouroboros.verify.integer_bounds import integer_bounds
 from ouroboros.verify.tree import MAX_DEPTH, Boxes
@@ -25,18 +26,6 @@ Exact = Fraction | float  # A float only for an infinity or a NaN.
 
 def exactly(values: Floats) -> list[Exact]:
     return [Fraction(y) if np.isfinite(y) else y for y in values.tolist()]
-
-
-def enclose(specs: SpecSet, boxes: Sequence[Box], outwards: bool = True) -> tuple[Floats, Floats]:
-    """The ends of boxes as doubles: just outside the decimals, as in the checker, or nearest."""
-    below, above = (float_below, float_above) if outwards else (float, float)
-    column = {name: k for k, name in enumerate(specs.inputs)}
-    low = np.tile([below(side.low) for side in specs.inputs.values()], (len(boxes), 1))
-    high = np.tile([above(side.high) for side in specs.inputs.values()], (len(boxes), 1))
-    for row, box in enumerate(boxes):
-        for name, side in box.items():
-            low[row, column[name]], high[row, column[name]] = below(side.low), above(side.high)
-    return low, high
 
 
 def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Network:
@@ -50,6 +39,16 @@ def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Net
     return bounds
 
 
+def _confirm_encoding(network: AnyNetwork, specs: SpecSet, arithmetic: str) -> None:
+    if not network.encoder:
+        if name := next((name for name, side in specs.inputs.items() if side.missing), None):
+            raise InputError(f"{name}: this network has no way to take a missing value")
+    elif arithmetic == "real":
+        raise InputError("a network with input curves is not proved over the real numbers")
+    elif specs.tables or specs.only_in_boxes:
+        raise InputError("a network with input curves takes no VNN-LIB file with several boxes")
+
+
 class Problem:
     def __init__(
         self, network: AnyNetwork, specs: SpecSet, arithmetic: str, deadline: float
@@ -60,10 +59,13 @@ class Problem:
                 f"the network has {network.widths[0]} input(s) and {network.widths[-1]} "
                 f"output(s), but the spec names {shape[0]} and {shape[1]}"
             )
-        self.network = network
+        _confirm_encoding(network, specs, arithmetic)
+        self.network, self.arithmetic = network, arithmetic
+        self.axes = Axes(specs, network.encoder)
         self.specs = specs
         self.rounds = arithmetic != "real"
-        self.integer: Flags = np.array([side.integer for side in specs.inputs.values()])
+        self.integer = self.axes.whole
+        self._double = network.encoder.double if network.encoder else False
         self._deadline = deadline
         self._evaluator: Callable[[Floats], Float32s] = (
             network.over(specs) if isinstance(network, IntegerNetwork) else Evaluator(network)
@@ -74,9 +76,16 @@ class Problem:
         self.batch = int(np.clip(2e8 // (cost + 1), 1, 2048))
 
     @cached_property
-    def bounds(self) -> _bounds.Network:
+    def inner_bounds(self) -> _bounds.Network:
         """Not for a binary network."""
-        return bounds_of(self.network, self.rounds, self._deadline)
+        return bounds_of(self.network.inner, self.rounds, self._deadline)
+
+    @cached_property
+    def bounds(self) -> _bounds.Network | EncodedBounds:
+        encoder = self.network.encoder
+        return (
+            EncodedBounds(self.inner_bounds, encoder, self.axes) if encoder else self.inner_bounds
+        )
 
     def choose_axes(self, boxes: Boxes, gain: Floats, scale: Floats, whole: Flags) -> Indices:
         """The input whose split promises most `gain`, or else the widest for its `scale`; -1 for a
@@ -88,7 +97,11 @@ class Problem:
                 wide = np.where(whole, first, np.nextafter(first, np.float32(np.inf))) < last
         else:
             wide = high - low > np.where(whole, 0, 1e-14 * np.maximum(-low, high) + 1e-200)
-        if isinstance(self.network, IntegerNetwork):  # A cut between two steps is in both parts.
+        if self.network.encoder:  # A cut between two features' values is in both parts.
+            least, most = self.bounds.centred(low, high)
+            finer = self._double & (np.nextafter(low, np.inf) < high)
+            wide = (wide | finer | (whole & (low < high)) | (high > self.axes.top)) & (least < most)
+        elif isinstance(self.network, IntegerNetwork):  # A cut between two steps is in both parts.
             seen = self.bounds.centred(low, high)
             step = np.ldexp(1.0, self.network.input_shifts - self.network.input_bits)
             wide &= seen[1] - seen[0] > np.where(whole, 0, step)
@@ -101,9 +114,9 @@ class Problem:
     def snap(self, points: Floats, low: Floats, high: Floats) -> Floats:
         """Nearby points that are fit to report: inside the box, whole along integer inputs, and
         float32 numbers where the box allows."""
-        if self.rounds:
-            points = to_float32(points).astype(np.float64)
-        return np.clip(np.where(self.integer, np.round(points), points), low, high)
+        near = np.where(self._double | (not self.rounds), points, to_float32(points))
+        near = np.minimum(np.where(self.integer, np.round(near), near), self.axes.last)
+        return np.clip(np.where(points > self.axes.top, self.axes.absent, near), low, high)
 
     def off_open_ends(self, point: Floats, when: Box) -> Floats:
         """The point, moved by the least step off any end that its box leaves out."""
@@ -118,7 +131,7 @@ class Problem:
     def evaluate(self, points: Floats) -> Floats:
         """The runtime's own bits; for the reals, only an estimate."""
         if self.rounds or isinstance(self.network, IntegerNetwork):
-            return self._evaluator(points).astype(np.float64)
+            return self._evaluator(self.axes.given(points)).astype(np.float64)
         return in_doubles(self.network, points)
 
     def evaluate_exactly(self, point: Floats, when: Box) -> list[Exact]:

@@ -7,9 +7,10 @@ import numpy as np
 from ouroboros.arrays import Floats, Indices
 from ouroboros.specs.decimals import float_below
 from ouroboros.specs.form import Spec
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable, confirm
 from ouroboros.verify.outcome import Counterexample
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 
 
 class Regions:

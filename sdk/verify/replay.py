@@ -11,9 +11,10 @@ from ouroboros.bundles.writing import BY_SIGNS
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import USE_CONVERT, Source
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import surely_fail
 from ouroboros.verify.outcome import Counterexample, Finding
-from ouroboros.verify.problem import enclose, exactly
+from ouroboros.verify.problem import exactly
 
 _OVERFLOW = "overflow cannot be excluded in a step that the import folded away"
 _OWN_CURVE = "The last sigmoid or tanh of the source may be off by 1e-6, even past its range"

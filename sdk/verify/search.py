@@ -134,7 +134,7 @@ class _Searches:
         problem = Problem(self.network, self.specs, self.arithmetic, budget.deadline)
         specs = list(map(self.specs.at, group))
         if order := specs[0].order:
-            findings = [search_monotonicity(problem, specs[0].when[0], order, budget)]
+            findings = [search_monotonicity(problem, specs[0].when, order, budget)]
         elif specs[0].measure:
             findings = [search_probability(problem, specs[0], budget)]
         elif budget.survey and not is_binary(self.network):

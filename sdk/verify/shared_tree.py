@@ -10,8 +10,9 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.bundles.writing import BY_SHARED_TREE, LEAF
+from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Budget, Finding
-from ouroboros.verify.problem import Problem, enclose
+from ouroboros.verify.problem import Problem
 from ouroboros.verify.regions import Regions
 from ouroboros.verify.tree import Boxes, Tree
 from ouroboros.verify.witnesses import Witnesses
@@ -33,7 +34,7 @@ def search_shared_tree(problem: Problem, regions: Regions, budget: Budget) -> Fi
             if reason := budget.spent(0):
                 return Finding("unknown", 0.0, reason)
             part = cells[start : start + problem.batch]
-            lines.append(problem.bounds.draw_lines(part.low, part.high, table.coefficients))
+            lines.append(problem.inner_bounds.draw_lines(part.low, part.high, table.coefficients))
         slope, constant, scores = map(np.concatenate, zip(*lines, strict=True))
 
         low = np.maximum(regions.outer[0][box], cells.low[cell])

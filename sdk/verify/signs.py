@@ -1,5 +1,7 @@
 """Monotonicity by the signs of the weights alone: exact, with tolerance 0."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ouroboros.arrays import Flags
@@ -7,15 +9,24 @@ from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import AnyNetwork, graph_of
 from ouroboros.graph.network import forward
 from ouroboros.specs.form import Order
+from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.axes import Axes, enclose
 
 
-def holds_by_signs(network: AnyNetwork, specs: SpecSet, order: Order) -> bool:
+def holds_by_signs(network: AnyNetwork, specs: SpecSet, order: Order, boxes: Sequence[Box]) -> bool:
     """Whether no path of weights leads from a named input to the output with the wrong sign."""
     moves = np.array(
         [[order.directions.get(name) == way for name in specs.inputs] for way in (1, -1)]
     )
-    return not forward(graph_of(network), moves, _moves)[1, specs.outputs.index(order.output)]
+    each_box = moves[None]
+    if encoder := network.encoder:
+        axes, ends = Axes(specs, encoder), enclose(specs, boxes)
+        own = [table.moves(*axes.spans(*ends, k)) for k, table in enumerate(encoder.tables)]
+        curves, (up, down) = np.concatenate(own, axis=2), moves[:, encoder.owners]
+        each_box = np.unique((curves & up | curves[::-1] & down).swapaxes(0, 1), axis=0)
+    graph, output = graph_of(network), specs.outputs.index(order.output)
+    return not any(forward(graph, each, _moves)[1, output] for each in each_box)
 
 
 def _moves(_: int, node: Layer, read: Flags) -> Flags:

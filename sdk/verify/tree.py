@@ -1,7 +1,7 @@
 """The tree of splits that a search grows, and its queue of open boxes."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Float32s, Floats, Indices
 from ouroboros.bundles.writing import BY_TREE, LEAF, SKIPPED_LEAF, Proof
+from ouroboros.verify.axes import Axes
 
 MAX_DEPTH = 512  # The checker's limit.
 
@@ -42,10 +43,16 @@ class Boxes:
     def __getitem__(self, which: Flags | Indices | slice) -> "Boxes":
         return Boxes(*(getattr(self, f.name)[which] for f in fields(Boxes)))
 
-    def middles(self, whole: Flags) -> Floats:
-        """Where to cut each box along its `axis`."""
+    def middles(self, whole: Flags, axes: Axes | None = None) -> Floats:
+        """Where to cut each box along its `axis`: with `axes`, halfway for its features."""
         rows = np.arange(len(self))
-        middle = (self.low[rows, self.axis] + self.high[rows, self.axis]) / 2
+        low, high = self.low[rows, self.axis], self.high[rows, self.axis]
+        middle = (low + high) / 2
+        for k in np.unique(self.axis).tolist() if axes and axes.encoder else ():
+            assert axes
+            own = np.flatnonzero(self.axis == k)
+            cut = axes.along(k, low[own], high[own], 0.5)
+            middle[own] = np.where((low[own] < cut) & (cut < high[own]), cut, middle[own])
         return np.where(whole[self.axis], np.floor(middle), middle)
 
 
@@ -55,6 +62,7 @@ class Split:
     axis: Indices
     cut: Floats
     first: int  # The lower children are numbered from here, and then the upper ones.
+    apart: Flags  # Whether it parts present values from a missing one.
 
     @property
     def lower(self) -> slice:
@@ -69,7 +77,8 @@ class Tree:
     """Nodes are numbered as they appear, the roots first. Along `whole` inputs only whole numbers
     are covered."""
 
-    def __init__(self, roots: int, whole: Flags) -> None:
+    def __init__(self, roots: int, whole: Flags, axes: Axes | None = None) -> None:
+        self._axes = axes
         self.size = self._roots = roots
         self.splits: list[Split] = []
         self._whole = whole
@@ -77,13 +86,15 @@ class Tree:
 
     def split(self, boxes: Boxes, cut: Floats | None = None) -> Boxes:
         """Cuts each box along its `axis`, by default in the middle, and returns the parts."""
-        cut = boxes.middles(self._whole) if cut is None else cut
+        cut = boxes.middles(self._whole, self._axes) if cut is None else cut
         count, rows, axis = len(boxes), np.arange(len(boxes)), boxes.axis
-        self.splits.append(Split(boxes.node, axis, cut, self.size))
+        low, high = boxes.low[rows, axis], boxes.high[rows, axis]
+        top = self._axes.top[axis] if self._axes else high
+        cut = np.where(apart := high > top, top, cut)
+        self.splits.append(Split(boxes.node, axis, cut, self.size, apart))
         parts, step = Boxes.join([boxes, boxes]), self._whole[axis]
         parts.high[rows, axis] = cut
-        parts.low[count + rows, axis] = cut + step
-        low, high = boxes.low[rows, axis], boxes.high[rows, axis]
+        parts.low[count + rows, axis] = np.where(apart, high, cut + step)
         below = (cut + step - low) / (high + step - low)
         self.size += 2 * count
         return replace(
@@ -96,6 +107,17 @@ class Tree:
     def close(self, nodes: Indices, hints: Float32s, counts: Indices) -> None:
         """Marks leaves as proved, each by the first `counts` entries of its row of `hints`."""
         self._closed.append((nodes, counts, hints[np.arange(hints.shape[1]) < counts[:, None]]))
+
+    def fold(self, values: Floats, adds: Callable[[Split], Flags]) -> Floats:
+        """From a row for each leaf to one for each node. A split has the sum of its parts where it
+        `adds` them, and otherwise the larger."""
+        with np.errstate(all="ignore"):
+            for split in reversed(self.splits):
+                lower, upper = values[split.lower], values[split.upper]
+                values[split.parent] = np.where(
+                    adds(split), lower + upper, np.maximum(lower, upper)
+                )
+        return values
 
     def proofs(self, first_roots: Indices, others: int = SKIPPED_LEAF) -> list[Proof]:
         """One proof for each run of roots. Leaves that were not closed become `others`."""

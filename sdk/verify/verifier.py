@@ -177,3 +177,6 @@ def _confirm_same_interface(model: Model, specs: SpecSet, arithmetic: str | None
         raise InputError(f"a bundle keeps its own arithmetic, and this one's is {model.arithmetic}")
     confirm_same_names("the bundle's inputs", list(model.specs.inputs), list(specs.inputs))
     confirm_same_names("the bundle's outputs", model.specs.outputs, specs.outputs)
+    for own, (name, side) in zip(model.specs.inputs.values(), specs.inputs.items(), strict=False):
+        if own.categories and side.categories != own.categories[: max(len(side.categories), 1)]:
+            raise InputError(f"{name}: the spec must list the bundle's categories, in order: {own}")

@@ -1,11 +1,12 @@
 # The checker: all that decides whether a model is accepted. It needs nothing else of the runtime.
 set(checker_sources
-  bundle/bundle bundle/container bundle/format1 bundle/integer_tensors bundle/json bundle/sha256
+  bundle/bundle bundle/container bundle/encoder_tensors bundle/format1 bundle/integer_tensors
+  bundle/json bundle/sha256
   spec/decimal spec/spec
   check/binary/multipliers check/binary/region check/binary/squares
-  check/bounds check/check check/claims check/curve check/dense check/lines check/loading
-  check/monotonicity check/probability check/reachability check/requirement check/shared_tree
-  check/slopes)
+  check/bounds check/check check/claims check/curve check/dense check/encoding check/lines
+  check/loading check/monotonicity check/probability check/reachability check/requirement
+  check/shared_tree check/slopes)
 ouro_part(ouro_checker src ${checker_sources})
 ouro_list_curves(curves.h "")
 ouro_list_curves(bounded_curves.h check/curves)

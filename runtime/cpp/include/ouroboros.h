@@ -39,8 +39,8 @@ typedef enum ouro_status {
   OURO_ERROR_ARITHMETIC = 10,  /* Proved over the reals only, and `allow_real` is not set. */
   OURO_ERROR_UNSUPPORTED = 11, /* This machine, build, back end or arithmetic cannot do that. */
   /* From inference. */
-  OURO_ERROR_DOMAIN = 12,   /* An input is outside its range, and `clamp` is not set. */
-  OURO_ERROR_NAN = 13,      /* An input is NaN. */
+  OURO_ERROR_DOMAIN = 12,   /* An unknown category; or, without `clamp`, out of range. */
+  OURO_ERROR_NAN = 13,      /* An input is NaN, and may not be missing. */
   OURO_ERROR_FRACTION = 14, /* An integer input is not a whole number. */
   /* From loading or inference, on a back end that is not "native". */
   OURO_ERROR_BACKEND = 15,  /* Its library, provider or device is missing, or has failed. */
@@ -65,10 +65,12 @@ typedef struct ouro_options {
   uint32_t device;         /* Which GPU. */
   uint32_t threads;        /* That share a large batch, the caller's included. Default: 1. */
   uint64_t compare_every;  /* Off "native": compare one row in so many with it. Default: none. */
+  /* Nonzero: a code that is no category counts as a missing value, where the input may be one. */
+  uint64_t unknown_as_missing;
 } ouro_options;
 
 #define OURO_OPTIONS_INIT \
-  { sizeof(ouro_options), NULL, NULL, 0, 0, 0, 0, NULL, NULL, 0, 0, 0 }
+  { sizeof(ouro_options), NULL, NULL, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0 }
 
 /* Why a load failed: what was wrong, and where. */
 typedef struct ouro_error {
@@ -88,7 +90,8 @@ OURO_API ouro_status ouro_load_memory(const void* bytes, size_t size, const ouro
 OURO_API void ouro_free(ouro_model* model);
 
 /* Answer one row. On the native back end it takes no lock and allocates nothing. On failure
- * `outputs` is untouched. */
+ * `outputs` is untouched. A category is passed as its code, a missing value as NaN, a date as
+ * seconds since 1970 in UTC, and a time of day as seconds since midnight. */
 OURO_API ouro_status ouro_infer(const ouro_model* model, const float* inputs, float* outputs);
 
 /* Answer `rows` rows, stored one after another, with the same bits as ouro_infer. The two arrays
@@ -97,13 +100,21 @@ OURO_API ouro_status ouro_infer(const ouro_model* model, const float* inputs, fl
 OURO_API ouro_status ouro_infer_batch(const ouro_model* model, const float* inputs, size_t rows,
                                       float* outputs, size_t* answered);
 
-/* As ouro_infer_batch, for the back end "cuda", with both arrays in the memory of its device. It
- * runs on `stream`, a cudaStream_t or null, and waits for it. */
+/* As ouro_infer_batch, for any model. If ouro_needs_double is nonzero, float32 is too coarse for
+ * some input, and the calls that take floats give OURO_ERROR_UNSUPPORTED. Other inputs are rounded
+ * to float32, so both calls give the same bits. */
+OURO_API ouro_status ouro_infer_double(const ouro_model* model, const double* inputs, size_t rows,
+                                       float* outputs, size_t* answered);
+OURO_API int ouro_needs_double(const ouro_model* model);
+
+/* As ouro_infer_batch, for a plain model on the back end "cuda", with both arrays in the memory of
+ * its device. It runs on `stream`, a cudaStream_t or null, and waits for it. */
 OURO_API ouro_status ouro_infer_device(const ouro_model* model, const float* inputs, size_t rows,
                                        float* outputs, size_t* answered, void* stream);
 
 /* As ouro_infer_batch, for a model in integer arithmetic, with no floating point. A number n stands
- * for n / 2^bits in the user's units. An integer input always has 0 bits. */
+ * for n / 2^bits in the user's units. An integer input always has 0 bits. A missing value is
+ * INT64_MIN. */
 OURO_API ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_t rows,
                                     int64_t* outputs, size_t* answered);
 OURO_API int ouro_input_bits(const ouro_model* model, size_t index);
@@ -124,12 +135,21 @@ OURO_API const char* ouro_arithmetic(const ouro_model* model); /* "float32", "in
 OURO_API const char* ouro_backend_name(const ouro_model* model);
 OURO_API const char* ouro_kernel_name(const ouro_model* model);
 
+/* The categories of an input have the codes from 0 up. Look a name up once, and pass its code in
+ * each row. A name that is not exactly one of them gives -1, which inference takes for unknown.
+ * Under `require`, these answer for the required inputs. */
+OURO_API int ouro_category_code(const ouro_model* model, size_t input, const char* name);
+OURO_API const char* ouro_category_name(const ouro_model* model, size_t input, size_t code);
+OURO_API size_t ouro_category_count(const ouro_model* model, size_t input);
+OURO_API int ouro_may_be_missing(const ouro_model* model, size_t input);
+
 /* A fixed sentence for a status. Never null. */
 OURO_API const char* ouro_status_message(ouro_status status);
 
 /* A place for a model that can be replaced while other threads infer. It is never empty. Every
  * model that it holds was loaded with the same options, and has the same input names, output names,
- * arithmetic and bits as its first, so buffers and units that fit the first fit them all. */
+ * arithmetic and bits as its first, so buffers and units that fit the first fit them all. A
+ * category keeps its code, and a model that needs doubles replaces only another such. */
 typedef struct ouro_slot ouro_slot;
 
 /* As ouro_load and ouro_load_memory. The slot keeps a copy of `options`, and of its strings. */
@@ -162,10 +182,12 @@ typedef struct ouro_lease {
 OURO_API ouro_lease ouro_slot_acquire(const ouro_slot* slot);
 OURO_API void ouro_slot_release(ouro_lease* lease);
 
-/* ouro_infer and ouro_infer_batch, each under a lease of its own. */
+/* ouro_infer, ouro_infer_batch and ouro_infer_double, each under a lease of its own. */
 OURO_API ouro_status ouro_slot_infer(const ouro_slot* slot, const float* inputs, float* outputs);
 OURO_API ouro_status ouro_slot_infer_batch(const ouro_slot* slot, const float* inputs, size_t rows,
                                            float* outputs, size_t* answered);
+OURO_API ouro_status ouro_slot_infer_double(const ouro_slot* slot, const double* inputs,
+                                            size_t rows, float* outputs, size_t* answered);
 
 #ifdef __cplusplus
 }

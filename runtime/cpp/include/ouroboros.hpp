@@ -60,6 +60,10 @@ class Answers {
  public:
   std::size_t input_count() const noexcept { return ouro_input_count(model()); }
   std::size_t output_count() const noexcept { return ouro_output_count(model()); }
+  bool needs_double() const noexcept { return ouro_needs_double(model()) != 0; }
+  int category_code(std::size_t input, const char* name) const noexcept {
+    return ouro_category_code(model(), input, name);
+  }
 
   [[nodiscard]] ouro_status infer(const float* inputs, float* outputs) const noexcept {
     return ouro_infer(model(), inputs, outputs);
@@ -67,6 +71,10 @@ class Answers {
   [[nodiscard]] ouro_status infer_batch(const float* inputs, std::size_t rows, float* outputs,
                                         std::size_t* answered = nullptr) const noexcept {
     return ouro_infer_batch(model(), inputs, rows, outputs, answered);
+  }
+  [[nodiscard]] ouro_status infer_double(const double* inputs, std::size_t rows, float* outputs,
+                                         std::size_t* answered = nullptr) const noexcept {
+    return ouro_infer_double(model(), inputs, rows, outputs, answered);
   }
 
  private:
@@ -137,6 +145,10 @@ class Slot {
   [[nodiscard]] ouro_status infer_batch(const float* inputs, std::size_t rows, float* outputs,
                                         std::size_t* answered = nullptr) const noexcept {
     return ouro_slot_infer_batch(get(), inputs, rows, outputs, answered);
+  }
+  [[nodiscard]] ouro_status infer_double(const double* inputs, std::size_t rows, float* outputs,
+                                         std::size_t* answered = nullptr) const noexcept {
+    return ouro_slot_infer_double(get(), inputs, rows, outputs, answered);
   }
 
   ouro_slot* get() const noexcept { return slot_.get(); }

@@ -28,13 +28,36 @@ typedef struct ouro_int_layer {
   const int64_t* bias;
 } ouro_int_layer;
 
+/* In place of a number, for an input that may be missing. */
+#define OURO_INT_MISSING (-0x7FFFFFFFFFFFFFFF - 1)
+
+/* From here to the next knot, x has gone ((x - at) >> shift) * rate / 2^54 of the way. */
+typedef struct ouro_int_knot {
+  int64_t at;
+  int64_t rate;
+  uint32_t shift;
+} ouro_int_knot;
+
+/* Turns one input into features. A value's place is the number of its knot, and then 24 bits of the
+ * way to the next. A missing value has the place of one more knot. */
+typedef struct ouro_int_table {
+  uint32_t knot_count;
+  uint32_t features;
+  uint32_t missing;  /* Nonzero: it may be OURO_INT_MISSING. */
+  uint32_t category; /* Nonzero: it is never clamped. 2: outside its range it counts as missing. */
+  const ouro_int_knot* knots;
+  const int32_t* values; /* [knot_count + 1][features] */
+} ouro_int_table;
+
 typedef struct ouro_int_network {
   uint32_t input_count;
   uint32_t layer_count;
-  uint32_t widest; /* Of the input and the layers. */
+  uint32_t widest; /* Of the input, its features and the layers. */
   uint32_t clamp;  /* Nonzero: move an input outside its range to the nearest end. */
   const ouro_int_input* inputs;
   const ouro_int_layer* layers;
+  /* Null, or one for each input. The first layer then sees their features. */
+  const ouro_int_table* tables;
 } ouro_int_network;
 
 /* A value that is not zero, and its place in its layer. After a ReLU, about half are left out. */
@@ -47,6 +70,38 @@ typedef struct ouro_int_term {
 
 /* C leaves the right shift of a negative number to the compiler. It must round down. */
 typedef char ouro_int_shift_rounds_down[((int64_t)-3 >> 1) == -2 ? 1 : -1];
+
+/* This never reverses an order. */
+static inline uint64_t ouro_int_place(const ouro_int_knot* knots, uint32_t count, int64_t x) {
+  uint32_t knot = 0;
+  if (x < knots[0].at) x = knots[0].at;
+  if (x > knots[count - 1].at) x = knots[count - 1].at;
+  for (; count > 1; count -= count / 2) knot += knots[knot + count / 2].at <= x ? count / 2 : 0;
+  return ((uint64_t)knot << 24) +
+         (uint64_t)(((x - knots[knot].at) >> knots[knot].shift) * knots[knot].rate >> 30);
+}
+
+/* It goes from its value at one knot to that at the next, and never back. */
+static inline int32_t ouro_int_feature(const int32_t* values, uint32_t features, uint64_t place,
+                                       uint32_t feature) {
+  const int64_t fraction = (int64_t)(place & 0xFFFFFF);
+  const uint32_t at = (uint32_t)(place >> 24) * features + feature;
+  const int32_t step = values[at + (fraction != 0 ? features : 0)] - values[at];
+  return values[at] + (int32_t)(step * fraction >> 24);
+}
+
+/* The guard of input k. Returns 0 to refuse `x`, or else makes it what the network is to see. */
+static inline int ouro_int_admit(const ouro_int_network* network, uint32_t k, int64_t* x) {
+  const ouro_int_input* input = &network->inputs[k];
+  if (*x >= input->low && *x <= input->high) return 1;
+  if (network->tables && (*x == OURO_INT_MISSING || network->tables[k].category)) {
+    const int is_missing = *x == OURO_INT_MISSING || network->tables[k].category == 2;
+    *x = OURO_INT_MISSING;
+    return is_missing && network->tables[k].missing;
+  }
+  *x = *x < input->low ? input->low : input->high;
+  return network->clamp != 0;
+}
 
 /* Appends a sum's value unless it is zero, with no branch on the data. */
 static inline ouro_int_term* ouro_int_keep(ouro_int_term* end, int64_t sum, uint32_t index,
@@ -106,15 +161,23 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
 static inline int ouro_int_run(const ouro_int_network* network, const int64_t* inputs,
                                int64_t* outputs, ouro_int_term* scratch) {
   ouro_int_term *from = scratch, *end = scratch, *spare = scratch + network->widest;
-  uint32_t k;
+  uint32_t k, f, seen = 0;
   for (k = 0; k < network->input_count; ++k) {
     const ouro_int_input* input = &network->inputs[k];
     int64_t x = inputs[k];
-    if (x < input->low || x > input->high) {
-      if (!network->clamp) return 0;
-      x = x < input->low ? input->low : input->high;
+    if (!ouro_int_admit(network, k, &x)) return 0;
+    if (network->tables) {
+      const ouro_int_table* table = &network->tables[k];
+      const uint64_t place = x == OURO_INT_MISSING
+                                 ? (uint64_t)table->knot_count << 24
+                                 : ouro_int_place(table->knots, table->knot_count, x);
+      for (f = 0; f < table->features; ++f) {
+        x = ouro_int_feature(table->values, table->features, place, f);
+        end = ouro_int_keep(end, x, seen++, 0, -0x7FFFFFFFFFFFFFFF);
+      }
+    } else {
+      end = ouro_int_keep(end, x - input->centre, k, input->shift, -0x7FFFFFFFFFFFFFFF);
     }
-    end = ouro_int_keep(end, x - input->centre, k, input->shift, -0x7FFFFFFFFFFFFFFF);
   }
   for (k = 0; k < network->layer_count; ++k) {
     ouro_int_term* const written = spare;

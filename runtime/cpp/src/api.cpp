@@ -50,10 +50,18 @@ ouro_status ouro_infer_batch(const ouro_model* model, const float* inputs, size_
                [&](size_t* done) { return model->infer_batch(inputs, rows, outputs, done); });
 }
 
+ouro_status ouro_infer_double(const ouro_model* model, const double* inputs, size_t rows,
+                              float* outputs, size_t* answered) {
+  return batch(model, inputs, rows, outputs, answered,
+               [&](size_t* done) { return model->infer_batch(inputs, rows, outputs, done); });
+}
+
+int ouro_needs_double(const ouro_model* model) { return model != nullptr && model->needs_double; }
+
 ouro_status ouro_infer_device(const ouro_model* model, const float* inputs, size_t rows,
                               float* outputs, size_t* answered, void* stream) {
   return batch(model, inputs, rows, outputs, answered, [&](size_t* done) {
-    if (!model->backend) return OURO_ERROR_UNSUPPORTED;
+    if (!model->backend || !model->takes_floats_as_they_are) return OURO_ERROR_UNSUPPORTED;
     return model->backend->infer_device(inputs, rows, outputs, done, stream);
   });
 }
@@ -68,7 +76,7 @@ ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_
 
 int ouro_input_bits(const ouro_model* model, size_t index) {
   if (index >= ouro_input_count(model) || !model->bundle.integers) return 0;
-  return model->bundle.integers->inputs[index].bits;
+  return model->bundle.input_bits(index);
 }
 
 int ouro_output_bits(const ouro_model* model) {
@@ -93,6 +101,26 @@ const char* ouro_input_name(const ouro_model* model, size_t index) {
 
 const char* ouro_output_name(const ouro_model* model, size_t index) {
   return index < ouro_output_count(model) ? model->bundle.specs.outputs[index].c_str() : nullptr;
+}
+
+size_t ouro_category_count(const ouro_model* model, size_t input) {
+  return input < ouro_input_count(model) ? model->served[input].categories.size() : 0;
+}
+
+const char* ouro_category_name(const ouro_model* model, size_t input, size_t code) {
+  if (code >= ouro_category_count(model, input)) return nullptr;
+  return model->served[input].categories[code].c_str();
+}
+
+int ouro_category_code(const ouro_model* model, size_t input, const char* name) {
+  for (size_t code = 0; name != nullptr && code < ouro_category_count(model, input); ++code) {
+    if (model->served[input].categories[code] == name) return static_cast<int>(code);
+  }
+  return -1;
+}
+
+int ouro_may_be_missing(const ouro_model* model, size_t input) {
+  return input < ouro_input_count(model) && model->served[input].range.missing;
 }
 
 const char* ouro_spec_text(const ouro_model* model) {
@@ -138,11 +166,12 @@ const char* ouro_status_message(ouro_status status) {
     case OURO_ERROR_ARITHMETIC:
       return "the bundle is proved over the real numbers only";
     case OURO_ERROR_UNSUPPORTED:
-      return "this machine, build, back end or arithmetic cannot do that";
+      return "this machine, build, back end or arithmetic cannot do that; or the model needs "
+             "doubles";
     case OURO_ERROR_DOMAIN:
       return "an input is outside the proved domain";
     case OURO_ERROR_NAN:
-      return "an input is NaN";
+      return "an input is NaN, and may not be missing";
     case OURO_ERROR_FRACTION:
       return "an integer input is not a whole number";
     case OURO_ERROR_BACKEND:

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 #include <exception>
 #include <new>
 
@@ -10,18 +12,22 @@
 
 namespace ouro {
 
-// A caller built against a later header may pass more fields, as long as it leaves them at zero.
+// A caller built against an earlier header passes fewer fields. One built against a later header
+// may pass more, as long as it leaves them at zero.
 inline ouro_options complete(const ouro_options* given) {
   ouro_options options = OURO_OPTIONS_INIT;
   if (given == nullptr) return options;
-  if (given->size < sizeof options || given->size > 4096) {
+  if (given->size < offsetof(ouro_options, unknown_as_missing) || given->size > 4096) {
     throw Error(OURO_ERROR_ARGUMENT, "options must start from OURO_OPTIONS_INIT");
   }
   const char* bytes = reinterpret_cast<const char*>(given);
-  if (std::any_of(bytes + sizeof options, bytes + given->size, [](char c) { return c != 0; })) {
+  const std::size_t known = std::min(given->size, sizeof options);
+  if (std::any_of(bytes + known, bytes + given->size, [](char c) { return c != 0; })) {
     throw Error(OURO_ERROR_ARGUMENT, "an option is set that this runtime does not know");
   }
-  return *given;
+  std::memcpy(&options, given, known);
+  options.size = sizeof options;
+  return options;
 }
 
 template <class Function>

@@ -1,14 +1,20 @@
 #include "model.h"
 
+#include <algorithm>
 #include <memory>
+#include <new>
+#include <type_traits>
 #include <utility>
 
 #include "check/box.h"
 #include "check/rounding.h"
 #include "error.h"
+#include "infer/share_rows.h"
 
 namespace ouro {
 namespace {
+
+constexpr std::size_t kBackendFloats = std::size_t{1} << 22;  // That it gets at a time.
 
 Guard guard_of(const SpecSet& set, bool clamp) {
   Guard guard;
@@ -22,14 +28,40 @@ Guard guard_of(const SpecSet& set, bool clamp) {
   return guard;
 }
 
+// The intake has guarded the row by then. A back end takes its probes from these ranges.
+Guard guard_of(const Encoder& encoder) {
+  Guard guard;
+  for (const Table& table : encoder) {
+    for (std::size_t f = 0; f < table.features; ++f) {
+      std::int32_t low = table.values[f], high = low;
+      for (std::size_t at = f; at < table.values.size(); at += table.features) {
+        low = std::min(low, table.values[at]);
+        high = std::max(high, table.values[at]);
+      }
+      guard.low.push_back(static_cast<float>(low));
+      guard.high.push_back(static_cast<float>(high));
+    }
+  }
+  guard.integer.resize(guard.low.size());
+  return guard;
+}
+
 void start(ouro_model& model, const SpecSet& served, const ouro_options& options, Work& work) {
   const Bundle& bundle = model.bundle;
   const bool clamp = options.clamp != 0;
+  const Encoder& encoder = bundle.encoder;
+  model.served = served.inputs;
+  model.needs_double = std::any_of(encoder.begin(), encoder.end(),
+                                   [](const Table& table) { return table.is_double; });
   if (bundle.integers) {
-    model.integers = std::make_unique<IntegerEngine>(bundle, served, clamp, options.threads);
+    model.integers = std::make_unique<IntegerEngine>(bundle, served, options);
     return;
   }
-  const Guard guard = guard_of(served, clamp);
+  model.intake.emplace(encoder, served, options);
+  model.takes_floats_as_they_are =
+      encoder.empty() && std::all_of(served.inputs.begin(), served.inputs.end(),
+                                     [](const Input& input) { return input.categories.empty(); });
+  const Guard guard = encoder.empty() ? guard_of(served, clamp) : guard_of(encoder);
   const Engine& engine =
       model.engine.emplace(bundle.network, guard, options.kernel, options.threads);
   if (served.only_in_boxes) model.boxes = std::make_shared<BoxUnion>(served, clamp, work);
@@ -41,6 +73,85 @@ const char* native_only(const Bundle& bundle) {
   if (bundle.integers) return "an integer model";
   if (bundle.network.is_binary()) return "a binary model";
   return bundle.network.is_chain() ? nullptr : "a model with skip connections";
+}
+
+ouro_status run(const ouro_model& model, const float* in, std::size_t rows, float* out,
+                std::size_t* answered) noexcept {
+  if (model.backend) return model.backend->infer_batch(in, rows, out, answered);
+  if (!model.boxes && rows > 1) return model.engine->infer_batch(in, rows, out, answered);
+  const Network& network = model.bundle.network;
+  for (*answered = 0; *answered < rows; ++*answered) {
+    const float* row = in + *answered * network.inputs();
+    float* to = out + *answered * network.outputs();
+    const ouro_status status =
+        model.boxes ? model.boxes->infer(*model.engine, row, to) : model.engine->infer(row, to);
+    if (status != OURO_OK) return status;
+  }
+  return OURO_OK;
+}
+
+// Passes up to `room` rows at a time through the intake, into `seen`. With a null `out`, it only
+// tests them.
+template <class Number>
+ouro_status take_in(const ouro_model& model, const Number* in, std::size_t rows, float* out,
+                    std::size_t* answered, float* seen, std::size_t room) noexcept {
+  const Network& network = model.bundle.network;
+  ouro_status refusal = OURO_OK;
+  for (*answered = 0; *answered < rows && refusal == OURO_OK;) {
+    std::size_t count = 0;
+    for (; count < std::min(room, rows - *answered); ++count, in += model.served.size()) {
+      refusal = model.intake->admit(in, seen + count * network.inputs());
+      if (refusal != OURO_OK) break;
+    }
+    if (out != nullptr && count > 0) {
+      const ouro_status status =
+          run(model, seen, count, out + *answered * network.outputs(), &count);
+      if (status != OURO_OK) refusal = status;
+    }
+    *answered += count;
+  }
+  return refusal;
+}
+
+// So few rows at a time that the engine never shares them out again.
+template <class Number>
+[[gnu::noinline]] ouro_status take_in_natively(const ouro_model& model, const Number* in,
+                                               std::size_t rows, float* out,
+                                               std::size_t* answered) noexcept {
+  float seen[kMaxWidth];
+  const std::size_t room =
+      rows == 1 ? 1
+                : std::min(kMaxWidth / model.bundle.network.inputs(), model.engine->part_rows());
+  return take_in(model, in, rows, out, answered, seen, room);
+}
+
+template <class Number>
+ouro_status run_through_intake(const ouro_model& model, const Number* in, std::size_t rows,
+                               float* out, std::size_t* answered) noexcept {
+  const Network& network = model.bundle.network;
+  if (model.backend) {
+    const std::size_t room = std::min(rows, kBackendFloats / network.inputs());
+    const std::unique_ptr<float[]> seen(new (std::nothrow) float[room * network.inputs()]);
+    return seen ? take_in(model, in, rows, out, answered, seen.get(), room) : OURO_ERROR_MEMORY;
+  }
+  if (rows == 1 || model.boxes || !model.engine->shares(rows)) {
+    return take_in_natively(model, in, rows, out, answered);
+  }
+  ouro_status status = OURO_OK;
+  const auto passing = [&](std::size_t first, std::size_t count, float* to, ouro_status& why) {
+    why = take_in_natively(model, in + first * model.served.size(), count, to, &count);
+    return count;
+  };
+  const auto part = [&](bool answers) {
+    return [&, answers](std::size_t first, std::size_t count) {
+      ouro_status ignored = OURO_OK;
+      return passing(first, count, answers ? out + first * network.outputs() : nullptr, ignored);
+    };
+  };
+  *answered =
+      share_rows(model.engine->pool(), rows, model.engine->part_rows(), part(false), part(true));
+  if (*answered < rows) passing(*answered, 1, nullptr, status);
+  return status;
 }
 
 }  // namespace
@@ -65,16 +176,18 @@ ouro_model load_model(std::string_view file, const ouro_options& options) {
 
 }  // namespace ouro
 
-ouro_status ouro_model::infer_batch(const float* in, std::size_t rows, float* out,
+template <class Number>
+ouro_status ouro_model::infer_batch(const Number* in, std::size_t rows, float* out,
                                     std::size_t* answered) const noexcept {
-  if (integers) return integers->infer_batch(in, rows, out, answered);
-  if (backend) return backend->infer_batch(in, rows, out, answered);
-  if (!boxes) return engine->infer_batch(in, rows, out, answered);
-  const std::size_t inputs = bundle.network.inputs(), outputs = bundle.network.outputs();
-  for (*answered = 0; *answered < rows; ++*answered) {
-    const ouro_status status =
-        boxes->infer(*engine, in + *answered * inputs, out + *answered * outputs);
-    if (status != OURO_OK) return status;
+  if constexpr (std::is_same_v<Number, float>) {
+    if (needs_double) return OURO_ERROR_UNSUPPORTED;
+    if (takes_floats_as_they_are) return ouro::run(*this, in, rows, out, answered);
   }
-  return OURO_OK;
+  if (integers) return integers->infer_batch(in, rows, out, answered);
+  return ouro::run_through_intake(*this, in, rows, out, answered);
 }
+
+template ouro_status ouro_model::infer_batch(const float*, std::size_t, float*,
+                                             std::size_t*) const noexcept;
+template ouro_status ouro_model::infer_batch(const double*, std::size_t, float*,
+                                             std::size_t*) const noexcept;

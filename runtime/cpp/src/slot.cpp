@@ -1,5 +1,6 @@
 // ouro_slot: a model that can be replaced while other threads infer. It gets its models from the
 // public calls, so it has no way round the checker.
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <forward_list>
@@ -41,6 +42,21 @@ void confirm_same_names(const ouro_model* next, const ouro_model* old, const std
   }
 }
 
+void confirm_same_codes(const ouro_model* next, const ouro_model* old, std::size_t input) {
+  const auto shown = [](const char* name) {
+    return name != nullptr ? quoted(name) : "no category";
+  };
+  for (std::size_t code = 0; code < std::max<std::size_t>(ouro_category_count(old, input), 1);
+       ++code) {
+    const char *now = ouro_category_name(next, input, code),
+               *before = ouro_category_name(old, input, code);
+    if (now == nullptr || before == nullptr ? now != before : std::strcmp(now, before) != 0) {
+      refuse("code " + std::to_string(code) + " of " + quoted(ouro_input_name(old, input)),
+             shown(now), shown(before));
+    }
+  }
+}
+
 // The host has sized its buffers, ordered its columns and chosen its calls for `old`.
 void confirm_same_interface(const ouro_model* next, const ouro_model* old) {
   confirm_same_names(next, old, "input", ouro_input_count, ouro_input_name);
@@ -54,7 +70,9 @@ void confirm_same_interface(const ouro_model* next, const ouro_model* old) {
   for (std::size_t i = 0; i < ouro_input_count(old); ++i) {
     confirm_bits("the bits of input " + std::to_string(i), ouro_input_bits(next, i),
                  ouro_input_bits(old, i));
+    confirm_same_codes(next, old, i);
   }
+  if (ouro_needs_double(next) > ouro_needs_double(old)) refuse("an input", "a double", "a float");
   confirm_bits("model.output_bits", ouro_output_bits(next), ouro_output_bits(old));
 }
 
@@ -84,7 +102,8 @@ struct ouro_slot {
       : current(first.get()), owned(std::move(first)), options(given) {
     // Every field is named, so that a new one does not compile until it has been thought of here.
     [[maybe_unused]] auto& [size, require, kernel, work_limit, max_bytes, clamp, allow_real,
-                            backend, onnxruntime, device, threads, compare_every] = options;
+                            backend, onnxruntime, device, threads, compare_every,
+                            unknown_as_missing] = options;
     for (const char** text : {&require, &kernel, &backend, &onnxruntime}) {
       if (*text != nullptr) *text = texts.emplace_front(*text).c_str();
     }
@@ -98,8 +117,7 @@ struct ouro_slot {
     }
     *slot = nullptr;
     return ouro::reported(error, [&] {
-      ouro_options all = ouro::complete(options);
-      all.size = sizeof all;  // The copy has none of the fields of a later header.
+      const ouro_options all = ouro::complete(options);
       *slot = std::make_unique<ouro_slot>(load(all), all).release();
     });
   }
@@ -189,6 +207,11 @@ ouro_status ouro_slot_infer(const ouro_slot* slot, const float* inputs, float* o
 ouro_status ouro_slot_infer_batch(const ouro_slot* slot, const float* inputs, size_t rows,
                                   float* outputs, size_t* answered) {
   return ouro_infer_batch(Held(slot).lease.model, inputs, rows, outputs, answered);
+}
+
+ouro_status ouro_slot_infer_double(const ouro_slot* slot, const double* inputs, size_t rows,
+                                   float* outputs, size_t* answered) {
+  return ouro_infer_double(Held(slot).lease.model, inputs, rows, outputs, answered);
 }
 
 }  // extern "C"

@@ -8,6 +8,7 @@ from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike, confirm_writable, start_of, write_together
 from ouroboros.formats.c.float_form import float_form
+from ouroboros.formats.c.inputs import category_lookup
 from ouroboros.formats.c.integer_form import integer_form
 from ouroboros.formats.c.text import comment
 from ouroboros.graph.integers import IntegerNetwork
@@ -50,7 +51,7 @@ def save_c(model: Model, path: PathLike) -> None:
         "",
         model.describe(),
     ]
-    upper = name.upper()
+    upper, lookup = name.upper(), category_lookup(model.served.inputs, name)
     # The source repeats the header, so that no file name is written into C.
     interface = f"""
 #ifndef {upper}_EXPORTED_H
@@ -71,7 +72,7 @@ def save_c(model: Model, path: PathLike) -> None:
 extern "C" {{
 #endif
 
-{form.declarations}
+{form.declarations}{lookup[0]}
 
 #ifdef __cplusplus
 }}
@@ -80,5 +81,6 @@ extern "C" {{
 #endif
 """
     specs = comment([*about, "", "The canonical text of the specs:", model.spec_text])
-    source, header = f"{specs}{interface}\n{form.definitions}", f"{comment(about)}{interface}"
+    source = f"{specs}{interface}\n{form.definitions}{lookup[1]}"
+    header = f"{comment(about)}{interface}"
     write_together({source_path: source.encode("ascii"), header_path: header.encode("ascii")})

@@ -37,7 +37,7 @@ static inline void ouro_float_refuse_reordering(float x) { (void)x; }
 
 typedef struct ouro_float_input {
   float low, high, centre;
-  int whole;
+  int whole; /* 2 for a category, which is never clamped. */
 } ouro_float_input;
 
 /* Makes ouro_float_all_NAME, which applies the curve ouro_float_NAME to many values. */
@@ -202,7 +202,7 @@ static inline int ouro_float_run(const ouro_float_network* network, int clamp, c
     if ((given.bits & 0x7FFFFFFF) > 0x7F800000) return kNan;
     if (input->whole && x > -0x1p23f && x < 0x1p23f && (float)(int32_t)x != x) status = kFraction;
     if (x < input->low || x > input->high) {
-      if (!clamp && status == 0) status = kDomain;
+      if ((!clamp || input->whole == 2) && status == 0) status = kDomain;
       x = x < input->low ? input->low : input->high;
     }
     from[k] = x - input->centre;

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ouroboros.arrays import Float32s, to_float32
+from ouroboros.formats.c.inputs import float_tables
 from ouroboros.formats.c.text import Form, braces, floats, table
 from ouroboros.graph.network import Network, is_binary, is_ternary
 from ouroboros.specs.ranges import Box
@@ -19,18 +20,21 @@ _FOLDER = files("ouroboros.formats.c")
 def float_form(network: Network, specs: SpecSet, name: str) -> Form:
     upper = name.upper()
     constants = f"#define {upper}_ERROR_NAN 13\n#define {upper}_ERROR_FRACTION 14"
+    encoder, network = network.encoder, network.inner
+    number = "double" if encoder and encoder.double.any() else "float"
     declarations = f"""\
 /* Answers one row, or refuses one that is outside the proved domain. It expects the default
- * rounding mode. */
-int {name}_infer(const float* inputs, float* outputs);"""
+ * rounding mode. A missing value is NaN, and a date is seconds since 1970 in UTC. */
+int {name}_infer(const {number}* inputs, float* outputs);"""
 
     curves = [node.activation.replace("-", "_") for node in network.nodes]
     parts = [_FOLDER.joinpath("float_evaluator.h").read_text("ascii")]
     parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in dict.fromkeys(curves))
     widest = max(*network.widths, *(node.weight.shape[1] for node in network.nodes))
     asides, spans, room = _set_aside(network, widest)
-    whole = [int(side.integer) for side in specs.inputs.values()]
-    inputs = map(braces, *map(floats, [*_ends(specs.inputs).T, network.centre]), whole)
+    seen = encoder.domain if encoder else specs.inputs
+    whole = [side.integer + bool(side.categories) for side in seen.values()]
+    inputs = map(braces, *map(floats, [*_ends(seen).T, network.centre]), whole)
     parts.append(table("ouro_float_input", f"{name}_inputs", inputs))
     layers = []
     for k, layer in enumerate(network.nodes):
@@ -66,12 +70,28 @@ int {name}_infer(const float* inputs, float* outputs);"""
         declarations += f"""
 
 /* First moves each input that is outside its range to the nearest end. */
-int {name}_infer_clamped(const float* inputs, float* outputs);"""
+int {name}_infer_clamped(const {number}* inputs, float* outputs);"""
+    body = f"  return ouro_float_run(&{name}_network, clamp, inputs, outputs, scratch);"
+    if encoder:
+        parts += float_tables(encoder, specs.inputs, name)
+        body = f"""\
+  float features[{len(seen)}];
+  uint32_t k, at = 0;
+  int status = 0;
+  for (k = 0; k < {len(specs.inputs)}; at += {name}_tables[k++].features) {{
+    status = ouro_float_encode(&{name}_tables[k], (double)inputs[k], clamp, status, features + at);
+  }}
+  return status != 0 ? status : ouro_float_run(&{name}_network, 0, features, outputs, scratch);"""
+    parts.append(f"""\
+static int {name}_run(int clamp, const {number}* inputs, float* outputs) {{
+  float scratch[{room}];
+{body}
+}}
+""")
     for clamp, function in enumerate(functions):
         parts.append(f"""\
-int {function}(const float* inputs, float* outputs) {{
-  float scratch[{room}];
-  return ouro_float_run(&{name}_network, {clamp}, inputs, outputs, scratch);
+int {function}(const {number}* inputs, float* outputs) {{
+  return {name}_run({clamp}, inputs, outputs);
 }}
 """)
     return Form("#include <stdint.h>", constants, declarations, "\n".join(parts))

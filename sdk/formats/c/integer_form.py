@@ -1,8 +1,8 @@
 """An integer network as tables for the runtime's own evaluator, which is copied in."""
 
+from ouroboros.formats.c.inputs import integer_evaluator, integer_tables
 from ouroboros.formats.c.text import Form, braces, table
 from ouroboros.graph.integers import IntegerNetwork
-from ouroboros.installation import include_dir
 
 _INCLUDES = """\
 #ifdef __KERNEL__
@@ -13,11 +13,15 @@ _INCLUDES = """\
 
 
 def integer_form(network: IntegerNetwork, name: str) -> Form:
-    upper, widest = name.upper(), max(network.widths)
+    upper, widest = name.upper(), max(network.inner.widths)
     constants = f"""
 /* A number n stands for n / 2^bits in the user's units. An integer input has 0 bits. */
 #define {upper}_INPUT_BITS {braces(*network.input_bits)}
 #define {upper}_OUTPUT_BITS ({network.output_bits})"""
+    if any(side.missing for side in network.domain.values()):
+        constants += (
+            f"\n#define {upper}_MISSING (-0x7FFFFFFFFFFFFFFF - 1) /* In place of a value. */"
+        )
     declarations = f"""\
 /* Answers one row, or refuses one that is outside the proved domain. */
 int {name}_infer(const int64_t* inputs, int64_t* outputs);
@@ -25,7 +29,8 @@ int {name}_infer(const int64_t* inputs, int64_t* outputs);
 /* First moves each input that is outside its range to the nearest end. */
 int {name}_infer_clamped(const int64_t* inputs, int64_t* outputs);"""
 
-    parts = [(include_dir() / "ouroboros_int.h").read_text("ascii")]
+    parts = [integer_evaluator()]
+    parts += integer_tables(network.encoder, network.domain, name) if network.encoder else []
     inputs = map(braces, *network.ends, network.centre, network.input_shifts)
     parts.append(table("ouro_int_input", f"{name}_inputs", inputs))
     layers = []
@@ -37,7 +42,8 @@ int {name}_infer_clamped(const int64_t* inputs, int64_t* outputs);"""
         layers.append(braces(len(layer.bias), layer.shift, relu, weight, bias))
     parts.append(table("ouro_int_layer", f"{name}_layers", layers))
     shape = network.widths[0], len(layers), widest
-    both = (braces(*shape, clamp, f"{name}_inputs", f"{name}_layers") for clamp in (0, 1))
+    arrays = f"{name}_inputs", f"{name}_layers", f"{name}_tables" if network.encoder else 0
+    both = (braces(*shape, clamp, *arrays) for clamp in (0, 1))
     parts.append(table("ouro_int_network", f"{name}_networks", both))
     parts.append(f"""\
 static int {name}_run(const ouro_int_network* network, const int64_t* inputs, int64_t* outputs) {{

@@ -43,6 +43,18 @@ def table(kind: str, name: str, entries: Iterable[object], per_line: int = 1) ->
     return f"static const {kind} {name}[] = {{\n  " + "\n  ".join(lines) + "\n};\n"
 
 
+def string(text: str) -> str:
+    """As a literal in UTF-8, with an escape for all but letters, digits and spaces."""
+    plain = (chr(b) if bytes([b]).isalnum() or b == 32 else f"\\{b:03o}" for b in text.encode())
+    return f'"{"".join(plain)}"'
+
+
+def doubles(values: ArrayLike) -> list[str]:
+    return [
+        re.sub(r"\.?0*p", "p", x.hex()) for x in np.asarray(values, np.float64).ravel().tolist()
+    ]
+
+
 def floats(values: ArrayLike) -> list[str]:
     """As float32 in hexadecimal, which no compiler rounds."""
     exact = np.asarray(values, np.float32).ravel().tolist()

@@ -1,16 +1,15 @@
 """Finds named columns of numbers, in a header or in data that is already in memory."""
 
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats
-from ouroboros.errors import InputError, place, unknown
-from ouroboros.formats.tables.numbers import Numbers, text_of
+from ouroboros.errors import InputError
+from ouroboros.formats.tables.cells import Column, as_columns
+from ouroboros.formats.tables.numbers import Numbers
 from ouroboros.specs.names import loosely
 
 
@@ -45,22 +44,6 @@ def locate(header: Sequence[str], wanted: Sequence[str]) -> list[int]:
     return [k for k in found if k is not None]
 
 
-def class_number(cell: object, classes: Sequence[str]) -> float:
-    """A class is given by its output's name, or by that output's position from 0."""
-    text = str(cell).strip()
-    (named,) = positions(classes, [text])
-    if named is not None:
-        return named
-    is_number = re.fullmatch(r"\d{1,9}([.,]\d*)?([eE][+-]?\d\d?)?", text)
-    if is_number and (number := float(text.replace(",", "."))).is_integer():
-        (named,) = positions(classes, [str(int(number))])
-        if named is not None:
-            return named
-        if number < len(classes) and not any(name.isdigit() for name in classes):
-            return number
-    raise unknown("class", text, classes)
-
-
 def has_columns(data: object) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns")
 
@@ -90,61 +73,39 @@ def named_columns(data: Any, wanted: Sequence[str]) -> list[NDArray[Any]]:
     return [np.asarray(each, object if isinstance(each, list | tuple) else None) for each in found]
 
 
-def reals_of(
-    column: Sequence[str] | NDArray[Any], places: Sequence[int], name: str, numbers: Numbers
-) -> Floats:
-    """Of a file's cells or a frame's. A float32 keeps its exact value."""
-    label = f", column {name!r}"
-    if not isinstance(column, np.ndarray):
-        return numbers.reals(column, places, label)
-    if column.dtype.kind in "mMc":  # A time would count in whatever unit it has.
-        raise InputError(f"column {name!r}: it must hold real numbers, not {column.dtype}")
-    if column.dtype.kind in "fiub" or set(map(type, column.tolist())) <= {float, int, bool}:
-        with suppress(OverflowError):
-            return column.astype(np.float64, copy=False)
-    return numbers.reals(list(map(text_of, column.tolist())), places, label)
-
-
-def classes_of(
-    column: Sequence[str] | NDArray[Any], places: Sequence[int], where: str, classes: Sequence[str]
-) -> Floats:
-    """`where` has {} for a place."""
-    cells = list(map(text_of, column.tolist())) if isinstance(column, np.ndarray) else column
-    known: dict[str, float] = {}
-    for cell, at in zip(cells, places, strict=True):
-        if cell not in known:
-            with place(where.replace("{}", str(at), 1)):
-                known[cell] = class_number(cell, classes)
-    return np.array([known[cell] for cell in cells], np.float64)
-
-
 def pick_columns(
-    data: Any,
-    wanted: Sequence[str],
-    columns: Sequence[str] | None = None,
-    classes: Sequence[str] = (),
+    data: Any, wanted: Sequence[str | Column], columns: Sequence[str] | None = None
 ) -> Floats:
     """The wanted columns of a data frame, a mapping, or an array whose columns are `columns` (by
-    default, the wanted ones). With `classes`, the last wanted column holds classes."""
+    default, the wanted ones). In an array of numbers, a category that is no number is its code."""
+    readers = as_columns(wanted)
+    names = [each.name for each in readers]
     if has_columns(data):
-        picked = named_columns(data, wanted)
+        picked = named_columns(data, names)
     else:
-        names = wanted if columns is None else columns
-        try:
-            table = np.asarray(data)
-        except ValueError:
-            raise InputError("the rows differ in length") from None
-        if table.ndim != 2 or table.shape[1] != len(names):
-            raise InputError(f"expected an array of shape (rows, {len(names)}), not {table.shape}")
-        if columns is None and not classes and table.dtype.kind in "fiub":
-            return table.astype(np.float64)
-        picked = [table[:, k] for k in locate(names, wanted)]
+        table = _as_array(data, len(names if columns is None else columns))
+        picked = list(table.T if columns is None else table.T[locate(columns, names)])
+        if table.dtype.kind in "fiub":
+            readers = [Column(each.name) if each.takes_codes else each for each in readers]
+            if columns is None and all(each.holds_numbers for each in readers):
+                return table.astype(np.float64)
     if any(column.ndim != 1 or column.shape != picked[0].shape for column in picked):
         raise InputError("each column must be one-dimensional, and all of one length")
     numbers, places = Numbers(), range(1, len(picked[0]) + 1)
-    count = len(wanted) - bool(classes)
-    values = [reals_of(picked[k], places, wanted[k], numbers) for k in range(count)]
-    if classes:
-        values.append(classes_of(picked[-1], places, f"row {{}}, column {wanted[-1]!r}", classes))
+    read = [each.read(cells, places, numbers) for each, cells in zip(readers, picked, strict=True)]
     numbers.finish()
-    return np.column_stack(values)
+    values = np.empty((len(places), len(readers)), order="F")
+    for k, each in enumerate(readers):
+        values[:, k] = each.finish(read[k], "row", None)
+    return values
+
+
+def _as_array(data: Any, width: int) -> NDArray[Any]:
+    try:
+        table = np.asarray(data)
+    except ValueError:
+        raise InputError("the rows differ in length") from None
+    if table.ndim != 2 or table.shape[1] != width:
+        raise InputError(f"expected an array of shape (rows, {width}), not {table.shape}")
+    # Beside a name, numpy would make text of a number.
+    return np.asarray(data, object) if table.dtype.kind == "U" else table

@@ -15,8 +15,7 @@ from ouroboros.formats.tables.keys import keys_from
 from ouroboros.formats.tables.parquet import is_parquet
 from ouroboros.formats.tables.reader import read_table, read_texts, texts_of
 from ouroboros.formats.tables.table import Asked, TableFile
-from ouroboros.specs.kinds import as_names
-from ouroboros.specs.names import loosely
+from ouroboros.specs.names import as_names, loosely
 
 MAX_COLUMNS = 4096
 

@@ -141,7 +141,7 @@ def _from_table(file: TableFile, usual: str | None, content: io.BufferedIOBase |
         numbers.finish(sample=table.sample)
         keys = np.concatenate(parts)
         if table.totals:
-            without_totals(table, file, [pick], keys[:, None].astype(np.float64), last)
+            without_totals(table, file, {0: pick}, keys[:, None].astype(np.float64), last)
         say_read(file, table, [pick], len(keys))
     return keys
 

@@ -94,6 +94,12 @@ class Numbers:
         self._saw_bare = False  # A number with no mark, in a column that has an open one.
 
     def reals(self, cells: Sequence[str], places: Sequence[int], name: str) -> Floats:
+        if (values := self.plain_reals(cells)) is not None:
+            return values
+        return self._each(np.empty(len(cells)), _real, cells, places, name)
+
+    def plain_reals(self, cells: Sequence[str]) -> Floats | None:
+        """The quick way, if all cells are numbers that need no second look."""
         joined, plain = "\0".join(cells), cells
         if self._mark == "," and "." not in joined:
             plain = joined.replace(",", ".").split("\0")
@@ -102,7 +108,7 @@ class Numbers:
                 values = np.array(plain, np.float64)
                 if len(values) == len(cells) and np.isfinite(values).all():
                     return values
-        return self._each(np.empty(len(cells)), _real, cells, places, name)
+        return None
 
     def keys(self, cells: Sequence[str], places: Sequence[int], name: str) -> Keys:
         if not any(isinstance(cell, Typed) for cell in cells if len(cell) > 15):

@@ -2,9 +2,8 @@
 it stops and names the option that settles it."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.opening import opened
-from ouroboros.formats.tables.columns import classes_of, locate, reals_of
-from ouroboros.formats.tables.numbers import Numbers, is_meant_as_number, text_of
+from ouroboros.formats.tables.cells import Cells, Column, as_columns
+from ouroboros.formats.tables.columns import locate
+from ouroboros.formats.tables.numbers import Numbers, text_of
 from ouroboros.formats.tables.parquet import is_parquet, parquet_table
 from ouroboros.formats.tables.sheets import is_workbook, sheet_table
 from ouroboros.formats.tables.table import (
@@ -28,6 +28,7 @@ from ouroboros.formats.tables.table import (
     option,
 )
 from ouroboros.formats.tables.text import text_table
+from ouroboros.specs.names import listed
 
 _SAY_TOTALS = f"say whether such rows are data with {option('totals', 'keep|skip')}"
 
@@ -43,7 +44,7 @@ def open_table(
     """`content` is the file, if it is text and is open already."""
     with ExitStack() as stack:
         if is_parquet(file):
-            yield stack.enter_context(parquet_table(file))
+            yield stack.enter_context(parquet_table(file, asked.gaps))
         elif is_workbook(file):
             yield stack.enter_context(sheet_table(asked, file))
         else:
@@ -52,20 +53,18 @@ def open_table(
 
 def read_table(
     path: PathLike,
-    wanted: Sequence[str],
+    wanted: Sequence[str | Column],
     columns: Sequence[str] | None = None,
-    classes: Sequence[str] = (),
     pause: Callable[[], None] = lambda: None,
 ) -> Floats:
-    """The wanted columns, as (rows, columns). `columns` names those of a file with no header. With
-    `classes`, the last wanted column holds classes. `pause` runs in a long read, and may raise."""
-    file, count = TableFile.of(path), len(wanted) - bool(classes)
-    asked = Asked(wanted[:count], wanted[count:], columns)
+    """The wanted columns, as (rows, columns). A bare name is of a column of numbers. `columns` names
+    those of a file with no header. `pause` runs in a long read, and may raise."""
+    file, readers = TableFile.of(path), as_columns(wanted)
+    numbers = [each.name for each in readers if each.holds_numbers]
+    others = [each.name for each in readers if not each.holds_numbers]
+    asked = Asked(numbers, others, columns, gaps=any(each.missing for each in readers))
     with place(file), open_table(file, asked) as table:
-        where = f"{table.unit} {{}}, column {wanted[-1]!r}"
-        read_last = partial(classes_of, where=where, classes=classes)
-        values, last = _read(table, asked, file, read_last, pause)
-    return np.column_stack([values, last]) if classes else values
+        return _read(table, readers, file, pause)
 
 
 def read_texts(
@@ -75,76 +74,97 @@ def read_texts(
     is asked for, or the one that is picked from the header."""
     file = TableFile.of(path)
     with place(file), open_table(file, asked) as table:
-        asked = asked._replace(others=[pick(table.names)]) if pick else asked
-        values, texts = _read(table, asked, file, lambda cells, _: texts_of(cells), lambda: None)
-    return texts.tolist(), values
+        keys = _Verbatim(pick(table.names) if pick else asked.others[0])
+        values = _read(table, [*as_columns(asked.numbers), keys], file, sums=False)
+    return keys.texts, values[:, :-1]
 
 
-def texts_of(cells: Sequence[str] | NDArray[Any]) -> NDArray[Any]:
+class _Verbatim(Column):
+    holds_numbers = False
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.texts: list[str | bytes] = []
+
+    def read(self, cells: Cells, places: Sequence[int], numbers: Numbers) -> Floats:
+        self.texts += texts_of(cells).tolist()
+        return np.zeros(len(cells))
+
+
+def texts_of(cells: Cells) -> NDArray[Any]:
     if not isinstance(cells, np.ndarray):
         return np.array(cells, object)
     return np.array([k if isinstance(k, bytes) else text_of(k) for k in cells.tolist()], object)
 
 
-def peek(path: PathLike, column: str) -> dict[str, bool]:
-    """The named columns of a table that has `column`, and whether each is mostly numbers."""
+def peek(path: PathLike, column: str) -> dict[str, list[str]]:
+    """The named columns of a table that has `column`, each with its first cells."""
     file = TableFile.of(path)
-    with place(file), open_table(file, Asked(others=[column])) as table:
+    with place(file), open_table(file, Asked(others=[column], gaps=True)) as table:
         if not table.sample:
             raise InputError("it has no rows")
-        found = {}
-        for k, name in enumerate(table.names):
-            cells = [row[k] for row in table.sample if k < len(row) and row[k]]
-            found[name] = 2 * sum(map(is_meant_as_number, cells)) > len(cells)
-        return {name: numeric for name, numeric in found.items() if name}
+        locate(table.names, list(filter(None, table.names)))  # No name is repeated.
+        return {
+            name: [row[k].strip() for row in table.sample if k < len(row)]
+            for k, name in enumerate(table.names)
+            if name
+        }
 
 
 def _read(
     table: Table,
-    asked: Asked,
+    readers: Sequence[Column],
     file: TableFile,
-    read_other: Callable[[Sequence[str] | NDArray[Any], Sequence[int]], NDArray[Any]],
-    pause: Callable[[], None],
-) -> tuple[Floats, NDArray[Any]]:
-    """The columns of numbers, and the one other column if it is asked for."""
-    picks, numbers = locate(table.names, asked.names), Numbers(file.decimal, table.unit)
-    parts: list[list[Floats]] = []
-    others, rows, last = [np.empty(0)], 0, 0
+    pause: Callable[[], None] = lambda: None,
+    sums: bool = True,
+) -> Floats:
+    """Without `sums`, no row is taken for a total."""
+    picks = locate(table.names, [each.name for each in readers])
+    numbers, rows, last = Numbers(file.decimal, table.unit), 0, 0
+    parts = [[np.empty(0)] for _ in readers]
     for places, columns in table.batches(picks):
         if rows >= UNPAUSED_ROWS:
             pause()
         rows, last = rows + len(places), places[-1]
         confirm_cells(rows * len(picks))
-        parts.append([])
-        for name, column in zip(asked.numbers, columns, strict=False):
-            parts[-1].append(reals_of(column, places, name, numbers))
-            if isinstance(column, np.ndarray) and not (fit := np.isfinite(parts[-1][-1])).all():
-                cell = f"row {places[int(fit.argmin())]}, column {name!r}: '{column[fit.argmin()]}'"
-                raise InputError(f"{cell} is not a finite number")
-        if asked.others:
-            others.append(read_other(columns[-1], places))
+        for reader, cells, own in zip(readers, columns, parts, strict=True):
+            own.append(reader.read(cells, places, numbers))
+            if isinstance(cells, np.ndarray):
+                _confirm_finite(own[-1], places, reader)
     numbers.finish(table.separator, table.sample)
-    values = np.empty((rows, len(asked.numbers)))
-    for k, column_parts in enumerate(zip(*parts, strict=True)):
-        values[:, k] = np.concatenate(column_parts)
-    if not asked.verbatim:
-        rows = without_totals(table, file, picks[: len(asked.numbers)], values, last)
+    values = np.empty((rows, len(readers)), order="F")
+    for k, own in enumerate(parts):
+        np.concatenate(own, out=values[:, k])
+        own.clear()
+    if sums:
+        counted = {k: picks[k] for k, each in enumerate(readers) if each.holds_numbers}
+        rows = without_totals(table, file, counted, values, last)
+    for k, reader in enumerate(readers):
+        values[:rows, k] = reader.finish(values[:rows, k], table.unit, file.dates)
     say_read(file, table, picks, rows)
-    return values[:rows], np.concatenate(others)[:rows]
+    return values[:rows]
+
+
+def _confirm_finite(values: Floats, places: Sequence[int], reader: Column) -> None:
+    if (bad := np.isinf(values) if reader.missing else ~np.isfinite(values)).any():
+        cell = f"row {places[int(bad.argmax())]}, column {reader.name!r}"
+        raise InputError(f"{cell}: '{values[bad.argmax()]}' is not a finite number")
 
 
 def without_totals(
-    table: Table, file: TableFile, picks: Sequence[int], values: Floats, last: int
+    table: Table, file: TableFile, picks: Mapping[int, int], values: Floats, last: int
 ) -> int:
     """How many of the rows that were read are data; the `last` of them has that place. A labelled
-    total is left out if it is the last row, and the numbers agree."""
+    total is left out if it is the last row, and the numbers agree. `picks` has the columns of
+    `values` that hold numbers, each with its position in the table."""
+    numeric = [values[:, k] for k in picks]
     left_out = [total.line for total in table.totals]
     for line, label, cells in table.totals if file.totals is None else ():
-        stated = np.array([_number(cells[k], file) for k in picks])
-        if line < last or not _are_sums(values, stated).any():
+        stated = np.array([_number(cells[k], file) for k in picks.values()])
+        if line < last or not _are_sums(numeric, stated).any():
             raise InputError(f"{table.unit} {line} is labelled {label!r}: {_SAY_TOTALS}")
     rows = len(values)
-    if not (left_out or file.totals == "keep" or is_parquet(file)) and _ends_in_sums(values):
+    if not (left_out or file.totals == "keep" or is_parquet(file)) and _ends_in_sums(numeric):
         if file.totals is None:
             raise InputError(f"{table.unit} {last} holds the sums of those above: {_SAY_TOTALS}")
         left_out, rows = [last], rows - 1
@@ -163,23 +183,25 @@ def _number(cell: str, file: TableFile) -> float:
     return np.nan
 
 
-def _are_sums(above: Floats, row: Floats) -> NDArray[np.bool_]:
+def _are_sums(above: Sequence[Floats], row: Floats) -> NDArray[np.bool_]:
     with np.errstate(all="ignore"):
-        return np.asarray(np.isclose(above.sum(axis=0), row, rtol=1e-4, atol=0) & (row != 0))
+        sums = [np.nansum(column) for column in above]
+        return np.asarray(np.isclose(sums, row, rtol=1e-4, atol=0) & (row != 0))
 
 
-def _ends_in_sums(values: Floats) -> bool:
+def _ends_in_sums(columns: Sequence[Floats]) -> bool:
     """In at least two different columns, and half of all; which chance does not give."""
-    if len(values) < 4:
+    if not columns or len(columns[0]) < 4:
         return False
-    above, row = values[:-1], values[-1]
-    sums = _are_sums(above, row) & (np.count_nonzero(above, axis=0) > 2) & (row > above.max(axis=0))
+    above, row = [column[:-1] for column in columns], np.array([column[-1] for column in columns])
+    sums = _are_sums(above, row)
+    for k in np.flatnonzero(sums):
+        sums[k] = (np.abs(above[k]) > 0).sum() > 2 and row[k] > np.nanmax(above[k])
     return len(set(row[sums].tolist())) >= 2 and 2 * sums.sum() >= len(row)
 
 
 def say_read(file: TableFile, table: Table, picks: Sequence[int], rows: int) -> None:
     names = [repr(table.names[k]) if table.names[k] else str(k + 1) for k in picks]
-    listed = ", ".join(names[:12]) + f" and {len(names) - 12:,} more" * (len(names) > 12)
     remarks = f" ({'; '.join(table.remarks)})" * bool(table.remarks)
     counted = f"{rows:,} row{'s' * (rows != 1)} of column{'s' * (len(names) > 1)}"
-    log.info("read %s %s from %s%s", counted, listed, file, remarks)
+    log.info("read %s %s from %s%s", counted, listed(names, 12), file, remarks)

@@ -16,7 +16,12 @@ MAX_LINES_ABOVE = 100  # Titles and empty lines above the header or the first ro
 SAMPLE_ROWS = 1000
 BATCH_ROWS = 512  # So few that their cells stay in the cache.
 UNPAUSED_ROWS = 2**16
-OPTIONS = ("decimal", "header", "sheet", "totals")
+OPTIONS = ("dates", "decimal", "header", "sheet", "totals")
+_CHOICES = {
+    "dates": ("day-first", "month-first"),
+    "decimal": ("point", "comma"),
+    "totals": ("keep", "skip"),
+}
 
 log = logging.getLogger("ouroboros.tables")  # Says what was read. The commands print it.
 
@@ -29,13 +34,14 @@ class TableFile:
     path: PathLike
     _: KW_ONLY
     column: str | None = None  # Of uint64 or text keys: a name, or a number from 1.
+    dates: str | None = None  # day-first or month-first
     decimal: str | None = None  # point or comma
     header: int | None = None  # Its line, or 0 if there is none.
     sheet: str | None = None
     totals: str | None = None  # keep or skip
 
     def __post_init__(self) -> None:
-        for key, known in (("decimal", ("point", "comma")), ("totals", ("keep", "skip"))):
+        for key, known in _CHOICES.items():
             if getattr(self, key) is not None:
                 object.__setattr__(self, key, choice(f"value of {key}", getattr(self, key), known))
         for key in ("column", "sheet"):
@@ -76,6 +82,7 @@ class Asked(NamedTuple):
     for_keys: bool = False  # The names are optional, and a file may be one bare column.
     verbatim: bool = False  # Spaces, or nothing, can be what a cell says.
     likely: Sequence[str] = ()  # The header may have one of these too.
+    gaps: bool = False  # Whoever reads the cells knows what an empty one means.
 
     @property
     def names(self) -> list[str]:

@@ -73,6 +73,7 @@ def allocator_task(
         rows.astype(np.float64),
         "lifetime",
         hidden=hidden,
+        plain=True,
         objective="classification",
         seed=seed,
         steps=1000,

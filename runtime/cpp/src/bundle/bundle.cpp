@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "bundle/container.h"
+#include "bundle/encoder_tensors.h"
 #include "bundle/integer_tensors.h"
 #include "bundle/json.h"
 #include "check/curve.h"
@@ -83,8 +84,9 @@ void read_deviation(Container& container, const std::string& name, Layer& layer)
   }
 }
 
-void read_floats(Container& container, Network& network) {
-  network.centre = container.take_vector<float>("centre");
+void read_floats(Container& container, const Encoder& encoder, Network& network) {
+  network.centre = encoder.empty() ? container.take_vector<float>("centre")
+                                   : std::vector<float>(feature_count(encoder));
   for (std::size_t k = 0; k < network.nodes.size(); ++k) {
     const std::string prefix = "layer." + std::to_string(k);
     Layer& layer = network.nodes[k];
@@ -107,12 +109,17 @@ void read_network(Container& container, Bundle& bundle) {
     read_node(json, container, prefix, nodes.emplace_back());
   });
   json.end();
+  bundle.encoder = read_encoder(container);
   if (bundle.arithmetic == Arithmetic::kInt) {
-    bundle.integers = read_integers(container, bundle.network);
+    bundle.integers = read_integers(container, bundle.encoder, bundle.network);
   } else {
-    read_floats(container, bundle.network);
+    read_floats(container, bundle.encoder, bundle.network);
   }
   confirm_well_formed(bundle.network);
+  if (!bundle.encoder.empty() &&
+      (bundle.arithmetic == Arithmetic::kReal || bundle.network.is_binary())) {
+    throw Error(OURO_ERROR_FORMAT, "a binary network, or one over the reals, has no encoder");
+  }
 }
 
 Arithmetic read_arithmetic(const std::string& name) {
@@ -129,14 +136,21 @@ const char* name_of(Arithmetic arithmetic) {
   return arithmetic == Arithmetic::kReal ? "real" : "float32";
 }
 
-// The evaluator's guard knows only ranges of fixed-point numbers.
-void confirm_integer_domain(const Integers& integers, const SpecSet& set, ouro_status status) {
-  if (set.only_in_boxes) throw Error(status, "the domain of an integer model must be one box");
+void confirm_domain_fits(const Bundle& bundle, const SpecSet& set, ouro_status status) {
+  const bool encoded = !bundle.encoder.empty();
   for (std::size_t i = 0; i < set.inputs.size(); ++i) {
-    if (set.inputs[i].integer && integers.inputs[i].bits != 0) {
-      throw Error(status, "the input " + quoted(set.inputs[i].name) +
-                              " is an integer, but the network takes it with bits after the point");
-    }
+    const Input& input = set.inputs[i];
+    const auto need = [&](bool condition, const char* otherwise) {
+      if (!condition) throw Error(status, "the input " + quoted(input.name) + otherwise);
+    };
+    need(!input.integer || bundle.input_bits(i) == 0,
+         " is an integer, but the network takes it with bits after the point");
+    need(encoded || !input.range.missing, " may be missing, but the model has no encoder");
+    need(input.categories.empty() || !(set.only_in_boxes || (bundle.integers && !encoded)),
+         " has categories, which this model's guard does not know");
+  }
+  if (set.only_in_boxes && (bundle.integers || encoded)) {
+    throw Error(status, "the domain of an integer model, or one with an encoder, must be one box");
   }
 }
 
@@ -200,11 +214,13 @@ Bundle read_bundle(std::string_view file) {
     bundle.domain_tree.cuts = container.take_vector<double>("domain.cuts");
   }
   container.finish();
-  if (bundle.specs.inputs.size() != bundle.network.inputs() ||
+  const std::size_t inputs =
+      bundle.encoder.empty() ? bundle.network.inputs() : bundle.encoder.size();
+  if (bundle.specs.inputs.size() != inputs ||
       bundle.specs.outputs.size() != bundle.network.outputs()) {
     throw Error(OURO_ERROR_FORMAT, "the spec and the network differ in their inputs or outputs");
   }
-  if (bundle.integers) confirm_integer_domain(*bundle.integers, bundle.specs, OURO_ERROR_FORMAT);
+  confirm_domain_fits(bundle, bundle.specs, OURO_ERROR_FORMAT);
   return bundle;
 }
 

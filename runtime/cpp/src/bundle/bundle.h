@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bundle/integers.h"
+#include "encoder.h"
 #include "network.h"
 #include "spec/spec.h"
 
@@ -31,6 +32,7 @@ struct Certificate {
   static constexpr std::int32_t kCase = -5;
   static constexpr std::int32_t kSplitNeuron = -6;
   static constexpr std::int32_t kHintedLeaf = -7;
+  static constexpr std::int32_t kFeatures = -8;
 
   std::vector<std::uint8_t> methods;  // One for each spec.
   std::vector<std::int32_t> nodes;    // Trees in preorder: steps, each followed by its operands.
@@ -40,6 +42,7 @@ struct Certificate {
 
 struct Bundle {
   Arithmetic arithmetic = Arithmetic::kFloat32;
+  Encoder encoder;  // With one, the network's inputs are its features, and its centre is 0.
   Network network;
   std::optional<Integers> integers;  // For kInt. `network` is then a view: see integer_tensors.h.
   SpecSet specs;
@@ -47,12 +50,18 @@ struct Bundle {
   Certificate certificate;
   Certificate domain_tree;  // Of splits and leaves, to exclude overflow. With no node, one leaf.
   std::string notes;        // How the model was made. No part of the guarantee.
+
+  // In integers: a caller passes this input times 2^bits.
+  int input_bits(std::size_t input) const {
+    if (!integers) return 0;
+    return encoder.empty() ? integers->inputs[input].bits : encoder[input].bits;
+  }
 };
 
 Bundle read_bundle(std::string_view file);
 
-// Throws with `status` unless an integer network can keep to the domain of these specs.
-void confirm_integer_domain(const Integers& integers, const SpecSet& set, ouro_status status);
+// Throws with `status` unless the model's guard can keep to the domain of these specs.
+void confirm_domain_fits(const Bundle& bundle, const SpecSet& set, ouro_status status);
 
 // Throws unless there is a curve of that name, which takes that many parameters.
 void set_activation(Layer& layer, std::string_view name, const std::vector<float>& parameters);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <string>
 
+#include "bundle/encoder_tensors.h"
 #include "check/rounding.h"
 #include "error.h"
 
@@ -36,21 +37,34 @@ std::vector<float> scaled(const std::vector<Whole>& numbers, double unit, const 
   return values;
 }
 
-}  // namespace
-
-Integers read_integers(Container& container, Network& view) {
-  if (!view.is_chain()) malformed("an integer network must be a chain of layers");
-  Integers integers;
+// Features are whole numbers already, and go in as they are.
+std::vector<IntegerInput> read_inputs(Container& container, Encoder& encoder) {
+  if (!encoder.empty()) {
+    use_fixed_point(encoder, take_counts(container, "input.bits", encoder.size(), 0, kMaxBits));
+    return std::vector<IntegerInput>(feature_count(encoder));
+  }
   const auto centre = container.take_vector<std::int64_t>("centre");
   const auto bits = take_counts(container, "input.bits", centre.size(), 0, kMaxBits);
-  const auto input_shifts = take_counts(container, "input.shift", centre.size(), 0, kMaxShift);
-  if (centre.size() > kMaxIntegerWidth) throw Error(OURO_ERROR_LIMIT, "more than 1024 inputs");
+  const auto shifts = take_counts(container, "input.shift", centre.size(), 0, kMaxShift);
+  std::vector<IntegerInput> inputs;
   for (std::size_t i = 0; i < centre.size(); ++i) {
     if (std::abs(static_cast<double>(centre[i])) > kMaxFixedInput)
       malformed("the centre is too large");
-    integers.inputs.push_back({bits[i], input_shifts[i], centre[i]});
+    inputs.push_back({bits[i], shifts[i], centre[i]});
   }
-  view.centre.assign(centre.size(), 0);
+  return inputs;
+}
+
+}  // namespace
+
+Integers read_integers(Container& container, Encoder& encoder, Network& view) {
+  if (!view.is_chain()) malformed("an integer network must be a chain of layers");
+  Integers integers;
+  integers.inputs = read_inputs(container, encoder);
+  if (integers.inputs.size() > kMaxIntegerWidth) {
+    throw Error(OURO_ERROR_LIMIT, "more than 1024 inputs");
+  }
+  view.centre.assign(integers.inputs.size(), 0);
   integers.output_bits = take_counts(container, "output.bits", 1, -kMaxBits, kMaxBits)[0];
 
   const auto shifts = take_counts(container, "layer.shift", view.nodes.size(), 0, kMaxShift);

@@ -135,6 +135,13 @@ bool Json::boolean() {
   fail("expected true or false");
 }
 
+bool Json::accept_null() {
+  skip_space();
+  const bool is_null = text_.substr(at_, 4) == "null";
+  at_ += is_null ? 4 : 0;
+  return is_null;
+}
+
 std::string Json::token() {
   skip_space();
   if (at_ == text_.size()) fail("the text ends too soon");

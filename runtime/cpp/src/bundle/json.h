@@ -24,6 +24,7 @@ class Json {
   std::string_view number();  // Unconverted, so that no digit is lost.
   std::uint64_t count();      // A whole number, below 10^18.
   bool boolean();
+  bool accept_null();
   std::string token();  // Whatever is next. A string comes decoded, after one quotation mark.
   void end();           // Only white space may remain.
 

@@ -10,10 +10,26 @@
 
 namespace ouro {
 
+// Infinity stands for a missing value. So a side that ends there holds that value, and any present
+// ones from its low end up to the end of the domain.
 using Box = std::vector<Interval>;
 
+inline bool has_missing(const Interval& side) { return side.high == kInfinity; }
+inline bool has_present(const Interval& side) { return side.low != kInfinity; }
+
 inline Interval enclosure(const Range& range) {
-  return {range.low.enclosure().low, range.high.enclosure().high};
+  Interval side{range.low.enclosure().low, range.high.enclosure().high};
+  if (!range.present) side.low = kInfinity;
+  if (range.missing) side.high = kInfinity;
+  return side;
+}
+
+// For each input, the high end of its present values.
+inline std::vector<double> tops_of(const SpecSet& set) {
+  std::vector<double> tops;
+  tops.reserve(set.inputs.size());
+  for (const Input& input : set.inputs) tops.push_back(input.range.high.enclosure().high);
+  return tops;
 }
 
 // The float32 numbers that a guard admits for a range. The proof of any range that contains it

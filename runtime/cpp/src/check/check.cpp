@@ -14,7 +14,7 @@ double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay&
     check_monotonicity_by_signs(spec, replay);
     return any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
-  if (method == Certificate::kBySharedTree && plain) {
+  if (method == Certificate::kBySharedTree && plain && !replay.encoding.exists()) {
     check_reachability_by_shared_tree(spec, replay);
     return 1;
   }
@@ -29,12 +29,12 @@ double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay&
 
 // In the whole domain, and so also outside the specs' boxes.
 void exclude_overflow(const Certificate& tree, Replay& replay) {
-  if (tree.nodes.empty() && tree.cuts.empty()) return replay.bounds.enter(replay.domain);
-  Proof proof(tree, replay.work);
+  if (tree.nodes.empty() && tree.cuts.empty()) return replay.enter(replay.domain);
+  Proof proof(tree, replay.set, replay.work);
   Box root = replay.domain;
   const auto leaf = [&](const Box& box, bool skipped) {
     if (skipped) proof.reject("a leaf of the domain is skipped");
-    replay.bounds.enter(box);
+    replay.enter(box);
     return true;
   };
   proof.fold(root, replay.integer, leaf, [](std::size_t, bool, bool) { return true; });
@@ -59,7 +59,7 @@ std::vector<double> check_each(const Bundle& bundle, Proof& proof, const Check& 
 std::vector<double> check_binary(const Bundle& bundle, Work& work) {
   const Box domain = enclose_domain(bundle.specs);
   binary::exclude_overflow(bundle, domain, work);
-  Proof proof(bundle.certificate, work);
+  Proof proof(bundle.certificate, bundle.specs, work);
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
     if (method != Certificate::kByMultipliers || spec.has_two_runs() || spec.measure) {
       throw Error(OURO_ERROR_PROOF, "a binary network takes only reachability, by multipliers");
@@ -77,7 +77,12 @@ std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work
     throw Error(OURO_ERROR_PROOF, "the certificate does not hold one proof for each spec");
   }
   if (bundle.network.is_binary()) return check_binary(bundle, work);
-  Replay replay{set, enclose_domain(set), {}, Bounds(bundle, work), Proof(bundle.certificate, work),
+  Replay replay{set,
+                enclose_domain(set),
+                {},
+                Encoding(bundle, work),
+                Bounds(bundle, work),
+                Proof(bundle.certificate, set, work),
                 work};
   for (const Input& input : set.inputs) replay.integer.push_back(input.integer);
   exclude_overflow(bundle.domain_tree, replay);

@@ -66,9 +66,7 @@ Offer::Offer(std::string_view file, const ouro_options& options)
 
 std::vector<double> Offer::check(bool any_order) {
   if (required) check_requirement(bundle.specs, *required, work);
-  if (required && bundle.integers) {
-    confirm_integer_domain(*bundle.integers, *required, OURO_ERROR_REQUIREMENT);
-  }
+  if (required) confirm_domain_fits(bundle, *required, OURO_ERROR_REQUIREMENT);
   return check_certificate(bundle, any_order, work);
 }
 

@@ -28,7 +28,7 @@ struct Order {
 Order order_of(const Spec& spec, const SpecSet& set) {
   const std::vector<Clause> clauses = clauses_of(spec, 0, set.outputs.size());
   const Decimal one = Decimal::power_of_ten(0);
-  if (clauses.size() == 1 && clauses[0].size() == 1 && spec.region.boxes.size() == 1) {
+  if (clauses.size() == 1 && clauses[0].size() == 1) {
     const auto& [terms, bound, strict, mirrored] = clauses[0][0];
     if (terms.size() == 2 && terms[1].output == terms[0].output + set.outputs.size() &&
         terms[0].coefficient == -one && terms[1].coefficient == one && bound.sign() <= 0 &&
@@ -44,12 +44,26 @@ bool shifts_only_outputs(const Integers& integers) {
                      [](const IntegerLayer& layer) { return layer.shift == 0; });
 }
 
-}  // namespace
+// Between two points of a leaf that differ in one input, move its features one after another.
+double most_fall(const Move& move, const Interval& side, Slopes& slopes, Replay& replay) {
+  double total = 0;
+  for (const auto& [feature, ways] : replay.encoding.moves(move.input, side, move.direction)) {
+    const Interval& range = replay.bounds.centred_inputs()[feature];
+    double steepest = 0;
+    for (const unsigned way : {kRises, kFalls}) {
+      if ((ways & way) == 0) continue;
+      const double slope = slopes.least(feature, way == kRises ? 1 : -1);
+      if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
+      steepest = std::max(steepest, -slope);
+    }
+    total = add_up(total, multiply_up(steepest, add_up(range.high, -range.low)));
+  }
+  return total;
+}
 
 // Go from one point to the other along one named input at a time. The exact network loses at most
 // the sum of the falls, and rounding adds its share at each of the two points.
-double check_monotonicity(const Spec& spec, Replay& replay) {
-  const Order order = order_of(spec, replay.set);
+double tolerance_in(const When& when, const Spec& spec, const Order& order, Replay& replay) {
   const std::vector<Move>& named = spec.moves;
   std::vector<bool> whole = replay.integer;
   for (const Move& move : named) whole[move.input] = false;  // The path passes between integers.
@@ -57,14 +71,11 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
   Slopes slopes(replay.bounds, order.output, replay.work);
   const auto leaf = [&](const Box& box, bool skipped) {
     if (skipped) replay.proof.reject("a leaf is skipped");
-    replay.bounds.enter(box);
+    replay.enter(box);
     Losses losses{{}, slopes.rounding_at_output()};
     if (!std::isfinite(losses.rounding)) replay.proof.reject("the rounding term has no bound");
-    for (const auto& [input, direction] : named) {
-      const double slope = slopes.least(input, direction);
-      if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
-      const Interval& side = replay.bounds.centred_inputs()[input];
-      losses.fall.push_back(multiply_up(std::max(-slope, 0.0), add_up(side.high, -side.low)));
+    for (const Move& move : named) {
+      losses.fall.push_back(most_fall(move, box[move.input], slopes, replay));
     }
     return losses;
   };
@@ -77,7 +88,7 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
     lower.rounding = std::max(lower.rounding, upper.rounding);
     return lower;
   };
-  Box root = narrowed(replay.domain, spec.region.boxes.front());
+  Box root = narrowed(replay.domain, when);
   const Losses losses = replay.proof.fold(root, whole, leaf, join);
 
   // If the exact network never falls, then neither does its output, rounded down.
@@ -95,28 +106,53 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
 }
 
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
-void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
+void confirm_signs(const When& when, const Spec& spec, std::size_t output, Replay& replay) {
   const Wiring& wiring = replay.bounds.wiring();
   const std::vector<Dense>& nodes = replay.bounds.nodes();
-  std::vector<unsigned> moves(replay.domain.size()), read;  // For each value.
-  for (const auto& [input, direction] : spec.moves) moves[input] = direction > 0 ? kRises : kFalls;
+  const Box box = narrowed(replay.domain, when);
+  replay.work.spend(16 * box.size() + 1024 * when.size());
+  std::vector<unsigned> moves(wiring.first(0)), read;  // For each value.
+  for (const auto& [input, direction] : spec.moves) {
+    for (const auto& [feature, ways] : replay.encoding.moves(input, box[input], direction)) {
+      moves[feature] = ways;
+    }
+  }
   for (std::size_t k = 0; k < nodes.size(); ++k) {
     replay.work.spend(4 * nodes[k].cost() + 64);
     read.clear();
     for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
     for (const unsigned own : nodes[k].moves(read)) moves.push_back(own);
   }
-  if ((moves[wiring.first(nodes.size() - 1) + order_of(spec, replay.set).output] & kFalls) != 0) {
+  if ((moves[wiring.first(nodes.size() - 1) + output] & kFalls) != 0) {
     throw Error(OURO_ERROR_PROOF, "the signs of the weights let the output move the wrong way");
   }
 }
 
+}  // namespace
+
+double check_monotonicity(const Spec& spec, Replay& replay) {
+  const Order order = order_of(spec, replay.set);
+  double tolerance = 0;
+  for (const When& when : spec.region.boxes) {
+    tolerance = std::max(tolerance, tolerance_in(when, spec, order, replay));
+  }
+  return tolerance;
+}
+
+void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
+  const std::size_t output = order_of(spec, replay.set).output;
+  for (const When& when : spec.region.boxes) confirm_signs(when, spec, output, replay);
+}
+
 // The exact network never falls, and rounding adds its share at each of the two points.
 double check_tolerance_in_any_order(const Spec& spec, Replay& replay) {
-  replay.bounds.enter(narrowed(replay.domain, spec.region.boxes.front()));
   const Order order = order_of(spec, replay.set);
-  const double tolerance =
-      2 * Slopes(replay.bounds, order.output, replay.work).rounding_at_output();
+  double tolerance = 0;
+  for (const When& when : spec.region.boxes) {
+    replay.enter(narrowed(replay.domain, when));
+    const double own = 2 * Slopes(replay.bounds, order.output, replay.work).rounding_at_output();
+    tolerance = std::isnan(own) ? kInfinity : std::max(tolerance, own);
+  }
   if (!(tolerance <= order.tolerance)) {
     char needed[32];
     static_cast<void>(std::snprintf(needed, sizeof needed, "%.2g", 1.05 * tolerance));

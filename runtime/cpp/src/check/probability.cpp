@@ -2,6 +2,9 @@
 // little.
 //
 // A whole number v stands for the stretch from v to v + 1, so that counting is measuring length.
+//
+// Missing values have no weight of their own. The share holds whichever inputs are missing: those
+// keep their range, on which nothing then depends, and the worse of the two cases counts.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -79,7 +82,7 @@ class Weigher {
     std::vector<Stretch> box;
     for (std::size_t i = 0; i < leaf.size(); ++i) {
       const Stretch side{{leaf[i].low, leaf[i].low}, end_of({leaf[i].high, leaf[i].high}, i)};
-      box.push_back(side.within(root_[i]));
+      box.push_back(has_missing(leaf[i]) ? root_[i] : side.within(root_[i]));
     }
     const std::vector<Interval> parts = factors(box);
     double product = 1;
@@ -159,12 +162,16 @@ double check_probability(const Spec& spec, Replay& replay) {
   const auto leaf = [&](const Box& box, bool skipped) {
     any_skipped = any_skipped || skipped;
     if (skipped) return weigher.at_most(box);
-    replay.bounds.enter(box);
+    replay.enter(box);
     for (std::size_t clause = 0; clause < claims.size(); ++clause) claims.confirm(clause, false);
     return 0.0;
   };
-  const auto join = [](std::size_t, double lower, double upper) { return add_up(lower, upper); };
-  Box root = narrowed(replay.domain, spec.region.boxes.front());
+  Box root =
+      narrowed(replay.domain, spec.region.boxes.front());  // The fold keeps each node's here.
+  const auto join = [&](std::size_t input, double lower, double upper) {
+    if (std::isnan(lower) || std::isnan(upper)) return kInfinity;
+    return has_missing(root[input]) ? std::max(lower, upper) : add_up(lower, upper);
+  };
   const double lost = replay.proof.fold(root, replay.integer, leaf, join);
   if (!any_skipped) return 1;
 

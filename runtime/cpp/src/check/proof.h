@@ -21,7 +21,8 @@ class Proof {
  public:
   static constexpr int kMaxDepth = 512;
 
-  Proof(const Certificate& certificate, Work& work) : certificate_(certificate), work_(work) {}
+  Proof(const Certificate& certificate, const SpecSet& set, Work& work)
+      : certificate_(certificate), tops_(tops_of(set)), work_(work) {}
 
   std::int32_t step(int depth) {
     if (depth > kMaxDepth) throw Error(OURO_ERROR_LIMIT, "a proof is more than 512 splits deep");
@@ -47,13 +48,18 @@ class Proof {
   };
 
   // Along a `whole` input only whole numbers are covered, so a cut at c leaves [low, c] and
-  // [c + 1, high]. Along the others both parts hold c.
+  // [c + 1, high]. Along the others both parts hold c. A side with a missing value is cut
+  // at the end of the domain, into its present values and the missing one.
   Split split(std::int32_t step, const Box& box, const std::vector<bool>& whole) {
     const auto input = static_cast<std::size_t>(step);
     if (step < 0 || input >= box.size()) reject("the split names no input");
     const Interval range = box[input];
     const double at = cut();
     if (!(range.low <= at && at < range.high)) reject("the cut is outside its box");
+    if (has_missing(range)) {
+      if (at != tops_[input]) reject("a missing value is not split off first");
+      return {input, range, {range.low, at}, {kInfinity, kInfinity}};
+    }
     if (whole[input] && at != std::floor(at)) reject("an integer input is cut at a fraction");
     return {input, range, {range.low, at}, {whole[input] ? at + 1 : at, range.high}};
   }
@@ -116,6 +122,7 @@ class Proof {
   }
 
   const Certificate& certificate_;
+  std::vector<double> tops_;
   Work& work_;
   std::size_t nodes_ = 0;
   std::size_t cuts_ = 0;

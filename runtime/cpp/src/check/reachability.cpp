@@ -50,7 +50,8 @@ class Walk {
         replay_(replay),
         bounds_(replay.bounds),
         proof_(replay.proof),
-        box_(std::move(box)) {}
+        box_(std::move(box)),
+        whole_(replay.integer) {}
 
   // Leaves the box and the bounds as it found them.
   // NOLINTBEGIN(misc-no-recursion): the depth is limited.
@@ -74,7 +75,7 @@ class Walk {
     const std::int32_t step = proof_.step(depth);
     if (step == Certificate::kRefresh || step == Certificate::kLeaf) {
       trail.save(bounds_.knowledge(), replay_.work);
-      bounds_.refresh(box_);
+      bounds_.refresh(seen());
     }
     switch (step) {
       case Certificate::kRefresh:
@@ -95,6 +96,9 @@ class Walk {
       case Certificate::kSplitNeuron:
         split_neuron(goal, depth);
         break;
+      case Certificate::kFeatures:
+        go_on_with_features(goal, depth);
+        break;
       default:
         split_input(step, goal, depth);
     }
@@ -111,12 +115,25 @@ class Walk {
   }
 
   void split_input(std::int32_t step, const Goal& goal, int depth) {
-    const Proof::Split parts = proof_.split(step, box_, replay_.integer);
+    const Proof::Split parts = proof_.split(step, box_, whole_);
     for (const Interval& part : {parts.lower, parts.upper}) {
       box_[parts.input] = part;
       prove(goal, depth + 1);
     }
     box_[parts.input] = parts.whole;
+  }
+
+  // The subtree covers a box that holds the features of every point here, and splits those.
+  void go_on_with_features(const Goal& goal, int depth) {
+    if (on_features_ || !replay_.encoding.exists())
+      proof_.reject("there are no features to go on with");
+    Box box = std::exchange(box_, replay_.encoding.seen(box_));
+    whole_.assign(box_.size(), true);
+    on_features_ = true;
+    prove(goal, depth + 1);
+    on_features_ = false;
+    whole_ = replay_.integer;
+    box_ = std::move(box);
   }
 
   // At each point the sum is at most the cut, or at least the cut.
@@ -142,9 +159,11 @@ class Walk {
     bounds_.tighten(end / 2, end % 2 == 0 ? 1 : -1, proof_.hints(bounds_.neuron_count()));
   }
 
+  const Box& seen() { return on_features_ ? box_ : replay_.encoding.seen(box_); }
+
   void use_bounds() {
     if (bounds_.knowledge().empty()) proof_.reject("the step comes before any bounds are known");
-    bounds_.move_to(box_);
+    bounds_.move_to(seen());
   }
 
   Claims& claims_;
@@ -152,6 +171,8 @@ class Walk {
   Bounds& bounds_;
   Proof& proof_;
   Box box_;
+  std::vector<bool> whole_;
+  bool on_features_ = false;
   std::size_t kept_ = 0;
 };
 

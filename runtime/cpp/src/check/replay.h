@@ -5,6 +5,7 @@
 
 #include "check/bounds.h"
 #include "check/box.h"
+#include "check/encoding.h"
 #include "check/proof.h"
 #include "check/work.h"
 #include "spec/spec.h"
@@ -15,9 +16,12 @@ struct Replay {
   const SpecSet& set;
   Box domain;
   std::vector<bool> integer;  // For each input.
-  Bounds bounds;
+  Encoding encoding;
+  Bounds bounds;  // Its boxes are what the network sees.
   Proof proof;
   Work& work;
+
+  void enter(const Box& box) { bounds.enter(encoding.seen(box)); }
 };
 
 void check_reachability(const Spec& spec, Replay& replay);

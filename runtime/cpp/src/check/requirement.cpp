@@ -15,7 +15,8 @@ namespace {
 [[noreturn]] void unmet(const std::string& reason) { throw Error(OURO_ERROR_REQUIREMENT, reason); }
 
 bool contains(const Range& outer, const Range& inner) {
-  return outer.low <= inner.low && inner.high <= outer.high;
+  if (inner.missing && !outer.missing) return false;
+  return !inner.present || (outer.present && outer.low <= inner.low && inner.high <= outer.high);
 }
 
 bool same_histogram(const Histogram& a, const Histogram& b) {
@@ -47,6 +48,15 @@ class Implication {
     }
     for (std::size_t i = 0; i < proved_.inputs.size(); ++i) {
       const Input &has = proved_.inputs[i], &needs = required_.inputs[i];
+      const std::vector<std::string>&known = has.categories, &used = needs.categories;
+      if (known.empty() != used.empty() || known.size() < used.size() ||
+          !std::equal(used.begin(), used.end(), known.begin())) {
+        unmet("the bundle's categories of " + quoted(has.name) +
+              " do not start with the required ones, in the required order");
+      }
+      if (needs.range.missing && !has.range.missing) {
+        unmet("the bundle does not cover a missing value of " + quoted(has.name));
+      }
       if (!contains(has.range, needs.range)) {
         unmet("the bundle's range of " + quoted(has.name) + " does not contain the required one");
       }
@@ -185,7 +195,8 @@ class Implication {
     for (std::size_t i = 0; i < proved_.inputs.size(); ++i) {
       const Range& a = proved_.range(has.region.boxes.front(), i);
       const Range& b = required_.range(needs.region.boxes.front(), i);
-      if (!contains(a, b) || !contains(b, a)) return false;
+      // A share holds for the present values, and for a missing one, each on its own.
+      if (!contains(a, b) || (b.present && !(a.low == b.low && a.high == b.high))) return false;
       if (proved_.inputs[i].integer != required_.inputs[i].integer) return false;
     }
     for (const Histogram& histogram : has.measure->histograms)

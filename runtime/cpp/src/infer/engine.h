@@ -43,6 +43,8 @@ class Engine {
                           std::size_t* answered) const noexcept;
 
   const char* kernel_name() const noexcept;
+  const Pool& pool() const noexcept { return *pool_; }
+  std::size_t part_rows() const noexcept { return part_rows_; }
   bool shares(std::size_t rows) const noexcept;  // Whether workers are called for such a batch.
 
  private:

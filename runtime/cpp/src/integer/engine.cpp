@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "check/box.h"
+#include "check/rounding.h"
 #include "infer/share_rows.h"
 
 namespace ouro {
@@ -17,22 +17,29 @@ std::uint32_t count_of(std::size_t size) { return static_cast<std::uint32_t>(siz
 
 }  // namespace
 
-IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served, bool clamp,
-                             std::size_t threads)
+IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
+                             const ouro_options& options)
     : output_step_(std::ldexp(1.0F, -bundle.integers->output_bits)),
+      encoder_(bundle.encoder),
       numbers_(bundle.integers->layers),
-      pool_(threads) {
+      pool_(options.threads) {
   for (std::size_t i = 0; i < served.inputs.size(); ++i) {
-    const IntegerInput& form = bundle.integers->inputs[i];
+    const Table* table = encoder_.empty() ? nullptr : &encoder_[i];
+    const IntegerInput form =
+        table != nullptr ? IntegerInput{table->bits} : bundle.integers->inputs[i];
     const Input& input = served.inputs[i];
-    const double low = input.range.low.nearest(), high = input.range.high.nearest();
-    const auto [first, last] = admitted(input.range);
-    sides_.push_back(input.integer ? Side{form, low, high, true} : Side{form, first, last, false});
-    inputs_.push_back({static_cast<std::int64_t>(form.fixed(low)),
-                       static_cast<std::int64_t>(form.fixed(high)), form.centre,
-                       static_cast<std::uint32_t>(form.shift)});
+    const Gate gate(input, input.integer || (table != nullptr && table->is_double), options);
+    sides_.push_back({form, gate});
+    inputs_.push_back({static_cast<std::int64_t>(form.fixed(input.range.low.nearest())),
+                       static_cast<std::int64_t>(form.fixed(input.range.high.nearest())),
+                       form.centre, static_cast<std::uint32_t>(form.shift)});
+    if (table == nullptr) continue;
+    const std::uint32_t category = gate.outside == Gate::Outside::kMissing ? 2 : 1;
+    tables_.push_back({count_of(table->knots.size()), count_of(table->features), gate.missing,
+                       input.categories.empty() ? 0 : category, table->whole_knots.data(),
+                       table->values.data()});
   }
-  std::size_t widest = inputs_.size(), cost = 64;
+  std::size_t widest = bundle.network.inputs(), cost = 64;
   for (std::size_t k = 0; k < numbers_.size(); ++k) {
     const Layer& layer = bundle.network.nodes[k];
     IntegerLayer& own = numbers_[k];
@@ -46,34 +53,37 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served, bool c
     cost += layer.weight.size();
   }
   part_rows_ += kPartMultiplyAdds / cost;
-  network_ = {count_of(inputs_.size()), count_of(layers_.size()),
-              count_of(widest),         clamp,
-              inputs_.data(),           layers_.data()};
+  network_ = {count_of(inputs_.size()),
+              count_of(layers_.size()),
+              count_of(widest),
+              options.clamp != 0,
+              inputs_.data(),
+              layers_.data(),
+              tables_.empty() ? nullptr : tables_.data()};
 }
 
-// The guard of the float32 engine, with the same order of faults.
 template <class Number>
 ouro_status IntegerEngine::to_fixed(const Number* row, std::int64_t* fixed) const noexcept {
   ouro_status status = OURO_OK;
   for (std::size_t i = 0; i < sides_.size(); ++i) {
-    const Side& side = sides_[i];
-    const bool as_given = side.integer || std::is_same_v<Number, float>;
-    const double x = as_given ? static_cast<double>(row[i]) : to_float32(row[i]);
-    if (std::isnan(x)) return OURO_ERROR_NAN;
-    const double inside = std::clamp(x, side.low, side.high);
-    if (side.integer && std::trunc(x) != x) status = OURO_ERROR_FRACTION;
-    if (inside != x && network_.clamp == 0 && status == OURO_OK) status = OURO_ERROR_DOMAIN;
+    const auto& [form, gate] = sides_[i];
+    double x = row[i];
+    gate.confirm_whole(x, status);
+    if (std::is_same_v<Number, double> && !gate.is_double) x = to_float32(x);
+    gate.admit(x, status);
     // An end of the range, as a float32, may be just outside it.
-    fixed[i] =
-        std::clamp(static_cast<std::int64_t>(side.integer ? inside : side.form.fixed(inside)),
-                   inputs_[i].low, inputs_[i].high);
+    fixed[i] = std::isnan(x)
+                   ? OURO_INT_MISSING
+                   : std::clamp(static_cast<std::int64_t>(gate.integer ? x : form.fixed(x)),
+                                inputs_[i].low, inputs_[i].high);
   }
   return status;
 }
 
 bool IntegerEngine::admits(const std::int64_t* row) const noexcept {
-  for (std::size_t i = 0; i < inputs_.size() && network_.clamp == 0; ++i) {
-    if (row[i] < inputs_[i].low || row[i] > inputs_[i].high) return false;
+  for (std::uint32_t i = 0; i < network_.input_count; ++i) {
+    std::int64_t x = row[i];
+    if (ouro_int_admit(&network_, i, &x) == 0) return false;
   }
   return true;
 }

@@ -7,6 +7,7 @@
 
 #include "bundle/bundle.h"
 #include "infer/pool.h"
+#include "intake.h"
 #include "ouroboros.h"
 #include "ouroboros_int.h"
 
@@ -16,12 +17,12 @@ namespace ouro {
 class IntegerEngine {
  public:
   // `served` gives the domain, which must lie inside the one that was checked.
-  IntegerEngine(const Bundle& bundle, const SpecSet& served, bool clamp, std::size_t threads);
+  IntegerEngine(const Bundle& bundle, const SpecSet& served, const ouro_options& options);
   IntegerEngine(const IntegerEngine&) = delete;
   IntegerEngine& operator=(const IntegerEngine&) = delete;
 
   // As ouro_infer_int and ouro_infer_batch. Doubles carry whole numbers that are no float32; along
-  // other inputs they are rounded to float32 first.
+  // other inputs they are rounded to float32 first, unless the encoder takes doubles there.
   template <class In, class Out>
   ouro_status infer_batch(const In* in, std::size_t rows, Out* out,
                           std::size_t* answered) const noexcept;
@@ -31,8 +32,7 @@ class IntegerEngine {
  private:
   struct Side {
     IntegerInput form;
-    double low, high;  // In the user's units.
-    bool integer;
+    Gate gate;
   };
 
   template <class Number>
@@ -48,6 +48,8 @@ class IntegerEngine {
   std::vector<Side> sides_;
   float output_step_;
   std::vector<ouro_int_input> inputs_;
+  Encoder encoder_;
+  std::vector<ouro_int_table> tables_;
   std::vector<IntegerLayer> numbers_;  // With the weights transposed.
   std::vector<ouro_int_layer> layers_;
   ouro_int_network network_{};

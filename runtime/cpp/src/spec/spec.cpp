@@ -51,10 +51,10 @@ class SpecReader {
     return text;
   }
 
-  std::string declare(Names& names) {
+  std::string declare(Names& names, const char* what = " inputs or outputs") {
     std::string name = printable();
     need(!name.empty() && names.emplace(name, names.size()).second, "a name is empty or repeated");
-    within(names.size(), kMaxWidth, " inputs or outputs");
+    within(names.size(), kMaxWidth, what);
     return name;
   }
 
@@ -109,6 +109,23 @@ class SpecReader {
     need_countable(range.high);
   }
 
+  void categories(Input& input) {
+    Names names;
+    json_.array([&] { input.categories.push_back(declare(names, " categories")); });
+    need(input.integer && input.range.low.sign() == 0 &&
+             input.range.high.nearest() + 1 == static_cast<double>(names.size()),
+         "the range of an input with categories must be their codes");
+  }
+
+  // No ends stand for a missing value alone.
+  Range side(const Input& input) {
+    if (json_.accept_null()) {
+      need(input.range.missing, "a box has a missing value that the domain does not");
+      return {input.range.low, input.range.high, true, false};
+    }
+    return range();
+  }
+
   Input input() {
     Input input;
     json_.first("name");
@@ -116,6 +133,12 @@ class SpecReader {
     json_.next("range");
     input.range = range();
     input.integer = json_.next("integer").boolean();
+    if (json_.has_next("categories")) categories(input);
+    if (json_.has_next("time")) {  // It only says how to show the numbers.
+      const std::string kind = json_.string();
+      need((kind == "date" || kind == "clock") && input.categories.empty(), "unknown kind of time");
+    }
+    input.range.missing = json_.has_next("missing") && json_.boolean();
     json_.expect('}');
     need_fit(input, input.range);
     return input;
@@ -126,7 +149,8 @@ class SpecReader {
     When box;
     std::size_t earliest = 0;
     json_.object([&](const std::string& name) {
-      box.push_back({find(inputs_, name, earliest), range()});
+      const std::size_t input = find(inputs_, name, earliest);
+      box.push_back({input, side(set_.inputs[input])});
       need_fit(set_.inputs[box.back().input], box.back().range);
     });
     return box;
@@ -254,7 +278,7 @@ class SpecReader {
     need(edges.size() >= 2 && edges.front() <= box.low && box.high <= edges.back(),
          "a histogram does not span its box");
     const bool integer = set_.inputs[input].integer;
-    need(integer || box.low < box.high, "a histogram names a fixed input");
+    need(box.present && (integer || box.low < box.high), "a histogram names a fixed input");
     for (std::size_t k = 0; k < edges.size(); ++k) {
       if (integer) need_countable(edges[k]);
       // Along an integer input, a last bin [a, a] holds one number.
@@ -329,8 +353,8 @@ class SpecReader {
       return spec;
     }
     json_.next("when").array([&] { spec.region.boxes.push_back(when()); });
-    need(spec.region.boxes.size() == 1 || (kind == "reachability" && !spec.region.boxes.empty()),
-         "a spec needs a box, and only reachability may have several");
+    need(spec.region.boxes.size() == 1 || (kind != "probability" && !spec.region.boxes.empty()),
+         "a spec needs a box, and probability may have only one");
     if (kind == "reachability") {
       claims(spec);
       if (json_.has_next("ball")) ball(spec);

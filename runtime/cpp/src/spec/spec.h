@@ -15,12 +15,15 @@ namespace ouro {
 struct Range {  // low <= high. Along an integer input both are whole, and below 10^15 in size.
   Decimal low;
   Decimal high;
+  bool missing = false;  // The input may be missing. The ends are then those of the domain.
+  bool present = true;   // Or else it is always missing.
 };
 
 struct Input {
   std::string name;
   Range range;
   bool integer = false;
+  std::vector<std::string> categories;  // If it has any, its range is their codes, from 0.
 };
 
 struct Narrowing {
@@ -91,6 +94,7 @@ struct Spec {
   std::string name;
   Region region;
   // In order, and with no input twice. With any there are two runs, whose other inputs are equal.
+  // They lie in the same box, and an input is missing in both or in neither.
   std::vector<Move> moves;
   ClaimSet claims;
   std::optional<Measure> measure;

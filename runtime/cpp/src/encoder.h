@@ -1,0 +1,52 @@
+// What turns the user's values into a network's inputs. The checker and inference share this code.
+//
+// Each input has a table. A value has a place among the table's knots: the number of a knot, and 24
+// bits of the way to the next. A place gives features, which are whole numbers and exact in
+// float32. Between two knots, a feature moves from its value at one to that at the other.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ouroboros_int.h"
+
+namespace ouro {
+
+using Place = std::uint64_t;
+constexpr int kFractionBits = 24;
+
+struct Table {
+  std::size_t features = 0;
+  std::vector<std::int32_t> values;  // [knots + 1][features]. The last row is for a missing value.
+  bool is_double = false;            // If not, a value is rounded to float32 first.
+  std::vector<double> knots;         // Increasing.
+  std::vector<double> rates;         // 2^24 over the gap to the next knot; 0 for the last.
+  // In an integer network, values and knots are fixed-point numbers, and these serve instead.
+  int bits = 0;
+  std::vector<ouro_int_knot> whole_knots;
+
+  Place absent() const { return Place{knots.size()} << kFractionBits; }
+
+  // This never reverses an order. The subtraction and the product each keep it. And x - knot is at
+  // most the gap, so the product is below 2^24 + 1, and never passes the place of the next knot.
+  Place place(double x) const {
+    x = std::min(std::max(x, knots.front()), knots.back());
+    std::size_t knot = 0;
+    for (std::size_t count = knots.size(); count > 1; count -= count / 2) {
+      knot += static_cast<std::size_t>(knots[knot + count / 2] <= x) * (count / 2);
+    }
+    const auto fraction = static_cast<std::int64_t>((x - knots[knot]) * rates[knot]);
+    return (Place{knot} << kFractionBits) + static_cast<Place>(fraction);
+  }
+
+  std::int32_t feature(Place at, std::size_t which) const {
+    return ouro_int_feature(values.data(), static_cast<std::uint32_t>(features), at,
+                            static_cast<std::uint32_t>(which));
+  }
+};
+
+using Encoder = std::vector<Table>;  // One for each input, or none at all.
+
+}  // namespace ouro

@@ -1,0 +1,47 @@
+// From a row as a host passes it to what a float32 engine takes: the guard, and then the encoder.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "encoder.h"
+#include "ouroboros.h"
+#include "spec/spec.h"
+
+namespace ouro {
+
+// The guard of one input, in the user's units.
+struct Gate {
+  Gate(const Input& input, bool is_double, const ouro_options& options);
+
+  // Makes `x` what the model is to see, with NaN for a missing value. A fault goes to `status`,
+  // where a NaN comes before a fraction, and a fraction before the range.
+  void admit(double& x, ouro_status& status) const noexcept {
+    if (!(low <= x && x <= high)) admit_stranger(x, status);
+  }
+
+  // Before any rounding, which could hide a fraction.
+  void confirm_whole(double x, ouro_status& status) const noexcept;
+
+  double low, high;
+  bool integer, is_double, missing;
+  enum class Outside { kRefused, kClamped, kMissing } outside;
+
+ private:
+  void admit_stranger(double& x, ouro_status& status) const noexcept;
+};
+
+class Intake {
+ public:
+  // With no encoder, and if `served` is a union of boxes, ranges are left to the guard of that.
+  Intake(Encoder encoder, const SpecSet& served, const ouro_options& options);
+
+  template <class Number>
+  ouro_status admit(const Number* row, float* seen) const noexcept;
+
+ private:
+  Encoder encoder_;
+  std::vector<Gate> gates_;
+};
+
+}  // namespace ouro

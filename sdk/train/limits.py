@@ -1,0 +1,122 @@
+"""Bounds on one output that hold in the whole domain. A last step holds the output between them, so
+they are true by construction, and cost no accuracy near the bound."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ouroboros.arrays import Floats, to_float32
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.integers import IntegerLayer
+from ouroboros.specs.claims import Clause
+from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
+
+_FAR = 8  # Deviations past the targets, for an end that no spec states.
+
+
+def bound_of(clause: Clause) -> tuple[str, int, Fraction] | None:
+    """If the clause is one bound on one output: that, 1 for a floor or -1, and the bound."""
+    claim = clause[0].at_least()
+    if len(clause) > 1 or len(claim.terms) > 1:
+        return None
+    ((output, factor),) = claim.terms.items()
+    return output, 1 if factor > 0 else -1, Fraction(claim.bound) / Fraction(factor)
+
+
+def _bounds(specs: SpecSet) -> Iterator[tuple[Spec, Clause, int, int, Fraction]]:
+    for spec in specs.specs:
+        for clause in spec.then:
+            if found := bound_of(clause):
+                yield spec, clause, specs.outputs.index(found[0]), found[1], found[2]
+
+
+def _is_everywhere(spec: Spec) -> bool:
+    return spec.is_plain and not spec.ball and not all(spec.when)
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    low: Floats  # For each output: float32 numbers that meet the specs.
+    high: Floats
+    stated: bool  # Whether any spec gives one.
+
+    @staticmethod
+    def of(specs: SpecSet, targets: Floats | None) -> "Limits":
+        """`targets` are what the outputs should be, unless those are logits."""
+        count = len(specs.outputs)
+        ends = np.array([[-np.inf] * count, [np.inf] * count])
+        seen = np.zeros((1, count)) if targets is None else targets
+        far = np.array([seen.min(axis=0), seen.max(axis=0)])
+        for spec, clause, k, way, bound in _bounds(specs):
+            far[:, k] = min(far[0, k], float(bound)), max(far[1, k], float(bound))
+            if _is_everywhere(spec):
+                inside = _float32_inside(bound, way, clause[0].strict)
+                ends[(1 - way) // 2, k] = way * max(way * ends[(1 - way) // 2, k], way * inside)
+        stated = bool(np.isfinite(ends).any() and (ends[0] < ends[1]).all())
+        room = _FAR * (np.maximum(seen.std(axis=0), np.ptp(far, axis=0) / 8)) + 64 * (
+            targets is None
+        )
+        far = to_float32(
+            far + np.array([-room - 1e-3, room + 1e-3]) + np.abs(far) * [[-0.01], [0.01]]
+        )
+        low, high = np.where(np.isfinite(ends), ends, far)
+        return Limits(low, high, stated and bool(np.abs([low, high]).max() < 1e37))
+
+    def left_of(self, specs: SpecSet, spec: Spec) -> tuple[Clause, ...]:
+        """The clauses of a spec that these do not make true."""
+
+        def is_met(clause: Clause) -> bool:
+            if not (self.stated and (found := bound_of(clause))):
+                return False
+            output, way, bound = found
+            room = way * (
+                Fraction((self.low if way > 0 else self.high)[specs.outputs.index(output)]) - bound
+            )
+            return room > 0 or (room == 0 and not clause[0].strict)
+
+        return tuple(clause for clause in specs.clauses(spec) if not is_met(clause))
+
+    def ending(self, weight: Floats, bias: Floats) -> list[Layer]:
+        """The last layer, in float32, and what holds its outputs."""
+        low, high, count = self.low, self.high, len(bias)
+        if not self.stated:
+            return [Layer(weight, bias)]
+        if not (np.ptp(low) or np.ptp(high)):
+            return [Layer(weight, bias, "clip", [low[0], high[0]])]
+        # A clip has one pair of ends, so each output is scaled to those and back, which rounds.
+        margin = np.minimum((count + 4) * 2.0**-22 * (np.abs(low) + high - low), (high - low) / 4)
+        low, width = low + margin, high - low - 2 * margin
+        scaled = Layer(weight / width[:, None], (bias - low) / width, "clip", [0, 1])
+        return [scaled, Layer(np.diag(width), low)]
+
+    def whole_ending(self, last: IntegerLayer, bits: int) -> list[IntegerLayer]:
+        """In integers: high - relu(high - low - relu(output - low)). The ends move in by a step,
+        for the checker's slack."""
+        low = np.floor(np.ldexp(self.low, bits)).astype(np.int64) + 1
+        high = np.maximum(np.ceil(np.ldexp(self.high, bits)).astype(np.int64) - 1, low)
+        bias = significant(last.bias - np.ldexp(low.astype(np.float64), last.shift))
+        minus = -np.eye(len(low), dtype=np.int32)
+        return [
+            IntegerLayer(last.weight, bias.astype(np.int64), last.shift, "relu"),
+            IntegerLayer(minus, high - low, 0, "relu"),
+            IntegerLayer(minus, high, 0, "linear"),
+        ]
+
+
+def _float32_inside(bound: Fraction, way: int, strict: bool) -> float:
+    """The nearest that meets the bound, and is not subnormal."""
+    end = np.float32(np.clip(float(bound), -3e38, 3e38))
+    while way * (Fraction(float(end)) - bound) < 0 or (strict and Fraction(float(end)) == bound):
+        if abs(end := np.nextafter(end, np.float32(way * np.inf))) > 3e38:
+            break
+    tiny = float(np.finfo(np.float32).tiny)
+    return way * tiny * (way * end > 0) if 0 < abs(end) < tiny else float(end)
+
+
+def significant(values: Floats) -> Floats:
+    """Whole numbers of at most 24 significant bits, which the checker takes as float32."""
+    fraction, power = np.frexp(np.round(values))
+    return np.asarray(np.ldexp(fraction.astype(np.float32).astype(np.float64), power))
