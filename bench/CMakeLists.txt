@@ -9,7 +9,7 @@ function(ouro_timed name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ouroboros::ouroboros ouro_warnings)
 endfunction()
-foreach(name binary filter index inference linnos)
+foreach(name binary filter index inference linnos tables)
   ouro_timed(${name} ${name}/timed.cpp)
 endforeach()
 ouro_timed(integer inference/integer.cpp)
@@ -23,6 +23,7 @@ set_source_files_properties(linnos/path.c PROPERTIES
 
 target_link_libraries(binary PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(integer PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(tables PRIVATE ${CMAKE_DL_LIBS})
 
 find_library(BLOOM_LIBRARY bloom NO_CACHE)
 if(BLOOM_LIBRARY)

@@ -1,4 +1,4 @@
-"""The package's two exceptions, and helpers that make their messages name a place and a remedy."""
+"""The package's exceptions, and helpers that make their messages name a place and a remedy."""
 
 import difflib
 from collections.abc import Collection, Iterator
@@ -20,6 +20,10 @@ class Rejected(Exception):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class NotProved(Exception):
+    """What was asked for has no proof, in a call that has no verdict to give."""
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from ouroboros.recipes.allocator.code import Code, on_stacks
 from ouroboros.recipes.allocator.lifetimes import DEFAULT_LIMITS, lifetimes_of, size_bits_of
 from ouroboros.recipes.index_networks import leaf_spans, leaf_task
 from ouroboros.train.data import Rows, load_data
-from ouroboros.train.objective import quality
+from ouroboros.train.quality import quality
 
 _EPSILON = 1000
 
@@ -70,7 +70,7 @@ def _allocator(paper: bool) -> Application:
 def _from_file(name: str, hidden: Sequence[int] | None) -> Application:
     task = load_task(shared(f"tasks/{name}.toml"))
     table = read_table(str(task.data), [*task.specs.inputs, *task.target], task.columns)
-    task = replace(task, data=table, columns=None, hidden=hidden or task.hidden)
+    task = replace(task, data=table, columns=None, hidden=hidden or task.hidden, plain=True)
     return Application([task], load_data(task).held_out)
 
 
@@ -84,7 +84,7 @@ def _filter(paper: bool) -> Application:
     rows: Floats = np.c_[np.r_[keys, others], np.repeat([1, 0], len(keys))]
     spec = Probability("score <= 0", at_least=0.975 if paper else 0.633)
     specs = SpecSet({"Lat": (low[0], high[0]), "Long": (low[1], high[1])}, "score", [spec])
-    task = Task(specs, random.permutation(rows), "key", holdout=0.2, objective="binary")
+    task = Task(specs, random.permutation(rows), "key", holdout=0.2, objective="binary", plain=True)
     task = replace(task, hidden=(50, 50) if paper else (8, 8, 8))
     return Application([task], load_data(task).held_out)
 

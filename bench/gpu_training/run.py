@@ -40,5 +40,6 @@ def _task(width: int, device: str) -> Task:
         holdout=0.2,
         hidden=(width, width),
         weights="signed",
+        plain=True,
         device=device,
     )

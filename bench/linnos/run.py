@@ -74,7 +74,9 @@ def _quality(task: Task, ours: Model) -> Iterator[Row]:
     table = np.array(task.data)
     table[:, -1] = table[:, -1] > THRESHOLD
     two = SpecSet(inputs, ["fast", "slow"], [Reachability("slow < 1e30")])
-    classes = Task(two, table, "latency", holdout=0.2, hidden=(256,), objective="classification")
+    classes = Task(
+        two, table, "latency", holdout=0.2, hidden=(256,), plain=True, objective="classification"
+    )
     linnos = _proved(classes, "float32")
     yield row("9-256-2, no spec", linnos.predict(held_out.inputs).argmax(axis=1) > 0, linnos)
     yield row("always fast", np.zeros_like(slow), None)

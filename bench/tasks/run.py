@@ -46,7 +46,7 @@ def _train(task: Path, arithmetic: str, plain_seconds: float) -> dict[str, objec
     row = {
         "s": training.seconds,
         "times plain": training.seconds / plain_seconds,
-        "quality": next(iter(result["quality"].values())),
+        "quality": _headline(result["quality"]),
         "verdict": result["verdict"],
         "rounds": result["rounds"],
         "peak MB": training.megabytes,
@@ -65,6 +65,10 @@ def _train(task: Path, arithmetic: str, plain_seconds: float) -> dict[str, objec
     return row
 
 
+def _headline(quality: dict[str, float]) -> float:
+    return quality.get("accuracy") or quality["q_error_p95"]
+
+
 def _load_ms(bundle: bytes) -> float:
     return 1000 * min(timeit.repeat(lambda: ouroboros.load(bundle), number=1, repeat=5))
 
@@ -75,14 +79,14 @@ def _train_plainly(path: str) -> None:
 
     from bench.training.runs import plainly
     from ouroboros.train.data import load_data
-    from ouroboros.train.objective import quality
+    from ouroboros.train.quality import quality
     from ouroboros.verify import verify
 
     torch.set_num_threads(1)
-    task = ouroboros.load_task(path)
+    task = replace(ouroboros.load_task(path), plain=True)
     data = load_data(task)
     network = plainly(task, data.training, "float32")
-    headline = next(iter(quality(task.objective, network, data.held_out).values()))
+    headline = _headline(quality(task.objective, network, data.held_out))
     verdict = verify(network, task.specs, timeout=1).verdict
     print(json.dumps({"quality": headline, "verdict": verdict}))
 

@@ -65,7 +65,12 @@ def runs_of(app: Application, method: str, seed: int) -> dict[str, Run]:
     plain: Run = {"seconds": time.monotonic() - started, "accuracy": app.accuracy(networks[-1])}
     if len(tasks) == 1:
         run["course"] = [
-            [p.seconds, p.search_seconds, *list(p.quality.values())[:1]] for p in course
+            [
+                p.seconds,
+                p.search_seconds,
+                *[p.quality.get("accuracy", v) for v in p.quality.values()][:1],
+            ]
+            for p in course
         ]
         run["met"], plain["met"] = (_met(task, n, course) for n in (result.network, networks[0]))
     return {"plain": plain, method: run}

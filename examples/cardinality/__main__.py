@@ -96,7 +96,7 @@ def estimate_in_c(proved: Model, held_out: Counted) -> None:
 
 def train_ordinarily(task: Task, training: Counted, held_out: Counted) -> Network:
     queries, counts = zip(*training, strict=True)
-    plain = ordinary.fit(queries, np.log(np.maximum(counts, 1)), task.hidden, task.steps)
+    plain = ordinary.fit(queries, np.log(np.maximum(counts, 1)), task.widths, task.first_steps)
     queries, counts = zip(*held_out, strict=True)
     print(f"Of its held-out estimates, {accuracy(estimates(plain, queries), counts)}")
     return plain

@@ -6,7 +6,7 @@ from ouroboros.bundles.filter import Filter, check_filter, rate
 from ouroboros.bundles.loading import read_bundle
 from ouroboros.cli.given import and_required, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers, say
-from ouroboros.errors import InputError
+from ouroboros.errors import InputError, NotProved
 from ouroboros.files import alone_with, confirm_writable
 from ouroboros.formats.tables.filter_keys import KeyForm, form_of
 from ouroboros.formats.task_file import load_histogram
@@ -14,7 +14,7 @@ from ouroboros.specs.names import as_names
 
 
 def run_filter_build(arguments: Namespace) -> int:
-    from ouroboros.recipes.filter import NotProved, Settings, build
+    from ouroboros.recipes.filter import Settings, build
 
     confirm_writable(arguments.output, sources=[arguments.keys, arguments.histogram])
     settings = Settings(

@@ -15,6 +15,7 @@ from ouroboros.files import PathLike, write_atomically
 from ouroboros.formats.opening import is_packed, opened
 from ouroboros.graph import comparison
 from ouroboros.graph.integers import graph_of
+from ouroboros.graph.lowering import without_clips, without_encoder
 from ouroboros.graph.network import Network
 from ouroboros.graph.source import Source
 from ouroboros.specs.ranges import Box, ends_of
@@ -106,6 +107,9 @@ def save_network(model: Network | Model, path: PathLike, to: str) -> None:
     if isinstance(model, Model):
         names = {"inputs": list(model.served.inputs), "outputs": model.served.outputs}
     lost = proof_lost(model, to) if isinstance(model, Model) else ""
+    if network.encoder:
+        network = without_encoder(network, domain or {})
+        network = without_clips(network) if to == "nnet" else network
     if to == "onnx":
         from ouroboros.formats.onnx.writer import write_onnx
 
@@ -134,6 +138,8 @@ def proof_lost(model: Model, to: str) -> str:
             "monotonicity with a tolerance of 0 needs every row summed in the same order, and "
             "elsewhere a row's last bits may depend on its batch"
         )
+    if network.encoder:
+        causes.append("the file has the input curves as layers, which round differently")
     if to == "nnet" and isinstance(network, Network) and network.centre.any():
         causes.append("the file has the inputs' centre inside its biases, which rounds differently")
     return f"the proof does not carry over: {'; '.join(causes)}" if causes else ""

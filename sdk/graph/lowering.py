@@ -1,60 +1,68 @@
-"""A trained network as plain layers, for formats that have no input curves. Over the reals it is
-nearly the same function, but it rounds in its own way."""
-
-from collections.abc import Iterator, Sequence
+"""A trained network as plain layers, for formats that have no input curves. It is nearly the same
+function, but it rounds in its own way."""
 
 import numpy as np
 
+from ouroboros.arrays import to_float32
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import MAX_WIDTH, Layer
+from ouroboros.graph.dense import FLOAT32_UNIT, MAX_WIDTH, Layer
 from ouroboros.graph.network import Network
 from ouroboros.specs.names import shown
 from ouroboros.specs.ranges import Box
 
-_ADVICE = "export it to c, or train it with plain = true"
+_ADVICE = "it has no form as plain layers: train it with plain = true, or export it to c"
 
 
 def without_encoder(network: Network, domain: Box) -> Network:
-    """Each stretch between two knots becomes one unit, which goes from 0 to 1 along it."""
+    """Each stretch between two knots becomes one unit, which goes from 0 to 1 along it. The layers'
+    deviations cover what the network itself gives in float32."""
     if not (encoder := network.encoder):
         return network
-    for (name, side), table in zip(domain.items(), encoder.tables, strict=False):
-        if side.missing or table.double:
-            raise InputError(f"{shown(name)} is more than a float32, so {_ADVICE}")
     tables, (first, *rest) = encoder.tables, network.nodes
-    if not 0 < sum(len(table.knots) - 1 for table in tables) <= MAX_WIDTH:
-        raise InputError(f"its curves do not fit a layer, so {_ADVICE}")
+    if name := next((name for name, side in domain.items() if side.missing), None):
+        raise InputError(f"{shown(name)} may be missing, so {_ADVICE}")
+    if encoder.double.any():
+        raise InputError(f"an input needs a double, so {_ADVICE}")
+    if not network.is_chain:
+        raise InputError(f"it has skip connections, so {_ADVICE}")
+    owners = np.repeat(np.arange(len(tables)), [len(table.knots) - 1 for table in tables])
+    if not 0 < len(owners) <= MAX_WIDTH:
+        raise InputError(f"its curves do not fit in a layer, so {_ADVICE}")
     gaps = np.concatenate([np.diff(table.knots) for table in tables])
     starts = np.concatenate([table.knots[:-1] for table in tables])
-    owners = np.repeat(np.arange(len(tables)), [len(table.knots) - 1 for table in tables])
-    # With a power of two as its weight, a unit's sum rounds only once.
-    rates = np.exp2(-np.ceil(np.log2(gaps)))
-    offsets = Layer(
-        rates[:, None] * (owners[:, None] == np.arange(len(tables))), -starts * rates, "relu"
-    )
-    ramps = Layer(np.diag(1 / (gaps * rates)), 0 * gaps, "clip", [0, 1])
+    reads = owners[:, None] == np.arange(len(tables))
+    # The place is cut to 24 bits, and the two numbers here are rounded.
+    off = np.tile(np.float32([4 * FLOAT32_UNIT] * 2), (len(gaps), 1))
+    ramps = Layer(reads / gaps[:, None], -starts / gaps, "clip", [0, 1], deviation=off)
     weight = first.weight.astype(np.float64)
     steps = [
         weight[:, own] @ np.diff(t.values[:-1], axis=0).T
         for t, own in zip(tables, encoder.columns, strict=True)
     ]
     bias = first.bias + weight @ np.concatenate([table.values[0] for table in tables])
-    return Network(
-        [offsets, ramps, Layer(np.hstack(steps), bias, first.activation, first.parameters), *rest]
-    )
+    # A feature is rounded down, and then the first layer rounds its sums.
+    sizes = np.concatenate([np.abs(table.values).max(axis=0) for table in tables]) + 1.0
+    amounts = 1.01 * (np.abs(weight).sum(axis=1) + first.rounding(sizes, rounds=True))
+    off = to_float32(np.c_[np.full(len(bias), 4 * FLOAT32_UNIT), amounts])
+    joined = Layer(np.hstack(steps), bias, first.activation, first.parameters, deviation=off)
+    return Network([ramps, joined, *rest])
 
 
 def without_clips(network: Network) -> Network:
-    """clip(z) = high - relu(high - low - relu(z - low))"""
-    return Network(_relus(network.layers), network.centre)
-
-
-def _relus(layers: Sequence[Layer]) -> Iterator[Layer]:
-    for layer in layers:
+    """clip(z) = high - relu(high - low - relu(z - low)), and the next layer takes that difference."""
+    layers, high = [], None
+    for layer in network.layers:
+        weight, bias = layer.weight.astype(np.float64), layer.bias.astype(np.float64)
+        if high is not None:
+            weight, bias, high = -weight, bias + high * weight.sum(axis=1), None
         if layer.activation != "clip":
-            yield layer
+            layers.append(Layer(weight, bias, layer.activation, layer.parameters))
             continue
-        (low, high), minus = layer.parameters, -np.eye(len(layer.bias))
-        yield Layer(layer.weight, layer.bias - low, "relu")
-        yield Layer(minus, np.full(len(minus), high - low), "relu")
-        yield Layer(minus, np.full(len(minus), high))
+        (low, high), ones = layer.parameters, np.ones(len(bias))
+        layers += [
+            Layer(weight, bias - low, "relu"),
+            Layer(np.diag(-ones), (high - low) * ones, "relu"),
+        ]
+    if high is not None:
+        layers.append(Layer(np.diag(-ones), high * ones))
+    return Network(layers, network.centre)

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.cells import Cells, Column, Texts, Times, is_nothing, spelling
+from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.dates import kind_of
-from ouroboros.formats.tables.numbers import Numbers, is_meant_as_number
+from ouroboros.formats.tables.numbers import Numbers, is_meant_as_number, text_of
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.specs.ranges import BOOLEAN, MAX_CATEGORIES, MAX_WHOLE, Categories, Range
+from ouroboros.specs.times import as_seconds
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\s_.-])?id|index|row|row_?(id|names?)|unnamed: \d+)|.*[a-z]I[dD]"
@@ -63,9 +67,34 @@ def read_kinds(data: PathLike, samples: Mapping[str, Sequence[str]]) -> dict[str
             kind = kinds[reader.name]
             is_text = isinstance(reader, Texts) and kind == "text"
             found[reader.name] = (
-                _of_texts(reader, values) if is_text else _of_numbers(reader.name, kind, values)
+                _of_categories(*_of_texts(reader, values))
+                if is_text
+                else _of_numbers(reader.name, kind, values)
             )
     return found
+
+
+def kinds_in_frame(columns: Mapping[str, NDArray[Any]]) -> dict[str, Range]:
+    """Here a column's type says what it is, and none is left out."""
+    sides = {}
+    for name, cells in columns.items():
+        first = next((cell for cell in cells[:1000].tolist() if text_of(cell)), "")
+        is_text = cells.dtype.kind in "bU" or (
+            cells.dtype.kind == "O" and isinstance(first, str | bool)
+        )
+        kind = "date" if cells.dtype.kind == "M" else as_seconds(first)[1] or "numbers"
+        reader = _reader(name, "text" if is_text else kind)
+        values = pick_columns({name: cells}, [reader])[:, 0]
+        with place(f"column {name!r}"):
+            if is_text:
+                names = _of_texts(reader, values)[0]
+                sides[name] = Categories(names or ["none"])
+            else:
+                present = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+                sides[name] = Range(present.min(), present.max()).but(
+                    time=kind * (kind != "numbers")
+                )
+    return sides
 
 
 def _kind(cells: Sequence[str]) -> str:
@@ -115,28 +144,31 @@ def _of_numbers(name: str, kind: str, values: Floats) -> Found:
     return Found(values, side, "it looks like an identifier" * bool(is_key))
 
 
-def _of_texts(reader: Column, numbers: Floats) -> Found:
-    """Of the spellings of one category, the commonest is its name."""
+def _of_texts(reader: Column, numbers: Floats) -> tuple[Sequence[str], Floats]:
+    """The categories, and each row's code. Of the spellings of one, the commonest is its name."""
     assert isinstance(reader, Texts)
     texts = [" ".join(text.split()) for text, _ in reader.seen]
     counts = np.bincount(numbers.astype(np.int64), minlength=len(texts))
     named: dict[str | float, str] = {}
     for _, text in sorted(zip((-counts).tolist(), texts, strict=True)):
-        if counts.any() and not is_nothing(text):
+        if not is_nothing(text):
             named.setdefault(spelling(text), text)
     keys = sorted(named, key=lambda key: (isinstance(key, str), key))
     codes = {key: code for code, key in enumerate(keys)}
     values = np.array([np.nan if is_nothing(t) else codes[spelling(t)] for t in texts])
-    values = values[numbers.astype(np.int64)]
+    names = BOOLEAN if tuple(keys) == BOOLEAN else [named[key] for key in keys]
+    return names, values[numbers.astype(np.int64)]
+
+
+def _of_categories(names: Sequence[str], values: Floats) -> Found:
     present = int((~np.isnan(values)).sum())
-    if len(keys) + (present < len(values)) < 2:
-        return Found(values, None, "it never changes" if keys else "it is empty")
-    if len(keys) > min(max(present / 2, 3), MAX_CATEGORIES):
-        example = named[keys[0]][:40]
+    if len(names) + (present < len(values)) < 2:
+        return Found(values, None, "it never changes" if names else "it is empty")
+    if len(names) > min(max(present / 2, 3), MAX_CATEGORIES):
+        example = names[0][:40]
         return Found(
             values, None, f"cells such as {example!r} are no numbers, and too varied for categories"
         )
-    if any(letter < " " for name in named.values() for letter in name):
+    if any(letter < " " for name in names for letter in name):
         return Found(values, None, "it holds control characters")
-    names = BOOLEAN if tuple(keys) == BOOLEAN else [named[key] for key in keys]
     return Found(values, Categories(names, present < len(values)))

@@ -12,7 +12,7 @@ from ouroboros import _runtime
 from ouroboros.arrays import Floats, Keys
 from ouroboros.bundles.filter import Filter, check_filter
 from ouroboros.bundles.writing import encode_kind
-from ouroboros.errors import InputError, choice, confirm_torch
+from ouroboros.errors import InputError, NotProved, choice, confirm_torch
 from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm, form_of
 from ouroboros.recipes.filter_budget import Bloom, Rates
 from ouroboros.recipes.filter_networks import SHAPES, Search, weight_bytes
@@ -22,10 +22,6 @@ from ouroboros.specs.histogram import Histogram
 MAX_FEATURES, MAX_WIDTH, MAX_DEPTH = 8, 64, 8
 
 _WORTH_IT = 0.98  # Of a plain filter's size, whose rate holds for any queries.
-
-
-class NotProved(Exception):
-    """The network, or the share, that was asked for has no proof."""
 
 
 @dataclass(frozen=True)

@@ -1,58 +1,57 @@
 """Quality, and the course of training, as a bundle's notes state them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ouroboros.arrays import Floats
+from ouroboros.bundles.stated_quality import CALIBRATION, MEASURES, quality_table
 from ouroboros.bundles.writing import COURSE
 from ouroboros.report.figures import BLUE, RED, label, picture
 from ouroboros.report.markup import Markup, aside, table, tag
 
-_MEASURES = {
-    "accuracy": "share of answers that are right",
-    "rmse": "root mean square error",
-    "max_error": "largest error",
-    "q_error_p95": "ratio of estimate and truth, 95th percentile",
-    "q_error_p50": "ratio of estimate and truth, median",
-}
-
-
-def _figure(note: object) -> str:
-    """Text in the place of a number could say anything."""
-    return str(note)[:40] if isinstance(note, int | float) else "?"
-
 
 def quality(notes: Mapping[str, object]) -> list[Markup]:
-    rows = [
-        (
-            name,
-            _figure(notes[f"{part}_{name}"]),
-            meaning,
-            f"{_figure(notes.get(f'{part}_rows'))} {words}",
-        )
-        for part, words in (("held_out", "held-out rows"), ("training", "training rows"))
-        for name, meaning in _MEASURES.items()
-        if f"{part}_{name}" in notes
-    ]
-    if not rows:
+    if not (rows := quality_table(notes)):
         return [tag("p", "Its maker states no quality.")]
-    note = "Measured by the maker. It is no part of the guarantee, and the checker does not see it."
-    return [table(["Measure", "Value, not checked", "Meaning", "On"], rows), aside(note)]
+    meanings = " ".join(f"{name}: {MEASURES[name]}." for name in rows[0][2:])
+    note = "Measured by the maker, and not checked: it is no part of the guarantee."
+    return [table(rows[0], rows[1:]), aside(f"{note} {meanings}"), *_calibration(notes)]
+
+
+def _numbers(note: object) -> Floats:
+    """A table; an empty one if the note is none."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if (found := np.array(note, np.float64)).ndim == 2:
+            return np.where(np.abs(found) < 1e100, found, np.nan)[:1000, :11]
+    return np.zeros((0, 0))
+
+
+def _calibration(notes: Mapping[str, object]) -> list[Markup]:
+    if (pairs := _numbers(notes.get(CALIBRATION))).shape[1] != 2:
+        return []
+
+    def draw(axes: Axes) -> None:
+        axes.plot(pairs[:, 0], pairs[:, 0], color="#8a949e", lw=1, label="perfect")
+        axes.plot(*pairs.T, "o-", color=BLUE, label="this model")
+        axes.set(xlabel="what the model says", ylabel="what is true, on average")
+        axes.legend()
+
+    note = (
+        "Calibration. Each dot is a tenth of the rows, by the model's answer; held-out rows, if there "
+        "are any. For a class, the answer is its chance."
+    )
+    return [picture([draw], "Calibration", "stated by its maker", 3), aside(note)]
 
 
 def course(notes: Mapping[str, object]) -> list[Markup]:
     """Nothing vouches for notes, so they may hold anything."""
-    try:
-        rounds = np.array(notes.get(COURSE, []), np.float64)
-    except (TypeError, ValueError, OverflowError):
+    if (rounds := _numbers(notes.get(COURSE))).shape[1] < 4:
         return []
-    if rounds.ndim != 2 or rounds.shape[1] < 4 or not len(rounds):
-        return []
-    rounds = np.where(np.abs(rounds) < 1e100, rounds, np.nan)[:1000, :11]
-    name = next((each for each in _MEASURES if any(key.endswith(each) for key in notes)), "quality")
+    name = next((name for key in notes for name in MEASURES if key.endswith(name)), "quality")
     panels = [partial(_quality, rounds, name), partial(_shares, rounds), partial(_found, rounds)]
     note = (
         "Stated by its maker, and not checked. Each round trains, and then searches for a proof. A "

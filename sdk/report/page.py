@@ -24,10 +24,12 @@ from ouroboros.files import PathLike, write_atomically
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.graph.source import CONVERTED
 from ouroboros.report.course import course, quality
+from ouroboros.report.input_curves import input_curves
 from ouroboros.report.markup import Markup, aside, document, listed, table, tag
 from ouroboros.report.region_map import region_map
 from ouroboros.report.slices import slices
 from ouroboros.specs.names import shown
+from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
 
@@ -123,6 +125,9 @@ class _Page:
             yield listed(self._limits())
         yield tag("h2", "The domain")
         yield listed(map(str.strip, domain_lines(self.specs, self.network)))
+        if curves := input_curves(self.network, self.specs):
+            yield tag("h2", "What each input does")
+            yield from curves
         yield tag("h2", "Quality")
         yield from quality(self.notes)
         if steps := [*course(self.notes), *self._certificate()]:
@@ -155,7 +160,11 @@ class _Page:
     def _witnesses(self, found: Sequence[Counterexample]) -> Markup:
         names = [*list(self.specs.inputs)[:_MOST_COLUMNS], *self.specs.outputs[:_MOST_COLUMNS]]
         rows = [
-            [f"{number}{'ab'[k] * (len(each.inputs) > 1)}", *map(repr, inputs + outputs)]
+            [
+                f"{number}{'ab'[k] * (len(each.inputs) > 1)}",
+                *map(Range.spelled, self.specs.inputs.values(), inputs),
+                *map(repr, outputs),
+            ]
             for number, each in enumerate(found, 1)
             for k, (inputs, outputs) in enumerate(
                 zip(

@@ -9,10 +9,12 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from ouroboros.arrays import Floats
 from ouroboros.graph.integers import AnyNetwork
-from ouroboros.report.figures import AMBER, label, picture
+from ouroboros.report.figures import AMBER, mark_values, picture
 from ouroboros.report.markup import Markup, aside
 from ouroboros.specs.form import Spec
+from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.axes import Axes as Inputs
 from ouroboros.verify.outcome import Budget, Leaves
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
@@ -27,6 +29,15 @@ def region_map(network: AnyNetwork, specs: SpecSet, arithmetic: str, spec: Spec)
     leaves = found.leaves
     assert leaves is not None
     whole = np.array([side.integer for side in specs.inputs.values()])
+    # The map is of the present values, and of the case that the most inputs are present.
+    top = Inputs(specs, None).last
+    kept = (leaves.low > top).sum(axis=1) == (leaves.low > top).sum(axis=1).min()
+    leaves = Leaves(
+        leaves.low[kept],
+        np.maximum(np.minimum(leaves.high, top), leaves.low)[kept],
+        leaves.share[kept],
+        leaves.proved[kept],
+    )
     low, high = leaves.low - whole / 2, leaves.high + whole / 2
     ends = np.array([low.min(axis=0), high.max(axis=0)])
     span = np.where(ends[1] > ends[0], ends[1] - ends[0], np.inf)
@@ -34,7 +45,7 @@ def region_map(network: AnyNetwork, specs: SpecSet, arithmetic: str, spec: Spec)
     # The inputs along which the open part is furthest from even, and then those cut most.
     uneven = [np.ptp(open_shares(leaves, start, end, [k])) for k in range(len(span))]
     shown = sorted(np.lexsort(((end - start).mean(axis=0), -np.round(uneven, 6)))[:2].tolist())
-    names = [label(list(specs.inputs)[k]) for k in shown]
+    names = [list(specs.inputs.items())[k] for k in shown]
     draw = partial(_draw, open_shares(leaves, start, end, shown), names, ends[:, shown])
     note = (
         f"Not checked: of the boxes of a new search, {leaves.proved.sum():,} got a proof and "
@@ -61,7 +72,7 @@ def open_shares(leaves: Leaves, start: Floats, end: Floats, shown: list[int]) ->
     return total
 
 
-def _draw(shares: Floats, names: list[str], ends: Floats, axes: Axes) -> None:
+def _draw(shares: Floats, names: list[tuple[str, Range]], ends: Floats, axes: Axes) -> None:
     sides = [*ends.T, [0, 1]]
     image = axes.imshow(
         np.atleast_2d(shares) * 100,
@@ -73,8 +84,7 @@ def _draw(shares: Floats, names: list[str], ends: Floats, axes: Axes) -> None:
         interpolation="none",
         extent=(sides[0][0], sides[0][1], sides[1][0], sides[1][1]),
     )
-    axes.set_xlabel(names[0])
-    axes.set_ylabel("".join(names[1:]))
+    for (name, side), places, which in zip(names, ends.T, "xy", strict=False):
+        mark_values(axes, name, side, places + side.integer * np.array([0.5, -0.5]), which)
     axes.yaxis.set_visible(len(names) > 1)
-    axes.locator_params(nbins=5)
     axes.figure.colorbar(image, label="open, %  (green: all proved)")

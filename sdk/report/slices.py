@@ -7,11 +7,13 @@ from matplotlib.axes import Axes
 
 from ouroboros.arrays import Floats
 from ouroboros.graph.integers import AnyNetwork
-from ouroboros.report.figures import BLUE, GREEN, RED, label, picture
+from ouroboros.report.figures import BLUE, GREEN, RED, label, mark_values, picture
 from ouroboros.report.markup import Markup, aside
 from ouroboros.specs.claims import Claim
 from ouroboros.specs.form import Spec
+from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.axes import Axes as Inputs
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable
 from ouroboros.verify.outcome import Counterexample
@@ -49,7 +51,7 @@ class _Slices:
         self._network, self._specs, self._witness = network, specs, witness
         self._names = list(specs.inputs)
         self._whole = np.array([side.integer for side in specs.inputs.values()])
-        self._domain = np.concatenate(enclose(specs, [{}], outwards=False))
+        self._domain, self._inputs = ends_of(specs.inputs), Inputs(specs, network.encoder)
         if spec.rows:
             ends = np.array([row.split(",")[: 2 * len(self._names)] for row in spec.rows], float)
             low, high = ends[:, 0::2], ends[:, 1::2]
@@ -57,23 +59,30 @@ class _Slices:
             low, high = enclose(specs, spec.when if witness else spec.when[:1], outwards=False)
         box = 0
         if witness:
-            box = int(((low <= witness.inputs[0]) & (witness.inputs[0] <= high)).all(1).argmax())
-        self._low, self._high = low[box], high[box]
+            point = self._inputs.placed(witness.inputs[0])
+            box = int(((low <= point) & (point <= high)).all(1).argmax())
+        self._low = low[box]  # A side is drawn without its missing value, unless that is all of it.
+        self._high = np.maximum(np.minimum(high[box], self._inputs.last), self._low)
         self._clauses = specs.clauses(spec, box)
-        points = np.random.default_rng(0).uniform(self._low, self._high, (_CURVES, len(low[0])))
+        shares = np.random.default_rng(0).random((_CURVES, len(low[0])))
+        points = self._inputs.between(self._low, self._high, shares)
         if spec.ball:
             points = np.array([spec.ball.coordinates(specs.inputs)], float)
         self._bases = np.concatenate([points, witness.inputs[:1] if witness else points[:0]])
         self._bases = np.where(self._whole, self._bases.round(), self._bases)
 
+    def _run(self, points: Floats) -> Floats:
+        return self._network(self._inputs.given(points)).astype(np.float64)
+
     def _along(self, axis: int, low: float, high: float) -> tuple[Floats, Floats]:
         """The places, and outputs as (curves, places, outputs)."""
         places = np.linspace(low, high, _POINTS)
         places = np.r_[places, self._witness.inputs[:, axis] if self._witness else []]
+        places = places[~np.isnan(places)]
         places = np.unique(places.round() if self._whole[axis] else places)
         rows = np.repeat(self._bases[:, None], len(places), axis=1)
         rows[:, :, axis] = places
-        outputs = self._network(rows.reshape(-1, rows.shape[2])).astype(np.float64)
+        outputs = self._run(rows.reshape(-1, rows.shape[2]))
         return places, outputs.reshape(*rows.shape[:2], -1)
 
     def _curves(self, axes: Axes, axis: int, places: Floats, values: Floats) -> None:
@@ -82,8 +91,7 @@ class _Slices:
         axes.plot(places, values[:_CURVES].T, color=BLUE, lw=0.9, alpha=0.7, marker=marker)
         if self._witness:
             axes.plot(places, values[-1], color=RED, lw=1.5)
-        axes.set_xlabel(label(self._names[axis]))
-        axes.locator_params("x", nbins=4)
+        mark_values(axes, self._names[axis], self._specs.inputs[self._names[axis]], places)
 
     def order(self, name: str, direction: int, output: int, axes: Axes) -> None:
         axis = self._names.index(name)
@@ -100,7 +108,7 @@ class _Slices:
         change = np.zeros(count)
         for base in self._bases[: 1 + 64 // count]:
             ends = (np.where(np.eye(count), end, base) for end in (self._low, self._high))
-            low, high = (self._measured(self._network(end).astype(np.float64))[0] for end in ends)
+            low, high = (self._measured(self._run(end))[0] for end in ends)
             with np.errstate(all="ignore"):
                 change += np.nan_to_num(np.abs(high - low))
         return list(np.lexsort((self._low == self._high, -change))[:2].tolist())

@@ -38,6 +38,7 @@ class Setting(NamedTuple):
     signed: bool
     steps: int
     shrink: float  # How hard everything is pulled towards a simple model.
+    rate: float
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,11 @@ judged on the rest, and then fits the best to them all. No choice depends on the
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ouroboros.arrays import Indices
-from ouroboros.errors import InputError
 from ouroboros.task import Task
 from ouroboros.train.choice import Room, choose
 from ouroboros.train.data import Rows
@@ -18,7 +16,7 @@ from ouroboros.train.design import Design, Setting
 from ouroboros.train.draft import Draft
 from ouroboros.train.limits import Limits
 from ouroboros.train.quality import losses_of
-from ouroboros.train.signed import directions_of
+from ouroboros.train.signed import directions_of, is_signed
 from ouroboros.train.warm import Start
 from ouroboros.verify.outcome import Budget
 
@@ -53,10 +51,8 @@ class _Run:
         )
         random = np.random.default_rng([task.seed, 2, int(own[:64].sum())])
         self.state, self._forces = design.begin(setting, count, random)
-        self._peak = (
-            task.learning_rate or _RATE * min(1, 64 / max(setting.hidden, default=1)) ** 0.5
-        )
-        self._peak /= 3 if task.start is not None and not task.learning_rate else 1
+        widest = 1 if task.learning_rate else max(setting.hidden, default=1)
+        self._peak = setting.rate * min(1, 64 / widest) ** 0.5
         self._chunk = max(int(_CHUNK / design.cost(setting, batch)), 1)
 
     def finish(self, stop: Callable[[], object]) -> None:
@@ -118,17 +114,14 @@ class Fit:
         sizes: Sequence[tuple[int, ...]] = _SIZES[: -1 if searched else None]
         if start or task.hidden is not None:
             sizes = [start.hidden if start else tuple(task.hidden or ())]
-        first = Setting(
-            sizes[min(len(sizes) - 1, 1 if searched else 2)], task.weights == "signed", 0, 1.0
-        )
-        orders = [spec for spec in specs.specs if spec.order]
-        if task.weights is None and orders:
-            with suppress(InputError):  # No signs suit the specs.
-                self._design.signs(first._replace(signed=True))
-                first = first._replace(signed=True)
-        if first.signed:
-            least = len(np.unique(directions_of(specs), axis=0))
-            sizes = [each for each in sizes if each == first.hidden or min(each) >= 4 * least]
+        signed, orders = is_signed(task), [spec for spec in specs.specs if spec.order]
+        if signed and len(sizes) > 1:  # Each order of the inputs needs units of its own.
+            least = 4 * len(np.unique(directions_of(specs), axis=0))
+            sizes = [each for each in sizes if min(each) >= least] or [(least, least)]
+        usual = _SIZES[1 if searched else 2]
+        rate = task.learning_rate or _RATE / (3 if start else 1)
+        first = Setting(usual if usual in sizes else sizes[0], signed, 0, 1.0, rate)
+        self._design.signs(first)  # It raises if there are none.
         # Signs order the whole domain, which is more than a spec with a box asks.
         may_be_free = task.weights is None and len(specs.inputs) <= _MOST_FREE_INPUTS
         may_be_free &= any(all(s.when) for s in orders) and all(
@@ -139,11 +132,10 @@ class Fit:
         )
         steps = min(_EPOCHS * len(self._rows) // self._batch // (4 if start else 1), most // 3)
         steps = max(steps // 81, 4) * 81  # So that a third of it, and a third of that, are whole.
+        most_steps = None if task.steps else max(most, steps)
+        rates = (rate, rate) if task.learning_rate else (rate / 4, rate * 10)
         return Room(
-            first._replace(steps=task.steps or steps),
-            sizes,
-            None if task.steps else max(most, steps),
-            may_be_free,
+            first._replace(steps=task.steps or steps), sizes, most_steps, rates, may_be_free
         )
 
     @property

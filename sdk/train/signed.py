@@ -5,6 +5,7 @@ rising unit is convex. A falling one, taken with a negative weight, is its conca
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.task import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,15 @@ class Signs:
     def imposed(self, weight: Floats) -> Floats:
         """With the size of each weight that is not absent."""
         return np.asarray(np.abs(weight) * self.sign + weight * self.free)
+
+
+def is_signed(task: Task) -> bool:
+    """As the task states; or else wherever signs can make its monotonicity specs true."""
+    if task.weights:
+        return task.weights == "signed"
+    with suppress(InputError):
+        return bool(weight_signs(directions_of(task.specs), task.hidden or ()))
+    return False
 
 
 def weight_signs(

@@ -14,6 +14,7 @@ from ouroboros.train.fit import Fit
 from ouroboros.train.limits import Limits
 from ouroboros.train.quality import chances
 from ouroboros.train.quantiser import shipped
+from ouroboros.train.signed import is_signed
 from ouroboros.verify.outcome import Budget, Finding
 
 _MOST_KEPT_ROWS = 100_000
@@ -75,10 +76,10 @@ class TableTrainer:
         self._task, self._rows, self._arithmetic = task, rows, arithmetic
         specs, orders = task.specs, [spec.order for spec in task.specs.specs if spec.order]
         limits = Limits.of(specs, rows.targets if task.is_regression else None)
-        if arithmetic == "int" and task.weights == "free" and not all(o.most_fall for o in orders):
-            limits = replace(limits, stated=False)  # Their layers would come after a shift.
-        searched = any(limits.left_of(specs, spec) for spec in specs.specs)
-        searched |= bool(orders) and task.weights == "free"
+        by_slopes = bool(orders) and not is_signed(task)
+        if arithmetic == "int" and by_slopes:  # Layers after a shift would cost a tolerance of 0.
+            limits = replace(limits, stated=False)
+        searched = by_slopes or any(limits.left_of(specs, spec) for spec in specs.specs)
         self._fit = Fit(task, rows, arithmetic, limits, searched)
         self._later: AnyTrainer | None = None
 
@@ -92,7 +93,7 @@ class TableTrainer:
 
     @property
     def chosen(self) -> dict[str, Any]:
-        hidden, signed, steps, _ = self._fit.setting
+        hidden, signed, steps, *_ = self._fit.setting
         return {"hidden": list(hidden), "weights": "signed" if signed else "free", "steps": steps}
 
     @property

@@ -68,7 +68,8 @@ MALFORMED = {
     "an infinite hint": ([REFRESH, TIGHTEN, 0, 1, 0, LEAF], [], [np.inf], "not finite"),
     "a NaN hint": ([REFRESH, HINTED_LEAF, 1, 0, 0], [], [np.nan], "not finite"),
     "a skipped case": ([CASE, 0, SKIPPED_LEAF, LEAF], [], [], "leaf is skipped"),
-    "an unknown step": ([-8], [0], [], "names no input"),
+    "an unknown step": ([-9], [0], [], "names no input"),
+    "features with no encoder": ([-8, -1], [], [], "no features"),
 }
 
 

@@ -46,7 +46,7 @@ FAULTS = {
     "tiny number": (":50}", ":1e-101}", "from 1e-100"),
     "long number": (":50}", ":50." + "1" * 199 + "}", "at most 200 digits"),
     "no box": (BOX, "", "a spec needs a box"),
-    "two boxes for monotonicity": ("[{}]", "[{},{}]", "only reachability may have several"),
+    "no box for monotonicity": ("[{}]", "[]", "a spec needs a box"),
     "box outside the domain": ("[0,0.5]", "[0,1.00000000000000000001]", "outside the domain"),
     "empty box": ("[1,8]", "[8,1]", "a range is empty"),
     "fractional integer box": ("[1,8]", "[1.25,1.75]", "needs whole numbers"),

@@ -47,8 +47,8 @@ def test_train_shows_progress_and_repeats_its_bytes(run):
     status, result, err = run("train task.toml -o again.ouro --json")
     assert (status, result["verdict"], result["specs"][0]["name"]) == (0, "proved", "rises")
     assert "round 1" in err
-    assert "training rmse" in err
-    assert "share proved" in err
+    assert "training r2" in err
+    assert "2 of 2 specs proved" in err
     assert Path("again.ouro").read_bytes() == Path("m.ouro").read_bytes()
 
 

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ouroboros import InputError
+from ouroboros.formats.tables.cells import Classes
 from ouroboros.formats.tables.keys import read_keys
 from ouroboros.formats.tables.reader import read_table
 
@@ -51,7 +52,7 @@ def test_keys_in_strings_are_not_passed_over(saved):
 
 def test_classes_and_keys(saved):
     path = saved({"key": np.array([5, 2**64 - 1], np.uint64), "kind": ["slow", "fast"]})
-    assert read_table(path, ["key", "kind"], classes=["fast", "slow"])[:, 1].tolist() == [1, 0]
+    assert read_table(path, ["key", Classes("kind", ["fast", "slow"])])[:, 1].tolist() == [1, 0]
     assert read_keys(path, "key").tolist() == [5, 2**64 - 1]
 
 

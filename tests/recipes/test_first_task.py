@@ -60,7 +60,8 @@ def test_other_forms_of_the_table_give_the_same_specs(tmp_path):
         (10 ** (6 * A), "log-regression", ("log_wait",)),
         (10 ** (4 * A - 5), "log-regression", ("log_wait",)),
         (NOISE * 1e-7, "regression", ("wait",)),
-        (np.where(A > 0.5, "slow", 'a "fast" one'), "classification", ('a "fast" one', "slow")),
+        (np.where(A > 0.5, "slow", 'a "fast" one'), "binary", ("wait",)),
+        (np.array(["b", 'a "1"', "C"])[(3 * A).astype(int)], "classification", ('a "1"', "b", "C")),
     ],
 )
 def test_the_objective_follows_the_target(target, objective, outputs, tmp_path):
@@ -75,7 +76,9 @@ def test_a_total_is_left_out_and_said(tmp_path, monkeypatch, capsys):
     assert main(["init", "t.csv", "--target", "ms"]) == 0
     assert load_task("task.toml").specs.inputs["queue"].high == 9
     said = capsys.readouterr().err
-    assert "left out the total in line 6" in said and "4 rows of columns 'queue', 'ms'" in said
+    assert (
+        "left out the total in line 6" in said and "4 rows of columns 'town', 'queue', 'ms'" in said
+    )
 
 
 def test_the_options_of_a_table_go_into_its_task(tmp_path, monkeypatch):
@@ -107,8 +110,9 @@ def test_names_stay_text(tmp_path):
         ("x,wait\n", "no rows"),
         ("x,y\n1,2\n", "no column 'wait'"),
         ("x,wait\n1,2\n2,2\n", "never changes"),
-        ("x,wait\na,1\nb,2\n", "columns of numbers"),
-        ("x,wait\n1,1\n2,2\nn/a,3\n", "line 4, column 'x'"),
+        ("x,wait\na,1\nA,2\n", "columns of numbers"),
+        ("x,wait\n" + "".join(f"{k},{k}\n" for k in range(99)) + "1O,3", "line 101, column 'x'"),
+        ("x,wait\n3/4/2020,1\n3/5/2020,2\n3/6/2020,5\n", "day or with the month.*--dates"),
         ("x,x,wait\n1,1,1\n2,2,2\n", "both 'x'"),
         ("bytes;wait\n950;3\n1.200;4\n45.000;90\n800;2\n", "'1.200' may hold.*--decimal"),
         ("a,2,wait\nb,3,go\nc,4,wait\n", "line 1 could be a row"),
@@ -136,4 +140,4 @@ def test_refusals(text, words, tmp_path):
     ],
 )
 def test_trends(inputs, target, expected):
-    assert trends(np.column_stack(inputs), target) == expected
+    assert trends(np.column_stack(inputs), target, [False] * len(inputs)) == expected

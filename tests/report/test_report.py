@@ -131,6 +131,6 @@ def test_a_failed_run_and_then_the_finished_one(tmp_path, monkeypatch, capsys):
     assert [row[0] for row in course] == list(range(1, result["rounds"] + 1)) and course[0][2] > 0
     assert main(["report", "m.ouro", "-o", "r.html"]) == 0
     done = Page(tmp_path / "r.html")
-    assert f"{result['quality']['rmse']:.5g}" in done.text and "50 held-out rows" in done.text
+    assert f"{result['quality']['rmse']:.4g}" in done.text and "50 held out" in done.text
     assert "counterexamples" in done.pictures[-1]
     assert main(["report", "m.ouro", "-o", "m.ouro"]) == 2

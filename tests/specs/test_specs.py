@@ -143,7 +143,6 @@ def test_toml_and_python_agree_and_survive_the_canonical_text(file):
         (HEAD + ORDER, "names no input"),
         (HEAD + ORDER + "increasing = 'x'\ndecreasing = 'x'", "both increasing and decreasing"),
         (HEAD + ORDER + "increasing = 'x'\ntolerance = -1", "cannot be negative"),
-        (HEAD + ORDER + "increasing = 'x'\nwhen = [{}, {}]", "only a reachability spec"),
         (HEAD + CHANCE, "'at_least' is missing"),
         (HEAD + CHANCE + "at_least = 97.5", "such as 0.975"),
         (HEAD + BINS + "edges = { x = [0, 0.5] }\nweights = [1]", "must span the box"),

@@ -19,7 +19,7 @@ from ouroboros.train.trainer import Trainer
 TASK = """outputs = ["y"]
 inputs = { x = [0, 1] }
 data = { path = "rows.csv", target = "y" }
-model = { hidden = [8] }
+model = { hidden = [8], plain = true }
 train = { steps = 100 }
 spec = [{ kind = "monotonicity", output = "y", increasing = ["x"] }]
 """

@@ -22,7 +22,7 @@ from ouroboros.task import SWITCHES
 from ouroboros.train import train, trainer
 from ouroboros.verify.outcome import Budget
 
-SMALL = {"hidden": (12, 12), "steps": 500, "holdout": 0.25}
+SMALL = {"hidden": (12, 12), "steps": 500, "holdout": 0.25, "plain": True}
 INPUTS = {"x": (0, 10), "n": Range(0, 20, integer=True)}
 RANDOM = np.random.default_rng(0)
 X, N = RANDOM.uniform(0, 10, 1200), RANDOM.integers(0, 21, 1200)
@@ -112,7 +112,7 @@ def test_fine_tuning_leaves_the_first_layer_alone():
         task = task_for([Reachability("y <= 10")], WAVY, steps=5, **settings)
         learning = trainer.Trainer(task, ouroboros.train.data.load_data(task).training, "float32")
         before = learning.network()
-        learning.after_rejection([0.001])
+        learning._next_round(nearly=True)
         learning.finish_round(Budget())
         pairs = zip(before.layers, learning.network().layers, strict=True)
         return [not np.array_equal(a.weight, b.weight) for a, b in pairs]
@@ -162,7 +162,9 @@ def test_rows_outside_the_domain_are_left_out():
     ("change", "message"),
     [
         ({"data": np.zeros((0, 3))}, "no rows"),
-        ({"data": [[1, 2, np.nan]]}, "row 1, column 't'"),
+        ({"data": [[1, 2, np.inf]]}, "row 1, column 't'"),
+        ({"data": [[1, np.nan, 2]]}, "row 1, column 'n'.*missing = true"),
+        ({"data": [[1, 2, np.nan]]}, "no row has a target"),
         ({"data": [[11, 2, 3]] * 4 + [[1, 2, 3]] * 3}, "4 of the 7 rows are outside.*'x' in"),
         ({"data": [[1, 2, -3]], "objective": "log-regression"}, "-3 has no logarithm"),
         ({"objective": "binary"}, "needs a threshold"),

@@ -45,7 +45,7 @@ def test_what_0_counts_as(values, floor):
 )
 def test_what_float32_cannot_resolve_is_refused(x, is_resolved):
     plain = np.arange(len(x))
-    for task, name in ((task_of(x, plain), "x"), (task_of(plain, x), "t")):
+    for task, name in ((task_of(x, plain, plain=True), "x"), (task_of(plain, x), "t")):
         if is_resolved:
             assert len(load_data(task).training) == len(x)
         else:
@@ -54,7 +54,7 @@ def test_what_float32_cannot_resolve_is_refused(x, is_resolved):
 
 
 def test_integer_arithmetic_resolves_whole_numbers():
-    task = task_of(1_700_000_000 + np.arange(60), np.arange(60), integer=True)
+    task = task_of(1_700_000_000 + np.arange(60), np.arange(60), integer=True, plain=True)
     assert len(load_data(task, "int").training) == 60
 
 

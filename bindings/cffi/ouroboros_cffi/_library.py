@@ -21,7 +21,7 @@ typedef enum ouro_status {
 typedef struct ouro_options {
   size_t size; const char* require; const char* kernel; uint64_t work_limit; uint64_t max_bytes;
   uint32_t clamp; uint32_t allow_real; const char* backend; const char* onnxruntime;
-  uint32_t device; uint32_t threads; uint64_t compare_every;
+  uint32_t device; uint32_t threads; uint64_t compare_every; uint64_t unknown_as_missing;
 } ouro_options;
 typedef struct ouro_error { char message[512]; } ouro_error;
 typedef struct ouro_lease { const ouro_model* model; void* internal; } ouro_lease;
@@ -31,9 +31,13 @@ ouro_status ouro_load(const char* path, const ouro_options* options, ouro_model*
 ouro_status ouro_load_memory(const void* bytes, size_t size, const ouro_options* options,
                              ouro_model** model, ouro_error* error);
 void ouro_free(ouro_model* model);
-ouro_status ouro_infer(const ouro_model* model, const float* inputs, float* outputs);
 ouro_status ouro_infer_batch(const ouro_model* model, const float* inputs, size_t rows,
                              float* outputs, size_t* answered);
+ouro_status ouro_infer_double(const ouro_model* model, const double* inputs, size_t rows,
+                              float* outputs, size_t* answered);
+int ouro_needs_double(const ouro_model* model);
+const char* ouro_category_name(const ouro_model* model, size_t input, size_t code);
+size_t ouro_category_count(const ouro_model* model, size_t input);
 ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_t rows,
                            int64_t* outputs, size_t* answered);
 int ouro_input_bits(const ouro_model* model, size_t index);
@@ -56,7 +60,8 @@ ouro_status ouro_slot_replace_memory(ouro_slot* slot, const void* bytes, size_t 
 void ouro_slot_free(ouro_slot* slot);
 ouro_lease ouro_slot_acquire(const ouro_slot* slot);
 void ouro_slot_release(ouro_lease* lease);
-ouro_status ouro_slot_infer(const ouro_slot* slot, const float* inputs, float* outputs);
+ouro_status ouro_slot_infer_double(const ouro_slot* slot, const double* inputs, size_t rows,
+                                   float* outputs, size_t* answered);
 ouro_status ouro_slot_infer_batch(const ouro_slot* slot, const float* inputs, size_t rows,
                                   float* outputs, size_t* answered);
 """

@@ -1,18 +1,25 @@
 """Models and slots. C gets no buffer whose size and type have not been checked here."""
 
+import math
 import os
 import sys
 from array import array
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
 from typing import Any, TypedDict, Unpack
 
 from ouroboros_cffi._library import ffi, library
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+Value = float | str | date | time | None
 
 _NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">")
 # For each type code of `array`: the C type, the formats of a buffer that holds it, and its name.
-_ELEMENTS = {"f": ("float", ("f",), "float32"), "q": ("int64_t", ("l", "q"), "int64")}
+_ELEMENTS = {
+    "f": ("float", ("f",), "float32 or float64"),
+    "d": ("double", ("d",), "float64"),
+    "q": ("int64_t", ("l", "q"), "int64"),
+}
 
 
 class Options(TypedDict, total=False):
@@ -29,6 +36,7 @@ class Options(TypedDict, total=False):
     device: int | None
     threads: int | None
     compare_every: int | None
+    unknown_as_missing: bool | None
 
 
 class Error(Exception):
@@ -46,12 +54,23 @@ class Error(Exception):
 class _Answers:
     """Memory is freed with the last reference, so never under a call in another thread."""
 
-    def __init__(self, handle: Any, model: Any, infer: Any, infer_batch: Any) -> None:
+    def __init__(self, handle: Any, model: Any, on_floats: Any, on_doubles: Any) -> None:
         c = library()
-        self._handle, self._infer, self._infer_batch = handle, infer, infer_batch
+        self._handle, self._on_floats, self._on_doubles = handle, on_floats, on_doubles
         self._inputs = _names(model, c.ouro_input_count, c.ouro_input_name)
         self._outputs = _names(model, c.ouro_output_count, c.ouro_output_name)
         self.arithmetic = _text(c.ouro_arithmetic(model))
+        self.needs_double = bool(c.ouro_needs_double(model))
+        # For each input that has any: the names, in the order of their codes.
+        self.categories = {
+            name: tuple(_text(c.ouro_category_name(model, i, code)) for code in range(count))
+            for i, name in enumerate(self._inputs)
+            if (count := c.ouro_category_count(model, i))
+        }
+        self._codes = [
+            {category: code for code, category in enumerate(self.categories.get(name, ()))}
+            for name in self._inputs
+        ]
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -61,19 +80,23 @@ class _Answers:
     def outputs(self) -> tuple[str, ...]:
         return self._outputs
 
-    def infer(self, row: Sequence[float]) -> list[float]:
-        """Answers one row, after rounding its values to float32."""
+    def infer(self, row: Sequence[Value]) -> list[float]:
+        """Answers one row. A value may be a category's name or its code, a date or a time, or None
+        for a missing one."""
         values = list(row)
         if len(values) != len(self._inputs):
             raise ValueError(f"expected {len(self._inputs)} inputs, not {len(values)}")
         outputs = ffi.new("float[]", len(self._outputs))
-        if status := self._infer(self._handle, values, outputs):
+        numbers = list(map(_number, values, self._codes))
+        if status := self._on_doubles(self._handle, numbers, 1, outputs, ffi.NULL):
             raise _error(status)
         return list(outputs)
 
     def infer_batch(self, rows: Any) -> "array[float]":
-        """Answers a buffer of float32, flat or of shape (rows, inputs), row after row."""
-        return self._batch(self._infer_batch, rows, "f")
+        """Answers a buffer of float32 or float64, flat or of shape (rows, inputs), row after row."""
+        if memoryview(rows).format.endswith("d"):
+            return self._batch(self._on_doubles, rows, "d")
+        return self._batch(self._on_floats, rows, "f")
 
     def _batch(self, function: Any, rows: Any, code: str) -> "array[Any]":
         element, formats, name = _ELEMENTS[code]
@@ -83,14 +106,15 @@ class _Answers:
         count, rest = divmod(view.nbytes // view.itemsize, width)
         if rest or view.shape not in ((count, width), (count * width,)):
             raise ValueError(f"expected rows of {width} inputs, not the shape {view.shape}")
-        outputs, answered = array(code, [0]) * (count * len(self._outputs)), ffi.new("size_t*")
+        answer = code.replace("d", "f")
+        outputs, answered = array(answer, [0]) * (count * len(self._outputs)), ffi.new("size_t*")
         # Released at once: CPython 3.11 crashes if it collects a cycle, such as a traceback, that
         # holds a memoryview together with an export of it.
         with (
             ffi.from_buffer(
                 f"{element}[]", view if view.c_contiguous else view.tobytes()
             ) as inputs,
-            ffi.from_buffer(f"{element}[]", outputs) as into,
+            ffi.from_buffer(f"{_ELEMENTS[answer][0]}[]", outputs) as into,
         ):
             status = function(self._handle, inputs, count, into, answered)
         if status:
@@ -105,7 +129,7 @@ class Model(_Answers):
         c = library()
         loaded = _load("ouro_model", c.ouro_load, c.ouro_load_memory, source, options)
         model = ffi.gc(loaded, c.ouro_free)
-        super().__init__(model, model, c.ouro_infer, c.ouro_infer_batch)
+        super().__init__(model, model, c.ouro_infer_batch, c.ouro_infer_double)
         self.spec_text = _text(c.ouro_spec_text(model))
         self.input_bits = tuple(int(c.ouro_input_bits(model, i)) for i in range(len(self.inputs)))
         self.output_bits = int(c.ouro_output_bits(model))
@@ -124,7 +148,7 @@ class Slot(_Answers):
         slot = ffi.gc(loaded, c.ouro_slot_free)
         lease = c.ouro_slot_acquire(slot)
         try:
-            super().__init__(slot, lease.model, c.ouro_slot_infer, c.ouro_slot_infer_batch)
+            super().__init__(slot, lease.model, c.ouro_slot_infer_batch, c.ouro_slot_infer_double)
         finally:
             c.ouro_slot_release(ffi.addressof(lease))
 
@@ -133,6 +157,18 @@ class Slot(_Answers):
         c = library()
         function, arguments = _choose(c.ouro_slot_replace, c.ouro_slot_replace_memory, source)
         _call(function, self._handle, *arguments)
+
+
+def _number(value: Value, codes: dict[str, int]) -> Any:
+    """What is none of these is left for cffi to refuse."""
+    if isinstance(value, time):
+        value = datetime.combine(date(1970, 1, 1), value)
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if codes and isinstance(value, str | bool):
+        return codes.get(value if isinstance(value, str) else str(value).lower(), -1)
+    return math.nan if value is None else value
 
 
 def _load(kind: str, from_file: Any, from_memory: Any, source: Source, given: Options) -> Any:

@@ -3,19 +3,31 @@
 """
     infer(model_or_slot, x)
 
-Answer a vector of inputs, or a matrix with one column for each question, after rounding to
-`Float32`.
+Answer a vector of inputs, or a matrix with one column for each question. A value may be a number,
+a category's name or its code, or `missing`. A date is seconds since 1970, as `datetime2unix` gives.
 """
-function infer(holder::Answers, x::AbstractVecOrMat{<:Real})
-    return infer!(answers_for(Float32, holder, x), holder, convert(Array{Float32}, x))
+function infer(holder::Answers, x::AbstractVecOrMat)
+    y = answers_for(Float32, holder, x)
+    confirm_shapes(y, holder, x)
+    numbers = Array{Float64}(undef, size(x))
+    numbers .= number.(x, holder.categories)
+    return infer!(y, holder, numbers)
 end
+
+number(value::Real, categories) = value
+number(value::Bool, categories) = isempty(categories) ? value : number(string(value), categories)
+number(::Missing, categories) = NaN
+number(name::AbstractString, categories) = isempty(categories) ?
+    throw(ArgumentError("\"$name\" is given for an input with no categories")) :
+    something(findfirst(==(name), categories), 0) - 1
 
 """
     infer!(y, model_or_slot, x)
 
-As `infer`, into `y`, with no allocation. Both are `Array{Float32}`, and share no memory.
+As `infer`, into `y`, with no allocation. `y` is an `Array{Float32}`, and `x` an array of `Float32`
+or `Float64`. They share no memory.
 """
-function infer!(y::VecOrMat{Float32}, holder::Answers, x::VecOrMat{Float32})
+function infer!(y::VecOrMat{Float32}, holder::Answers, x::Union{VecOrMat{Float32},VecOrMat{Float64}})
     columns = confirm_shapes(y, holder, x)
     answered = Ref{Csize_t}(0)
     status = call_infer(holder, x, columns, y, answered)
@@ -40,10 +52,11 @@ function infer_int(model::Model, given::AbstractVecOrMat{<:Integer})
     return y
 end
 
-for (kind, name) in ((:Model, :ouro_infer_batch), (:Slot, :ouro_slot_infer_batch))
-    @eval @inline function call_infer(holder::$kind, x, columns, y, answered)
+for (kind, T, name) in ((:Model, Float32, :ouro_infer_batch), (:Slot, Float32, :ouro_slot_infer_batch),
+                        (:Model, Float64, :ouro_infer_double), (:Slot, Float64, :ouro_slot_infer_double))
+    @eval @inline function call_infer(holder::$kind, x::Array{$T}, columns, y, answered)
         @ccall gc_safe=true library.$name(
-            holder::Ptr{Cvoid}, x::Ptr{Float32}, columns::Csize_t, y::Ptr{Float32},
+            holder::Ptr{Cvoid}, x::Ptr{$T}, columns::Csize_t, y::Ptr{Float32},
             answered::Ref{Csize_t})::Cint
     end
 end

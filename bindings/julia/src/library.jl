@@ -26,6 +26,7 @@ struct Options
     device::UInt32
     threads::UInt32
     compare_every::UInt64
+    unknown_as_missing::UInt64
 end
 
 struct Lease

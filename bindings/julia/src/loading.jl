@@ -18,6 +18,8 @@ mutable struct Model <: Answers
     const inputs::Vector{String}
     const outputs::Vector{String}
     const arithmetic::String
+    const categories::Vector{Vector{String}}  # Of each input, in the order of their codes from 0.
+    const needs_double::Bool
     const spec_text::String
     const input_bits::Vector{Int}
     const output_bits::Int
@@ -35,6 +37,8 @@ mutable struct Slot <: Answers
     const inputs::Vector{String}
     const outputs::Vector{String}
     const arithmetic::String
+    const categories::Vector{Vector{String}}  # Of each input, in the order of their codes from 0.
+    const needs_double::Bool
 end
 
 # Passing the object, and not its handle, keeps it alive during a call.
@@ -108,7 +112,7 @@ end
 
 function load(kind, source; require=nothing, kernel=nothing, work_limit=0, max_bytes=0,
               clamp::Bool=false, allow_real::Bool=false, backend=nothing, onnxruntime=nothing,
-              device=0, threads=0, compare_every=0)
+              device=0, threads=0, compare_every=0, unknown_as_missing::Bool=false)
     texts = Any[isnothing(text) ? C_NULL : String(text::AbstractString)
                 for text in (require, kernel, backend, onnxruntime)]
     handle = Ref(C_NULL)
@@ -116,7 +120,7 @@ function load(kind, source; require=nothing, kernel=nothing, work_limit=0, max_b
         # The conversion refuses a null character, where C would stop reading.
         c = [text isa String ? Base.unsafe_convert(Cstring, text) : Cstring(text) for text in texts]
         options = Options(sizeof(Options), c[1], c[2], work_limit, max_bytes, clamp, allow_real,
-                          c[3], c[4], device, threads, compare_every)
+                          c[3], c[4], device, threads, compare_every, unknown_as_missing)
         checked(message -> call_load(kind, source, options, handle, message))
     end
     return handle[]
@@ -136,5 +140,10 @@ function interface(model::Ptr{Cvoid})
     output_count = Int(@ccall library.ouro_output_count(model::Ptr{Cvoid})::Csize_t)
     arithmetic = unsafe_string(@ccall library.ouro_arithmetic(model::Ptr{Cvoid})::Cstring)
     inputs, outputs = unsafe_string.(input.(1:input_count)), unsafe_string.(output.(1:output_count))
-    return (; input_count, output_count, inputs, outputs, arithmetic)
+    count(i) = @ccall library.ouro_category_count(model::Ptr{Cvoid}, (i - 1)::Csize_t)::Csize_t
+    category(i, k) = @ccall library.ouro_category_name(
+        model::Ptr{Cvoid}, (i - 1)::Csize_t, (k - 1)::Csize_t)::Cstring
+    categories = [String[unsafe_string(category(i, k)) for k in 1:count(i)] for i in 1:input_count]
+    needs_double = (@ccall library.ouro_needs_double(model::Ptr{Cvoid})::Cint) != 0
+    return (; input_count, output_count, inputs, outputs, arithmetic, categories, needs_double)
 end

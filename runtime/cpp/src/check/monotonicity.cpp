@@ -110,7 +110,6 @@ void confirm_signs(const When& when, const Spec& spec, std::size_t output, Repla
   const Wiring& wiring = replay.bounds.wiring();
   const std::vector<Dense>& nodes = replay.bounds.nodes();
   const Box box = narrowed(replay.domain, when);
-  replay.work.spend(16 * box.size() + 1024 * when.size());
   std::vector<unsigned> moves(wiring.first(0)), read;  // For each value.
   for (const auto& [input, direction] : spec.moves) {
     for (const auto& [feature, ways] : replay.encoding.moves(input, box[input], direction)) {
@@ -141,7 +140,10 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
 
 void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
   const std::size_t output = order_of(spec, replay.set).output;
-  for (const When& when : spec.region.boxes) confirm_signs(when, spec, output, replay);
+  for (const When& when : spec.region.boxes) {
+    if (&when != spec.region.boxes.data()) replay.work.spend(1024 * when.size());
+    confirm_signs(when, spec, output, replay);
+  }
 }
 
 // The exact network never falls, and rounding adds its share at each of the two points.
