@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ouroboros.bundles.model import Model
 from ouroboros.errors import InputError, place
+from ouroboros.graph.lowering import without_encoder
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import Source
 from ouroboros.specs.decimals import Number, exact
@@ -125,13 +126,13 @@ def _controller(given: Network | Model) -> tuple[Network, list[Range] | None]:
     if is_binary(given if isinstance(given, Network) else given.network):
         raise InputError("a controller cannot be a binary network: its outputs jump")
     if isinstance(given, Network):
-        return given, None
+        return without_encoder(given, {}), None
     sides = list(given.served.inputs.values())
     if not isinstance(given.network, Network) or any(side.integer for side in sides):
         raise InputError("a controller must be in float32, with no integer input")
     if given.served.only_in_boxes:
         raise InputError("the domain of a controller must be one box")
-    return given.network, sides
+    return without_encoder(given.network, given.served.inputs), sides
 
 
 def _confirm_order(

@@ -49,7 +49,7 @@ class Task:
     activation: str = "relu"
     weights: str | None = None
     knots: int | None = None
-    plain: bool = False
+    plain: bool | None = None
     sparsity: float = 0.0
     output_bits: int | None = None
     objective: str = "regression"
@@ -103,7 +103,7 @@ class Task:
             raise InputError(f"the weight {self.weight!r} must be a column of its own")
         if not 0 <= self.holdout < 1:
             raise InputError(f"holdout is a share from 0 to below 1, not {self.holdout:g}")
-        for switch in ("shuffle", "plain", *SWITCHES):
+        for switch in ("shuffle", *["plain"] * (self.plain is not None), *SWITCHES):
             if not isinstance(getattr(self, switch), bool):
                 raise InputError(f"{switch} must be true or false")
         self._confirm_objective()
@@ -117,7 +117,11 @@ class Task:
     @property
     def is_plain(self) -> bool:
         """Whether the model is only layers, of a size that is not chosen from the data."""
-        return self.plain or self.activation == "sign"
+        if self.plain is not None or self.activation == "sign":
+            return self.plain or self.activation == "sign"
+        # Input curves have corners, which whoever asks for a smooth activation does not want.
+        only_numbers = all(side.is_plain for side in self.specs.inputs.values())
+        return self.activation != "relu" and only_numbers and not self.knots
 
     @property
     def widths(self) -> Sequence[int]:

@@ -166,7 +166,7 @@ def _confirm_resolved(task: Task, table: Floats, inside: Flags, arithmetic: str)
     for (name, is_rounded), column in zip(rounded, table.T, strict=False):
         if is_rounded and (why := blurred(column[inside])):
             is_input = name in task.specs.inputs and task.activation != "sign"
-            raise InputError(f"column {name!r}: {why}" + "; or leave out `plain`" * is_input)
+            raise InputError(f"column {name!r}: {why}" + "; or set plain = false" * is_input)
 
 
 def _held_out(task: Task, targets: Floats, inside: Flags) -> Flags:

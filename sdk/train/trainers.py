@@ -53,7 +53,7 @@ def trainer_for(task: Task, rows: Rows, arithmetic: str) -> AnyTrainer:
         from ouroboros.train.binary import BinaryTrainer
 
         return BinaryTrainer(task, rows, arithmetic)
-    if task.plain:
+    if task.is_plain:
         from ouroboros.train.trainer import Trainer
 
         trainer = Trainer(task, rows, arithmetic)

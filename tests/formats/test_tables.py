@@ -10,6 +10,7 @@ import pytest
 
 from ouroboros import InputError, TableFile
 from ouroboros.formats.tables.columns import pick_columns
+from ouroboros.formats.tables.cells import Classes
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.formats.tables.writer import write_table
 
@@ -19,7 +20,8 @@ CLEAN = [[1, 2.5], [-3, 4000]]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, wanted=WANTED, name="t.csv", **options):
+    def read(content, wanted=WANTED, name="t.csv", classes=(), **options):
+        wanted = [*wanted[:-1], Classes(wanted[-1], classes)] if classes else wanted
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return read_table(tmp_path / name, wanted, **options).tolist()
 

@@ -22,6 +22,7 @@ SUM = Network([Layer([[1, 2]], [0])])
 TASK = """outputs = ["y"]
 inputs = { x = [0, 1] }
 data = { path = "rows.csv", target = "y", holdout = 0.25 }
+model = { plain = true }
 train = { steps = 100 }
 spec = [{ kind = "reachability", then = ["y <= 0.5"] }]
 """
