@@ -12,7 +12,8 @@ from ouroboros.specs.ranges import Range
 from ouroboros.task import Task
 
 UNIT = 2.0**16  # What 1 in training is as a feature. Curves start with a deviation of 1.
-_SAMPLE, _KNOTS, _MOST_SPEC_ENDS = 100_000, 32, 32
+_SAMPLE, _MOST_SPEC_ENDS = 100_000, 32
+_KNOTS, _ORDERED_KNOTS = 48, 32
 _CATEGORY_FEATURES, _MOST_RICH_INPUTS = 4, 200
 
 
@@ -82,7 +83,7 @@ def _of_numbers(
     double = bool(side.time or blurred(present))
     extremes = present.min(), present.max()
     sample = np.sort(np.r_[present[:: len(present) // _SAMPLE + 1], extremes])
-    knots = _knots(sample, count or _KNOTS)
+    knots = _knots(sample, count or (_ORDERED_KNOTS if ordered else _KNOTS))
     knots = ends if count == 2 else np.r_[knots, ends, spec_ends]
     knots = knots if double else to_float32(knots.clip(-1e38, 1e38)).astype(np.float64)
     knots = np.unique(np.where(np.abs(knots) < LEAST_KNOT, 0, knots))

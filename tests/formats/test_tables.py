@@ -9,8 +9,8 @@ import pandas
 import pytest
 
 from ouroboros import InputError, TableFile
-from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.cells import Classes
+from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.formats.tables.writer import write_table
 

@@ -86,7 +86,8 @@ static inline int32_t ouro_int_feature(const int32_t* values, uint32_t features,
                                        uint32_t feature) {
   const int64_t fraction = (int64_t)(place & 0xFFFFFF);
   const uint32_t at = (uint32_t)(place >> 24) * features + feature;
-  const int32_t step = values[at + (fraction != 0 ? features : 0)] - values[at];
+  /* At a knot it reads no next row, with no branch on the data. */
+  const int32_t step = values[at + (uint32_t)((fraction + 0xFFFFFF) >> 24) * features] - values[at];
   return values[at] + (int32_t)(step * fraction >> 24);
 }
 

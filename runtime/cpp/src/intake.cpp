@@ -61,7 +61,8 @@ ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
     }
     const Table& table = encoder_[i];
     const Place place = std::isnan(x) ? table.absent() : table.place(x);
-    for (std::size_t f = 0; f < table.features; ++f) {
+    *seen++ = static_cast<float>(table.feature(place, 0));  // Most have no more.
+    for (std::size_t f = 1; f < table.features; ++f) {
       *seen++ = static_cast<float>(table.feature(place, f));
     }
   }

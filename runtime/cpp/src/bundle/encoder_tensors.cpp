@@ -31,7 +31,9 @@ void derive_rates(Table& table) {
   for (const double knot : table.knots) {
     need(knot == 0 || (kLeastKnot <= std::abs(knot) && std::abs(knot) <= kMostKnot),
          "has a knot out of range");
+    table.keys.push_back(order_of(knot));
   }
+  while ((table.keys.size() & (table.keys.size() - 1)) != 0) table.keys.push_back(INT64_MAX);
   table.rates.assign(table.knots.size(), 0);
   for (std::size_t k = 0; k + 1 < table.knots.size(); ++k) {
     need(table.knots[k] < table.knots[k + 1], "has knots that do not increase");
