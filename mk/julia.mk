@@ -10,7 +10,7 @@ julia-tools:
 
 # The package has no dependencies, so it needs no registry. The colon keeps Julia's own depots.
 test-julia: julia-tools $(INSTALLED)
-	$(PYTHON) tests/hosts/samples.py build/julia/samples
+	PYTHONPATH=tests $(PYTHON) tests/hosts/samples.py build/julia/samples
 	OURO_LIBRARY="$$($(PYTHON) -c 'from ouroboros.installation import *; print(shared_library())')" \
 	  OURO_SAMPLES=build/julia/samples JULIA_DEPOT_PATH="$(CURDIR)/build/julia/depot:" \
 	  "$(JULIA)" --startup-file=no --threads=3 --project=bindings/julia bindings/julia/test/runtests.jl

@@ -87,7 +87,7 @@ class _Verified(BaseEstimator):  # type: ignore[misc]
             raise unknown("input", stranger, columns)
         kinds = zip(columns, getattr(X, "dtypes", ()), strict=False)
         coded = {name: list(kind.categories) for name, kind in kinds if hasattr(kind, "categories")}
-        found = {name: Categories(names) for name, names in coded.items()}
+        found: dict[str, Range] = {name: Categories(names) for name, names in coded.items()}
         found |= kinds_in_frame({k: v for k, v in columns.items() if k not in {*stated, *coded}})
         return {name: stated.get(name) or found[name].but(missing=True) for name in columns}
 
@@ -247,4 +247,5 @@ def _in_one_order(table: Floats) -> Floats:
 def _as_given(side: Range, values: Floats) -> NDArray[Any]:
     if not side.categories:
         return values
-    return np.array([*side.categories, None], object)[np.nan_to_num(values, nan=-1).astype(int)]
+    names = np.array([*side.categories, None], object)
+    return np.asarray(names[np.nan_to_num(values, nan=-1).astype(int)])

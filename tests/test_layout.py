@@ -17,6 +17,7 @@ ALSO = {
     "__init__.py": {"specs", "graph", "bundles", "formats"},
     "__main__.py": {"cli"},
     "closed_loop.py": {"specs", "graph", "bundles"},
+    "estimators.py": {"specs", "bundles", "formats", "train", "recipes"},
     "task.py": {"specs", "graph"},
     "bundles/filter.py": {"formats"},
     "bundles/index.py": {"formats"},

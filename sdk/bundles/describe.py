@@ -211,9 +211,9 @@ def _monotonicity(where: str, order: Order, tolerance: float | Decimal) -> list[
 def _probability(inputs: Box, spec: Spec, measure: Share, share: float) -> list[str]:
     box, histograms = regrouped(spec.when)[0], list(measure.histograms)
     for each in measure.histograms:  # Even weights on some categories only say which they are.
-        (name, edges), *more = each.edges.items()
+        name, *more = each.edges
         side = inputs[name]
-        if not more and len(edges) == len(side.categories) + 1 and {*each.weights} == {0, 1}:
+        if not more and each.categories and {*each.weights} == {0, 1}:
             inside = spec.when[0].get(name, side)
             codes = (k for k, weight in enumerate(each.weights) if weight)
             box[name] = [side.part(k, k) for k in codes if inside.low <= k <= inside.high]

@@ -73,6 +73,7 @@ def encode(
         "notes": json.dumps(notes, separators=(",", ":")),
         "spec": to_text(specs),
     }
+    tensors: dict[str, NDArray[Any]]
     tensors = _encoder_tensors(network.encoder) if network.encoder else {"centre": network.centre}
     nodes = network.layers if isinstance(network, IntegerNetwork) else network.nodes
     for k in range(len(nodes)):

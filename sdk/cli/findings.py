@@ -31,9 +31,8 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
             first = finding.counterexamples[0]
             for inputs, outputs in zip(first.inputs.tolist(), first.outputs.tolist(), strict=True):
                 given = map(Range.spelled, specs.inputs.values(), inputs)
-                say(
-                    f"  at {_named(specs.inputs, given)}: {_named(specs.outputs, map(repr, outputs))}"
-                )
+                answers = _named(specs.outputs, map(repr, outputs))
+                say(f"  at {_named(specs.inputs, given)}: {answers}")
             if first.fails_when_run is False:
                 say("  that is over the real numbers; with rounding, the file's run meets the spec")
     if len(order) > _MOST_LISTED:

@@ -48,7 +48,8 @@ class Narrator:
     def _say_round(self, progress: "Progress") -> None:
         if not self._round and "steps" in (chosen := progress.chosen):
             say(
-                f"chose hidden = {chosen['hidden']}, {chosen['weights']} weights and {chosen['steps']:,} steps"
+                f"chose hidden = {chosen['hidden']}, {chosen['weights']} weights "
+                f"and {chosen['steps']:,} steps"
             )
         rows = "held-out" if progress.held_out_rows else "training"
         name, value = next(iter(progress.quality.items()))
@@ -59,9 +60,8 @@ class Narrator:
         if gaps := [f"spec {k} by {each.gap:.3g}" for k, each in open_.items() if each.gap]:
             state += f"; the bounds miss {listed(gaps, 4)}"
         state = state if progress.findings else "rejected early: earlier counterexamples still fail"
-        say(
-            f"round {progress.round:<3}{progress.seconds:6.1f} s  {rows} {name} {value:<7.4g} {state}"
-        )
+        when = f"round {progress.round:<3}{progress.seconds:6.1f} s"
+        say(f"{when}  {rows} {name} {value:<7.4g} {state}")
 
     def _say_rows(self, progress: "Progress") -> None:
         specs = self._specs
@@ -70,10 +70,8 @@ class Narrator:
         )
         if progress.rows_without_target:
             say(f"left out {progress.rows_without_target:,} rows with no target")
-        if progress.rows_outside_domain:
-            say(
-                f"left out {progress.rows_outside_domain:,} rows whose inputs are outside the domain"
-            )
+        if outside := progress.rows_outside_domain:
+            say(f"left out {outside:,} rows whose inputs are outside the domain")
         against = [(k, count) for k, count in enumerate(progress.contradicting_rows) if count]
         for position, count in against[:20]:
             partly = specs.specs[position].measure
@@ -82,6 +80,5 @@ class Narrator:
         if len(against) > 20:
             say(f"training rows contradict {len(against) - 20:,} more specs")
         for position, name in progress.opposed[:20]:
-            say(
-                f"along {shown(name)} the data goes against {specs.label(position)}; the spec prevails"
-            )
+            label = specs.label(position)
+            say(f"along {shown(name)} the data goes against {label}; the spec prevails")

@@ -51,7 +51,7 @@ class Table:
     def places(self, values: Floats) -> Indices:
         """Of values as they are, with NaN for a missing one. This never reverses an order."""
         missing = np.isnan(values)
-        values = np.where(missing, 0, values)
+        values = np.where(missing | (np.abs(values) < np.finfo(np.float64).tiny), 0, values)
         if self.bits is None:
             x = values.clip(self.knots[0], self.knots[-1])
             knot = self.knots.searchsorted(x, "right") - 1
@@ -79,7 +79,7 @@ class Table:
 
     @cached_property
     def _steps(self) -> Indices:
-        return np.diff(self.values.astype(np.int64), axis=0, append=0)
+        return np.asarray(np.diff(self.values.astype(np.int64), axis=0, append=0))
 
     def span(self, low: Floats, high: Floats) -> tuple[Indices, Indices]:
         """The first and the last place that present values between those ends may get."""

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ouroboros.arrays import Float32s, Floats, Indices, to_float32
+from ouroboros.arrays import Float32s, Indices, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.encoder import Encoder, fixed_point

@@ -32,7 +32,7 @@ def without_encoder(network: Network, domain: Box) -> Network:
     starts = np.concatenate([table.knots[:-1] for table in tables])
     reads = owners[:, None] == np.arange(len(tables))
     # The place is cut to 24 bits, and the two numbers here are rounded.
-    off = np.tile(np.float32([4 * FLOAT32_UNIT] * 2), (len(gaps), 1))
+    off = np.full((len(gaps), 2), 4 * FLOAT32_UNIT, np.float32)
     ramps = Layer(reads / gaps[:, None], -starts / gaps, "clip", [0, 1], deviation=off)
     weight = first.weight.astype(np.float64)
     steps = [
@@ -49,7 +49,7 @@ def without_encoder(network: Network, domain: Box) -> Network:
 
 
 def without_clips(network: Network) -> Network:
-    """clip(z) = high - relu(high - low - relu(z - low)), and the next layer takes that difference."""
+    """clip(z) = high - relu(high - low - relu(z - low)), where the next layer subtracts."""
     layers, high = [], None
     for layer in network.layers:
         weight, bias = layer.weight.astype(np.float64), layer.bias.astype(np.float64)

@@ -46,6 +46,8 @@ class Network:
             centre = np.zeros(nodes[0].weight.shape[1])
         vars(self).update(centre=as_weights("the centre", centre, 1), keeps_order=keeps_order)
         vars(self).update(encoder=encoder)
+        if encoder and (self.centre.any() or len(self.centre) != len(encoder.owners)):
+            raise InputError("after an encoder, the first layer reads its features, with no centre")
         values = width = len(self.centre)
         for k, node in enumerate(nodes):
             if node.sources == ((values - width, width),):

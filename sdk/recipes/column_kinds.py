@@ -76,7 +76,7 @@ def read_kinds(data: PathLike, samples: Mapping[str, Sequence[str]]) -> dict[str
 
 def kinds_in_frame(columns: Mapping[str, NDArray[Any]]) -> dict[str, Range]:
     """Here a column's type says what it is, and none is left out."""
-    sides = {}
+    sides: dict[str, Range] = {}
     for name, cells in columns.items():
         first = next((cell for cell in cells[:1000].tolist() if text_of(cell)), "")
         is_text = cells.dtype.kind in "bU" or (
@@ -116,7 +116,7 @@ def _reader(name: str, kind: str) -> Column:
 
 
 def _second_thought(reader: Column, values: Floats) -> str:
-    """The kind to read it as instead, if any. As `numbers`, a slip is an error that names its cell."""
+    """The kind to read it as instead, if any. As `numbers`, a slip is an error with its cell."""
     if isinstance(reader, _Hopeful):
         return "text" * reader.failed
     if type(reader) is not Texts:

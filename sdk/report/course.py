@@ -41,8 +41,8 @@ def _calibration(notes: Mapping[str, object]) -> list[Markup]:
         axes.legend()
 
     note = (
-        "Calibration. Each dot is a tenth of the rows, by the model's answer; held-out rows, if there "
-        "are any. For a class, the answer is its chance."
+        "Calibration. Each dot is a tenth of the rows, by the model's answer; held-out rows, if "
+        "there are any. For a class, the answer is its chance."
     )
     return [picture([draw], "Calibration", "stated by its maker", 3), aside(note)]
 

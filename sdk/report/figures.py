@@ -63,8 +63,8 @@ def mark_values(axes: Axes, name: str, side: Range, places: Floats, which: str =
         texts = [label(str(side.given(each)))[:16] for each in ticks]
         if side.time == "date" and np.ptp(places) > 4 * 86400:
             texts = [each[:10] for each in texts]
-        slanted = {"rotation": 45 if len(ticks) < 10 else 90, "ha": "right"} if which == "x" else {}
-        axis.set_ticks(ticks, texts, fontsize=7, **slanted)
+        slant = (45 if len(ticks) < 10 else 90) if which == "x" else 0
+        axis.set_ticks(ticks, texts, fontsize=7, rotation=slant, ha="right")
     elif axis.get_scale() == "linear":
         axes.locator_params("x" if which == "x" else "y", nbins=4)
 

@@ -16,7 +16,7 @@ _ROWS, _POINTS, _ACROSS, _MOST_INPUTS, _MOST_OUTPUTS, _MOST_CATEGORIES = 64, 48,
 
 
 def input_curves(network: AnyNetwork, specs: SpecSet) -> list[Markup]:
-    """A bundle has no rows. But knots lie where the rows did, so typical points are made of those."""
+    """A bundle has no rows. But knots lie where the rows did, so they make typical points."""
     if not network.encoder:
         return []
     sides, random = list(specs.inputs.values()), np.random.default_rng(0)

@@ -30,7 +30,7 @@ class Histogram:
 
     edges: Mapping[str, tuple[Decimal, ...]]
     weights: tuple[Decimal, ...]
-    categories: Mapping[str, tuple[str, ...]]  # Until it is fitted, the edges only count these.
+    categories: Mapping[str, tuple[str, ...]]  # The names of the bins, where they are these.
 
     def __init__(self, edges: Mapping[str, Iterable[End]], weights: Iterable[object]) -> None:
         if not isinstance(edges, Mapping) or not edges:
@@ -77,13 +77,26 @@ class Histogram:
                     every = box[name].categories
                     table = _by_code(table, axis, self.categories[name], every)
                     given = tuple(map(Decimal, [*range(len(every)), len(every) - 1]))
+                elif box[name].categories:
+                    raise InputError("in place of edges, list some of its categories, as text")
                 edges[name] = _fit_edges(given, box[name])
             inside.append(_bins_inside(edges[name], box[name]))
         if not table[np.ix_(*inside)].any():
             raise InputError("all of its weight is outside the spec's box")
         names = [name for name in box if name in edges]
         table = table.transpose([list(edges).index(name) for name in names])
-        return Histogram({name: edges[name] for name in names}, table)
+        return Histogram({name: edges[name] for name in names}, table).named_by(box)
+
+    def named_by(self, inputs: Box) -> "Histogram":
+        """Where each bin is one code it gets that name, so that it fits other inputs too."""
+        every = {name: inputs[name].categories for name in self.edges}
+        named = {
+            name: names
+            for name, names in every.items()
+            if names and self.edges[name] == (*range(len(names)), len(names) - 1)
+        }
+        object.__setattr__(self, "categories", named)
+        return self
 
 
 def _by_code(
@@ -92,8 +105,9 @@ def _by_code(
     """With a bin for every category, in their order."""
     if not every:
         raise InputError(f"it has no categories, so its edges are numbers, and not {names[0]!r}")
-    if stranger := next((name for name in names if name not in every), None):
-        raise unknown("category", stranger, every)
+    for k, name in enumerate(names):
+        if name not in every and table.take([k], axis).any():
+            raise unknown("category", name, every)
     if table.size // len(names) * len(every) > MAX_CELLS:
         raise InputError(f"its categories make more than the limit of {MAX_CELLS:,} cells")
     bins = {name: k for k, name in enumerate(names)}

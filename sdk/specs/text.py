@@ -116,5 +116,5 @@ def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
     if kind == "reachability":
         ball = fields.pop("ball", None)
         return Reachability(**fields, ball=ball and Ball(**ball, norm="l2"))
-    fields["histograms"] = [Histogram(**each) for each in fields["histograms"]]
+    fields["histograms"] = [Histogram(**each).named_by(inputs) for each in fields["histograms"]]
     return Probability(**fields)

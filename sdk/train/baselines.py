@@ -15,8 +15,8 @@ _NEWTON_STEPS, _BOUNDED_STEPS = 8, 60
 
 
 def baselines(task: Task, rows: Rows) -> dict[str, Callable[[Floats], Floats]]:
-    """Each takes inputs to outputs. The linear one is ridge or logistic regression with a penalty of
-    1, on standardised numbers, a flag for each common category, and one for each missing value."""
+    """Each takes inputs to outputs. The linear one is ridge or logistic regression with a penalty
+    of 1, on standardised numbers and a flag for each common category and each missing value."""
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     mean = np.average(_answers(task, rows), axis=0, weights=weights)
     if not task.is_regression:
@@ -41,7 +41,7 @@ def baselines(task: Task, rows: Rows) -> dict[str, Callable[[Floats], Floats]]:
 def _answers(task: Task, rows: Rows) -> Floats:
     if task.objective != "classification":
         return rows.targets
-    return 1.0 * (rows.targets == np.arange(len(task.specs.outputs)))
+    return np.asarray(rows.targets == np.arange(len(task.specs.outputs)), np.float64)
 
 
 def _columns(task: Task, inputs: Floats) -> Callable[[Floats], Floats]:
@@ -79,7 +79,7 @@ def _fitted(task: Task, columns: Floats, rows: Rows) -> Floats:
 
     fitted = np.zeros((columns.shape[1], answers.shape[1]))
     if task.is_regression:
-        return np.linalg.solve(curvature(np.ones(1)), -slope(fitted, 0 * answers))
+        return np.asarray(np.linalg.solve(curvature(np.ones(1)), -slope(fitted, 0 * answers)))
     if answers.shape[1] == 1:
         for _ in range(_NEWTON_STEPS):
             said = chances("binary", columns @ fitted)

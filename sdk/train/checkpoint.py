@@ -31,7 +31,7 @@ class Checkpoint:
         settings = [getattr(task, f.name) for f in fields(task) if f.name not in elsewhere]
         digest = hashlib.sha256(f"{_LAYOUT} {to_text(task.specs)} {settings} {arithmetic}".encode())
         for column in (*rows.inputs.T, *rows.targets.T, *[rows.weights] * bool(task.weight)):
-            digest.update(np.ascontiguousarray(column))
+            digest.update(np.ascontiguousarray(column).data)
         digest.update(b"" if task.start is None else bytes(model_of(task.start)))
         self._task_digest, self._given = digest.digest(), Path(path)
         self._own = self._given.with_suffix(f".{digest.hexdigest()[:12]}{self._given.suffix}")

@@ -1,4 +1,4 @@
-"""Looks for the setting with the least loss on rows that it did not train on, one part at a time."""
+"""Looks for the setting with the least loss on rows it did not train on, one part at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from ouroboros.train.design import Setting
 _FEWEST_STEPS = 100
 _SHRINKS = 4.0**-7, 4.0**3
 # The share of the loss that a change must save. What costs more, or is riskier, must save more.
-_SOME, _CLEAR, _LARGE = 0.002, 0.01, 0.05
+_SOME, _CLEAR, _LARGE = 0.003, 0.01, 0.05
 _PROMISING = 0.15  # After such a gain, the same part is tried again at once.
 
 Changes: TypeAlias = Iterator[tuple[Setting, float]]  # Each with the share that it must save.
@@ -49,7 +49,8 @@ def _kinds(now: Setting, room: Room) -> Changes:
 
 
 def _shrinks(now: Setting, room: Room) -> Changes:
-    for shrink, needed in ((now.shrink * 4, 0), (now.shrink / 4, _SOME)):
+    """Where two are about as good, the simpler is safer on rows that are unlike these."""
+    for shrink, needed in ((now.shrink * 4, -_SOME), (now.shrink / 4, _SOME)):
         if _SHRINKS[0] <= shrink <= _SHRINKS[1]:
             yield now._replace(shrink=shrink), needed
 

@@ -38,8 +38,8 @@ class Curves:
 def first_curves(
     task: Task, inputs: Floats, searched: bool, random: np.random.Generator
 ) -> list[Curves]:
-    """A number that no spec orders gets a second feature, unless some spec is `searched`, which that
-    would make harder. A category gets several."""
+    """A number that no spec orders gets a second feature, unless some spec is `searched`, which
+    that would make harder. A category gets several."""
     is_narrow = inputs.shape[1] <= _MOST_RICH_INPUTS
     rich = is_narrow and not searched
     specs, found = task.specs, []
@@ -88,7 +88,7 @@ def _of_numbers(
     knots = knots if double else to_float32(knots.clip(-1e38, 1e38)).astype(np.float64)
     knots = np.unique(np.where(np.abs(knots) < LEAST_KNOT, 0, knots))
 
-    # A straight line that flattens far out. The ranks in it keep a long tail from crowding the rest.
+    # A straight line that flattens far out. Its ranks keep a long tail from crowding the rest.
     ranks = (sample.searchsorted(knots) + sample.searchsorted(knots, "right")) / len(sample)
     spread = sample.std() or np.ptp(ends) or 1.0
     far = np.arcsinh((knots - np.median(sample)) / spread)
@@ -109,7 +109,7 @@ def _knots(sample: Floats, count: int) -> Floats:
         return distinct
     by_rows = np.quantile(sample, np.linspace(0, 1, count - count // 3), method="nearest")
     rest = np.linspace(0, 1, count - len(np.unique(by_rows)) + 2)[1:-1]
-    return np.r_[by_rows, np.quantile(distinct, rest, method="nearest")]
+    return np.concatenate([by_rows, np.quantile(distinct, rest, method="nearest")])
 
 
 def _standard(values: Floats, knots: Floats, sample: Floats) -> Floats:

@@ -45,7 +45,7 @@ class Rows:
         """Numbers of rows, each as likely as its weight."""
         if self.weights is None:
             return random.integers(len(self), size=shape)
-        return self._odds.searchsorted(random.random(shape) * self._odds[-1])
+        return np.asarray(self._odds.searchsorted(random.random(shape) * self._odds[-1]))
 
     @cached_property
     def _odds(self) -> Floats:
@@ -77,15 +77,13 @@ def load_data(
     for reader, column in zip(readers, table.T, strict=True):
         _confirm_usable(reader, column, is_weight=reader.name == task.weight)
     raw = table[:, count : count + len(task.target)]
-    known = ~np.isnan(raw).any(axis=1)
+    known = np.asarray(~np.isnan(raw).any(axis=1))
     weights = table[:, -1] if task.weight else np.ones(len(table))
     if not (used := known & (weights > 0)).any():
         raise InputError("no row has a target" + " and a weight above 0" * bool(task.weight))
 
-    targets, inside = (
-        _targets(task, np.where(known[:, None], raw, raw[known][0])),
-        _inside(task, table, used),
-    )
+    targets = _targets(task, np.where(known[:, None], raw, raw[known][0]))
+    inside = _inside(task, table, used)
     _confirm_resolved(task, table, inside, arithmetic)
     held = np.zeros(len(table), np.bool_)
     held[used] = _held_out(task, targets[used], inside[used])
@@ -150,9 +148,10 @@ def _inside(task: Task, table: Floats, used: Flags) -> Flags:
         name, side = list(task.specs.inputs.items())[worst := int(np.argmax(counts))]
         least, most = (side.spelled(end(table[:, worst])) for end in (np.nanmin, np.nanmax))
         has = "other names" if side.categories else f"from {least} to {most}"
+        whole = "whole and " if side.integer and not side.categories else ""
         raise InputError(
-            f"{(used & ~inside).sum():,} of the {used.sum():,} rows are outside the domain. The task "
-            f"has {name!r} {'whole and ' * (side.integer and not side.categories)}in {side}, and the data {has}: mend its range "
+            f"{(used & ~inside).sum():,} of the {used.sum():,} rows are outside the domain. "
+            f"The task has {name!r} {whole}in {side}, and the data {has}: mend its range "
             "or its unit, or remove those rows"
         )
     return inside

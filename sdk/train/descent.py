@@ -1,5 +1,5 @@
-"""The loop of gradient steps in torch. No choice in it depends on the clock, and it can stop and go on
-later, so the same task gives the same weights however it was interrupted.
+"""The loop of gradient steps in torch. No choice in it depends on the clock, and it can stop and
+go on later, so the same task gives the same weights however it was interrupted.
 
 It is Adam, by torch's fused function. Its optimiser class takes seconds to import its compiler, and
 then costs as much in each step as a small network does.

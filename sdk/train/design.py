@@ -1,30 +1,33 @@
-"""The first round's model, as native/descent.cpp takes it: one array of parameters, for the curves and
-then the layers, and what pulls on each of them."""
+"""The first round's model, as native/descent.cpp takes it: one array of parameters, for the
+curves and then the layers, and what pulls on each of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ouroboros.arrays import Float32s, Floats
+from ouroboros.arrays import Float32s, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph import integers
 from ouroboros.graph.dense import MAX_WIDTH
 from ouroboros.graph.encoder import FRACTION, Encoder
 from ouroboros.task import Task
 from ouroboros.train import _descent
-from ouroboros.train.curves import UNIT, Curves, first_curves
+from ouroboros.train.curves import UNIT, first_curves
 from ouroboros.train.data import Rows
 from ouroboros.train.draft import Draft, Scaling, Weights, output_scaling, random_layers
+from ouroboros.train.hints import Hint, hint_rows, hints_of
 from ouroboros.train.limits import Limits
 from ouroboros.train.signed import Signs, directions_of, weight_signs
 from ouroboros.train.warm import Start
+from ouroboros.verify.axes import Axes
 
 _PAD = 16
 _LOW, _HIGH, _RATE, _DECAY, _BASE, _RIDGE, _SMOOTH, _LASSO = range(8)  # As `Force` there.
 _LOSSES = {"binary": 1, "classification": 2}
+_MOST_CELLS = 10**9  # To compare with the boxes of hints.
 _LEAST_STEP = 1e-4  # Of a rising curve, at the start.
 # How hard things are pulled towards a simple model, times the number of rows; for the lasso, times
 # its square root. They come from 20 public tables, and a Setting scales them all.
@@ -79,27 +82,38 @@ class Design:
                 f"the inputs make {len(self._features):,} features; the limit is {most:,}"
             )
 
-        self._places = np.empty((len(rows), inputs), np.float32)
-        for k, curves in enumerate(self._curves):
-            table = curves.table()
-            self._places[:, k] = np.ldexp(table.places(table.rounded(rows.inputs[:, k])), -FRACTION)
-        self._targets = self._right_answers(rows).astype(np.float32)
+        tables, hints = (
+            [curves.table() for curves in self._curves],
+            hints_of(task, limits, self.gain),
+        )
+        axes = Axes(task.specs, Encoder(tables))
+        parts = [(rows.inputs, *self._right_answers(rows, hints, axes))]
+        parts += [hint_rows(hints, rows, axes, random)] if hints else []
+        self.hints = len(parts[-1][0]) * bool(hints)  # They come after the real rows.
+        self._places = np.empty((len(rows) + self.hints, inputs), np.float32)
+        for k, table in enumerate(tables):
+            column = np.concatenate([part[0][:, k] for part in parts])
+            self._places[:, k] = np.ldexp(table.places(table.rounded(column)), -FRACTION)
+        targets = np.vstack([np.hstack(part[1:]) for part in parts])
+        self._targets = to_float32((targets - np.tile(self._offset, 2)) / np.tile(self.gain, 2))
 
-    def _right_answers(self, rows: Rows) -> Floats:
-        """Where a target is at a limit, any output past that limit is right."""
-        least = most = rows.targets
+    def _right_answers(
+        self, rows: Rows, hints: Sequence[Hint], axes: Axes
+    ) -> tuple[Floats, Floats]:
+        """The least and the most. Where a target is at a limit, any output past that is right."""
+        targets = rows.targets
         if self._task.objective == "classification":
-            least = most = 1.0 * (rows.targets == np.arange(len(self.gain)))
-        elif self._task.is_regression:
-            low, high = self._limits.low, self._limits.high
-            if self._limits.stated:
-                held = rows.targets.clip(low, high)
-                least, most = (
-                    np.where(held <= low, -np.inf, held),
-                    np.where(held >= high, np.inf, held),
-                )
-            least, most = ((each - self._offset) / self.gain for each in (least, most))
-        return np.hstack([least, most])
+            targets = 1.0 * (targets == np.arange(len(self.gain)))
+        points = axes.placed(rows.inputs) if hints else rows.inputs
+        for hint in hints[: _MOST_CELLS // points.size + 1]:  # The spec prevails.
+            targets = np.where(
+                hint.holds(points)[:, None], targets.clip(hint.least, hint.most), targets
+            )
+        if not (self._task.is_regression and self._limits.stated):
+            return targets, targets
+        low, high = self._limits.low, self._limits.high
+        held = targets.clip(low, high)
+        return np.where(held <= low, -np.inf, held), np.where(held >= high, np.inf, held)
 
     def model(self, setting: Setting) -> _descent.Model:
         curves = [(f.input, f.first, f.knots, int(f.rises)) for f in self._features]
@@ -152,8 +166,9 @@ class Design:
             if signs:
                 on_weight[_LOW], on_weight[_HIGH] = signs[k].ends
                 # Weights of one sign add up, where others would cancel.
-                halved = signs[k].imposed(weight) * np.where(signs[k].free, 1, 0.5)
-                weight[:] = signs[k].nearest(weight) if self._start else halved
+                drawn = weight.astype(np.float64)
+                halved = signs[k].imposed(drawn) * np.where(signs[k].free, 1, 0.5)
+                weight[:] = signs[k].nearest(drawn) if self._start else halved
         return state, forces
 
     def _begin_curves(self, parameters: Float32s, forces: Float32s, pull: float) -> None:
@@ -201,7 +216,7 @@ class Design:
         return [len(self._features), *setting.hidden, len(self.gain)]
 
     def _layers(self, setting: Setting, array: Float32s) -> Iterator[tuple[Float32s, Float32s]]:
-        """Views of the last axis, without the padding: each (outputs, inputs) matrix and its biases."""
+        """Views of the last axis, without the padding: each (outputs, inputs) matrix and bias."""
         first = self._curve_size
         for inputs, outputs in pairwise(self._widths(setting)):
             shape = _padded(inputs) + 1, _padded(outputs)

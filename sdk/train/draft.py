@@ -22,7 +22,8 @@ Weights: TypeAlias = Sequence[tuple[Floats, Floats]]  # For each layer, its matr
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The layers take (x - centre) / scale to (y - offset) / gain. With an encoder, x is its features."""
+    """The layers take (x - centre) / scale to (y - offset) / gain. Where there is an encoder,
+    x is its features."""
 
     centre: Floats
     scale: Floats
@@ -61,7 +62,7 @@ class Draft:
         return [len(bias) for _, bias in self.layers[:-1]]
 
     def network(self) -> Network:
-        """In float32 and the user's units, with the scaling folded into the first and last layers."""
+        """In float32 and the user's units, with the scaling folded into the outer layers."""
         scaling, layers = self.scaling, [list(each) for each in self.layers]
         layers[0][0] = layers[0][0] / scaling.scale
         weight, bias = layers[-1]

@@ -1,5 +1,6 @@
 """The first round, which sees only the data. It tries settings on parts of the training rows, each
-judged on the rest, and then fits the best to them all. No choice depends on the clock, or on the number of threads."""
+judged on the rest, and then fits the best to them all. No choice depends on the clock, or on
+the number of threads."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,8 +24,8 @@ from ouroboros.verify.outcome import Budget
 _SIZES = (16,), (32, 32), (64, 64), (128, 64)
 _SECOND = 6e10  # About the cost that one core gets through in that time.
 _JUDGING_ROWS, _JUDGING_LABELS = 6000, 30_000  # That are enough. A label tells less than a number.
-_FEWEST_SECONDS, _MOST_SECONDS = (8, 4), 80  # For all trials. A search will need some time too.
-_RATE, _EPOCHS = 0.007, 20
+_FEWEST_SECONDS, _MOST_SECONDS = (8, 4), 40  # For all trials. A search will need some time too.
+_RATE, _EPOCHS, _ROWS_PER_HINT = 0.007, 20, 16
 _MOST_FOLDS, _BLOCKS = 4, 40
 _MOST_FREE_INPUTS = 12  # With more, a proof by slopes is out of reach.
 _CHUNK = _SECOND / 50  # Between two looks at the clock.
@@ -41,14 +42,12 @@ class _Run:
         self, task: Task, design: Design, rows: Rows, setting: Setting, own: Indices, batch: int
     ) -> None:
         self._seed, self._own, self._batch = task.seed, own, batch
+        self._hints = range(len(rows), len(rows) + design.hints)
         self.setting, self.model, self.done = setting, design.model(setting), 0
         self._weights = None if rows.weights is None else rows.weights[own]
         self._odds = None if self._weights is None else np.cumsum(self._weights)
-        count = (
-            len(own)
-            if self._odds is None
-            else self._odds[-1] ** 2 / np.square(rows.weights[own]).sum()
-        )
+        weights = np.ones(len(own)) if self._weights is None else self._weights
+        count = weights.sum() ** 2 / np.square(weights).sum()
         random = np.random.default_rng([task.seed, 2, int(own[:64].sum())])
         self.state, self._forces = design.begin(setting, count, random)
         widest = 1 if task.learning_rate else max(setting.hidden, default=1)
@@ -72,15 +71,17 @@ class _Run:
                 picks = random.integers(len(self._own), size=shape)
             else:
                 picks = self._odds.searchsorted(random.random(shape) * self._odds[-1])
-            self.model.descend(
-                self.state, self._forces, self._own[picks], rates.tolist(), self.done
-            )
+            picks = self._own[picks]
+            if self._hints:
+                made_up = picks[:, : self._batch // _ROWS_PER_HINT]
+                made_up[:] = random.integers(self._hints.start, self._hints.stop, made_up.shape)
+            self.model.descend(self.state, self._forces, picks, rates.tolist(), self.done)
             self.done += len(rates)
 
 
 def _folds(task: Task, count: int) -> list[Indices]:
-    """The rows that judge each trial. Where the hold-out is the last rows, their order may be that of
-    time, and neighbours alike. So they stay together, in blocks."""
+    """The rows that judge each trial. Where the hold-out is the last rows, their order may be
+    that of time, and neighbours alike. So they stay together, in blocks."""
     random = np.random.default_rng([task.seed, 4])
     order = random.permutation(count)
     if task.holdout and not task.shuffle:
@@ -95,7 +96,7 @@ class Fit:
     def __init__(
         self, task: Task, rows: Rows, arithmetic: str, limits: Limits, searched: bool
     ) -> None:
-        """If some spec is `searched`, and not true by construction, a small network is worth more."""
+        """If some spec is `searched`, and not true by construction, a small network is better."""
         self._task, self._rows = task, rows
         start = None if task.start is None else Start(task)
         self._design = Design(task, rows, arithmetic, limits, start, searched)

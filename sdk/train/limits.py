@@ -97,7 +97,7 @@ class Limits:
         for the checker's slack."""
         low = np.floor(np.ldexp(self.low, bits)).astype(np.int64) + 1
         high = np.maximum(np.ceil(np.ldexp(self.high, bits)).astype(np.int64) - 1, low)
-        bias = significant(last.bias - np.ldexp(low.astype(np.float64), last.shift))
+        bias = significant(last.bias.astype(np.float64) - low * 2.0**last.shift)
         minus = -np.eye(len(low), dtype=np.int32)
         return [
             IntegerLayer(last.weight, bias.astype(np.int64), last.shift, "relu"),

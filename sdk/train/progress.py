@@ -40,8 +40,8 @@ class Progress:
 
 
 class Gaps:
-    """A share of a box says little: the last thousandth may take longest. The gap between a bound and
-    its claim has to go through every order of magnitude on its way to 0."""
+    """A share of a box says little: the last thousandth may take longest. The gap between a bound
+    and its claim has to go through every order of magnitude on its way to 0."""
 
     def __init__(self) -> None:
         self._widest: dict[int, float] = {}

@@ -99,7 +99,8 @@ class Trainer:
         drawn = [penalty.draw(self._random) for penalty in penalties]
         parts = [take(self._inputs, picks), *(points for _, points in drawn)]
         sizes = [len(part) for part in parts]
-        on_rows, *on_cases = self._learner.limited(forward(layers, torch.cat(parts))).split(sizes)
+        outputs = self._learner.limited(forward(layers, torch.cat(parts)))
+        on_rows, *on_cases = torch.split(outputs, sizes)
         loss = data_loss(self._task.objective, on_rows, take(self._targets, picks))
         for penalty, (cases, _), outputs in zip(penalties, drawn, on_cases, strict=True):
             own = penalty.loss(layers, cases, outputs, self._random, self._descent.done)

@@ -70,7 +70,7 @@ def trainer_for(task: Task, rows: Rows, arithmetic: str) -> AnyTrainer:
 
 
 class TableTrainer:
-    """Its first round is a Fit. If a spec is still open after that, a Trainer takes the layers on."""
+    """Its first round is a Fit. If a spec is still open after that, a Trainer takes over."""
 
     def __init__(self, task: Task, rows: Rows, arithmetic: str) -> None:
         self._task, self._rows, self._arithmetic = task, rows, arithmetic

@@ -89,7 +89,7 @@ class Start:
         self, fresh: Sequence[Curves], offset: Floats, gain: Floats
     ) -> tuple[list[Curves], Weights]:
         """In place of the `fresh` curves, those that the old ones become; and the layers."""
-        (weight, bias), names = self._layers[0], list(self._old.specs.inputs)
+        bias, names = self._layers[0][1], list(self._old.specs.inputs)
         curves, columns = [], []
         for (name, side), new in zip(self._task.specs.inputs.items(), fresh, strict=True):
             if name not in names:
@@ -104,7 +104,7 @@ class Start:
         return curves, _rescaled([(np.hstack(columns), bias), *self._layers[1:]], offset, gain)
 
     def _carried(self, k: int, side: Range, new: Curves) -> tuple[Curves, Floats, Floats]:
-        """One input's curves, their columns of the first layer, and what that adds to its biases."""
+        """One input's curves, their columns of the first layer, and what they add to its bias."""
         old, weight = list(self._old.specs.inputs.values())[k], self._layers[0][0]
         if bool(old.categories) != bool(side.categories):
             raise InputError("only one of the bundle and the task gives it categories")

@@ -1,7 +1,8 @@
 """Reachability, for a network that has an encoder.
 
-Branch and bound is strongest over boxes of features. But such a box has corners that no input gives,
-so a witness there may be no real one. Splitting the inputs themselves is weaker, and has no such gap.
+Branch and bound is strongest over boxes of features. But such a box has corners that no input
+gives, so a witness there may be no real one. Splitting the inputs themselves is weaker, and has no
+such gap.
 """
 
 import time

@@ -21,8 +21,8 @@ class _Grid:
 
 
 class Measure:
-    """Inside, a whole number v stands for the stretch from v to v + 1. A side that holds a missing value
-    weighs as much as all present ones."""
+    """Inside, a whole number v stands for the stretch from v to v + 1. A side that holds a missing
+    value weighs as much as all present ones."""
 
     def __init__(self, specs: SpecSet, spec: Spec) -> None:
         names = list(specs.inputs)

@@ -1,4 +1,4 @@
-"""Reachability, mainly for training: an even cut of every box, with all that is proved, open or failing.
+"""Reachability for training: an even cut of every box into what is proved, open or failing.
 
 All reachability specs share one survey, so that ten thousand small ones cost a few batches.
 """

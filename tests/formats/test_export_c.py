@@ -47,12 +47,12 @@ class Exported:
         subprocess.run(
             [compiler, "-shared", "-nostdlib", folder / "net.o", "-o", library], check=True
         )
-        self._library, self._outputs = ctypes.CDLL(library), model.network.widths[-1]
+        self.library, self._outputs = ctypes.CDLL(library), model.network.widths[-1]
 
-    def __call__(self, rows, function="net_infer"):
+    def __call__(self, rows, function="net_infer", outputs=None):
         """Statuses, and outputs that are 77 where they were left alone."""
-        outputs = np.full((len(rows), self._outputs), 77, rows.dtype)
-        call = getattr(self._library, function)
+        outputs = np.full((len(rows), self._outputs), 77, outputs or rows.dtype)
+        call = getattr(self.library, function)
         return [
             call(row.ctypes, out.ctypes) for row, out in zip(rows, outputs, strict=True)
         ], outputs

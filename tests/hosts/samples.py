@@ -1,15 +1,18 @@
 """Bundles for hosts in other languages, and the answers that they must get.
 
-python samples.py FOLDER
+PYTHONPATH=tests python samples.py FOLDER
 """
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from encoders import DAY, HOMES, encoded, specs_of
 
-from ouroboros import Layer, Network, Range, Reachability, SpecSet
+from ouroboros import Categories, Layer, Network, Range, Reachability, SpecSet
+from ouroboros.graph.encoder import Encoder
 from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
 from ouroboros.verify import verify
 
@@ -51,6 +54,14 @@ def write_samples(folder: Path) -> None:
     prove("int", IntegerNetwork(specs.inputs, bits, shifts, centre, (layer,), 3), specs)
     expected["int_rows"] = np.array([[2**30, 0], [2**30 + 1, 0], [2**30 + 50, 16]])
     expected["int"] = np.array([[5], [7], [153]])
+
+    loose, table = Reachability("y < 1e9"), encoded(0)
+    row = [[1, np.nan, 3, DAY + 300]]
+    expected["table"] = prove("table", table, specs_of(loose)).predict(row)
+    expected["table_int"] = prove("table_int", encoded(0, whole=True), specs_of(loose)).predict(row)
+    prove("table_fewer", table, specs_of(loose, home=Categories(HOMES[:2])))
+    coarse = Encoder([replace(each, double=False) for each in table.encoder.tables])
+    prove("table_floats", Network(table.layers, encoder=coarse), specs_of(loose))
 
     lines = [f"{name} = {json.dumps(values.tolist())}\n" for name, values in expected.items()]
     (folder / "expected.toml").write_text("".join(lines))

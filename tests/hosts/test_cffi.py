@@ -9,6 +9,7 @@ import venv
 import weakref
 from array import array
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 from threading import Event
 
@@ -107,7 +108,7 @@ def test_bad_rows_and_buffers(kind, expected):
     for buffer in (rows.T, rows[:, :2], rows.ravel()[1:], rows[0, 0]):
         with pytest.raises(ValueError, match="rows of 3 inputs"):
             model.infer_batch(buffer)
-    for dtype in (np.float64, np.int32, np.dtype(np.float32).newbyteorder()):
+    for dtype in (np.float16, np.int32, np.dtype(np.float32).newbyteorder()):
         with pytest.raises(TypeError, match="buffer of float32"):
             model.infer_batch(rows.astype(dtype))
 
@@ -179,3 +180,23 @@ def test_it_installs_alone_and_runs_the_example(tmp_path, monkeypatch):
     assert printed.splitlines()[-1] == str(answer)
     with pytest.raises(AssertionError, match="Set OURO_LIBRARY"):
         run("env/bin/python", "-c", example, OURO_LIBRARY=tmp_path / "missing.so")
+
+
+@both
+def test_categories_missing_values_and_dates(kind, expected):
+    model, moment = kind("table.ouro"), datetime(2024, 1, 1, 0, 5)
+    assert model.needs_double and model.categories["home"][:2] == ("own", "rent")
+    assert model.infer(["rent", None, 3, moment]) == expected["table"][0].tolist()
+    numbers = np.array([[1, np.nan, 3, 1_704_067_500]])
+    assert model.infer_batch(numbers).tobytes() == expected["table"].tobytes()
+    with pytest.raises(Error, match="outside"):
+        model.infer(["boat", 0, 3, moment])
+    lenient = kind("table.ouro", unknown_as_missing=True)
+    assert lenient.infer(["boat", 0, 3, moment]) == model.infer([None, 0, 3, moment])
+
+
+def test_the_same_from_cpp(expected):
+    flags = [*installation.compiler_flags(), *installation.linker_flags()]
+    run("c++", "-std=c++17", Path(__file__).with_name("inputs.cpp"), *flags, "-o", "host")
+    printed = np.float32(run("./host", ".").split())
+    assert printed.tolist() == [expected["table"][0, 0], expected["table_int"][0, 0]]

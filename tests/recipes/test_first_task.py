@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ouroboros import InputError, Range, load_task
+from ouroboros import InputError, Range, load, load_task
 from ouroboros.cli import main
 from ouroboros.recipes import draft_task
 from ouroboros.train.data import load_data
@@ -141,3 +141,45 @@ def test_refusals(text, words, tmp_path):
 )
 def test_trends(inputs, target, expected):
     assert trends(np.column_stack(inputs), target, [False] * len(inputs)) == expected
+
+
+ORDINARY = ROWS[["queue", "wait"]].assign(
+    CustomerID=np.arange(2000) * 7,
+    note=[f"call {k}" for k in range(2000)],
+    town=np.array(["Oslo", "oslo ", "Oslo", "Bern", None])[np.arange(2000) % 5],
+    rooms=np.array(["1", "2", "3+"])[np.arange(2000) % 3],
+    paid=B > 0.5,
+    day=pd.to_datetime(RANDOM.integers(400, size=2000), unit="D"),
+    at=[f"{k % 24}:30" for k in range(2000)],
+    late=np.where(np.arange(2000) < 1500, np.nan, C.round(2)),
+    code=[*map(str, np.arange(1999) % 4), "x"],
+    nothing=None,
+    wait=np.where(NOISE < 0.1, np.nan, RANDOM.poisson(np.exp(4 * A - 3))),
+)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sep": ";", "decimal": ",", "date_format": "%d/%m/%Y", "na_rep": "NA"}]
+)
+def test_an_ordinary_table(options, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ORDINARY.to_csv("t.csv", index=False, **options)
+    assert main(["init", "t.csv", "--target", "wait"]) == 0
+    inputs = load_task("task.toml").specs.inputs
+    assert list(inputs) == ["queue", "town", "rooms", "paid", "day", "at", "late", "code"]
+    assert [str(inputs[name]) for name in list(inputs)[1:]] == [
+        '["Bern", "Oslo"] or missing',
+        '["1", "2", "3+"]',
+        '["false", "true"]',
+        "[1970-01-01, 1971-02-04]",
+        "[00:30:00, 23:30:00]",
+        "[0, 0.99] or missing",
+        '["0", "1", "2", "3", "x"]',
+    ]
+    text = (tmp_path / "task.toml").read_text()
+    (tmp_path / "task.toml").write_text(text.replace("[train]", "[train]\nsteps = 100"))
+    assert main(["train", "task.toml", "-o", "m.ouro", "--report", "r.html"]) == 0
+    assert f"left out {ORDINARY.wait.isna().sum()} rows with no target" in capsys.readouterr().err
+    assert load("m.ouro").predict(ORDINARY).min() == 0
+    page = (tmp_path / "r.html").read_text()
+    assert all(words in page for words in ("What each input does", "Calibration", "constant"))

@@ -93,7 +93,7 @@ class _Answers:
         return list(outputs)
 
     def infer_batch(self, rows: Any) -> "array[float]":
-        """Answers a buffer of float32 or float64, flat or of shape (rows, inputs), row after row."""
+        """Answers a buffer of float32 or float64, flat or of shape (rows, inputs)."""
         if memoryview(rows).format.endswith("d"):
             return self._batch(self._on_doubles, rows, "d")
         return self._batch(self._on_floats, rows, "f")

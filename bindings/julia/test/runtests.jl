@@ -36,6 +36,16 @@ reason(call) = refusal(call).reason
         @test occursin("char message[$(Ouroboros.MESSAGE_BYTES)];", header)
     end
 
+    @testset "$kind takes categories, missing values and doubles" for kind in (Model, Slot)
+        holder, day = kind(sample("table")), 1704067500
+        @test holder.needs_double && holder.categories[1][1:2] == ["own", "rent"]
+        @test infer(holder, ["rent", missing, 3, day]) == matrix(Float32, "table")[:, 1]
+        @test infer(holder, [1, NaN, 3, day]) == matrix(Float32, "table")[:, 1]
+        @test reason(() -> infer(holder, ["boat", 0, 3, day])) == :domain
+        lenient = kind(sample("table"); unknown_as_missing=true)
+        @test infer(lenient, ["boat", 0, 3, day]) == infer(holder, [missing, 0, 3, day])
+    end
+
     @testset "$kind answers with the bits of the Python package" for kind in (Model, Slot)
         for source in (sample("first"), read(sample("first")))
             holder = kind(source)

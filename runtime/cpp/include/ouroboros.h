@@ -113,8 +113,8 @@ OURO_API ouro_status ouro_infer_device(const ouro_model* model, const float* inp
                                        float* outputs, size_t* answered, void* stream);
 
 /* As ouro_infer_batch, for a model in integer arithmetic, with no floating point. A number n stands
- * for n / 2^bits in the user's units. An integer input always has 0 bits. A missing value is
- * INT64_MIN. */
+ * for n / 2^bits in the user's units. An integer input always has 0 bits. Where an input may
+ * be missing, INT64_MIN says that it is. */
 OURO_API ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_t rows,
                                     int64_t* outputs, size_t* answered);
 OURO_API int ouro_input_bits(const ouro_model* model, size_t index);

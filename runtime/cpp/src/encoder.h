@@ -18,13 +18,15 @@ namespace ouro {
 using Place = std::uint64_t;
 constexpr int kFractionBits = 24;
 
-// Whole numbers in the order of the doubles, which are three times as quick to search. Both zeros
-// give 0.
+// Whole numbers in the order of the doubles, which are three times as quick to search. A subnormal
+// counts as 0, as it does to the guard on a CPU that flushes them. No knot lies among those.
 inline std::int64_t order_of(double x) {
   std::int64_t bits = 0;
   std::memcpy(&bits, &x, sizeof x);
   const std::int64_t sign = bits >> 63;
-  return ((bits & INT64_MAX) ^ sign) - sign;
+  const std::int64_t size =
+      std::max((bits & INT64_MAX) - ((std::int64_t{1} << 52) - 1), std::int64_t{0});
+  return (size ^ sign) - sign;
 }
 
 struct Table {

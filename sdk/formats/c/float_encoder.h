@@ -22,6 +22,7 @@ static inline int ouro_float_encode(const ouro_float_table* table, double x, int
     double value;
     uint64_t bits;
   } given;
+  (void)ouro_int_run; /* Or clang would warn that this copy of it has no use. */
   given.value = x;
   if (given.bits << 1 > UINT64_C(0xFFE0000000000000)) {
     if (!table->missing) status = kNan;
@@ -35,6 +36,7 @@ static inline int ouro_float_encode(const ouro_float_table* table, double x, int
       if ((!clamp || table->category) && status == 0) status = kDomain;
       x = x < table->low ? table->low : table->high;
     }
+    if (x > -0x1p-1022 && x < 0x1p-1022) x = 0;
     if (x < table->knots[0]) x = table->knots[0];
     if (x > table->knots[2 * count - 2]) x = table->knots[2 * count - 2];
     for (; count > 1; count -= count / 2) {

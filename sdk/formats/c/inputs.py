@@ -1,4 +1,4 @@
-"""The parts of exported C that are about inputs: their tables, and the codes of their categories."""
+"""The parts of exported C that are about inputs: their tables, and the codes of categories."""
 
 from importlib.resources import files
 

@@ -204,7 +204,8 @@ class Times(Texts):
 
     def read(self, cells: Cells, places: Sequence[int], numbers: Numbers) -> Floats:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M" and self._kind == "date":
-            return (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+            since = cells.astype("datetime64[us]") - np.datetime64(0, "s")
+            return np.asarray(since / np.timedelta64(1, "s"))
         if isinstance(cells, np.ndarray) and set(map(type, cells.tolist())) <= {float, int}:
             return cells.astype(np.float64)
         return super().read(cells, places, numbers)

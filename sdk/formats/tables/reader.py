@@ -57,8 +57,8 @@ def read_table(
     columns: Sequence[str] | None = None,
     pause: Callable[[], None] = lambda: None,
 ) -> Floats:
-    """The wanted columns, as (rows, columns). A bare name is of a column of numbers. `columns` names
-    those of a file with no header. `pause` runs in a long read, and may raise."""
+    """The wanted columns, as (rows, columns). A bare name is of a column of numbers. `columns`
+    names those of a file with no header. `pause` runs in a long read, and may raise."""
     file, readers = TableFile.of(path), as_columns(wanted)
     numbers = [each.name for each in readers if each.holds_numbers]
     others = [each.name for each in readers if not each.holds_numbers]

@@ -88,6 +88,7 @@ double tolerance_in(const When& when, const Spec& spec, const Order& order, Repl
     lower.rounding = std::max(lower.rounding, upper.rounding);
     return lower;
   };
+  if (&when != spec.region.boxes.data()) replay.work.spend(1024 * when.size() + 512 * named.size());
   Box root = narrowed(replay.domain, when);
   const Losses losses = replay.proof.fold(root, whole, leaf, join);
 
@@ -141,7 +142,10 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
 void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
   const std::size_t output = order_of(spec, replay.set).output;
   for (const When& when : spec.region.boxes) {
-    if (&when != spec.region.boxes.data()) replay.work.spend(1024 * when.size());
+    if (&when != spec.region.boxes.data()) {  // The spec's own text has paid for the first.
+      replay.work.spend(1024 * when.size() + 512 * spec.moves.size() +
+                        32 * replay.bounds.wiring().values());
+    }
     confirm_signs(when, spec, output, replay);
   }
 }

@@ -54,6 +54,9 @@ class Implication {
         unmet("the bundle's categories of " + quoted(has.name) +
               " do not start with the required ones, in the required order");
       }
+      if (!has.time.empty() && !needs.time.empty() && has.time != needs.time) {
+        unmet("the bundle takes another kind of time for " + quoted(has.name));
+      }
       if (needs.range.missing && !has.range.missing) {
         unmet("the bundle does not cover a missing value of " + quoted(has.name));
       }

@@ -134,8 +134,8 @@ class SpecReader {
     input.range = range();
     input.integer = json_.next("integer").boolean();
     if (json_.has_next("categories")) categories(input);
-    if (json_.has_next("time")) {  // It only says how to show the numbers.
-      const std::string kind = json_.string();
+    if (json_.has_next("time")) {
+      const std::string& kind = input.time = json_.string();
       need((kind == "date" || kind == "clock") && input.categories.empty(), "unknown kind of time");
     }
     input.range.missing = json_.has_next("missing") && json_.boolean();

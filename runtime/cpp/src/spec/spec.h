@@ -24,6 +24,7 @@ struct Input {
   Range range;
   bool integer = false;
   std::vector<std::string> categories;  // If it has any, its range is their codes, from 0.
+  std::string time;                     // "date" or "clock", if its numbers are seconds.
 };
 
 struct Narrowing {
