@@ -146,7 +146,8 @@ tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NA
 TIDY_JOBS = \
   $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/lint/python) \
   $(call tidy_jobs,runtime $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
-  $(call tidy_jobs,tests/hosts,-- -Iruntime/cpp/include) \
+  $(patsubst %,'% -- -Iruntime/cpp/include',$(wildcard tests/hosts/*/*.c)) \
+  'tests/hosts/inputs.cpp -- -std=c++17 -Iruntime/cpp/include' \
   $(patsubst %,'% --',$(wildcard tests/redis/*.c)) 'tests/redis/stress.cpp -- -std=c++17' \
   $(call tidy_jobs,integrations/cardinality,-p build/lint/cardinality) \
   $(call tidy_jobs,$(LINNOS)/tool,-- -std=c++17 -Iruntime/cpp/include -I$(LINNOS)/module) \

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from bench import paper
-from ouroboros import Layer, Network, load_spec, save_network
+from ouroboros import Layer, Network, load, load_spec, save_network
 from ouroboros.cli import main
 from ouroboros.cli.arguments import _parser
 from ouroboros.specs.text import from_text, to_text
@@ -53,6 +53,33 @@ def test_the_python_example(tmp_path, monkeypatch):
     assert abs(names["model"].predict([[16, 2.5]])[0, 0] - 6.5) < 0.5
 
 
+def test_the_estimator_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/reference/python.md", "python")[1], {})
+    assert abs(load("price.ouro").predict({"area": 100, "town": "north"})[0, 0] - 300) < 15
+
+
+def test_the_example_of_inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    zones = ["City", "suburb", "rural", ""]
+    rows = (
+        f"{k % 70};{1 + k % 7};{k % 6 or 'NA'};{zones[k % 4]};{'yes' if k % 3 else 'no'};"
+        f"{1 + k % 28}.{1 + k % 11}.2025;{6 + k % 13}:30;{k % 4 + k % 70 / 10}\n"
+        for k in range(1, 500)
+    )
+    header = "weight_kg;parcels;rating;zone;fragile;day;picked_up;late\n"
+    Path("rows.csv").write_text(header + "".join(rows))
+    data = '[data]\npath = "rows.csv"\ntarget = "late"\n[train]\nsteps = 400\n'
+    Path("task.toml").write_text(blocks("docs/guide/inputs.md", "toml")[0] + data)
+    assert main(["train", "task.toml", "-o", "m.ouro"]) == 0
+    body = 'ouro_model* model; ouro_load("m.ouro", NULL, &model, NULL);\n'
+    body += blocks("docs/guide/inputs.md", "c")[0] + "use(late); return status;"
+    Path("host.c").write_text("#include <math.h>\n" + HOST.replace("BODY", body))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    printed = subprocess.check_output("cc host.c $(ouroboros flags) -o host && ./host", shell=True)
+    assert abs(float(printed) - 3.25) < 0.5
+
+
 @pytest.mark.parametrize(("page", "bundle"), [("index", "keys"), ("filter", "wave")])
 def test_the_index_and_filter_examples(page, bundle, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -75,8 +102,8 @@ def test_the_spec_examples(tmp_path):
 
 
 def test_the_binary_example(tmp_path):
-    load = np.random.default_rng(0).uniform(0, 100, (500, 2))
-    rows = (f"{a},{b},{'busy' if a + b > 100 else 'calm'}\n" for a, b in load)
+    loads = np.random.default_rng(0).uniform(0, 100, (500, 2))
+    rows = (f"{a},{b},{'busy' if a + b > 100 else 'calm'}\n" for a, b in loads)
     (tmp_path / "load.csv").write_text("reads,writes,state\n" + "".join(rows))
     text = blocks("docs/guide/binary.md", "toml")[0].replace("[train]", "[train]\nsteps = 200")
     (tmp_path / "task.toml").write_text(text)

@@ -14,7 +14,7 @@ from ouroboros.files import PathLike
 from ouroboros.formats.tables.cells import Cells, Column, Texts, Times, is_nothing, spelling
 from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.dates import kind_of
-from ouroboros.formats.tables.numbers import Numbers, is_meant_as_number, text_of
+from ouroboros.formats.tables.numbers import Numbers, is_number, text_of
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.specs.ranges import BOOLEAN, MAX_CATEGORIES, MAX_WHOLE, Categories, Range
 from ouroboros.specs.times import as_seconds
@@ -101,7 +101,7 @@ def _kind(cells: Sequence[str]) -> str:
     filled = list({cell: None for cell in cells if not is_nothing(cell, among_numbers=True)})
     if not filled or {cell.lower() for cell in filled} <= set(BOOLEAN):
         return "text"
-    if all(map(is_meant_as_number, filled)):
+    if all(map(is_number, filled)):
         return "maybe numbers"
     kind = kind_of(filled[0])
     return kind if kind and all(kind_of(cell) == kind for cell in filled[:100]) else "text"
@@ -128,7 +128,7 @@ def _second_thought(reader: Column, values: Floats) -> str:
         return kind
     counts = np.bincount(values.astype(np.int64))
     counts[[is_nothing(text, among_numbers=True) for text in texts]] = 0
-    slips = counts[[not is_meant_as_number(text) for text in texts]].sum()
+    slips = counts[[not is_number(text) for text in texts]].sum()
     return "numbers" * bool(slips <= _MOST_SLIPS * counts.sum() * (len(texts) > _FEW_VALUES))
 
 

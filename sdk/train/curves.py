@@ -91,7 +91,6 @@ def _of_numbers(
     # A straight line that flattens far out. Its ranks keep a long tail from crowding the rest.
     ranks = (sample.searchsorted(knots) + sample.searchsorted(knots, "right")) / len(sample)
     spread = sample.std() or np.ptp(ends) or 1.0
-    far = np.arcsinh((knots - np.median(sample)) / spread)
     far = 4 * np.arcsinh((knots - np.median(sample)) / (4 * spread))
     shape = _standard(0.2 * _standard(ranks, knots, sample) + far, knots, sample)
     features = [shape]

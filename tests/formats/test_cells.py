@@ -120,3 +120,33 @@ def test_a_frame_and_its_files_agree(name, tmp_path):
         [3, none, MARCH_14 + 61, 0, 0],
     ]
     assert np.array_equal(found, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$1,200.50", "-$3", "$-4", "$ 5", "6"], [1200.5, -3, -4, 5, 6]),
+        (["1.200,50 €", "-3 €", "1 000 €"], [1200.5, -3, 1000]),
+        (["12.3%", "-5 %", "0", "150%"], [0.123, -0.05, 0, 1.5]),
+    ],
+)
+def test_money_and_percentages(cells, values, read):
+    assert read(Column("c"), *cells) == values
+
+
+def test_a_percentage_may_be_missing(read):
+    np.testing.assert_array_equal(read(Column("c", missing=True), "7%", "n/a"), [0.07, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        (["$5", "€5"], "line 3, column 'c': it has €, and line 2 has \\$"),
+        (["5%", "5"], "line 3, column 'c': it has no symbol, and line 2 has %"),
+        (["5"] * 70_000 + ["5%"], "line 70002, column 'c': it has %, and line 2 has none"),
+        (["$5%"], "line 2, column 'c': '\\$5%' is not a finite number"),
+    ],
+)
+def test_a_column_has_one_unit(cells, fault, read):
+    with pytest.raises(InputError, match=fault):
+        read(Column("c"), *cells)

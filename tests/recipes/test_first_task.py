@@ -118,7 +118,7 @@ def test_names_stay_text(tmp_path):
         ("a,2,wait\nb,3,go\nc,4,wait\n", "line 1 could be a row"),
         ("1,2,444,579\n1,2,457,557\n2,2,310,555\n", "it has no header"),
         ("x,wait\n1,1700000000\n2,1700000007\n3,1700000014\n", "float32 cannot resolve"),
-        ("x,y,wait\n1,5%,1\n2,7%,2\n", "line 2, column 'y'.*units"),
+        ("x,y,wait\n1,5%,1\n2,$7,2\n", "line 3, column 'y'.*one unit"),
         ("x,wait\n" + "".join(f"{k},{k} ms\n" for k in range(9)), "'0 ms' are no numbers"),
     ],
 )

@@ -64,7 +64,7 @@ static inline const char* linnos_unpack(const int64_t* at, uint32_t count, linno
   to->network.clamp = 1;
   to->network.inputs = to->inputs;
   to->network.layers = to->layers;
-  to->network.tables = 0;
+  to->network.tables = NULL; /* NOLINT(modernize-use-nullptr): this is C. */
   fault = linnos_unpack_inputs(at + 2, to->inputs);
   if (fault) return fault;
   at += 2 + 4 * LINNOS_FEATURES;

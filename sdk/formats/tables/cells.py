@@ -4,6 +4,7 @@ an array from a data frame or a Parquet file."""
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place, unknown
 from ouroboros.formats.tables.dates import is_day_first, seconds_of
-from ouroboros.formats.tables.numbers import Numbers, text_of
+from ouroboros.formats.tables.numbers import Numbers, text_of, without_symbol
 from ouroboros.specs.names import loosely
 from ouroboros.specs.ranges import BOOLEAN, Box
 
@@ -46,6 +47,7 @@ class Column:
 
     def __init__(self, name: str, missing: bool = False) -> None:
         self.name, self.missing = name, missing
+        self._symbols: dict[str, int] = {}  # Each with its first place. A bare number has "".
 
     def read(self, cells: Cells, places: Sequence[int], numbers: Numbers) -> Floats:
         """A float32 keeps its exact value. It is right only after `numbers.finish`."""
@@ -58,20 +60,35 @@ class Column:
                     return cells.astype(np.float64, copy=False)
             cells = list(map(text_of, cells.tolist()))
         if (values := numbers.plain_reals(cells)) is not None:
+            if values.any():
+                self._symbols.setdefault("", places[int((values != 0).argmax())])
             return values
-        gaps = []
-        if self.missing:
-            gaps = [k for k, cell in enumerate(cells) if is_nothing(cell, among_numbers=True)]
-            cells = list(cells)
-            for k in gaps:
+        gaps, cells = [], list(cells)
+        for k, cell in enumerate(cells):
+            if self.missing and is_nothing(cell, among_numbers=True):
+                gaps.append(k)
                 cells[k] = "0e0"  # Which says nothing of the decimal mark.
+                continue
+            cells[k], symbol = without_symbol(cell)
+            if symbol or cell.strip(" 0.,"):
+                self._symbols.setdefault(symbol, places[k])
         values = numbers.reals(cells, places, f", column {self.name!r}")
         values[gaps] = np.nan
         return values
 
     def finish(self, values: Floats, unit: str, dates: str | None) -> Floats:
         """From all that was read. `unit` is what a place is, and `dates` the option."""
-        return values
+        symbols = {s: at for s, at in self._symbols.items() if s or "%" in self._symbols}
+        if len(symbols) > 1:
+            (one, first), (other, at) = sorted(symbols.items(), key=lambda each: each[1])[:2]
+            raise InputError(
+                f"{unit} {at}, column {self.name!r}: it has {other or 'no symbol'}, and {unit} "
+                f"{first} has {one or 'none'}; write them all in one unit"
+            )
+        if "%" not in symbols:
+            return values
+        distinct, which = np.unique(values, return_inverse=True)  # 12.3% is the double of 0.123.
+        return np.array([float(Decimal(repr(v)) / 100) for v in distinct.tolist()])[which]
 
 
 class Texts(Column):

@@ -27,7 +27,10 @@ _FORMS = {
     for mark, other in _OTHER.items()
 }
 _SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([ \u00a0\u202f\u2009'\u2019]\d{3})+([.,]\d+)?")
-_WITH_UNIT = re.compile(r"[-+]?[$€£]?\s?\d[\d,.\s']*+[%$€£]?")
+_WITH_SYMBOL = re.compile(
+    r"(?P<sign>[-+\u2212]?)(?P<before>[$€£¥₹])\s?(?P<amount>-?[\d.,][\d.,\s'\u2019]*+)"
+    r"|(?P<number>[-+\u2212]?[\d.,][\d.,\s'\u2019]*+)(?P<after>[%$€£¥₹])"
+)
 _MEASURE = re.compile(r"[-+]?([$€£]\s?[\d,.]++|[\d,.]++\s?\D{1,12})")
 _WORDS = {"true": "1", "false": "0"}
 
@@ -44,13 +47,17 @@ def _marks(cell: str) -> list[str]:
     return [mark for mark, form in _FORMS.items() if form.fullmatch(cell)]
 
 
+def without_symbol(cell: str) -> tuple[str, str]:
+    """The number in a cell such as -$5 or 12 %, and its symbol; or else the cell, and no symbol."""
+    if found := _WITH_SYMBOL.fullmatch(cell.strip()):
+        if found["after"]:
+            return found["number"], found["after"]
+        return found["sign"] + found["amount"], found["before"]
+    return cell, ""
+
+
 def is_number(cell: str) -> bool:
-    return bool(_marks(_tidied(cell)))
-
-
-def is_meant_as_number(cell: str) -> bool:
-    """Also with a currency or a percent sign, which is refused when it is read."""
-    return is_number(cell) or bool(re.search("[%$€£]", cell) and _WITH_UNIT.fullmatch(cell.strip()))
+    return bool(_marks(_tidied(without_symbol(cell)[0])))
 
 
 def _real(text: str, cell: str) -> float:
@@ -126,7 +133,8 @@ class Numbers:
         self._open = []
 
     def _customary(self, separator: str, sample: Sequence[Sequence[str]]) -> str:
-        cells = (_tidied(cell) for row in sample for cell in row if not isinstance(cell, Typed))
+        texts = (cell for row in sample for cell in row if not isinstance(cell, Typed))
+        cells = (_tidied(without_symbol(cell)[0]) for cell in texts)
         shown = {m[0] for cell in cells if len(m := _marks(cell)) == 1 and m[0] in cell}
         if len(shown) == 1:
             return shown.pop()

@@ -15,7 +15,7 @@ from ouroboros.files import PathLike
 from ouroboros.formats.opening import opened
 from ouroboros.formats.tables.cells import Cells, Column, as_columns
 from ouroboros.formats.tables.columns import locate
-from ouroboros.formats.tables.numbers import Numbers, text_of
+from ouroboros.formats.tables.numbers import Numbers, text_of, without_symbol
 from ouroboros.formats.tables.parquet import is_parquet, parquet_table
 from ouroboros.formats.tables.sheets import is_workbook, sheet_table
 from ouroboros.formats.tables.table import (
@@ -177,7 +177,7 @@ def without_totals(
 def _number(cell: str, file: TableFile) -> float:
     with suppress(InputError):
         numbers = Numbers(file.decimal)
-        value = numbers.reals([cell], [0], "")
+        value = numbers.reals([without_symbol(cell)[0]], [0], "")
         numbers.finish()
         return float(value[0])
     return np.nan

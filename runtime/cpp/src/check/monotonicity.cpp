@@ -157,7 +157,8 @@ double check_tolerance_in_any_order(const Spec& spec, Replay& replay) {
   for (const When& when : spec.region.boxes) {
     replay.enter(narrowed(replay.domain, when));
     const double own = 2 * Slopes(replay.bounds, order.output, replay.work).rounding_at_output();
-    tolerance = std::isnan(own) ? kInfinity : std::max(tolerance, own);
+    if (std::isnan(own)) tolerance = kInfinity;
+    if (own > tolerance) tolerance = own;
   }
   if (!(tolerance <= order.tolerance)) {
     char needed[32];
