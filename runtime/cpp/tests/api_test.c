@@ -87,7 +87,10 @@ static void test_size_of_options(void) {
   later.added_later = 1;
   EXPECT(load("0.5", &later.known) == OURO_ERROR_ARGUMENT && says("does not know"));
 
-  const size_t wrong[] = {0, sizeof(ouro_options) - 1, SIZE_MAX};
+  later.known.size = offsetof(ouro_options, unknown_as_missing); /* From an earlier header. */
+  EXPECT(load("0.5", &later.known) == OURO_OK);
+
+  const size_t wrong[] = {0, later.known.size - 1, SIZE_MAX};
   for (size_t k = 0; k < 3; ++k) {
     later.known.size = wrong[k];
     EXPECT(load("0.5", &later.known) == OURO_ERROR_ARGUMENT && says("OURO_OPTIONS_INIT"));
