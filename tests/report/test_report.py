@@ -108,7 +108,7 @@ def test_the_map_weighs_open_boxes_by_their_volume():
     assert (shares[:64, :128] == 0.25).all() and shares.mean() == 0.5 * 0.25 * 0.25
 
 
-def test_a_failed_run_and_then_the_finished_one(tmp_path, monkeypatch, capsys):
+def test_a_failed_run_and_then_the_finished_one(tmp_path, monkeypatch, capsys, ctrl_c_after):
     from ouroboros.train.trainer import Trainer
 
     monkeypatch.chdir(tmp_path)
@@ -117,10 +117,8 @@ def test_a_failed_run_and_then_the_finished_one(tmp_path, monkeypatch, capsys):
     )
     Path("task.toml").write_text(TASK)
     train = ["train", "task.toml", "-o", "m.ouro", "--json"]
-    with monkeypatch.context() as patch:
-        finish = Trainer.finish_round
-        patch.setattr(Trainer, "finish_round", lambda self, b: not self.round and finish(self, b))
-        assert main([*train, "--report", "failed.html"]) == 3
+    ctrl_c_after(Trainer, 101)
+    assert main([*train, "--report", "failed.html"]) == 3
     failed = Page(tmp_path / "failed.html")
     assert "Counterexample" in failed.text and "nothing is guaranteed" in failed.text
     assert main(["report", "m.ouro", "-o", "r.html"]) == 2

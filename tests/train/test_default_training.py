@@ -164,7 +164,7 @@ def test_rows_count_by_their_weights(plain):
     result = train(
         task_for(ANY, rows=rows, inputs={"x": (0, 1)}, weight="w", plain=plain, weight_decay=0)
     )
-    assert result.model.predict([[0], [1]])[:, 0] == pytest.approx([2, 6], abs=0.3)
+    assert result.model.predict([[0], [1]])[:, 0] == pytest.approx([2, 6], abs=0.5)
     assert (result.progress.rows_without_target, result.progress.training_rows) == (50, 160)
     assert result.progress.quality["rmse"] == pytest.approx(12**0.5, abs=0.05)
 

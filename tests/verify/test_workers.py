@@ -87,7 +87,8 @@ def test_training_gives_the_same_bytes_elsewhere():
     specs = [Monotonicity("y", increasing="a", tolerance=0.01), Reachability("y <= 1.9")]
     specs = SpecSet({"a": (0, 1), "b": (0, 1)}, "y", [*specs, Probability("y > 0.5", at_least=0.8)])
     rows = np.random.default_rng(0).random((500, 2)) @ [[1, 0, 1], [0, 1, 1]]
-    task, elsewhere = Task(specs, rows, "y", hidden=[8], weights="free", steps=200), Elsewhere()
+    task = Task(specs, rows, "y", hidden=[8], weights="free", steps=200, plain=True)
+    elsewhere = Elsewhere()
     assert bytes(train(task, executor=elsewhere).model) == bytes(train(task, threads=1).model)
     assert elsewhere.answered >= 4
 
