@@ -41,6 +41,13 @@ def test_the_draft_trains_as_it_stands(tmp_path, monkeypatch):
     assert len(load_task("task.toml").specs.specs) == 2
 
 
+def test_a_note_under_the_table_is_no_class(tmp_path):
+    rows = ROWS.assign(wait=np.where(ROWS.wait > 1, "long", "short"))[["wait", "queue", "other"]]
+    (tmp_path / "a.csv").write_text(rows.to_csv(index=False) + "Source: the lab\n")
+    with pytest.raises(InputError, match="line 2002 has only one of 3 cells, 'Source: the lab'"):
+        drafted(tmp_path / "a.csv")
+
+
 def test_other_forms_of_the_table_give_the_same_specs(tmp_path):
     ROWS.to_csv(tmp_path / "a.csv", index=False)
     ROWS.astype({"other": "float32"}).sample(frac=1, random_state=0).to_parquet(

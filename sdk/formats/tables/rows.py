@@ -7,6 +7,7 @@ from itertools import islice
 
 from ouroboros.errors import InputError
 from ouroboros.formats.tables.layout import Grid, Layout
+from ouroboros.formats.tables.numbers import is_number
 from ouroboros.formats.tables.table import BATCH_ROWS, Asked, Batch, Table, TableFile, Total
 
 _SUMMARY = re.compile(
@@ -35,7 +36,7 @@ def table_of_rows(
     label_of = _labels(sample) if file.totals != "keep" and not asked.verbatim else lambda _: ""
     width, header = len(layout.names), list(layout.names)
 
-    def kept() -> Iterator[tuple[int, list[str]]]:
+    def kept(picks: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         for line, cells in rows:
             if len(cells) == width and cells[0][:1].isdigit() and cells != header:
                 yield line, cells
@@ -48,14 +49,20 @@ def table_of_rows(
             is_blank_key = asked.verbatim and len(cells) == width == 1
             if not (filled or is_blank_key) or (asked.numbers and filled == header):
                 continue
+            is_note = len(cells) == 1 and width > 2 and not asked.verbatim
             cells += [""] * (width - len(cells))
             if label := label_of(filled):
                 table.totals.append(Total(line, label, cells))
+            elif is_note and 0 in picks and not is_number(cells[0]):  # It would be a category.
+                raise InputError(
+                    f"line {line} has only one of {width} cells, {cells[0][:40]!r}: if that is a "
+                    "note, remove it"
+                )
             else:
                 yield line, cells
 
     def batches(picks: Sequence[int]) -> Iterator[Batch]:
-        source = kept()
+        source = kept(picks)
         while batch := list(islice(source, BATCH_ROWS)):
             yield Batch([line for line, _ in batch], [[row[k] for _, row in batch] for k in picks])
 
