@@ -41,7 +41,8 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/network.cpp
   sdk/verify/native/prover.cpp
   sdk/verify/native/relaxation.cpp
-  sdk/verify/native/slopes.cpp)
+  sdk/verify/native/slopes.cpp
+  sdk/verify/native/sparse.cpp)
 ouro_list_curves(searched_curves.h curves)
 target_include_directories(_bounds PRIVATE sdk/verify/native ${PROJECT_BINARY_DIR})
 target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)

@@ -11,7 +11,10 @@ Float32s: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 Keys: TypeAlias = NDArray[np.uint64]
 Flags: TypeAlias = NDArray[np.bool_]
-LayerTuple: TypeAlias = tuple[Float32s, Float32s, str, Sequence[float], Sequence[tuple[int, int]]]
+# Weight, bias, activation, parameters, sources, operator and columns.
+LayerTuple: TypeAlias = tuple[
+    Float32s, Float32s, str, Sequence[float], Sequence[tuple[int, int]], str, Indices
+]
 
 
 def to_float32(values: Floats | Float32s) -> Float32s:

@@ -1,6 +1,7 @@
 // Runs a user's ONNX file on the CPU, in the same copy of ONNX Runtime that the back ends use.
 // Its Python module is a second copy, and importing that would bar the GPU providers.
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,15 +19,18 @@ struct Element {
   int number;
   char letter;
 };
-constexpr Element kElements[] = {
-    {kHalfElements, 'e'}, {kFloatElements, 'f'}, {kDoubleElements, 'd'}};
+constexpr Element kElements[] = {{kHalfElements, 'e'},
+                                 {kFloatElements, 'f'},
+                                 {kDoubleElements, 'd'},
+                                 {kInt32Elements, 'i'},
+                                 {kInt64Elements, 'l'}};
 
 template <class Matches>
 Element find_element(Matches matches) {
   for (const Element& element : kElements) {
     if (matches(element)) return element;
   }
-  throw ouro::Error(OURO_ERROR_ARGUMENT, "a tensor is not of float16, float32 or float64");
+  throw ouro::Error(OURO_ERROR_ARGUMENT, "a tensor is not of floats, int32 or int64");
 }
 
 class OnnxSession {
@@ -36,15 +40,26 @@ class OnnxSession {
         api_(*runtime_.api),
         session_(start(model, rewrites)) {}
 
-  // The output's values, in one dimension.
-  py::array run(const std::string& input_name, const py::array& given,
-                const std::string& output_name) const {
-    py::array values = given.attr("copy")("C");
-    const Owned<OrtValue> input = tensor_over(values);
-    const char *from = input_name.c_str(), *to = output_name.c_str();
-    const OrtValue* inputs = input.get();
-    return copy_of(runtime_.create("run it", api_.ReleaseValue, api_.Run, session_.get(), nullptr,
-                                   &from, &inputs, std::size_t{1}, &to, std::size_t{1}));
+  // The values of each output, in one dimension.
+  std::vector<py::array> run(const std::map<std::string, py::array>& given,
+                             const std::vector<std::string>& outputs) const {
+    std::vector<py::array> arrays, answers;
+    std::vector<Owned<OrtValue>> tensors;
+    std::vector<const char*> names;
+    std::vector<const OrtValue*> inputs;
+    for (const auto& [name, values] : given) {
+      names.push_back(name.c_str());
+      tensors.push_back(tensor_over(arrays.emplace_back(values.attr("copy")("C"))));
+      inputs.push_back(tensors.back().get());
+    }
+    answers.reserve(outputs.size());
+    for (const std::string& output : outputs) {
+      const char* to = output.c_str();
+      answers.push_back(copy_of(
+          runtime_.create("run it", api_.ReleaseValue, api_.Run, session_.get(), nullptr,
+                          names.data(), inputs.data(), inputs.size(), &to, std::size_t{1})));
+    }
+    return answers;
   }
 
  private:

@@ -26,8 +26,9 @@ namespace py = pybind11;
 namespace {
 
 using Floats = Array<float>;
-using PyLayer = std::tuple<Floats, Floats, std::string, std::vector<float>,
-                           std::vector<std::pair<std::size_t, std::size_t>>>;
+using PyLayer =
+    std::tuple<Floats, Floats, std::string, std::vector<float>,
+               std::vector<std::pair<std::size_t, std::size_t>>, std::string, Array<std::uint32_t>>;
 
 std::vector<float> to_vector(const Floats& array) {
   return {array.data(), array.data() + array.size()};
@@ -60,10 +61,13 @@ struct Evaluator {
 
 Evaluator make_evaluator(const Floats& centre, const std::vector<PyLayer>& layers) {
   ouro::Network network{to_vector(centre), {}};
-  for (const auto& [weight, bias, activation, parameters, sources] : layers) {
-    ouro::Layer& layer = network.nodes.emplace_back(
-        ouro::Layer{static_cast<std::size_t>(weight.shape(1)),
-                    static_cast<std::size_t>(weight.shape(0)), to_vector(weight), to_vector(bias)});
+  for (const auto& [weight, bias, activation, parameters, sources, op, columns] : layers) {
+    const auto outputs = static_cast<std::size_t>(bias.size());
+    const auto terms = static_cast<std::size_t>(std::max(weight.size(), columns.size()));
+    ouro::Layer& layer = network.nodes.emplace_back(ouro::Layer{
+        terms / std::max<std::size_t>(outputs, 1), outputs, to_vector(weight), to_vector(bias)});
+    ouro::set_operator(layer, op);
+    layer.columns.assign(columns.data(), columns.data() + columns.size());
     ouro::set_activation(layer, activation, parameters);
     for (const auto& [first, count] : sources) layer.sources.push_back({first, count});
   }
@@ -78,8 +82,11 @@ Evaluator make_evaluator(const Floats& centre, const std::vector<PyLayer>& layer
 std::vector<PyLayer> nodes_of(const ouro_model& model) {
   std::vector<PyLayer> nodes;
   for (const ouro::Layer& layer : model.bundle.network.nodes) {
-    auto& [weight, bias, activation, parameters, sources] = nodes.emplace_back();
-    weight = Floats({layer.outputs, layer.inputs}, layer.weight.data());
+    auto& [weight, bias, activation, parameters, sources, op, columns] = nodes.emplace_back();
+    weight = Floats({layer.outputs, layer.weight.size() / layer.outputs}, layer.weight.data());
+    columns = Array<std::uint32_t>({layer.outputs, layer.columns.size() / layer.outputs},
+                                   layer.columns.data());
+    op = ouro::kOperatorNames[static_cast<std::size_t>(layer.op)];
     bias = Floats(py::ssize_t_cast(layer.outputs), layer.bias.data());
     activation = ouro::name_of(layer.activation);
     parameters = {layer.parameters.first, layer.parameters.second};

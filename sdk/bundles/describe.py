@@ -65,6 +65,9 @@ def whole_of(specs: SpecSet, position: int) -> str:
 def network_line(network: AnyNetwork) -> str:
     graph = graph_of(network)
     weights = sum(node.weight.size + node.bias.size for node in graph.nodes)
+    if any(node.op != "dense" for node in graph.nodes):
+        ends = f"{network.widths[0]:,} input(s) and {network.widths[-1]:,} output(s)"
+        return f"A graph of {len(graph.nodes)} nodes, with {ends} and {weights:,} weights."
     skips = "" if graph.is_chain else "skip connections and "
     shape = "-".join(map(str, network.widths))
     line = f"A {shape} {'binary ' * is_binary(network)}network with {skips}{weights:,} weights"

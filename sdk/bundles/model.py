@@ -16,10 +16,10 @@ from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.cells import Column, columns_of
 from ouroboros.formats.tables.columns import as_rows, pick_columns
-from ouroboros.graph.dense import Layer
 from ouroboros.graph.encoder import Encoder, Table
 from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.graph.network import Network
+from ouroboros.graph.sparse import from_tuple
 from ouroboros.graph.tolerance import confirm_defaults_met, unstated
 from ouroboros.specs.names import listed, shown
 from ouroboros.specs.ranges import ends_of
@@ -59,8 +59,7 @@ class Model(Accepted[_runtime.Model]):
         tables = [Table(*t[:3], t[3] if whole else None) for t in self._checked.tables()]
         encoder = Encoder(tables) if tables else None
         if not whole:
-            nodes = (Layer(*each) for each in layers)
-            return Network(nodes, self._checked.centre(), encoder=encoder)
+            return Network(map(from_tuple, layers), self._checked.centre(), encoder=encoder)
         inputs, numbers, output_bits = self._checked.integers()
         bits, shifts, centre = np.array(inputs, np.int64).T
         if tables:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ouroboros.arrays import Float32s, Floats
 from ouroboros.graph.encoder import Encoder
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
+from ouroboros.graph.sparse import Sparse
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import to_text
 
@@ -62,7 +63,7 @@ def encode(
 ) -> bytes:
     """An unchecked bundle. The same arguments give the same bytes."""
     graph = [
-        {"op": "dense", **({"sources": n.sources} if n.sources else {}), "activation": n.activation}
+        {"op": n.op, **({"sources": n.sources} if n.sources else {}), "activation": n.activation}
         for n in graph_of(network).nodes
     ]
     metadata = {
@@ -78,7 +79,10 @@ def encode(
     nodes = network.layers if isinstance(network, IntegerNetwork) else network.nodes
     for k in range(len(nodes)):
         layer = nodes[k]
-        tensors |= {f"layer.{k}.weight": layer.weight, f"layer.{k}.bias": layer.bias}
+        if isinstance(layer, Sparse):
+            tensors[f"layer.{k}.columns"] = layer.columns.astype(np.uint32)
+        if layer.weight.size:
+            tensors |= {f"layer.{k}.weight": layer.weight, f"layer.{k}.bias": layer.bias}
     if isinstance(network, IntegerNetwork):
         counts = {
             "input.bits": network.input_bits,

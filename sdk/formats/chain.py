@@ -1,36 +1,34 @@
-"""Turns the steps of a forward pass into layers. Every importer builds its network here."""
+"""Turns the steps of a forward pass into nodes. Every importer builds its network here, and in
+operations.py."""
 
 import copy
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ouroboros.arrays import Floats, to_float32
+from ouroboros.arrays import Floats, Indices, to_float32
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import MAX_WIDTH, Layer, Span
-from ouroboros.graph.network import MAX_LAYERS, Network
-from ouroboros.graph.source import Source, Stage, Step, times
+from ouroboros.formats.building import PADDING, Built, is_rising
+from ouroboros.formats.folding import finite, folded, sparse_form, ternary
+from ouroboros.graph.dense import MAX_WIDTH
+from ouroboros.graph.source import Source, Stage, Step
+from ouroboros.graph.sparse import MAX_SPARSE_WIDTH, Max, Pair
 
-# Constants are not folded together if they exceed what is left of them by this factor: they
-# absorb low bits in the source, and the folded layer would not.
-MAX_CANCELLATION = 256
-# Nor are factors above this size: the source may overflow or underflow between the two steps.
-MAX_FACTOR = 2.0**32
 _BINARY = "a network with a sign must be a chain of layers, with no branch or skip connection"
 _FLOAT32 = np.finfo(np.float32)
+_ROW = 1 << 32  # What each row of a batch adds to the numbers of its values.
+_MOST_AT_ONCE = 1 << 26
 
 
-def unsupported(kind: str) -> InputError:
-    advice = "only dense layers, normalisation, ReLU, leaky ReLU, clip, sigmoid, tanh and sign are"
-    if str(kind).lower().endswith(("softmax", "logsigmoid", "log_sigmoid")):
-        advice += ". If it is the last step, remove it, and state the spec over the logits"
-    return InputError(f"this type of node is not supported; {advice}")
+def unsupported() -> InputError:
+    return InputError(
+        "this type of node is not supported; docs/guide/import.md lists those that are"
+    )
 
 
 def stated_names(entries: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -49,76 +47,25 @@ class SeveralRows(InputError):
     """A matrix is applied to each of several rows, which may be a batch of fixed size."""
 
 
-def _folded(first: Step, second: Step) -> Step | None:
-    """Both steps as one, or None where that would hide more than a rounding of each number."""
-    if first.weight.ndim == second.weight.ndim == 2:
-        return None
-    if first.bias is None and second.weight.ndim == 1 and (second.weight == 1).all():
-        return Step(first.weight, second.bias)
-    if max(np.abs(first.weight).max(), np.abs(second.weight).max()) > MAX_FACTOR:
-        return None
-    weight = first.weight * (second.weight[:, None] if first.weight.ndim == 2 else second.weight)
-    if first.bias is None:
-        return Step(weight, second.bias)
-    bias = times(second.weight, first.bias) + second.offset
-    before = times(np.abs(second.weight), np.abs(first.bias)) + np.abs(second.offset)
-    after = np.abs(bias) + np.abs(weight).reshape(len(weight), -1).sum(axis=1)
-    if (before > MAX_CANCELLATION * after).any() or before.max() > _FLOAT32.max:
-        return None
-    return Step(weight, bias)
-
-
-def _ternary(step: Step) -> Step:
-    """Ahead of a sign, each row may be divided by any number above 0. This undoes what batch
-    normalisation did to weights of -1, 0 and 1, and leaves any others alone."""
-    sizes = np.abs(step.weight).reshape(len(step.weight), -1)
-    scale = np.where(sizes.any(axis=1), sizes.max(axis=1), 1)
-    if ((sizes != 0) & (sizes < scale[:, None] * (1 - 2.0**-22))).any():
-        return step
-    if step.bias is None:
-        return Step(np.sign(step.weight))
-    bias = np.clip(step.bias / scale, -_FLOAT32.max, _FLOAT32.max)
-    return Step(np.sign(step.weight), bias)
-
-
-def _finite(values: ArrayLike) -> Floats:
-    with np.errstate(invalid="ignore"):  # A signalling NaN.
-        array = np.asarray(values, dtype=np.float64)
-    if not (np.abs(array) <= _FLOAT32.max).all():
-        raise InputError("its weights hold a NaN, an infinity or a number beyond float32")
-    return array
-
-
-@dataclass
-class _Built:
-    """What all branches of one network share."""
-
-    inputs: int
-    centre: Floats | None = None
-    layers: list[Layer] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)  # One for each layer.
-    has_branched: bool = False
-
-    def latest(self) -> Span:
-        *before, width = [self.inputs, *(len(layer.bias) for layer in self.layers)]
-        return sum(before), width
-
-
 class Chain:
-    """Follows one tensor from the input on. Its values stay in row-major order throughout.
+    """Follows one tensor, and holds back its latest steps, so that they can fold into one node.
     With `rows` above 1, the first dimension is a batch of that size, and no step may mix it.
     `types` are those that the source computes in."""
 
     def __init__(self, shape: Sequence[int], types: Iterable[str], rows: int = 1) -> None:
-        self.rows, self.types = rows, set(types)
+        self.built = Built(math.prod(shape) // rows, set(types), rows)
         self.shape: tuple[int, ...] = ()
-        self._resize(shape)
-        self._built = _Built(self.width)
-        self._sources = [self._built.latest()]  # The values that the steps below start from.
-        self._steps: list[Step] = []  # The source's own steps since the last layer.
+        self._resize(shape, MAX_WIDTH)
+        self._read = np.arange(self.width)  # The values that the steps below start from.
+        self._steps: list[Step] = []  # The source's own steps since the last node.
         self._open: Step | None = None  # The same, folded into one.
         self._clip: tuple[float, float] | None = None  # Applies after `_open`.
         self._takes_norm = False  # Of the latest matrix.
+        self.may_be_a_batch = False  # Then a matrix on several rows raises SeveralRows.
+
+    @property
+    def rows(self) -> int:
+        return self.built.rows
 
     @property
     def width(self) -> int:
@@ -126,61 +73,114 @@ class Chain:
 
     @property
     def _is_the_input(self) -> bool:
-        built = self._built
-        return built.centre is None and not (self._open or built.layers or built.has_branched)
+        built = self.built
+        return built.centre is None and not (self._open or built.nodes or built.has_branched)
 
     def branch(self) -> "Chain":
         """For each step that reads these values, if there are several."""
         if self._ends_in_sign():
             raise InputError(_BINARY)
         self._close()
-        self._built.has_branched = True
+        self.built.has_branched = True
         twin = copy.copy(self)
-        twin._steps = []
+        twin._steps, twin._takes_norm = [], False
         return twin
 
-    def join(self, other: "Chain", sign: int) -> None:
-        """Adds or subtracts another branch, which ends here. Both sums become one layer's, whose
-        rounding term covers any order of its terms, and so the source's. A branch becomes a layer
-        of its own first, if its steps are more than one sum, or would merge with the other's."""
-        if self.width != other.width or self.shape[-1:] != other.shape[-1:]:
-            raise InputError(f"it joins values of the shapes {self.shape} and {other.shape}")
-        self.reshape(np.broadcast_shapes(self.shape, other.shape))
+    def numbers(self) -> Indices:
+        """Of its values, in its shape. Whatever only moves values can move these in their place."""
+        return self._over_rows(self.branch()._read, self.shape)
+
+    def of(self, numbers: Indices) -> "Chain":
+        """Another tensor of the network. It has 0 in place of PADDING."""
+        twin = self.branch()
+        twin._resize(numbers.shape)
+        twin._read = self._in_a_row(numbers)
+        if (twin._read == PADDING).any():
+            twin.combine(numbers[..., None], 1)
+        return twin
+
+    def constant(self, values: ArrayLike) -> Indices:
+        """Numbers for constants that are to stand beside values."""
+        array, twin = finite(values), self.branch()
+        kinds, kind_of = np.unique(array, return_inverse=True)
+        twin._then(
+            Step(np.zeros((len(kinds), 1)), kinds, columns=np.full((len(kinds), 1), PADDING))
+        )
+        twin._close()
+        return twin._read[kind_of].reshape(array.shape) - 2 * _ROW
+
+    def rearrange(self, move: Callable[[Indices], Indices]) -> None:
+        """`move` only picks and orders the entries of an array, or puts in PADDING."""
+        moved = move(np.arange(math.prod(self.shape)).reshape(self.shape))
+        if moved.size == math.prod(self.shape) and is_rising(moved.ravel()) and moved.min() == 0:
+            return self.reshape(moved.shape)
+        self.become(self.of(move(self.numbers())))
+
+    def become(self, other: "Chain") -> None:
+        vars(self).update(vars(other))
+
+    def combine(self, numbers: Indices, weights: ArrayLike, takes_norm: bool = False) -> None:
+        """It becomes the weighted sums of those values along their last axis."""
+        self._close()
+        self._resize(numbers.shape[:-1])
+        self.built.confirm_room(numbers.size // self.rows)
+        columns = self._in_a_row(numbers).reshape(self.width, -1)
+        own = np.broadcast_to(finite(weights), numbers.shape)[: len(numbers) // self.rows]
+        self._takes_norm = takes_norm
+        self._then(Step(own.reshape(columns.shape) * (columns != PADDING), columns=columns))
+
+    def own_numbers(self) -> Indices:
+        """As `numbers`, for a tensor that then becomes something made of them alone."""
+        self._close()
+        return self._over_rows(self._read, self.shape)
+
+    def pair(self, kind: type[Pair], other: "Chain") -> None:
+        """It becomes that function of itself and the other."""
         for each in (self, other):
-            if each._clip or len(each._steps) > 1 or not each._sum().is_plain:
+            each._close()
+            if self.built.may_differ(each._read):
+                each._then(Step(np.ones(each.width)))
+        operands = np.stack(np.broadcast_arrays(self.numbers(), other.numbers()), axis=-1)
+        self._resize(operands.shape[:-1])
+        columns = self._in_a_row(operands).reshape(-1, 2)
+        if issubclass(kind, Max):
+            gaps = Step(np.tile([1.0, -1.0], (len(columns), 1)), columns=columns)
+            columns = np.c_[columns, self.built.add_gaps(gaps, kind.gap)]
+        self._read = self.built.add(kind((), np.zeros(len(columns)), columns=columns), Stage([]))
+
+    def join(self, other: "Chain", sign: int) -> None:
+        """Adds or subtracts another branch, which ends here. If they are dense, both sums become
+        one node's, whose rounding term covers any order of its terms, and so the source's. A branch
+        becomes a node first, if its steps are more than one sum, or would merge with the other's."""
+        shape = np.broadcast_shapes(self.shape, other.shape)
+        for each in (self, other):
+            each.rearrange(lambda numbers: np.broadcast_to(numbers, shape))
+            is_one_sum = (
+                len(each._steps) < 2 and each._sum().is_plain and each._sum().columns is None
+            )
+            if each._clip or not is_one_sum:
                 each._close()
         for each in (other, self):
             if self._shares_with(other) or (self._sum().offset.any() and other._sum().offset.any()):
                 each._close()
-        if self._shares_with(other):
-            other._append(other._sum(), "linear")
-        first, second = self._sum(), other._sum()
-        sources = [*self._sources, *other._sources]
-        order = np.argsort(np.concatenate([np.arange(a, a + count) for a, count in sources]))
-        weight = np.hstack([first.matrix, sign * second.matrix])[:, order]
-        has_bias = first.bias is not None or second.bias is not None
-        bias = first.offset + sign * second.offset if has_bias else None
-        self._open = Step(weight, bias, self._fused_roundings() + other._fused_roundings())
-        self._sources, self._steps, self._takes_norm = sorted(sources), [self._open], False
-
-    def _fused_roundings(self) -> int:
-        """A runtime may start the sums of a matrix from whatever is added to them afterwards. If
-        the matrix is in a layer of its own, what is added must pay for those roundings."""
-        built = self._built
-        firsts = accumulate((len(layer.bias) for layer in built.layers), initial=built.inputs)
-        starts = {first for first, _ in self._sources}
-        return sum(
-            step.roundings
-            for first, layer, stage in zip(firsts, built.layers, built.stages, strict=False)
-            for step in stage.steps
-            if first in starts and layer.activation == "linear" and step.weight.ndim == 2
-        )
+        first, second, read = self._sum(), other._sum(), np.r_[self._read, other._read]
+        has_matrix = 2 in (first.weight.ndim, second.weight.ndim)
+        if has_matrix and len(np.unique(read)) == len(read) <= MAX_WIDTH:
+            weight = np.hstack([first.matrix, sign * second.matrix])[:, read.argsort()]
+            has_bias = first.bias is not None or second.bias is not None
+            step = Step(weight, first.offset + sign * second.offset if has_bias else None)
+        else:
+            columns = np.c_[self.branch()._read, other.branch()._read]
+            step = Step(np.tile([1.0, sign], (self.width, 1)), columns=columns)
+        more = sum(self.built.fused_roundings(each._read) for each in (self, other))
+        self._open = replace(step, more_roundings=more)
+        self._read, self._steps, self._takes_norm = np.sort(read), [self._open], False
 
     def _sum(self) -> Step:
         return self._steps[0] if self._steps else Step(np.ones(self.width))
 
     def _shares_with(self, other: "Chain") -> bool:
-        return not set(self._sources).isdisjoint(other._sources)
+        return bool(np.isin(self._read, other._read).any())
 
     def reshape(self, shape: Sequence[int]) -> None:
         if math.prod(shape) != math.prod(self.shape):
@@ -188,43 +188,46 @@ class Chain:
         self._resize(shape)
 
     def transpose(self, order: Sequence[int]) -> None:
-        long = [axis for axis in order if self.shape[axis] > 1]
-        if sorted(order) != list(range(len(self.shape))) or long != sorted(long):
-            raise InputError("it reorders values; only dimensions of size 1 may move")
-        self._resize([self.shape[axis] for axis in order])
+        self.rearrange(lambda numbers: numbers.transpose(order))
 
     def cast(self, to: str) -> None:
         """The copy starts by rounding its inputs to float32. Any later such cast is a step."""
-        narrows = to == "float32" and "float64" in self.types
-        self.types.add(to)
+        narrows = to == "float32" and "float64" in self.built.types
+        self.built.types.add(to)
         if narrows and not self._is_the_input:
             self._then(Step(np.ones(self.width), more_roundings=1))
 
     def add(self, constant: ArrayLike, roundings: int = 0) -> None:
         """The constant itself may pass through that many more `roundings`."""
         offset = self._spread(constant)
-        if self._is_the_input:
-            self._built.centre = to_float32(-offset).astype(np.float64)
-            offset = offset + self._built.centre  # What float32 cannot hold of a float64.
+        if self._is_the_input and not any(self.built.doubt):
+            self.built.centre = to_float32(-offset).astype(np.float64)
+            offset = offset + self.built.centre  # What float32 cannot hold of a float64.
         awaits_bias = self._open and self._open.bias is None and self._clip is None
-        if offset.any() or awaits_bias:  # A bias keeps even the signs of its zeros.
+        # A bias keeps even the signs of its zeros.
+        if offset.any() or awaits_bias or any(self.built.doubt):
             self._then(Step(np.ones(self.width), offset, cancelled=roundings * np.abs(offset)))
+
+    def doubt(self, roundings: int, amount: float) -> None:
+        """The source's latest sums may have been through that many more roundings, and be off by
+        that amount in float32."""
+        self._then(Step(np.ones(self.width), None, roundings, amount * 2**23))
 
     def multiply(self, constant: ArrayLike) -> None:
         factor = self._spread(constant)
-        if (factor != 1).any():
+        if (factor != 1).any() or any(self.built.doubt):
             self._then(Step(factor))
 
     def divide(self, constant: ArrayLike) -> None:
-        divisor = _finite(constant)
+        divisor = finite(constant)
         if (np.abs(divisor) < 1 / float(_FLOAT32.max)).any():
             raise InputError("it divides by zero, or by a number too near it")
         factor = self._spread(1 / divisor)
-        if (factor != 1).any():
+        if (factor != 1).any() or any(self.built.doubt):
             self._then(Step(factor, more_roundings=1))
 
     def subtract(self, constant: ArrayLike) -> None:
-        self.add(-_finite(constant))
+        self.add(-finite(constant))
 
     def subtract_from(self, constant: ArrayLike) -> None:
         self.subtract(constant)
@@ -236,7 +239,7 @@ class Chain:
         """With stored statistics, along the second dimension."""
         along = (-1, *[1] * (len(self.shape) - 2))
         scale, bias, mean, variance = (
-            _finite(each).reshape(along) for each in (scale, bias, mean, variance)
+            finite(each).reshape(along) for each in (scale, bias, mean, variance)
         )
         if len(self.shape) < 2 or len(mean) != self.shape[1]:
             raise InputError(f"{len(mean)} channels do not fit values of shape {self.shape}")
@@ -256,25 +259,38 @@ class Chain:
 
     def dense(self, weight: ArrayLike, bias: ArrayLike | None = None) -> None:
         """Along the last dimension, with `weight` of shape (outputs, inputs)."""
-        matrix = _finite(weight)
-        if matrix.ndim != 2 or matrix.shape[1:] != self.shape[-1:]:
+        given = np.asarray(weight)
+        if given.ndim != 2 or given.shape[1:] != self.shape[-1:]:
             raise InputError(
-                f"weights of shape {matrix.shape} (outputs, inputs) do not fit values of shape "
+                f"weights of shape {given.shape} (outputs, inputs) do not fit values of shape "
                 f"{self.shape}"
             )
-        if matrix.shape[1] != self.width:
-            raise SeveralRows(
-                f"it applies one matrix to several rows of the shape {self.shape}; "
-                "a dense layer takes all the values as one row"
+        if given.shape[1] != self.width and self.may_be_a_batch:
+            raise SeveralRows(f"it applies one matrix to several rows of the shape {self.shape}")
+        shape, takes_norm = (*self.shape[:-1], len(given)), self._takes_norm
+        if self._open and (self._open.weight.ndim == 2 or not is_rising(self._read)):
+            self._close()
+        may_be_binary = not self.built.nodes or self._ends_in_sign()
+        if sparse := sparse_form(given, only_if_too_wide=may_be_binary):
+            columns, weights = sparse
+            numbers = self.own_numbers()
+            self.combine(
+                np.where(columns == PADDING, PADDING, numbers[..., columns]), weights, takes_norm
             )
-        self._resize((*self.shape[:-1], len(matrix)))
-        self._then(Step(matrix, None if bias is None else self._spread(bias)))
+        elif given.shape[1] == self.width and is_rising(self._read):
+            self._resize(shape, MAX_WIDTH)
+            return self._then(Step(finite(given), None if bias is None else self._spread(bias)))
+        else:
+            numbers = self.own_numbers()[..., None, :]
+            self.combine(np.broadcast_to(numbers, (*shape, given.shape[1])), given, takes_norm)
+        if bias is not None:
+            self.add(bias)
 
     def matmul(self, weight: ArrayLike, on_right: bool, takes_norm: bool = False) -> None:
         """values @ weight, or weight @ values, with numpy's rules for shapes. With `takes_norm`, a
         runtime may move the factors of a batch norm that follows into the weights."""
         self._takes_norm = takes_norm
-        array = _finite(weight)
+        array = np.asarray(weight)
         if not array.ndim or math.prod(array.shape[:-2]) != 1:
             raise InputError(f"weights of shape {array.shape} are not one matrix")
         matrix = array.reshape(array.shape[-2:])
@@ -284,42 +300,32 @@ class Chain:
             *front, rows, columns = range(len(self.shape))
             self.transpose((*front, columns, rows))
         self.dense(np.atleast_2d(matrix.T if on_right else matrix))
+        if not on_right and len(left) > 1 and len(right) > 1:
+            self.rearrange(lambda numbers: numbers.swapaxes(-1, -2))
         self.reshape(shape)
-
-    def scalar(self, constant: ArrayLike) -> float:
-        """The parameter of an activation, from a constant that is broadcast over the values."""
-        array = np.asarray(constant, dtype=np.float64)
-        if not array.size or (array != array.flat[0]).any():
-            raise InputError("its constant must be one number, the same for all values")
-        self._spread(np.ones(array.shape))
-        return float(array.flat[0])
 
     def relu(self) -> None:
         self.clip(0, math.inf)
 
-    def leaky_relu(self, slope: float) -> None:
-        if slope == 0:
-            return self.relu()
-        self.activate("leaky-relu", slope)
-
-    def activate(self, activation: str, *parameters: float) -> None:
+    def activate(self, activation: str, *parameters: float, off_by: float = 0.0) -> None:
+        """The source's own curve may be `off_by` that much."""
         if self._clip is not None:
             self._close()
-        self._append(self._open or Step(np.ones(self.width)), activation, parameters)
+        self._append(self._open or Step(np.ones(self.width)), activation, parameters, off_by)
 
     def sign(self, at_zero: int = 0) -> None:
-        if self._built.has_branched:
+        if self.built.has_branched or (self._open and self._open.columns is not None):
             raise InputError(_BINARY)
         if self._clip is not None and self._clip[0] < 0 < self._clip[1]:
             self._clip = None  # It changes no sign.
-        step = _ternary(self._open or Step(np.ones(self.width)))
+        step = ternary(self._open or Step(np.ones(self.width)))
         shifts = np.zeros(1) if step.bias is None else np.unique(step.bias)
         only_shifts = step.weight.ndim == 1 and (step.weight == 1).all() and self._clip is None
         if self._ends_in_sign() and only_shifts and len(shifts) == 1 and abs(shifts[0]) < 1:
-            last = self._built.layers.pop()  # As in sign(sign(z) + 0.5), which says what 0 becomes.
+            # As in sign(sign(z) + 0.5), which says what 0 becomes.
+            last, stage, self._read = self.built.pop()
             at_zero = int(last.parameters[0] or np.sign(shifts[0]) or at_zero)
-            self._steps = list(self._built.stages.pop().steps)
-            self._sources = list(last.sources)
+            self._steps = list(stage.steps)
             sums = Step(last.weight.astype(np.float64), last.bias.astype(np.float64))
             return self._append(sums, "sign", [at_zero])
         if self._clip is None:
@@ -335,11 +341,11 @@ class Chain:
 
     def choose(self, if_one: ArrayLike, if_zero: ArrayLike) -> None:
         """After `compare`."""
-        self.multiply(_finite(if_one) - _finite(if_zero))
+        self.multiply(finite(if_one) - finite(if_zero))
         self.add(if_zero)
 
     def _ends_in_sign(self) -> bool:
-        return bool(self._built.layers) and self._built.layers[-1].activation == "sign"
+        return bool(self.built.nodes) and self.built.nodes[-1].activation == "sign"
 
     def clip(self, low: float, high: float) -> None:
         if (low, high) == (-math.inf, math.inf):
@@ -352,44 +358,63 @@ class Chain:
         self._clip = (low, high)
 
     def source(self) -> Source:
-        is_last = self._built.layers and self._sources == [self._built.latest()]
-        if not is_last or self._ends_in_sign():
-            self._open = self._open or Step(np.ones(self.width))
         self._close()
-        network = Network(self._built.layers, self._built.centre)
-        return Source(network, self._built.stages, frozenset(self.types))
+        built, last = self.built, self.built.origins(self._read)[0]
+        is_a_node = last >= 0 and np.array_equal(
+            self._read, np.arange(*built.firsts[last : last + 2])
+        )
+        if not is_a_node or self._ends_in_sign():
+            last = built.add_copy(self._read)
+        return built.source(last)
 
-    def _resize(self, shape: Sequence[int]) -> None:
+    def _over_rows(self, read: Indices, shape: Sequence[int]) -> Indices:
+        return (read + _ROW * np.arange(self.rows)[:, None]).reshape(shape)
+
+    def _in_a_row(self, numbers: Indices) -> Indices:
+        """Those of the first row, if every other row has its own values in the same places."""
+        each = numbers.reshape(self.rows, -1)
+        own = each - _ROW * np.arange(self.rows)[:, None] * (each >= 0)
+        if (own != own[0]).any() or own.max() >= _ROW:
+            raise InputError(f"it mixes the {self.rows} rows of the batch")
+        return np.where(own[0] == PADDING, PADDING, own[0] % _ROW)
+
+    def _resize(self, shape: Sequence[int], most: int = MAX_SPARSE_WIDTH) -> None:
         shape = tuple(int(size) for size in shape)
         if min(shape, default=1) < 1:
             raise InputError(f"the shape {shape} holds no values")
         if self.rows > 1 and (len(shape) < 1 or shape[0] != self.rows):
             raise InputError(f"it mixes the {self.rows} rows of the batch")
-        if math.prod(shape) > MAX_WIDTH * self.rows:
-            raise InputError(f"the shape {shape} is wider than the limit of {MAX_WIDTH}")
+        if math.prod(shape) > min(most * self.rows, _MOST_AT_ONCE):
+            raise InputError(f"the shape {shape} is wider than the limit of {most}")
         self.shape = shape
 
     def _spread(self, constant: ArrayLike) -> Floats:
-        """One number for each value. The constant may add dimensions of size 1 in front."""
-        array = _finite(constant)
-        added = (1,) * (array.ndim - len(self.shape))
-        row = (1, *self.shape[1:]) if self.rows > 1 else self.shape
+        """One number for each value, after the values have been broadcast against it."""
+        array = finite(constant)
         try:
-            spread = np.broadcast_to(array, added + row)
+            shape = np.broadcast_shapes(array.shape, self.shape)
         except ValueError:
             raise InputError(
-                f"a constant of shape {array.shape} does not fit values of shape {row}"
+                f"a constant of shape {array.shape} does not fit values of shape {self.shape}"
             ) from None
-        self._resize(added + self.shape)
-        return spread.flatten()
+        if math.prod(shape) > MAX_SPARSE_WIDTH * self.rows:
+            raise InputError(f"the shape {shape} is wider than the limit of {MAX_SPARSE_WIDTH}")
+        self.rearrange(lambda numbers: np.broadcast_to(numbers, shape))
+        each = np.broadcast_to(array, shape).reshape(self.rows, -1)
+        if (each != each[0]).any():
+            raise InputError(f"its constant differs between the {self.rows} rows of the batch")
+        return np.array(each[0])
 
     def _then(self, step: Step) -> None:
-        both = _folded(self._open, step) if self._open and self._clip is None else None
+        if any(doubt := self.built.doubt):
+            more, cancelled = step.more_roundings + doubt[0], step.cancelled + doubt[1] * 2**24
+            step = replace(step, more_roundings=more, cancelled=cancelled)
+        both = folded(self._open, step) if self._open and self._clip is None else None
         if both is None:
             self._close()
             if step.only_shifts:
-                more = self._fused_roundings() * np.abs(step.offset)
-                step = replace(step, cancelled=step.cancelled + more)
+                more_lost = self.built.fused_roundings(self._read) * np.abs(step.offset)
+                step = replace(step, cancelled=step.cancelled + more_lost)
         self._open = both or step
         if self._steps and self._steps[-1].bias is None and step.only_shifts:
             last = self._steps.pop()  # A runtime may add it anywhere in the sum.
@@ -406,12 +431,9 @@ class Chain:
         else:
             self._append(self._open, "clip", self._clip)
 
-    def _append(self, sums: Step, activation: str, parameters: Sequence[float] = ()) -> None:
-        if len(self._built.layers) == MAX_LAYERS:
-            raise InputError(f"the network has more layers than the limit of {MAX_LAYERS}")
-        self._built.layers.append(
-            Layer(sums.matrix, sums.offset, activation, parameters, self._sources)
-        )
-        self._built.stages.append(Stage(self._steps, parameters))
-        self._sources, self._steps = [self._built.latest()], []
+    def _append(
+        self, sums: Step, activation: str, parameters: Sequence[float] = (), off_by: float = 0.0
+    ) -> None:
+        stage = Stage(self._steps, parameters, off_by)
+        self._read, self._steps = self.built.add_sums(sums, stage, self._read, activation), []
         self._open = self._clip = None

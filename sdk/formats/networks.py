@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import torch
 
 FORMATS = ("onnx", "nnet", "c")
-MAX_FILE_BYTES = 1 << 28
+MAX_FILE_BYTES = 1 << 29
 
 
 def load_network(
@@ -36,7 +36,7 @@ def load_network(
     Runtime can run it. `domain` is where the network will be used: samples come from there too, and
     an .nnet file is refused if it would clamp an input there.
     """
-    found = load_source(source, centred=True, runs=compare)
+    found = load_source(source, centred=True, runs=compare, widths=(len(domain or ()), 0))
     with about(source):
         found.confirm_unclamped(domain or {})
         if compare:
@@ -45,15 +45,20 @@ def load_network(
 
 
 def load_source(
-    source: "PathLike | torch.nn.Module", *, centred: bool = False, runs: bool = True
+    source: "PathLike | torch.nn.Module",
+    *,
+    centred: bool = False,
+    runs: bool = True,
+    widths: tuple[int, int] = (0, 0),
 ) -> Source:
-    """`centred` is as for `read_nnet`. Without `runs`, ONNX Runtime is not loaded."""
+    """`centred` is as for `read_nnet`. Without `runs`, ONNX Runtime is not loaded. `widths`
+    are the numbers of inputs and outputs that a spec names, or 0."""
     if not isinstance(source, str | os.PathLike):
         if "torch" not in sys.modules or not isinstance(source, sys.modules["torch"].nn.Module):
             raise InputError(f"a network is a path or a torch.nn.Module, not {type(source)}")
         from ouroboros.formats.torch.reader import read_module
 
-        return read_module(source)
+        return read_module(source, *widths)
 
     path = Path(source)
     with place(path):
@@ -66,7 +71,7 @@ def load_source(
         from ouroboros.formats.onnx.reader import read_onnx
         from ouroboros.formats.onnx.runner import runnable
 
-        graph = read_onnx(_read(path), path.parent)
+        graph = read_onnx(_read(path), path.parent, widths[1])
         return runnable(graph) if runs else graph.source
 
 
@@ -128,7 +133,7 @@ def proof_lost(model: Model, to: str) -> str:
     summation; empty if it does."""
     network, found = model.network, zip(model.specs.specs, model.proved, strict=False)
     causes = ["it is over the real numbers, and ignores rounding"] * (model.arithmetic == "real")
-    if smooth := sorted({n.activation for n in graph_of(network).nodes if n.curve.foreign_error}):
+    if smooth := sorted({n.activation for n in graph_of(network).nodes if n.curve.bends is None}):
         causes.append(
             f"other runtimes have their own {' and '.join(smooth)}, with no stated error (a "
             "sigmoid can give 1.0000002)"

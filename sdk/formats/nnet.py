@@ -112,7 +112,11 @@ def _read(lines: _Lines, centred: bool) -> Source:
     depth = counts.values("the number of layers")[0]
     if depth not in range(1, MAX_LAYERS + 1):
         raise counts.fault(f"a network has 1 to {MAX_LAYERS} layers, not {depth:g}")
-    widths = lines.take("the layer sizes").sizes("the layer sizes", MAX_WIDTH, int(depth) + 1)
+    listed = lines.take("the layer sizes")
+    widths = listed.sizes("the layer sizes", MAX_WIDTH)
+    if len(widths) != depth + 2 or widths[-1] != widths[-2]:  # Some files repeat the last.
+        listed.sizes("the layer sizes", MAX_WIDTH, int(depth) + 1)
+    widths = widths[: int(depth) + 1]
     flag, lows, highs, means, ranges = (
         lines.take(what)
         for what in ("the unused flag", "the minima", "the maxima", "the means", "the ranges")
@@ -127,13 +131,19 @@ def _read(lines: _Lines, centred: bool) -> Source:
 
     chain = Chain((1, widths[0]), ["float64"])
     is_filled_in = scaled or (spans == {1} and not by_julia)
+    # Some files list an input more than the layers have, and some have nothing for the output.
+    stated, count = len(lows.values("the minima", largest=math.inf)), len(means.values("the means"))
+    stated = stated if scaled and stated == widths[0] + 1 == count - 1 else widths[0]
     if scaled:
-        mean = means.values("the means of the inputs and the output", widths[0] + 1)
-        span = ranges.values("the ranges of the inputs and the output", widths[0] + 1)
-        chain.subtract(mean[:-1])
+        count = count if count == stated else stated + 1
+        mean = np.r_[means.values("the means of the inputs and the output", count), 0][: stated + 1]
+        span = np.r_[ranges.values("the ranges of the inputs and the output", count), 1][
+            : stated + 1
+        ]
+        chain.subtract(mean[: widths[0]])
         with place(f"line {ranges.number}"):
-            chain.divide(span[:-1])
-    limits = _limits(lows, highs, widths[0], scaled) if is_filled_in else []
+            chain.divide(span[: widths[0]])
+    limits = _limits(lows, highs, stated, scaled)[: widths[0]] if is_filled_in else []
     for k, (inputs, outputs) in enumerate(pairwise(widths), 1):
         row, bias = f"a row of weights of layer {k}", f"a bias of layer {k}"
         weights = np.array([lines.values(row, inputs) for _ in range(outputs)])

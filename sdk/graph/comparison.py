@@ -7,6 +7,7 @@ from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network, forward, is_binary
 from ouroboros.graph.source import Source
+from ouroboros.graph.sparse import Pair
 from ouroboros.specs.ranges import spread_over
 
 _SPREADS = np.repeat((0.01, 0.3, 1.0, 30.0), 6)[:, None]
@@ -31,11 +32,30 @@ def _reach(network: Network, rows: Float32s) -> tuple[Floats, Floats]:
     largest = np.abs(rows).max(axis=1).astype(np.float64)
 
     def through(_: int, node: Layer, read: Floats) -> Floats:
-        (values, squares), weight = read, node.weight.astype(np.float64).T
-        terms = (np.abs(values) + 1) @ np.abs(weight) + np.abs(node.bias)
-        squares = squares @ weight**2 + terms**2 + (node.curve.error > 0)
-        np.maximum(largest, terms.max(axis=1), out=largest)
-        return np.array([node.curve(node.sums(values)), squares * (node.activation != "sign")])
+        (values, squares), weight, curve = read, node.weight.astype(np.float64), node.curve
+        sums = node.sums(values)
+        if isinstance(node, Pair):
+            (a, b), (of_a, of_b), terms = (
+                node.operands(values),
+                node.operands(squares),
+                np.abs(sums),
+            )
+            squares = (
+                of_a * b**2 + of_b * a**2 + of_a * of_b * 2.0**-30
+                if node.op == "product"
+                else of_a + of_b
+            )
+        else:
+            terms = node.times(np.abs(weight), np.abs(values) + 1) + np.abs(node.bias)
+            squares = node.times(weight**2, squares)
+        squares, values = squares + terms**2, curve(sums)
+        if curve.bends is None:
+            near = 2.0**-15 * np.sqrt(squares)
+            slopes = curve.steepness_over(sums - near, sums + near)
+            squares = squares * slopes**2 + 1 + values**2
+        for each in (terms, np.abs(values), squares**0.5 * 2.0**-30):
+            np.maximum(largest, each.max(axis=1), out=largest)
+        return np.array([values, squares * (node.activation != "sign")])
 
     centred = rows.astype(np.float64) - network.centre
     return np.sqrt(forward(network, np.array([centred, 0 * centred]), through)[1]), largest
@@ -56,6 +76,7 @@ def compare(source: Source, domain: Floats | None) -> None:
     network, name, half = source.network, source.runner, "float16" in source.types
     share, limit = (2**-7, 2**15) if half else (2**-15, 2**127)
     rows = _samples(network, domain)
+    rows[:, source.whole] = rows[:, source.whole].clip(-(2**30), 2**30).round()
     with np.errstate(all="ignore"):
         if half:
             rows = rows.astype(np.float16).astype(np.float32)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ouroboros.arrays import Float32s, Floats, to_float32
+from ouroboros.arrays import Float32s, Floats, Indices, to_float32
 from ouroboros.errors import InputError, choice
 from ouroboros.graph.curve import Curve
 from ouroboros.graph.curves import CURVES
@@ -22,12 +22,13 @@ FLUSH = 2.0**-120  # More than flushing a subnormal does to one.
 Span: TypeAlias = tuple[int, int]
 
 
-def as_weights(what: str, values: ArrayLike, dimensions: int) -> Float32s:
+def as_weights(what: str, values: ArrayLike, dimensions: int, most: int = MAX_WIDTH) -> Float32s:
     array = np.ascontiguousarray(to_float32(np.asarray(values, dtype=np.float64)))
     if array.ndim != dimensions or not array.size:
         raise InputError(f"{what} must have {dimensions} dimension(s), not the shape {array.shape}")
-    if max(array.shape) > MAX_WIDTH:
-        raise InputError(f"{what} of shape {array.shape} is wider than the limit of {MAX_WIDTH}")
+    if len(array) > most or max(array.shape[1:], default=0) > MAX_WIDTH:
+        most = most if len(array) > most else MAX_WIDTH
+        raise InputError(f"{what} of shape {array.shape} is wider than the limit of {most}")
     if not np.isfinite(array).all():
         raise InputError(f"{what} holds a NaN or an infinity")
     array.setflags(write=False)
@@ -46,7 +47,10 @@ class Layer:
     with (low, high), or `sign` with (its value at zero,). Numbers are rounded to float32.
 
     The rest is no part of the public interface. `sources` are the values that it reads, in order;
-    with none, it reads the node before it. `deviation` is (outputs, 2), as in deviation.py."""
+    with none, it reads the node before it. `deviation` is (outputs, 2), as in deviation.py.
+    The other kinds of node are in sparse.py."""
+
+    op: ClassVar[str] = "dense"
 
     weight: Float32s
     bias: Float32s
@@ -68,10 +72,14 @@ class Layer:
         vars(self).update(
             weight=as_weights("a weight matrix", weight, 2),
             bias=as_weights("a bias", bias, 1),
-            activation=choice("activation", activation, CURVES),
             sources=tuple((int(first), int(count)) for first, count in sources),
-            deviation=deviation,
         )
+        self._finish(activation, parameters, deviation)
+
+    def _finish(
+        self, activation: str, parameters: Iterable[float], deviation: Float32s | None
+    ) -> None:
+        vars(self).update(activation=choice("activation", activation, CURVES), deviation=deviation)
         kind, given = CURVES[self.activation], to_float32(np.array(list(parameters), np.float64))
         if len(given) != kind.parameter_count:
             raise InputError(f"{self.activation} takes {kind.parameter_count} parameter(s)")
@@ -85,8 +93,22 @@ class Layer:
     def curve(self) -> Curve:
         return CURVES[self.activation](*self.parameters)
 
+    @property
+    def follows(self) -> bool:
+        """Whether it is dense, and reads just the node before it."""
+        return self.op == "dense" and not self.sources
+
+    def reads(self, first: int) -> Indices:
+        """The numbers of the values that it reads, if `first` is that of its own first."""
+        spans = self.sources or [(first - self.weight.shape[1], self.weight.shape[1])]
+        return np.concatenate([np.arange(start, start + count) for start, count in spans])
+
+    def times(self, weight: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+        """With another matrix in place of its own, and no bias. `values` are as `forward` gives."""
+        return np.asarray(values @ weight.T)
+
     def sums(self, values: Floats) -> Floats:
-        return np.asarray(values @ self.weight.T + self.bias)
+        return np.asarray(self.times(self.weight, values) + self.bias)
 
     def rounding(self, sizes: Floats, rounds: bool, terms: Floats | None = None) -> Floats:
         """For each sum, the rounding term of docs/guide/guarantee.md or its deviation, if that is

@@ -13,7 +13,8 @@ from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.dense import FLOAT32_UNIT, Layer, share_lost
 from ouroboros.graph.network import Network, forward, is_ternary
-from ouroboros.graph.source import DOUBLE_UNIT, USE_CONVERT, Source, Stage, Step, times
+from ouroboros.graph.source import DOUBLE_UNIT, USE_CONVERT, Source, Stage, Step
+from ouroboros.graph.sparse import Pair, Sparse
 
 _TINY = float(np.finfo(np.float32).tiny)
 
@@ -48,14 +49,23 @@ def _covering(source: Source, rounds: bool) -> Network:
     def through(k: int, layer: Layer, errors: Floats) -> Floats:
         """The source's values are within a share and an amount of the copy's: (2, values)."""
         nonlocal keeps_order
-        stage, share, amount = source.stages[k], float(errors[0].max()), errors[1]
+        stage, amount = source.stages[k], errors[1]
+        share, read = map(
+            float,
+            errors[:, layer.columns if isinstance(layer, Sparse) else ...]
+            .reshape(2, -1)
+            .max(axis=1),
+        )
         bend, passed_on = source.activation_errors(k, rounds)
         if not np.isfinite(passed_on):
             raise InputError(f"no error is known for the {layer.activation} of other runtimes")
         after_sign = k > 0 and copy.nodes[k - 1].activation == "sign"
         between_signs = after_sign and layer.activation == "sign"
         deviation = None
-        if between_signs or bend or amount.any() or not _is_plain(layer, stage):
+        if isinstance(layer, Pair):
+            if share or read or bend:  # The importer puts a node between, which takes those up.
+                raise InputError(f"the operands of layer {k + 1} are not the source's own")
+        elif between_signs or bend or read or not _is_plain(layer, stage, share):
             with np.errstate(all="ignore"):
                 sums = _followed(stage, share, amount, after_sign, source.unit(rounds))
                 deviation = _against(layer, sums, bend, source.unit(rounds))
@@ -86,9 +96,9 @@ def _input_errors(source: Source, rounds: bool) -> Floats:
     |h + centre|."""
     centre = np.abs(source.network.centre.astype(np.float64))
     split_centre = centre.any() and any(
-        stage.steps and stage.steps[0].only_shifts
+        isinstance(node, Sparse) or (stage.steps and stage.steps[0].only_shifts)
         for k, (node, stage) in enumerate(zip(source.network.nodes, source.stages, strict=True))
-        if k == 0 or (node.sources and node.sources[0][0] < len(centre))
+        if k == 0 or (not node.follows and node.reads(0).min() < len(centre))
     )
     same = not rounds or (source.types == {"float32"} and not split_centre)
     return np.asarray(np.array([np.full(len(centre), 4), 3 * centre]) * FLOAT32_UNIT * (not same))
@@ -98,12 +108,14 @@ def _as_matrix(weight: Floats) -> Floats:
     return np.diag(weight) if weight.ndim == 1 else weight
 
 
-def _is_plain(layer: Layer, stage: Stage) -> bool:
+def _is_plain(layer: Layer, stage: Stage, share: float) -> bool:
     """Whether the source has the very same sum, so that the layer's own rounding term covers it. In
-    float64 that term also has room for the one rounding of an input that the copy makes."""
+    float64 that term also has room for the one rounding of an input that the copy makes, which
+    is the `share`; but a sparse node may be taken as exact."""
     (step, *more) = stage.steps or [Step(np.ones(len(layer.bias)))]
     return (
         not more
+        and not (share and isinstance(layer, Sparse))
         and step.is_plain
         and np.array_equal(step.matrix, layer.weight)
         and np.array_equal(step.offset, layer.bias)
@@ -124,6 +136,7 @@ def _after(step: Step, sums: _Sums, unit: float) -> _Sums:
     sizes, is_matrix = np.abs(step.weight), step.weight.ndim == 2
     if unit == FLOAT32_UNIT and not is_matrix and ((sizes > 0) & (sizes < _TINY)).any():
         raise InputError("it scales by a number below 1e-38")
+    times = step.times
     size = times(sizes, sums.size) + np.abs(step.offset)
     roundings, grid = _roundings(step, sums.grid, size)
     lost = share_lost(roundings, unit)
@@ -131,7 +144,9 @@ def _after(step: Step, sums: _Sums, unit: float) -> _Sums:
     constants = times(sizes, np.abs(sums.bias)) + np.abs(step.offset) + step.cancelled
     amount = carried + lost * (carried + constants) + (lost > 0) * step.underflow(unit)
     before = sums.share.max() if is_matrix else sums.share
-    weight = sums.weight * (step.weight[:, None] if sums.weight.ndim == 2 else step.weight)
+    weight = step.weight  # A sparse step is the first.
+    if step.columns is None:
+        weight = sums.weight * (weight[:, None] if sums.weight.ndim == 2 else weight)
     bias = times(step.weight, sums.bias) + step.offset
     return _Sums(weight, bias, before + lost + before * lost, amount, grid, size)
 

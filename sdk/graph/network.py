@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -12,8 +13,10 @@ from ouroboros.arrays import Float32s, Floats, LayerTuple, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer, as_weights
 from ouroboros.graph.encoder import Encoder
+from ouroboros.graph.sparse import Sparse, as_tuple
 
-MAX_LAYERS = 64
+MAX_LAYERS = 64  # Of a chain.
+MAX_NODES, MAX_VALUES = 1024, 65 * 4096
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -40,7 +43,7 @@ class Network:
         encoder: Encoder | None = None,
     ) -> None:
         nodes = list(layers)
-        if not 1 <= len(nodes) <= MAX_LAYERS:
+        if not 1 <= len(nodes) <= MAX_NODES:
             raise InputError(f"a network has 1 to {MAX_LAYERS} layers, not {len(nodes)}")
         if centre is None:
             centre = np.zeros(nodes[0].weight.shape[1])
@@ -50,7 +53,11 @@ class Network:
             raise InputError("after an encoder, the first layer reads its features, with no centre")
         values = width = len(self.centre)
         for k, node in enumerate(nodes):
-            if node.sources == ((values - width, width),):
+            if isinstance(node, Sparse):
+                if not 0 <= node.columns.min() <= node.columns.max() < values:
+                    raise InputError(f"layer {k} must read earlier values")
+                width = node.weight.shape[1]
+            elif node.sources == ((values - width, width),):
                 nodes[k] = replace(node, sources=())
             elif node.sources:
                 ends = [0, *(end for a, count in node.sources for end in (a, a + count)), values]
@@ -61,8 +68,13 @@ class Network:
                 raise InputError(f"layer {k} takes {node.weight.shape[1]} values, but gets {width}")
             values += (width := len(node.bias))
         vars(self).update(nodes=tuple(nodes))
+        if self.is_chain and len(nodes) > MAX_LAYERS:
+            raise InputError(f"the network has more layers than the limit of {MAX_LAYERS}")
+        if values > MAX_VALUES:
+            raise InputError(f"the network has more values than the limit of {MAX_VALUES:,}")
         if any(node.activation == "sign" for node in nodes):
-            _confirm_binary(self.chain("a network with a sign"))
+            vars(self).update(nodes=self.chain("a network with a sign"))
+            _confirm_binary(self.nodes)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -77,15 +89,23 @@ class Network:
 
     @property
     def is_chain(self) -> bool:
-        return not any(node.sources for node in self.nodes)
+        return all(node.follows for node in self.nodes)
 
     def chain(self, what: str) -> tuple[Layer, ...]:
         """The nodes, for `what` cannot take a graph."""
-        if not self.is_chain:
-            raise InputError(f"{what} must be a chain of layers, and this one has skip connections")
-        return self.nodes
+        layers, first, before = [], len(self.centre), len(self.centre)
+        for node in self.nodes:
+            dense = node.as_dense(first, before) if isinstance(node, Sparse) else node
+            if not (dense and dense.follows):
+                raise InputError(
+                    f"{what} must be a chain of dense layers, and this one has skip connections "
+                    "or other nodes"
+                )
+            layers.append(dense)
+            first += (before := len(node.bias))
+        return tuple(layers)
 
-    @property
+    @cached_property
     def layers(self) -> tuple[Layer, ...]:
         return self.chain("a network that is taken layer by layer")
 
@@ -123,15 +143,21 @@ def forward(
     network: Network, inputs: NDArray[Any], step: Callable[[int, Layer, NDArray[Any]], NDArray[Any]]
 ) -> NDArray[Any]:
     """Carries anything from the inputs to the outputs, in arrays whose last axis is the values.
-    `step(k, node, read)` gives that of node k from that of what it reads."""
-    latest, earlier = inputs, list[NDArray[Any]]()
-    keeps = not network.is_chain
+    `step(k, node, read)` gives that of node k from that of what it reads. A node with columns gets
+    that of all values before it."""
+    latest, every, first = inputs, inputs, inputs.shape[-1]
+    keeps, total = not network.is_chain, first + sum(network.widths[1:])
     for k, node in enumerate(network.nodes):
-        earlier += [latest] * keeps
-        if node.sources:
-            every = np.concatenate(earlier, axis=-1)
-            latest = np.concatenate([every[..., a : a + n] for a, n in node.sources], axis=-1)
+        if not node.follows:
+            latest = (
+                every[..., :first] if isinstance(node, Sparse) else every[..., node.reads(first)]
+            )
         latest = step(k, node, latest)
+        if keeps and k == 0:
+            every = np.empty((*inputs.shape[:-1], total), np.result_type(inputs, latest))
+            every[..., :first] = inputs
+        if keeps:
+            every[..., first : (first := first + latest.shape[-1])] = latest
     return latest
 
 
@@ -143,8 +169,7 @@ def in_doubles(network: Network, rows: Floats) -> Floats:
 
 
 def layer_tuples(network: Network) -> list[LayerTuple]:
-    """The form in which native code takes nodes."""
-    return [(n.weight, n.bias, n.activation, n.parameters, n.sources) for n in network.nodes]
+    return list(map(as_tuple, network.nodes))
 
 
 class Evaluator:

@@ -116,8 +116,8 @@ def confirm(
     """The point, if it fails the claims when they are compared exactly."""
     point = problem.off_open_ends(point, when)
     outputs = problem.evaluate_exactly(point, when)
-    doubts = [problem.doubt] * len(outputs)
-    if surely_fail(clauses, problem.specs.outputs, outputs, doubts):
+    doubts = [problem.doubt] * len(problem.specs.outputs)
+    if outputs and surely_fail(clauses, problem.specs.outputs, outputs, doubts):
         return Counterexample(
             problem.axes.given(point[None]), np.array([outputs], np.float64), clauses
         )

@@ -26,8 +26,8 @@ class EncodedBounds:
         least, most = self._axes.seen(low, high)
         return self._by_input(least), self._by_input(most)
 
-    def excludes_overflow(self, low: Floats, high: Floats) -> bool:
-        return self._inner.excludes_overflow(*self._axes.seen(low, high))
+    def may_overflow(self, low: Floats, high: Floats) -> int | None:
+        return self._inner.may_overflow(*self._axes.seen(low, high))
 
     def judge_claims(
         self,

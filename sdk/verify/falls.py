@@ -72,9 +72,9 @@ class FallFinder:
         given = self._problem.axes.given(pair)
         if np.isnan(given[:, move != 0]).any():
             return None
-        outputs = [self._problem.evaluate_exactly(point, self._box) for point in pair]
+        outputs = [y for x in pair if (y := self._problem.evaluate_exactly(x, self._box))]
         allowed = Fraction(self._order.most_fall) + 2 * self._problem.doubt
-        if not outputs[0][self.output] - outputs[1][self.output] > allowed:
+        if len(outputs) < 2 or not outputs[0][self.output] - outputs[1][self.output] > allowed:
             return None
         return Counterexample(given, np.array(outputs, dtype=np.float64))
 

@@ -20,7 +20,9 @@ def integer_bounds(network: IntegerNetwork, seconds: float) -> _bounds.Network:
         weight = layer.weight * unit
         if k == 0:
             weight = np.ldexp(weight, network.input_bits - network.input_shifts)
-        layers.append((weight, layer.bias * unit, layer.activation, (), ()))
+        layers.append(
+            (weight, layer.bias * unit, layer.activation, (), (), "dense", np.zeros(0, np.int64))
+        )
         most = min(MAX_SUM * unit, MAX_OUTPUT * step if last else math.inf, 2.0**127)
         limits.append((step * (layer.shift > 0), most))
         slope_unit *= unit

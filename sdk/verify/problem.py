@@ -1,7 +1,7 @@
 """A network, its specs and an arithmetic: what every search starts from."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -72,7 +72,8 @@ class Problem:
         )
         self.random = np.random.default_rng(0)
         # Boxes to split at a time: few enough to look at the clock several times a second.
-        cost = sum(layer.weight.size for layer in graph_of(network).nodes) * sum(network.widths[2:])
+        self.weights = sum(node.weight.size + node.bias.size for node in graph_of(network).nodes)
+        cost = self.weights * sum(network.widths[2:])
         self.batch = int(np.clip(2e8 // (cost + 1), 1, 2048))
 
     @cached_property
@@ -134,8 +135,8 @@ class Problem:
             return self._evaluator(self.axes.given(points)).astype(np.float64)
         return in_doubles(self.network, points)
 
-    def evaluate_exactly(self, point: Floats, when: Box) -> list[Exact]:
-        """The true outputs at the decimals that `point` prints as, to within `doubt`."""
+    def evaluate_exactly(self, point: Floats, when: Box) -> Sequence[Exact] | None:
+        """The true outputs at the decimals that `point` prints as, to within `doubt`; if known."""
         if self.rounds:
             return exactly(self.evaluate(point[None])[0])
         sides = self.specs.box(when).values()
@@ -143,7 +144,7 @@ class Problem:
             Fraction(min(max(Decimal(repr(x)), side.low), side.high))
             for x, side in zip(point.tolist(), sides, strict=True)
         ]
-        return [*self._exact(inputs)]
+        return self._exact(inputs)
 
     @property
     def doubt(self) -> Fraction:

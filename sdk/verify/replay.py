@@ -13,8 +13,9 @@ from ouroboros.graph.source import USE_CONVERT, Source
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import surely_fail
-from ouroboros.verify.outcome import Counterexample, Finding
-from ouroboros.verify.problem import exactly
+from ouroboros.verify.outcome import Budget, Counterexample, Finding
+from ouroboros.verify.overflow import exclude_overflow
+from ouroboros.verify.problem import Problem, exactly
 
 _OVERFLOW = "overflow cannot be excluded in a step that the import folded away"
 _OWN_CURVE = "The last sigmoid or tanh of the source may be off by 1e-6, even past its range"
@@ -22,12 +23,24 @@ _SAME_ORDER = "by the signs of its weights, for any two rows that are summed in 
 
 
 def about_source(
-    source: Source, covering: Network, specs: SpecSet, rounds: bool, findings: Sequence[Finding]
+    source: Source,
+    covering: Network,
+    specs: SpecSet,
+    rounds: bool,
+    findings: Sequence[Finding],
+    budget: Budget,
 ) -> tuple[Finding, ...]:
     """The `findings` are those of a search on the `covering` network."""
     replay = _Replay(source, specs, rounds, deviates(covering))
     low, high = enclose(specs, [{}])
     overflows = may_overflow(source, low[0], high[0], rounds)
+    if overflows and not is_binary(covering):  # Intervals are too coarse for a divisor.
+        problem = Problem(covering, specs, "float32", budget.deadline)
+        leaves = exclude_overflow(problem, budget).leaves
+        sizes = [problem.inner_bounds.value_sizes(a[None], b[None]) for a, b in leaves]
+        overflows = not (sizes and all(map(len, sizes))) or source.overflows_within(
+            np.max(sizes, axis=0)
+        )
     settled = []
     for position, finding in enumerate(findings):
         by_bounds = finding.verdict == "proved" or specs.at(position).measure

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ouroboros.bundles.writing import encode
-from ouroboros.graph.integers import AnyNetwork
+from ouroboros.graph.integers import AnyNetwork, graph_of
 from ouroboros.graph.network import is_binary
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
@@ -22,7 +22,6 @@ from ouroboros.workers import Calls
 _USUAL = Refinement()
 _FIRST_PASS = 4096  # Boxes.
 _MANY_BOXES = 1024  # In training, the specs with that many in all are surveyed together.
-_OVERFLOW = "overflow cannot be excluded: some value may pass 1.7e38 inside the domain"
 _INTEGER_OVERFLOW = (
     "overflow cannot be excluded: an input may pass 2^51, a sum 2^62 or an output 2^24 steps"
 )
@@ -36,11 +35,14 @@ def search(
     first: Collection[int] = (),
     engine: str = "auto",
     how: Refinement = _USUAL,
+    places: Sequence[str] = (),
 ) -> list[Finding]:
-    """A finding for each spec. Those at the positions `first` are tried before the others."""
+    """A finding for each spec. Those at the positions `first` are tried before the others.
+    `places` name the nodes."""
     confirm_fit(network, specs, engine)
     problem = Problem(network, specs, arithmetic, budget.deadline)
-    domain = exclude_overflow(problem, budget)
+    cover = exclude_overflow(problem, budget)
+    domain = cover.proof
     overflow = domain is None
     if overflow and arithmetic == "int":  # What the network computes there is not defined.
         unknown = Finding("unknown", 0.0, budget.spent(0) or _INTEGER_OVERFLOW)
@@ -53,12 +55,26 @@ def search(
         return [
             each
             if each.verdict == "violated"
-            else replace(each, verdict="unknown", reason=_OVERFLOW, proof=None)
+            else replace(
+                each, verdict="unknown", reason=_undefined(network, cover.node, places), proof=None
+            )
             for each in findings
         ]
     if domain and len(domain.cuts):
         return [replace(f, proof=f.proof and replace(f.proof, domain=domain)) for f in findings]
     return findings
+
+
+def _undefined(network: AnyNetwork, k: int, places: Sequence[str]) -> str:
+    node, fault = (
+        graph_of(network).nodes[k],
+        "overflow cannot be excluded: some value may pass 1.7e38",
+    )
+    if node.parameters == (-1,) and node.activation == "power":
+        fault = "a divisor may be 0"
+    elif node.activation == "log" or (node.activation == "power" and node.parameters[0] < 1):
+        fault = "a root or a logarithm may be taken of 0 or less"
+    return f"{fault} inside the domain, at {''.join(places[k : k + 1]) or f'layer {k + 1}'}"
 
 
 @dataclass(frozen=True, eq=False)

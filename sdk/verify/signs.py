@@ -8,6 +8,7 @@ from ouroboros.arrays import Flags
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import AnyNetwork, graph_of
 from ouroboros.graph.network import forward
+from ouroboros.graph.sparse import Pair
 from ouroboros.specs.form import Order
 from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
@@ -31,5 +32,10 @@ def holds_by_signs(network: AnyNetwork, specs: SpecSet, order: Order, boxes: Seq
 
 def _moves(_: int, node: Layer, read: Flags) -> Flags:
     """Whether each value may rise, and whether it may fall."""
-    own: Flags = read @ (node.weight > 0).T | read[::-1] @ (node.weight < 0).T
-    return own if node.curve.keeps_order else own | own[::-1]
+    if isinstance(node, Pair):
+        own: Flags = np.logical_or(*node.operands(read))
+    else:
+        own = node.times(node.weight > 0, read) | node.times(node.weight < 0, read[::-1])
+    return (
+        own if node.curve.keeps_order and node.op not in ("product", "log-sum") else own | own[::-1]
+    )

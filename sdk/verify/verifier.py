@@ -109,7 +109,7 @@ def verify(
         network, arithmetic, notes = model, arithmetic or "float32", {}
     else:
         arithmetic, converted = arithmetic or "float32", convert
-        source = load_source(model)
+        source = load_source(model, widths=(len(specs.inputs), len(specs.outputs)))
         with about(model):
             network = _imported(source, specs, arithmetic != "real", convert)
         notes = {"converted": CONVERTED} if convert else {}
@@ -118,9 +118,12 @@ def verify(
 
     started, how = time.monotonic(), refinement or Refinement()
     specs = with_tolerances(specs, network)
-    findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
+    places = [stage.place for stage in source.stages] if source else []
+    findings = tuple(
+        search(network, specs, arithmetic, budget, engine=engine, how=how, places=places)
+    )
     if source and isinstance(network, Network) and not convert:
-        findings = about_source(source, network, specs, arithmetic != "real", findings)
+        findings = about_source(source, network, specs, arithmetic != "real", findings, budget)
     verdict = min((finding.verdict for finding in findings), key=WORST_FIRST.index)
     seconds = {"search": time.monotonic() - started}
     result = Result(verdict, findings, None, seconds, network, specs, arithmetic, converted)

@@ -4,7 +4,8 @@
 # Writes listed/`header` under the current build folder. It includes each curve's file in `folder`,
 # if one is given, and defines OURO_EACH_CURVE(X) as X(Linear, "linear") X(Relu, "relu") and so on.
 function(ouro_list_curves header folder)
-  set(curves linear relu leaky_relu clip sigmoid tanh sign)
+  set(curves linear relu leaky_relu clip sigmoid tanh sign
+    elu gelu gelu_tanh silu softplus exp log power)
 
   set(text "#pragma once\n")
   set(entries "")

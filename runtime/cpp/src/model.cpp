@@ -71,8 +71,7 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
 // Null unless only the native back end runs the model.
 const char* native_only(const Bundle& bundle) {
   if (bundle.integers) return "an integer model";
-  if (bundle.network.is_binary()) return "a binary model";
-  return bundle.network.is_chain() ? nullptr : "a model with skip connections";
+  return bundle.network.is_binary() ? "a binary model" : nullptr;
 }
 
 ouro_status run(const ouro_model& model, const float* in, std::size_t rows, float* out,

@@ -46,7 +46,7 @@ void test_shapes() {
   run({9, 32, 32, 1}, 1024, every_size);
   run({9, 300, 300, 1}, 22);
   run({784, 40, 10}, 22);
-  run(Shape(ouro::kMaxNodes + 1, 7), 22);
+  run(Shape(ouro::kMaxLayers + 1, 7), 22);
   // Each side of every limit on the stack buffers.
   for (const size_t width : Shape{1008, 1009, 1344, 1345, 2704, 2705}) run({3, width, 5}, 13);
   run({ouro::kMaxWidth, 5, 5, ouro::kMaxWidth}, 4);

@@ -49,21 +49,25 @@ typedef struct ouro_float_input {
   }
 
 typedef struct ouro_float_layer {
-  uint32_t outputs;
+  uint32_t inputs, outputs;
   void (*activate)(float* values, uint32_t count, float first, float second);
   float parameters[2];
   const float* weight; /* [inputs][outputs] */
   const float* bias;
   /* In place of ternary weights on signs: [outputs][words of inputs][is negative, is not zero] */
   const uint64_t* bits;
-  /* In a graph: where in the scratch the values before it are set aside, or 0; and the stretches of
-   * the scratch that it reads in their place, as [spans][start, count]. */
-  uint32_t aside, span_count;
+  /* Places in the scratch: where it reads, and where it writes. It may first gather what it reads
+   * from some stretches, as [spans][start, count]. */
+  uint32_t from, to, span_count;
   const uint32_t* spans;
+  /* For sums that each read their own places: [outputs][inputs], as the weights then are. With no
+   * weights, each is a function of two. */
+  const uint16_t* places;
+  float (*of_two)(float a, float b);
 } ouro_float_layer;
 
 typedef struct ouro_float_network {
-  uint32_t input_count, layer_count, widest;
+  uint32_t input_count, layer_count;
   const ouro_float_input* inputs;
   const ouro_float_layer* layers;
   /* If the domain is a union: a tree in preorder, whose leaves are its boxes. */
@@ -108,9 +112,9 @@ static inline int ouro_float_count_ones(uint64_t word) {
 }
 
 /* A product is 0 unless both sides are not, and then -1 just where their sign bits differ. */
-static inline void ouro_float_run_bits(const ouro_float_layer* layer, uint32_t inputs,
-                                       const float* restrict from, float* restrict to) {
-  const uint32_t words = (inputs + 63) / 64;
+static inline void ouro_float_run_bits(const ouro_float_layer* layer, const float* restrict from,
+                                       float* restrict to) {
+  const uint32_t inputs = layer->inputs, words = (inputs + 63) / 64;
   const uint64_t* restrict row = layer->bits;
   uint64_t negative[64], nonzero[64];
   uint32_t i, j, w;
@@ -134,13 +138,13 @@ static inline void ouro_float_run_bits(const ouro_float_layer* layer, uint32_t i
 }
 
 /* No loop here only copies or clears, because a compiler may turn that into a library call. */
-static inline void ouro_float_run_layer(const ouro_float_layer* layer, uint32_t inputs,
-                                        const float* restrict from, float* restrict to) {
-  const uint32_t outputs = layer->outputs;
+static inline void ouro_float_run_dense(const ouro_float_layer* layer, const float* restrict from,
+                                        float* restrict to) {
+  const uint32_t inputs = layer->inputs, outputs = layer->outputs;
   const float* restrict weight = layer->weight;
   uint32_t i, j, k;
   if (layer->bits != 0) {
-    ouro_float_run_bits(layer, inputs, from, to);
+    ouro_float_run_bits(layer, from, to);
   } else if (outputs > 4) {
     for (j = 0; j < outputs; ++j) to[j] = ouro_float_fma(weight[j], from[0], layer->bias[j]);
     for (i = 1; i < inputs; ++i) {
@@ -162,7 +166,18 @@ static inline void ouro_float_run_layer(const ouro_float_layer* layer, uint32_t 
       to[j] = chains[0];
     }
   }
-  layer->activate(to, outputs, layer->parameters[0], layer->parameters[1]);
+}
+
+static inline void ouro_float_run_sparse(const ouro_float_layer* layer, float* scratch) {
+  const uint16_t* place = layer->places;
+  const float* weight = layer->weight;
+  uint32_t i, j;
+  for (j = 0; j < layer->outputs; ++j, place += layer->inputs) {
+    float sum = weight != 0 ? layer->bias[j] : layer->of_two(scratch[place[0]], scratch[place[1]]);
+    for (i = 0; weight != 0 && i < layer->inputs; ++i)
+      sum = ouro_float_fma(*weight++, scratch[place[i]], sum);
+    scratch[layer->to + j] = sum;
+  }
 }
 
 /* Adding 0 changes only the sign of a zero, which never reaches a value that is not zero. */
@@ -183,16 +198,16 @@ static inline int ouro_float_in_a_box(const ouro_float_network* network, const f
   return network->node_count == 0;
 }
 
-/* Returns an ouro_status. `scratch` has room for twice the widest layer, and what is set aside. */
+/* Returns an ouro_status. */
 static inline int ouro_float_run(const ouro_float_network* network, int clamp, const float* inputs,
                                  float* outputs, float* scratch) {
   enum { kDomain = 12, kNan = 13, kFraction = 14 };
-  float *from = scratch, *to = scratch + network->widest;
-  uint32_t k, width = network->input_count;
+  const ouro_float_layer* layer = network->layers;
+  uint32_t k;
   int status = 0;
   const volatile float unknown = inputs[0];
   ouro_float_refuse_reordering(unknown);
-  for (k = 0; k < width; ++k) {
+  for (k = 0; k < network->input_count; ++k) {
     const ouro_float_input* input = &network->inputs[k];
     union {
       float value;
@@ -205,30 +220,26 @@ static inline int ouro_float_run(const ouro_float_network* network, int clamp, c
       if ((!clamp || input->whole == 2) && status == 0) status = kDomain;
       x = x < input->low ? input->low : input->high;
     }
-    from[k] = x - input->centre;
+    scratch[k] = x - input->centre;
   }
   if (status != 0) return status;
   if (!ouro_float_in_a_box(network, inputs)) return kDomain;
   for (k = 0; k < network->layer_count; ++k) {
-    const ouro_float_layer* const layer = &network->layers[k];
-    float* written;
-    uint32_t n;
-    if (layer->aside != 0) ouro_float_copy(from, width, scratch + layer->aside);
-    if (layer->span_count != 0) {
-      for (n = 0, width = 0; n < 2 * layer->span_count; width += layer->spans[n + 1], n += 2) {
-        ouro_float_copy(scratch + layer->spans[n], layer->spans[n + 1], to + width);
-      }
-      written = to;
-      to = from;
-      from = written;
+    uint32_t n, place;
+    layer = &network->layers[k];
+    for (n = 0, place = layer->from; n < 2 * layer->span_count;
+         place += layer->spans[n + 1], n += 2) {
+      ouro_float_copy(scratch + layer->spans[n], layer->spans[n + 1], scratch + place);
     }
-    written = to;
-    ouro_float_run_layer(layer, width, from, written);
-    width = layer->outputs;
-    to = from;
-    from = written;
+    if (layer->places != 0) {
+      ouro_float_run_sparse(layer, scratch);
+    } else {
+      ouro_float_run_dense(layer, scratch + layer->from, scratch + layer->to);
+    }
+    layer->activate(scratch + layer->to, layer->outputs, layer->parameters[0],
+                    layer->parameters[1]);
   }
-  ouro_float_copy(from, width, outputs); /* Turns -0 into +0. */
+  ouro_float_copy(scratch + layer->to, layer->outputs, outputs); /* Turns -0 into +0. */
   return 0;
 }
 

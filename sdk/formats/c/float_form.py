@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 from importlib.resources import files
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s, to_float32
 from ouroboros.formats.c.inputs import float_tables
+from ouroboros.formats.c.scratch import lay_out
 from ouroboros.formats.c.text import Form, braces, floats, table
 from ouroboros.graph.network import Network, is_binary, is_ternary
+from ouroboros.graph.sparse import Pair
 from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
 
@@ -29,29 +32,45 @@ int {name}_infer(const {number}* inputs, float* outputs);"""
 
     curves = [node.activation.replace("-", "_") for node in network.nodes]
     parts = [_FOLDER.joinpath("float_evaluator.h").read_text("ascii")]
-    parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in dict.fromkeys(curves))
-    widest = max(*network.widths, *(node.weight.shape[1] for node in network.nodes))
-    asides, spans, room = _set_aside(network, widest)
+    steps, room = lay_out(network)
+    used = dict.fromkeys(curves[step.node] for step in steps)
+    parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in used)
+    parts += [_curve_file("pairs")] * any(isinstance(node, Pair) for node in network.nodes)
     seen = encoder.domain if encoder else specs.inputs
     whole = [side.integer + bool(side.categories) for side in seen.values()]
     inputs = map(braces, *map(floats, [*_ends(seen).T, network.centre]), whole)
     parts.append(table("ouro_float_input", f"{name}_inputs", inputs))
-    layers = []
-    for k, layer in enumerate(network.nodes):
-        weight, bias = f"{name}_weight_{k}", f"{name}_bias_{k}"
-        on_bits = k > 0 and is_binary(network) and is_ternary(layer.weight)
-        if on_bits:
-            parts.append(table("uint64_t", weight, _words(layer.weight), 4))
-        else:
-            parts.append(table("float", weight, floats(layer.weight.T), 5))
-        parts.append(table("float", bias, floats(layer.bias), 5))
-        activation, reads = f"ouro_float_all_{curves[k]}", f"{name}_spans_{k}"
-        if spans[k]:
-            parts.append(table("uint32_t", reads, spans[k], 12))
-        wiring = asides[k], len(spans[k]) // 2, reads if spans[k] else 0
-        parameters = braces(*floats([*layer.parameters, 0, 0][:2]))
-        arrays = (0, bias, weight) if on_bits else (weight, bias, 0)
-        layers.append(braces(len(layer.bias), activation, parameters, *arrays, *wiring))
+    layers, known = [], dict[tuple[str, bytes], str]()
+
+    def kept(kind: str, role: str, k: int, values: NDArray[Any]) -> str | int:
+        """The name of a table. One that several layers have is written once."""
+        if not values.size:
+            return 0
+        if (key := (role, values.tobytes())) not in known:
+            known[key] = f"{name}_{role}_{k}"
+            cells = {"float": floats, "uint64_t": _words}.get(kind, lambda a: a.ravel().tolist())
+            parts.append(
+                table(kind, known[key], cells(values), {"float": 5, "uint64_t": 4}.get(kind, 12))
+            )
+        return known[key]
+
+    for k, start, end, spans, places in steps:
+        node = network.nodes[k]
+        on_bits = k > 0 and is_binary(network) and is_ternary(node.weight)
+        weight = node.weight.T if node.op == "dense" else node.weight
+        fields = [
+            places.shape[1] or node.weight.shape[1],
+            len(node.bias),
+            f"ouro_float_all_{curves[k]}",
+            braces(*floats([*node.parameters, 0, 0][:2])),
+            0 if on_bits else kept("float", "weight", k, weight),
+            kept("float", "bias", k, node.bias) if weight.size else 0,
+            kept("uint64_t", f"bits{weight.shape[0]}", k, node.weight) if on_bits else 0,
+            *(start, end, len(spans), kept("uint32_t", "spans", k, spans)),
+            kept("uint16_t", "places", k, places),
+            f"ouro_float_{node.op.replace('-', '_')}" if isinstance(node, Pair) else 0,
+        ]
+        layers.append(braces(*fields))
     parts.append(table("ouro_float_layer", f"{name}_layers", layers))
 
     union: tuple[object, ...] = (0, 0, 0)
@@ -60,9 +79,9 @@ int {name}_infer(const {number}* inputs, float* outputs);"""
         parts.append(table("float", f"{name}_hulls", floats(hulls), 4))
         parts.append(table("uint32_t", f"{name}_subtrees", sizes, 12))
         union = len(sizes), f"{name}_hulls", f"{name}_subtrees"
-    shape = network.widths[0], len(layers), widest
-    fields = braces(*shape, f"{name}_inputs", f"{name}_layers", *union)
-    parts.append(f"static const ouro_float_network {name}_network = {fields};\n")
+    shape = network.widths[0], len(layers)
+    whole_network = braces(*shape, f"{name}_inputs", f"{name}_layers", *union)
+    parts.append(f"static const ouro_float_network {name}_network = {whole_network};\n")
 
     functions = [f"{name}_infer"]
     if not specs.only_in_boxes:
@@ -102,33 +121,6 @@ def _curve_file(name: str, then: str = "") -> str:
     text, guard = _FOLDER.joinpath("curves", f"{name}.h").read_text("ascii"), name.upper()
     text = re.sub(r'#include "(\w+)\.h"\n', lambda found: _curve_file(found[1]), text)
     return f"#ifndef OURO_FLOAT_{guard}_H\n#define OURO_FLOAT_{guard}_H\n{text}{then}#endif\n"
-
-
-def _set_aside(network: Network, widest: int) -> tuple[list[int], list[list[int]], int]:
-    """For each node, its `aside` and its `spans`; and the size of the scratch. That starts with two
-    buffers, which take turns. An origin is 0 for the inputs, or 1 more than a node's number."""
-    firsts = np.cumsum([0, *network.widths]).tolist()
-    reads = [  # For each node: (origin, start there, count).
-        [
-            (origin, max(first - start, 0), min(first + count, end) - max(first, start))
-            for first, count in node.sources
-            for origin, (start, end) in enumerate(pairwise(firsts))
-            if first < end and start < first + count
-        ]
-        for node in network.nodes
-    ]
-    last_reader = {origin: k for k, parts in enumerate(reads) for origin, _, _ in parts}
-    asides, spans, turns, needed_until = [0] * len(reads), list[list[int]](), 0, 0
-    end = room = 2 * widest
-    for k, parts in enumerate(reads):
-        if last_reader.get(k, k) > k:
-            asides[k] = end if needed_until >= k else 2 * widest
-            room = max(room, end := asides[k] + network.widths[k])
-            needed_until = max(needed_until, last_reader[k])
-        places = [*asides[:k], turns % 2 * widest]
-        spans.append([n for origin, at, count in parts for n in (places[origin] + at, count)])
-        turns += 1 + bool(parts)
-    return asides, spans, room
 
 
 def _words(weight: Float32s) -> list[str]:

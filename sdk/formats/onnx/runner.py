@@ -1,5 +1,6 @@
 """Runs an ONNX file in ONNX Runtime, to check its import and to replay witnesses."""
 
+import math
 from dataclasses import replace
 from functools import cache, partial
 
@@ -16,26 +17,32 @@ from ouroboros.graph.source import Source
 def runnable(graph: Graph) -> Source:
     """It runs as it is written, and with the rewrites that are on by default. It does not run if
     ONNX Runtime is missing, or cannot load the model."""
-    library, output_name = (
-        prepare_backend("onnxruntime-cpu", None),
-        graph.model.graph.output[0].name,
-    )
+    library, rows = prepare_backend("onnxruntime-cpu", None), graph.rows
+    listed = graph.model.graph.output
+    if [each.name for each in listed] != graph.outputs:  # The scores, in place of a label.
+        del listed[:]
+        for name in dict.fromkeys(graph.outputs):
+            listed.add(name=name)
+    ends = np.cumsum([math.prod(each.shape) // rows for each in graph.inputs])
 
     @cache
     def session(rewrites: bool) -> _runtime.OnnxSession:
         return _runtime.OnnxSession(library, graph.model.SerializeToString(), rewrites)
 
-    def run(rewrites: bool, rows: Floats) -> Floats:
+    def run(rewrites: bool, given: Floats) -> Floats:
         answers = []
-        for row in rows:
+        for row in given:
             with np.errstate(over="ignore"):
-                batch = np.tile(row, graph.rows).reshape(graph.input_shape).astype(graph.input_type)
+                inputs = {
+                    each.name: np.tile(part, rows).reshape(each.shape).astype(each.element)
+                    for each, part in zip(graph.inputs, np.split(row, ends[:-1]), strict=True)
+                }
             try:
-                outputs = session(rewrites).run(graph.input_name, batch, output_name)
+                outputs = session(rewrites).run(inputs, graph.outputs)
             except _runtime.Error as error:
                 raise InputError(f"ONNX Runtime {error.args[1]}") from None
-            answers.append(outputs.astype(np.float64).reshape(graph.rows, -1)[0])
-        return np.array(answers)
+            answers.append(np.concatenate([each.reshape(rows, -1)[0] for each in outputs]))
+        return np.array(answers, np.float64)
 
     try:
         session(False)

@@ -27,7 +27,7 @@ FIELDS = {
     ],
     "OperatorSetIdProto": ["domain 1 string", "version 2 int64"],
     "StringStringEntryProto": ["key 1 string", "value 2 string"],
-    "FunctionProto": ["name 1 string", "domain 10 string"],
+    "FunctionProto": ["name 1 string", "node 7 NodeProto*", "domain 10 string"],
     "GraphProto": [
         "node 1 NodeProto*",
         "name 2 string",
@@ -47,9 +47,11 @@ FIELDS = {
         "name 1 string",
         "f 2 float",
         "i 3 int64",
+        "s 4 bytes",
         "t 5 TensorProto",
         "floats 7 float*",
         "ints 8 int64*",
+        "strings 9 bytes*",
         "type 20 int32",
     ],
     "TensorProto": [

@@ -9,24 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import MAX_WIDTH
 
 Tensor: TypeAlias = NDArray[Any]
 Message: TypeAlias = Any  # Protobuf makes its classes at run time.
 
-FLOAT, FLOAT16, DOUBLE = 1, 10, 11
+_MOST_NUMBERS = 1 << 26
+FLOAT, INT32, INT64, STRING, FLOAT16, DOUBLE = 1, 6, 7, 8, 10, 11
 # By TensorProto.DataType: the type, and the field that holds values which are not raw bytes.
 _TYPES = {
     FLOAT: ("<f4", "float_data"),
-    6: ("<i4", "int32_data"),
-    7: ("<i8", "int64_data"),
+    INT32: ("<i4", "int32_data"),
+    INT64: ("<i8", "int64_data"),
     9: ("?", "int32_data"),
     FLOAT16: ("<f2", "int32_data"),
     DOUBLE: ("<f8", "double_data"),
 }
 _EXTERNAL = 1
 # By AttributeProto.AttributeType.
-_ATTRIBUTE_FIELDS = {1: "f", 2: "i", 4: "t", 6: "floats", 7: "ints"}
+_ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 6: "floats", 7: "ints", 8: "strings"}
 
 
 def element_type(code: int) -> np.dtype[Any]:
@@ -36,9 +36,9 @@ def element_type(code: int) -> np.dtype[Any]:
 
 
 def confirm_size(shape: Sequence[int]) -> None:
-    if min(shape, default=0) < 0 or math.prod(shape) > MAX_WIDTH**2:
+    if min(shape, default=0) < 0 or math.prod(shape) > _MOST_NUMBERS:
         raise InputError(
-            f"a tensor of shape {tuple(shape)} is outside the limit of {MAX_WIDTH} by {MAX_WIDTH}"
+            f"a tensor of shape {tuple(shape)} is outside the limit of {_MOST_NUMBERS:,} numbers"
         )
 
 
@@ -83,4 +83,6 @@ def read_attribute(attribute: Message, folder: Path) -> Any:
     value = getattr(attribute, field)
     if field == "t":
         return read_tensor(value, folder)
-    return list(value) if field in ("floats", "ints") else value
+    if field == "s":
+        return value.decode("ascii", "replace")
+    return list(value) if field.endswith("s") else value

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ouroboros.arrays import Indices
 from ouroboros.errors import InputError
 from ouroboros.formats.onnx.schema import ModelProto
-from ouroboros.formats.onnx.tensors import FLOAT, Message
+from ouroboros.formats.onnx.tensors import FLOAT, INT64, Message, element_type
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network
+from ouroboros.graph.sparse import Max, Pair, Sparse
 
 # ONNX Runtime refuses the newest of each.
 IR_VERSION, OPSET = 8, 17
@@ -30,29 +32,70 @@ def write_onnx(network: Network, names: Mapping[str, Sequence[str]], warning: st
     _declare(graph.input, "input", network.widths[0])
     _declare(graph.output, "output", network.widths[-1])
 
-    def append(kind: str, name: str, **constants: ArrayLike) -> Message:
-        last = graph.node[-1].output[0] if graph.node else "input"
-        node = graph.node.add(op_type=kind, name=name, input=[last], output=[name])
+    firsts, tensors = np.cumsum(network.widths), ["input"]  # For the input and each node.
+
+    def add(kind: str, name: str, *inputs: str, **constants: ArrayLike) -> Message:
+        node = graph.node.add(op_type=kind, name=name, input=inputs, output=[name])
         for role, values in constants.items():
-            array = np.asarray(values, "<f4")
+            code = INT64 if role in ("picks", "axes") else FLOAT
+            array = np.asarray(values, element_type(code))
             graph.initializer.add(
-                name=f"{name}.{role}", data_type=FLOAT, dims=array.shape, raw_data=array.tobytes()
+                name=f"{name}.{role}", data_type=code, dims=array.shape, raw_data=array.tobytes()
             )
             node.input.append(f"{name}.{role}")
         return node
 
+    def with_whole(node: Message, attribute: str, value: int) -> str:
+        node.attribute.add(name=attribute, type=_INT_ATTRIBUTE, i=value)
+        return str(node.name)
+
+    def gather(name: str, numbers: Indices) -> str:
+        origins, of_each = np.unique(firsts.searchsorted(numbers, "right"), return_inverse=True)
+        ends = np.cumsum(np.array(network.widths)[origins])
+        picks = numbers + (ends - firsts[origins])[of_each.reshape(numbers.shape)]
+        whole = tensors[origins[0]]
+        if len(origins) > 1:
+            whole = with_whole(
+                add("Concat", f"{name}.all", *(tensors[k] for k in origins)), "axis", 1
+            )
+        if np.array_equal(picks, np.arange(ends[-1])):
+            return str(whole)
+        return with_whole(add("Gather", name, whole, picks=picks), "axis", 1)
+
+    def add_sums(k: int, node: Layer) -> None:
+        name = f"{node.op}{k}"
+        if isinstance(node, Pair):
+            a, b = (gather(f"{name}.{n}", node.columns[:, n]) for n in (0, 1))
+            add("Mul" if node.op == "product" else "Max", name, a, b)
+            if node.op == "log-sum":
+                add("Sub", f"{name}.gap", add("Min", f"{name}.least", a, b).name, name)
+                add("Add", f"{name}.all", name, add("Softplus", f"{name}.more", f"{name}.gap").name)
+        elif isinstance(node, Sparse):
+            add("Mul", f"{name}.terms", gather(f"{name}.read", node.columns), weight=node.weight)
+            with_whole(add("ReduceSum", f"{name}.sums", f"{name}.terms", axes=[2]), "keepdims", 0)
+            add("Add", name, f"{name}.sums", bias=node.bias)
+        else:
+            bias = _exact_bias(node) if k and node.activation == "sign" else node.bias
+            read = gather(f"{name}.read", node.reads(firsts[k]))
+            with_whole(add("Gemm", name, read, weight=node.weight, bias=bias), "transB", 1)
+
     if network.centre.any():
-        append("Sub", "centred", centre=network.centre)
-    for k, layer in enumerate(network.chain("a network that is exported to ONNX")):
-        bias = _exact_bias(layer) if k and layer.activation == "sign" else layer.bias
-        node = append("Gemm", f"dense{k}", weight=layer.weight, bias=bias)
-        node.attribute.add(name="transB", type=_INT_ATTRIBUTE, i=1)
-        if (steps := layer.curve.onnx_nodes()) is None:
-            raise InputError(f"there is no ONNX node for {layer.activation}")
-        for n, (kind, attributes, constants) in enumerate(steps):
-            node = append(kind, f"{layer.activation.replace('-', '_')}{k}" + "_" * n, **constants)
-            for name, value in attributes.items():
-                node.attribute.add(name=name, type=_FLOAT_ATTRIBUTE, f=value)
+        tensors = [add("Sub", "centred", "input", centre=network.centre).name]
+    for k, layer in enumerate(network.nodes):
+        if not any(isinstance(each, Max) for each in network.nodes[k + 1 : k + 2]):
+            add_sums(k, layer)
+            if (steps := layer.curve.onnx_nodes()) is None:
+                raise InputError(f"there is no ONNX node for {layer.activation}")
+            sums = graph.node[-1].name
+            for n, (kind, attributes, constants, with_sums) in enumerate(steps):
+                name, inputs = (
+                    f"{layer.activation.replace('-', '_')}{k}" + "_" * n,
+                    [sums] * with_sums,
+                )
+                node = add(kind, name, *inputs, graph.node[-1].name, **constants)
+                for key, value in attributes.items():
+                    node.attribute.add(name=key, type=_FLOAT_ATTRIBUTE, f=value)
+        tensors.append(graph.node[-1].name if graph.node else "")
     graph.node[-1].output[0] = "output"
     return bytes(model.SerializeToString())
 

@@ -21,7 +21,7 @@ class Smooth {
   virtual Range line_slopes(double low, double high) const = 0;  // Under it, and over it.
   virtual double least(double low, double high, double c, double m) const = 0;  // Of c act - m z.
 
-  // With these two, the search can move its lines. They are tangents, up to the steepest slopes.
+  // With these two, the search can move its lines. They are tangents, or else the steepest.
   struct Tangent {
     double slope, at;
     bool under, over;  // Where it lies, near z.
@@ -39,6 +39,9 @@ struct Activation {
   std::shared_ptr<const Smooth> smooth{};
   // As in the checker's Curve.
   double error = 0, roundings = 0, flushes = 0, offset = 0;
+  double error_share = 0;  // Of the sum, or of the value.
+  bool error_is_of_sum = true;
+  double unit = 0;  // Above 0 if the size of a value is its own plus this, and not that of the sum.
 
   bool curves() const { return smooth != nullptr; }
   bool clips() const { return floor > -kInfinity; }
@@ -50,12 +53,23 @@ struct Activation {
     return z < floor || z > ceiling ? 0 : (z < 0 ? leak : 1);
   }
 
-  // Holds what is computed over a range.
+  double error_over(double low, double high) const {
+    if (error_share == 0) return error;
+    if (error_is_of_sum) return error + error_share * std::max(-low, high);
+    return error + error_share * std::max(std::abs(smooth->at(low)), std::abs(smooth->at(high)));
+  }
+
+  // Holds what is computed over a range. It has no ends if the curve may be undefined there.
   Range image(double low, double high) const {
     if (!curves()) return {(*this)(low), (*this)(high)};
     const auto [least, most] = smooth->image(low, high);
-    const double margin = error + 0x1p-40;
-    return {std::clamp(least - margin, floor, ceiling), std::clamp(most + margin, floor, ceiling)};
+    if (!std::isfinite(most - least)) return {kMinusInfinity, kInfinity};
+    const auto margin = [&](double end) {
+      if (unit == 0) return error + 0x1p-40;
+      return error + error_share * (error_is_of_sum ? std::max(-low, high) : std::abs(end));
+    };
+    return {std::clamp(least - margin(least), floor, ceiling),
+            std::clamp(most + margin(most), floor, ceiling)};
   }
 
   // Whether a bend is strictly inside the range.
@@ -75,7 +89,7 @@ struct Activation {
 
   // The least of c act(z) - m z over a range.
   double least(double low, double high, double c, double m) const {
-    if (curves()) return smooth->least(low, high, c, m) - std::abs(c) * error;
+    if (curves()) return smooth->least(low, high, c, m) - std::abs(c) * error_over(low, high);
     double found = std::min(c * (*this)(low)-m * low, c * (*this)(high)-m * high);
     for (const double bend : {clips() ? floor : 0, clips() ? ceiling : 0}) {
       if (low < bend && bend < high) found = std::min(found, (c - m) * bend);

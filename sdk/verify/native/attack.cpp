@@ -11,6 +11,8 @@ Attack::Attack(const Network& network, const ClaimTable& table, const std::vecto
   for (const Layer& layer : network.nodes) {
     Rows& rows = all_rows_.emplace_back(layer.outputs);
     std::iota(rows.begin(), rows.end(), 0);
+    bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
+    planes_.emplace_back(layer.is_product() ? layer.columns.size() : 0);
   }
   values_.resize(network.values());
   read_.resize(padded(network.widest()));
@@ -34,9 +36,15 @@ double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
     const Layer& layer = network_.nodes[k];
     float* sums = &sums_[layer.first];
     float* const values = &values_[point.size() + layer.first];
-    std::fill_n(&read_[padded(layer.inputs) - kPad], kPad, 0.0F);
-    layer.gather(values_.data(), read_.data());
-    pass_forward(layer, all_rows_[k], read_.data(), sums);
+    if (layer.is_product()) {
+      Floats& plane = planes_[k];
+      for (std::size_t term = 0; term < plane.size(); ++term)
+        plane[term] = values_[layer.columns[term ^ 1]];
+      for (std::size_t j = 0; j < layer.outputs; ++j) sums[j] = plane[2 * j] * plane[2 * j + 1];
+    } else {
+      pass_forward(layer, all_rows_[k], values_.data(), {}, &bias_[layer.first], read_.data(),
+                   sums);
+    }
     const auto leak = static_cast<float>(layer.activation.leak);
     const auto floor = static_cast<float>(layer.activation.floor);
     const auto ceiling = static_cast<float>(layer.activation.ceiling);
@@ -78,25 +86,25 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
     std::copy_n(row, table_.outputs, &values_[values_.size() - table_.outputs]);
     for (std::size_t k = network_.nodes.size(); k-- > 0;) {
       const Layer& layer = network_.nodes[k];
-      const bool last = k + 1 == network_.nodes.size();
+      const bool last = k + 1 == network_.nodes.size(), is_smooth = layer.activation.unit > 0;
       const float *sums = &sums_[layer.first], *on_values = &values_[point.size() + layer.first];
       rows_.resize(layer.outputs);
       std::size_t count = 0;
       for (std::size_t j = 0; j < layer.outputs; ++j) {
         // A little slope where there is none leads out of flat regions.
         const double slope = layer.activation.slope_at(sums[j]);
-        multiples_[j] = on_values[j] * static_cast<float>(last ? std::max(slope, 0.1) : slope);
+        multiples_[j] =
+            on_values[j] * static_cast<float>(last && !is_smooth ? std::max(slope, 0.1) : slope);
         rows_[count] = j;
         count += multiples_[j] != 0;
       }
       rows_.resize(count);
-      pass_back(layer, rows_, multiples_.data(), read_.data());
-      layer.scatter(read_.data(), values_.data());
+      pass_back(layer, rows_, multiples_.data(), planes_[k], read_.data(), values_.data());
     }
     for (std::size_t i = 0; i < point.size(); ++i) {
       momentum[i] = 0.5 * momentum[i] + values_[i];
       const double move = std::copysign(share * (high[i] - low[i]), momentum[i]);
-      if (momentum[i] != 0) point[i] = std::clamp(point[i] - move, low[i], high[i]);
+      if (std::abs(momentum[i]) > 0) point[i] = std::clamp(point[i] - move, low[i], high[i]);
     }
   }
 }

@@ -34,8 +34,9 @@ class Attack {
   std::minstd_rand random_{1};  // NOLINT(cert-*): runs must repeat.
   std::vector<Rows> all_rows_;
   Rows rows_;
-  Floats sums_, values_, read_, multiples_;
-  std::size_t leader_ = 0;  // The claim with the most margin at the latest point.
+  Floats bias_, sums_, values_, read_, multiples_;
+  std::vector<Floats> planes_;  // For each node of products: their slopes at the latest point.
+  std::size_t leader_ = 0;      // The claim with the most margin at the latest point.
 };
 
 }  // namespace search

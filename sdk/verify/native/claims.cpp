@@ -18,7 +18,7 @@ void ClaimJudge::attempt(std::size_t clause, const Choice* choice, Attempt& atte
     for (std::size_t j = 0; share != 0 && j < row_.size(); ++j) {
       const double term = share * target.rows[n * row_.size() + j];
       row_[j] += term;
-      size += std::abs(term) * outputs[j].size;
+      size += std::abs(term) * outputs[j].value_size;
     }
   }
   relaxation_.bound(row_.data(), attempt.line, choice, &attempt.hints);
@@ -26,8 +26,8 @@ void ClaimJudge::attempt(std::size_t clause, const Choice* choice, Attempt& atte
   attempt.line.least -= bound + relaxation_.network().slack() * size + kTiny;
 }
 
-// The margin by the outputs' own intervals. An output at an end of its range, or at a ReLU's 0, is
-// exact, and may meet a claim with equality.
+// The margin by the outputs' own intervals. An output at an end of its range, at a ReLU's 0, or a
+// copy of one, is exact, and may meet a claim with equality.
 double ClaimJudge::by_intervals(std::size_t claim) const {
   const Layer& layer = relaxation_.network().nodes.back();
   const Activation& act = layer.activation;
@@ -40,11 +40,13 @@ double ClaimJudge::by_intervals(std::size_t claim) const {
     const Range image = act.image(at.low, at.high);
     double y = c > 0 ? image.low : image.high;
     const double limit = c > 0 ? act.floor : act.ceiling;
-    if (act.curves() && std::abs(y - limit) < relaxation_.network().slack() * at.size) y = limit;
+    if (act.curves() && std::abs(y - limit) < relaxation_.network().slack() * at.value_size)
+      y = limit;
     margin += c * y;
-    size += std::abs(c) * at.size;
+    size += std::abs(c) * at.value_size;
     if (c == 0 || (y == 0 && act.leak == 0)) continue;
-    exact = exact && ++nonzero == 1 && std::abs(c) == 1 && (y == act.floor || y == act.ceiling);
+    exact = exact && ++nonzero == 1 && std::abs(c) == 1 &&
+            (y == act.floor || y == act.ceiling || !layer.is_dense());
   }
   return exact && margin >= 0 ? margin + kTiny : margin - relaxation_.network().slack() * size;
 }

@@ -1,5 +1,6 @@
 #include "dense.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace search {
@@ -8,34 +9,8 @@ namespace {
 using Group = float __attribute__((vector_size(kPad * sizeof(float)), aligned(4), may_alias));
 using Quarter = float __attribute__((vector_size(kPad), aligned(4), may_alias));
 
-}  // namespace
-
-Layer::Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, bool rounds)
-    : outputs(biases.size()),
-      inputs(weights.size() / outputs),
-      activation(std::move(curve)),
-      sources(std::move(spans)),
-      weight(std::move(weights)),
-      transposed(weight.size()),
-      narrow(outputs * padded(inputs)),
-      bias(std::move(biases)) {
-  for (std::size_t j = 0; j < outputs; ++j) {
-    double exposed = static_cast<double>(inputs + 1) + activation.flushes;
-    for (std::size_t i = 0; i < inputs; ++i) {
-      const double w = transposed[i * outputs + j] = weight[j * inputs + i];
-      // Products of such weights would be subnormal, which is slow.
-      narrow[j * padded(inputs) + i] = std::abs(w) < 1e-20 ? 0 : static_cast<float>(w);
-      exposed += std::abs(w);
-    }
-    flush.push_back(0x1p-120 * exposed);
-  }
-  const double roundings = static_cast<double>(inputs + 2) + activation.roundings;
-  relative_rounding = rounds ? roundings / (0x1p24 - roundings) : 0;
-  if (!rounds) activation.error = 0;
-}
-
-SEARCH_VECTORISED void pass_back(const Layer& layer, const Rows& rows, const float* multiples,
-                                 float* earlier) {
+SEARCH_VECTORISED void dense_back(const Layer& layer, const Rows& rows, const float* multiples,
+                                  float* earlier) {
   const std::size_t groups = padded(layer.inputs) / kPad;
   const auto* weights = reinterpret_cast<const Group*>(layer.narrow.data());
   auto* total = reinterpret_cast<Group*>(earlier);
@@ -56,8 +31,8 @@ SEARCH_VECTORISED void pass_back(const Layer& layer, const Rows& rows, const flo
   }
 }
 
-SEARCH_VECTORISED void pass_forward(const Layer& layer, const Rows& rows, const float* values,
-                                    float* sums) {
+SEARCH_VECTORISED void dense_forward(const Layer& layer, const Rows& rows, const float* values,
+                                     const float* bias, float* sums) {
   const std::size_t groups = padded(layer.inputs) / kPad;
   const auto* weights = reinterpret_cast<const Group*>(layer.narrow.data());
   const auto* in = reinterpret_cast<const Group*>(values);
@@ -71,9 +46,70 @@ SEARCH_VECTORISED void pass_forward(const Layer& layer, const Rows& rows, const 
     for (std::size_t r = 0; r < 4; ++r) {
       const auto* part = reinterpret_cast<const Quarter*>(&total[r]);
       const Quarter four = (part[0] + part[1]) + (part[2] + part[3]);
-      sums[row[r]] =
-          (four[0] + four[1]) + (four[2] + four[3]) + static_cast<float>(layer.bias[row[r]]);
+      sums[row[r]] = (four[0] + four[1]) + (four[2] + four[3]) + bias[row[r]];
     }
+  }
+}
+
+}  // namespace
+
+Layer::Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Columns picks,
+             bool rounds)
+    : outputs(biases.size()),
+      inputs(std::max(weights.size(), picks.size()) / outputs),
+      activation(std::move(curve)),
+      sources(std::move(spans)),
+      columns(std::move(picks)),
+      weight(std::move(weights)),
+      bias(std::move(biases)) {
+  const std::size_t stride = is_dense() ? padded(inputs) : inputs;
+  if (is_dense()) transposed.resize(weight.size());
+  narrow.resize(outputs * stride);
+  for (std::size_t j = 0; j < outputs && !is_product(); ++j) {
+    double exposed = static_cast<double>(inputs + 1) + activation.flushes;
+    for (std::size_t i = 0; i < inputs; ++i) {
+      const double w = weight[j * inputs + i];
+      if (is_dense()) transposed[i * outputs + j] = w;
+      // Products of such weights would be subnormal, which is slow.
+      narrow[j * stride + i] = std::abs(w) < 1e-20 ? 0 : static_cast<float>(w);
+      exposed += std::abs(w);
+    }
+    flush.push_back(0x1p-120 * exposed);
+  }
+  const double roundings = static_cast<double>(inputs + 2) + activation.roundings;
+  relative_rounding = rounds ? roundings / (0x1p24 - roundings) : 0;
+  if (!rounds) activation.error = activation.error_share = 0;
+}
+
+void pass_back(const Layer& layer, const Rows& rows, const float* multiples, const Floats& planes,
+               float* room, float* values) {
+  if (rows.empty()) return;
+  if (layer.is_dense()) {
+    dense_back(layer, rows, multiples, room);
+    return layer.scatter(room, values);
+  }
+  const Floats& weights = layer.is_product() ? planes : layer.narrow;
+  for (const std::size_t j : rows) {
+    for (std::size_t term = j * layer.inputs; term < (j + 1) * layer.inputs; ++term) {
+      values[layer.columns[term]] += multiples[j] * weights[term];
+    }
+  }
+}
+
+void pass_forward(const Layer& layer, const Rows& rows, const float* values, const Floats& planes,
+                  const float* bias, float* room, float* sums) {
+  if (layer.is_dense()) {
+    std::fill_n(room + padded(layer.inputs) - kPad, kPad, 0.0F);
+    layer.gather(values, room);
+    return dense_forward(layer, rows, room, bias, sums);
+  }
+  const Floats& weights = layer.is_product() ? planes : layer.narrow;
+  for (const std::size_t j : rows) {
+    float total[2] = {bias[j], 0};
+    for (std::size_t term = j * layer.inputs; term < (j + 1) * layer.inputs; ++term) {
+      total[term % 2] += weights[term] * values[layer.columns[term]];
+    }
+    sums[j] = total[0] + total[1];
   }
 }
 

@@ -1,7 +1,8 @@
-// A dense node, as the search sees it.
+// A node, as the search sees it: dense, sparse, a product or a maximum.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -13,8 +14,15 @@ namespace search {
 using Rows = std::vector<std::size_t>;
 using Spans = std::vector<std::pair<std::size_t, std::size_t>>;  // Of values: (first, count).
 
+using Columns = std::vector<std::uint32_t>;
+
+// With `columns`, each sum reads the values in its own row of those; and with no weights, it is the
+// product of two. Whoever bounds a product gives it weights that fit the region.
 struct Layer {
-  Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, bool rounds);
+  Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Columns picks, bool rounds);
+
+  bool is_dense() const { return columns.empty(); }
+  bool is_product() const { return weight.empty(); }
 
   // From an entry for each value of the network to one for each that it reads; and back, by adding.
   template <class Number>
@@ -33,13 +41,16 @@ struct Layer {
   }
 
   std::size_t outputs;
-  std::size_t inputs;
+  std::size_t inputs;     // Of each sum.
   std::size_t first = 0;  // The number of its first neuron.
   Activation activation;
+  // A maximum, or its smooth kind, is the sum of the last two of its three columns.
+  bool is_max = false, is_log_sum = false;
   Spans sources;
+  Columns columns;     // [outputs][inputs]
   Numbers weight;      // [outputs][inputs]
-  Numbers transposed;  // [inputs][outputs]
-  Floats narrow;       // [outputs][padded(inputs)], for work that need not be exact.
+  Numbers transposed;  // [inputs][outputs], if it is dense.
+  Floats narrow;       // For work that need not be exact. Dense rows are padded.
   Numbers bias;
   Numbers flush;  // What flushed subnormals can do to each sum.
   double relative_rounding = 0;
@@ -48,11 +59,15 @@ struct Layer {
   double most = 0x1p127;  // Sums of this size count as overflow.
 };
 
-// These two are in float32, for work that need not be exact. Vectors are padded with zeros.
-// earlier = the sum over `rows` of multiples[j] * weights[j].
-void pass_back(const Layer& layer, const Rows& rows, const float* multiples, float* earlier);
+// These two are in float32, for work that need not be exact. `values` has an entry for each value
+// of the network, and `room` is for their own use. A product takes its weights from `planes`.
+
+// Adds the sum over `rows` of multiples[j] * weights[j] to `values`.
+void pass_back(const Layer& layer, const Rows& rows, const float* multiples, const Floats& planes,
+               float* room, float* values);
 
 // sums[j] = weights[j] . values + bias[j], for j in `rows`.
-void pass_forward(const Layer& layer, const Rows& rows, const float* values, float* sums);
+void pass_forward(const Layer& layer, const Rows& rows, const float* values, const Floats& planes,
+                  const float* bias, float* room, float* sums);
 
 }  // namespace search

@@ -18,11 +18,9 @@ float Dual::Moment::step(float gradient, int number) {
 
 Dual::Dual(const Relaxation& relaxation)
     : relaxation_(relaxation), network_(relaxation.network()), rows_(network_.nodes.size()) {
-  for (const Layer& layer : network_.nodes) {
-    bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
-  }
-  for (Floats* each : {&under_, &under_at_, &over_, &over_at_, &rounding_, &bend_, &side_, &shift_,
-                       &on_sums_, &sum_}) {
+  planes_.resize(network_.nodes.size());
+  for (Floats* each : {&bias_, &under_, &under_at_, &over_, &over_at_, &rounding_, &bend_, &side_,
+                       &shift_, &on_sums_, &sum_}) {
     each->resize(network_.neurons() + kPad);
   }
   for (Floats* each : {&on_values_, &value_}) each->resize(network_.values() + kPad);
@@ -35,6 +33,11 @@ Dual::Dual(const Relaxation& relaxation)
 void Dual::prepare() {
   low_.assign(relaxation_.low().begin(), relaxation_.low().end());
   high_.assign(relaxation_.high().begin(), relaxation_.high().end());
+  relaxation_.linearise();
+  for (std::size_t k = 0; k < planes_.size(); ++k) {
+    const Numbers& weights = relaxation_.weights(k);
+    if (network_.nodes[k].is_product()) planes_[k].assign(weights.begin(), weights.end());
+  }
   for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) prepare(neuron);
 }
 
@@ -44,7 +47,8 @@ void Dual::prepare(std::size_t neuron) {
   under_at_[neuron] = static_cast<float>(at.under_at);
   over_[neuron] = static_cast<float>(at.over);
   over_at_[neuron] = static_cast<float>(at.over_at);
-  rounding_[neuron] = static_cast<float>(at.rounding);
+  rounding_[neuron] = static_cast<float>(at.rounding + relaxation_.remainder(neuron));
+  bias_[neuron] = static_cast<float>(relaxation_.bias(neuron));
   side_[neuron] = 0;
   if (at.gap == 0) return;
   const Activation& act = network_.nodes[network_.node_of(neuron)].activation;
@@ -54,6 +58,8 @@ void Dual::prepare(std::size_t neuron) {
     curved_[neuron] = {act.smooth.get(),
                        narrow(at.low),
                        narrow(at.high - at.low),
+                       narrow(act(at.low)),
+                       narrow(act(at.high)),
                        narrow(under),
                        narrow(act.least(at.low, at.high, 1, under)),
                        narrow(over),
@@ -75,7 +81,13 @@ void Dual::slide(std::size_t neuron, float place) {
   const Curved& own = curved_[neuron];
   const Smooth::Tangent line = own.smooth->tangent(own.low + own.width * place);
   const auto slope = static_cast<float>(line.slope), at = static_cast<float>(line.at);
-  const bool under = line.under && slope < own.under, over = line.over && slope < own.over;
+  // A tangent that is on one side of the curve at both ends is, as a rule, on that side throughout.
+  const double first = own.at_low - (line.slope * own.low + line.at);
+  const double last = own.at_high - (line.slope * (own.low + own.width) + line.at);
+  const double noise = 1e-6 * (std::abs(own.at_low) + std::abs(own.at_high));
+  const bool is_finite = std::isfinite(slope) && std::isfinite(at);
+  const bool under = is_finite && line.under && std::min(first, last) >= -noise;
+  const bool over = is_finite && line.over && std::max(first, last) <= noise;
   under_[neuron] = under ? slope : own.under;
   under_at_[neuron] = under ? at : own.under_at;
   over_[neuron] = over ? slope : own.over;
@@ -122,8 +134,7 @@ SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess
       value += part[j];
     }
     nonzero_.resize(count);
-    pass_back(layer, nonzero_, on_sums, read_.data());
-    layer.scatter(read_.data(), on_values_.data());
+    pass_back(layer, nonzero_, on_sums, planes_[k], read_.data(), on_values_.data());
   }
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 0;
   std::fill(scratch_.begin(), scratch_.end(), 0.0F);
@@ -144,9 +155,10 @@ SEARCH_VECTORISED void Dual::forward(std::size_t top) {
   for (std::size_t k = 0; k <= top; ++k) {
     const Layer& layer = network_.nodes[k];
     const std::size_t first = layer.first;
-    std::fill_n(&read_[padded(layer.inputs) - kPad], kPad, 0.0F);
-    layer.gather(value_.data(), read_.data());
-    pass_forward(layer, rows_[k], read_.data(), &sum_[first]);
+    if (!relaxation_.is_fixed(k)) {
+      pass_forward(layer, rows_[k], value_.data(), planes_[k], &bias_[first], read_.data(),
+                   &sum_[first]);
+    }
     float* __restrict values = &value_[low_.size() + first];
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const float z = sum_[first + j];
@@ -215,10 +227,12 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
     rows_[k].clear();
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const std::size_t neuron = layer.first + j;
-      const bool live = over_[neuron] != 0 || over_at_[neuron] != 0 || shift_[neuron] != 0;
+      const bool live = over_[neuron] != 0 || over_at_[neuron] != 0 || under_at_[neuron] != 0 ||
+                        shift_[neuron] != 0;
       if (k == target.sums_of ? target.rows[j] != 0 : live || side_[neuron] != 0)
         rows_[k].push_back(j);
-      if (layer.activation.curves() && k != target.sums_of) {
+      if (layer.activation.curves() && k != target.sums_of &&
+          relaxation_.neurons()[neuron].gap > 0) {
         if (guess.slope[neuron] < 0) guess.slope[neuron] = 0.5F;
         slide(sliding_.emplace_back(neuron), guess.slope[neuron]);
       }
@@ -263,7 +277,7 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
 }
 
 const Choice& Dual::choice(const Guess& guess) {
-  choice_.under.assign(network_.neurons(), -1);
+  choice_.under.assign(network_.neurons(), NAN);
   choice_.over = choice_.under;
   for (const Open& open : open_) {
     (side_[open.neuron] > 0 ? choice_.under : choice_.over)[open.neuron] = guess.slope[open.neuron];

@@ -64,9 +64,9 @@ class Dual {
     std::size_t neuron;
     float bend, least_slope;
   };
-  struct Curved {  // A smooth neuron. Its lines are tangents, but never steeper than these two.
+  struct Curved {  // A smooth neuron. Its lines are tangents, or else these two.
     const Smooth* smooth = nullptr;
-    float low, width;
+    float low, width, at_low, at_high;
     float under, under_at, over, over_at;
   };
   struct Moment {
@@ -93,6 +93,7 @@ class Dual {
   float* multiple_;           // The neurons' part of `on_values_`.
   Floats on_sums_, sum_;      // The same for each neuron's sum.
   Floats low_, high_, read_, scratch_, layer_scale_;
+  std::vector<Floats> planes_;  // For each node of products, its weights.
   Choice choice_;
   Guess best_;
 };

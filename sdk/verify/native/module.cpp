@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -40,14 +41,20 @@ Array<Element> to_array(const std::vector<Element>& values) {
   return Array<Element>(py::ssize_t_cast(values.size()), values.data());
 }
 
-Network make_network(
-    const Array<float>& centre,
-    const std::vector<std::tuple<Doubles, Doubles, std::string, Numbers, Spans>>& layers,
-    bool rounds, double seconds) {
+Network make_network(const Array<float>& centre,
+                     const std::vector<std::tuple<Doubles, Doubles, std::string, Numbers, Spans,
+                                                  std::string, Array<std::uint32_t>>>& layers,
+                     bool rounds, double seconds) {
   Network network{{}, to_vector<float>(centre), rounds, after(seconds), {}};
-  for (const auto& [weight, bias, activation, parameters, sources] : layers) {
-    network.add_node(to_vector<double>(weight), to_vector<double>(bias), activation, parameters,
-                     sources);
+  for (const auto& [weight, bias, activation, parameters, sources, op, columns] : layers) {
+    Numbers weights = to_vector<double>(weight);
+    const bool is_max = op == "max", is_log_sum = op == "log-sum";
+    for (py::ssize_t j = 0; (is_max || is_log_sum) && j < bias.size(); ++j)
+      weights.insert(weights.end(), {0, 1, 1});
+    network.add_node(std::move(weights), to_vector<double>(bias), activation, parameters, sources,
+                     to_vector<std::uint32_t>(columns));
+    network.nodes.back().is_max = is_max;
+    network.nodes.back().is_log_sum = is_log_sum;
   }
   return network;
 }
@@ -98,8 +105,26 @@ py::tuple centred(const Network& network, const Doubles& low, const Doubles& hig
   return py::make_tuple(new_low, new_high);
 }
 
-bool excludes_overflow(const Network& network, const Doubles& low, const Doubles& high) {
-  return count_boxes(network, low, high) == 1 && Relaxation(network).enter(low.data(), high.data());
+// The first node that may overflow, or be undefined, on one box.
+std::optional<std::size_t> may_overflow(const Network& network, const Doubles& low,
+                                        const Doubles& high) {
+  if (count_boxes(network, low, high) != 1) throw py::value_error("it takes one box");
+  Relaxation relaxation(network);
+  if (relaxation.enter(low.data(), high.data())) return {};
+  return relaxation.latest_node();
+}
+
+// At least the size of each value on one box; or nothing, if one may overflow.
+Doubles value_sizes(const Network& network, const Doubles& low, const Doubles& high) {
+  Relaxation relaxation(network);
+  Numbers sizes;
+  if (count_boxes(network, low, high) == 1 && relaxation.enter(low.data(), high.data())) {
+    for (std::size_t value = 0; value < network.values(); ++value) {
+      const Range range = relaxation.range_of(value);
+      sizes.push_back(std::max(-range.low, range.high));
+    }
+  }
+  return to_array(sizes);
 }
 
 // (margin, noise, refuted, slope, scores, hints), each with one row for each box.
@@ -289,7 +314,8 @@ PYBIND11_MODULE(_bounds, module) {
       .def("use_deviation", &search::use_deviation)
       .def("centred", &search::centred)
       .def("draw_lines", &search::draw_lines)
-      .def("excludes_overflow", &search::excludes_overflow)
+      .def("may_overflow", &search::may_overflow)
+      .def("value_sizes", &search::value_sizes)
       .def("judge_claims", &search::judge_claims)
       .def("judge_slopes", &search::judge_slopes);
   py::class_<search::ClaimTable>(module, "ClaimTable").def(py::init(&search::make_table));

@@ -10,28 +10,33 @@
 namespace search {
 
 void Network::add_node(Numbers weight, Numbers bias, const std::string& activation,
-                       const Numbers& parameters, Spans sources) {
+                       const Numbers& parameters, Spans sources, Columns columns) {
 #define SEARCH_ENTRY(Type, name) {name, curves::Type},
   static const std::map<std::string, Activation (*)(const Numbers&)> makers{
       OURO_EACH_CURVE(SEARCH_ENTRY)};
 #undef SEARCH_ENTRY
   const std::size_t first = nodes.empty() ? 0 : neurons();
   const std::size_t before = nodes.empty() ? inputs() : outputs();
-  if (sources.empty()) sources = {{inputs() + first - before, before}};
+  if (sources.empty() && columns.empty()) sources = {{inputs() + first - before, before}};
   readers.resize(inputs() + first);
   std::size_t width = 0;
+  std::size_t most = bias.size();
   for (const auto& [start, count] : sources) {
     for (std::size_t value = start; value < start + count; ++value, ++width) {
-      const auto widths = static_cast<double>(readers.at(value) += bias.size()) / 4096;
-      range_slack = std::max(range_slack, kLeastSlack * std::ceil(widths));
+      most = std::max(most, readers.at(value) += bias.size());
     }
   }
-  if (bias.empty() || weight.size() != width * bias.size()) {
+  for (const std::size_t value : columns) most = std::max(most, ++readers.at(value));
+  range_slack = std::max(range_slack, kLeastSlack * std::ceil(static_cast<double>(most) / 4096));
+  folds = folds || !columns.empty();
+  const bool is_product = weight.empty() && columns.size() == 2 * bias.size();
+  if (bias.empty() || !(is_product || weight.size() == width * bias.size() + columns.size())) {
     throw std::invalid_argument("the weights do not fit what the node reads");
   }
   nodes.emplace_back(std::move(weight), std::move(bias), makers.at(activation)(parameters),
-                     std::move(sources), rounds);
+                     std::move(sources), std::move(columns), rounds);
   nodes.back().first = first;
+  node_of_neuron.resize(neurons(), nodes.size() - 1);
 }
 
 std::size_t Network::widest() const {
@@ -65,12 +70,6 @@ void Network::centre_box(const double* low, const double* high, double* new_low,
     new_low[i] = shifted(low[i], -kInfinity);
     new_high[i] = shifted(high[i], kInfinity);
   }
-}
-
-std::size_t Network::node_of(std::size_t neuron) const {
-  std::size_t k = 0;
-  while (k + 1 < nodes.size() && nodes[k + 1].first <= neuron) ++k;
-  return k;
 }
 
 }  // namespace search

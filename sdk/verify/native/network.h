@@ -40,14 +40,16 @@ struct Network {
   double slope_unit = 0;       // Its slopes, for each step of an input, are multiples of this.
   Rows readers{};              // For each value, how many neurons read it.
   double range_slack = kLeastSlack;  // What the checker gives away in a linear bound on this graph.
+  Rows node_of_neuron{};
+  bool folds = false;  // Whether it has more than dense nodes, so that some may count as fixed.
 
   // A claim must hold with this much to spare, so that the checker accepts it.
   double slack() const { return 4 * range_slack; }
   bool out_of_time() const { return Clock::now() > deadline; }
 
-  // With no `sources`, it reads the node before it.
+  // With neither `sources` nor `columns`, it reads the node before it.
   void add_node(Numbers weight, Numbers bias, const std::string& activation,
-                const Numbers& parameters, Spans sources);
+                const Numbers& parameters, Spans sources, Columns columns);
 
   // What the first layer can see of a box in the user's units.
   void centre_box(const double* low, const double* high, double* new_low, double* new_high) const;
@@ -57,7 +59,7 @@ struct Network {
   std::size_t neurons() const { return nodes.back().first + outputs(); }
   std::size_t values() const { return inputs() + neurons(); }
   std::size_t widest() const;  // Of the input, and of what any node reads or gives.
-  std::size_t node_of(std::size_t neuron) const;
+  std::size_t node_of(std::size_t neuron) const { return node_of_neuron[neuron]; }
 };
 
 }  // namespace search

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 namespace search {
@@ -16,7 +17,7 @@ void relax(const Activation& act, Neuron& at) {
     at.under_at = act.least(low, high, 1, at.under);
     at.over_at = -act.least(low, high, -1, -at.over);
     const double between = (at.over - at.under) * (low + high) / 2 + at.over_at - at.under_at;
-    at.gap = std::max(between - 2 * act.error, 0.0) + kTiny;
+    at.gap = std::max(between - 2 * act.error_over(low, high), 0.0) + kTiny;
     return;
   }
   if (!act.bends(low, high) || !(low < high)) {
@@ -35,7 +36,6 @@ void relax(const Activation& act, Neuron& at) {
   at.under_at = act.clips() ? act.least(low, high, 1, at.under) : 0;
 }
 
-constexpr std::size_t kNoSlot = SIZE_MAX;
 constexpr std::size_t kTogether = 6;  // Columns whose sums stay in registers.
 
 }  // namespace
@@ -50,9 +50,16 @@ Relaxation::Relaxation(const Network& network)
       first_slot_(network.nodes.size() + 1),
       columns_(network.nodes.size()),
       influence_at_(network.neurons()),
+      in_play_(network.widest() + 8),
       on_sums_(network.widest() + 8),
       on_values_(network.values()),
-      first_reads_all_(network.nodes.front().inputs == network.inputs()) {
+      planes_(network.nodes.size()),
+      remainder_(network.neurons()),
+      fixed_(network.nodes.size()),
+      first_reads_all_(!network.folds && network.nodes.front().inputs == network.inputs()) {
+  for (const Layer& layer : network.nodes) {
+    bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
+  }
   live_[0].resize(network.inputs());
   std::iota(live_[0].begin(), live_[0].end(), 0);
   std::copy(live_[0].begin(), live_[0].end(), slots_.begin());
@@ -129,11 +136,20 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
     for (std::size_t n = 0; n < count; ++n) {
       const Neuron& at = own[rows[n]];
       const Eight magnitude = (Eight)((Mask)multiple[n].all & INT64_MAX);
-      constant += multiple[n].all * layer.bias[rows[n]] - magnitude * at.rounding;
+      const std::size_t neuron = layer.first + rows[n];
+      constant += multiple[n].all * bias_[neuron] - magnitude * (at.rounding + remainder_[neuron]);
       size += magnitude * (2 * at.size);
     }
+    const double* const weight = weights(step).data();
+    for (std::size_t n = 0; n < count && !layer.is_dense(); ++n) {
+      for (std::size_t term = rows[n] * layer.inputs, left = layer.inputs; left > 0;
+           ++term, --left) {
+        const std::size_t slot = slots_[layer.columns[term]];
+        if (slot != kNoSlot) on_values[slot].all += multiple[n].all * weight[term];
+      }
+    }
     const Column *at_column = columns_[step].data(), *end = at_column + columns_[step].size();
-    for (; at_column != end; at_column += kTogether) {
+    for (; count > 0 && at_column != end; at_column += kTogether) {
       Eight total[kTogether];
       const double* column[kTogether];
       for (std::size_t b = 0; b < kTogether; ++b) {
@@ -148,23 +164,33 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
     }
     Lanes* const earlier = on_values + first_slot_[step];
     const Neuron* const before = &neurons_[network_.nodes[step - (step > 0)].first];
-    rows = live_[step].data();
-    count = live_[step].size();
-    for (std::size_t n = 0; n < count; ++n) {
-      const Eight magnitude = (Eight)((Mask)earlier[n].all & INT64_MAX);
+    const Rows& live = live_[step];
+    const bool goes_on = step > 0 && !is_fixed(step - 1), folds = network_.folds;
+    std::size_t* const playing = in_play_.data();
+    rows = playing;
+    count = 0;
+    for (std::size_t n = 0; n < live.size(); ++n) {
+      const Mask bits = (Mask)earlier[n].all & INT64_MAX;
+      if (folds &&
+          (bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]) == 0)
+        continue;
+      const auto magnitude = (Eight)bits;
       const Eight up = earlier[n].all * 0.5 + magnitude * 0.5, down = earlier[n].all - up;
       if (step == 0) {
         constant += up * low_[n] + down * high_[n];
         size += magnitude * std::max(-low_[n], high_[n]);
       } else {
-        const Neuron& at = before[rows[n]];
+        const Neuron& at = before[live[n]];
         constant += up * at.under_at + down * at.over_at;
-        size += magnitude * (2 * at.size);
-        multiple[n].all = up * at.under + down * at.over;
+        size += magnitude * (2 * at.value_size);
+        multiple[count].all = up * at.under + down * at.over;
+        playing[count] = live[n];
+        count += goes_on;
         earlier[n].all = Eight{};
       }
     }
   }
+  count = low_.size();
   const Eight least = constant - (size * network_.range_slack + kTiny);
   for (std::size_t n = 0; n < asked; ++n) {
     const std::size_t neuron = network_.nodes[k].first + which[n];
@@ -179,32 +205,65 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
   std::fill_n(on_values, count, Lanes{});
 }
 
-bool Relaxation::settle(std::size_t k) {
-  const Layer& layer = network_.nodes[k];
-  Neuron* neurons = &neurons_[layer.first];
-  open_.clear();
-  for (std::size_t j = 0; j < layer.outputs; ++j) {
-    if (layer.activation.bends(neurons[j].low, neurons[j].high)) open_.push_back(j);
-  }
+bool Relaxation::settle_open(std::size_t k) {
   for (std::size_t n = 0; (k > 0 || !first_reads_all_) && n < open_.size(); n += 4) {
     if (n % 32 == 28 && network_.out_of_time()) return false;
     settle_four(k, &open_[n], std::min<std::size_t>(open_.size() - n, 4));
   }
+  return true;
+}
+
+bool Relaxation::settle(std::size_t k) {
+  const Layer& layer = network_.nodes[k];
+  const Activation& act = layer.activation;
+  Neuron* neurons = &neurons_[layer.first];
+  const bool fixed = is_fixed(k);
+  open_.clear();
+  for (std::size_t j = 0; j < layer.outputs && !fixed; ++j) {
+    if (act.bends(neurons[j].low, neurons[j].high)) open_.push_back(j);
+  }
+  if (!settle_open(k)) return false;
   live_[k + 1].clear();
   first_slot_[k + 1] = first_slot_[k] + live_[k].size();
   for (std::size_t j = 0, value = low_.size() + layer.first; j < layer.outputs; ++j, ++value) {
-    relax(layer.activation, neurons[j]);
-    slots_[value] = kNoSlot;
-    if (neurons[j].over == 0 && neurons[j].over_at == 0) continue;
-    values_[value] = layer.activation.image(neurons[j].low, neurons[j].high);
-    slots_[value] = first_slot_[k + 1] + live_[k + 1].size();
-    live_[k + 1].push_back(j);
+    Neuron& at = neurons[j];
+    const auto [least, most] = values_[value] = act.image(at.low, at.high);
+    at.value_size = act.unit > 0 ? std::max(-least, most) + act.unit : at.size;
+    if (!(at.value_size < layer.most)) return false;
+    if (fixed) {
+      at.under = at.over = at.gap = 0;
+      at.under_at = least;
+      at.over_at = most;
+    } else {
+      relax(act, at);
+    }
+    const bool is_dead = least == 0 && most == 0;
+    slots_[value] = is_dead ? kNoSlot : first_slot_[k + 1] + live_[k + 1].size();
+    if (!is_dead) live_[k + 1].push_back(j);
   }
   return true;
 }
 
 void Relaxation::move_to(const double* low, const double* high) {
   network_.centre_box(low, high, low_.data(), high_.data());
+  if (!network_.folds) return;
+  varies_.clear();
+  for (std::size_t i = 0; i < low_.size(); ++i) {
+    varies_.push_back(width(i) > 0x1p-40 * std::max(-low_[i], high_[i]) + 0x1p-120 ? 1 : 0);
+  }
+  const auto varies = [&](std::size_t value) { return varies_[value] != 0; };
+  const auto some_vary = [&](const std::pair<std::size_t, std::size_t>& span) {
+    return std::memchr(&varies_[span.first], 1, span.second) != nullptr;
+  };
+  const bool is_point = !some_vary({0, low_.size()});
+  for (std::size_t k = 0; k < fixed_.size(); ++k) {
+    const Layer& layer = network_.nodes[k];
+    const bool moves = is_point ||
+                       std::any_of(layer.sources.begin(), layer.sources.end(), some_vary) ||
+                       std::any_of(layer.columns.begin(), layer.columns.end(), varies);
+    fixed_[k] = moves ? 0 : 1;
+    varies_.resize(varies_.size() + layer.outputs, moves ? 1 : 0);
+  }
 }
 
 bool Relaxation::enter(const double* low, const double* high) {
@@ -217,9 +276,14 @@ bool Relaxation::refresh(const double* low, const double* high) {
   neurons_.resize(network_.neurons());
   move_to(low, high);
   influence_.clear();
+  if (network_.folds) std::fill(influence_at_.begin(), influence_at_.end(), kNoSlot);
   for (std::size_t i = 0; i < low_.size(); ++i) values_[i] = {low_[i], high_[i]};
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
-    if (!enclose(k, inherit) || !settle(k)) {
+    const Layer& layer = network_.nodes[latest_node_ = k];
+    if (layer.is_product() && !is_fixed(k)) settle_factors(k);
+    const bool enclosed = (inherit && is_fixed(k)) ||
+                          (layer.is_dense() ? enclose(k, inherit) : enclose_sparse(k, inherit));
+    if (!enclosed || !settle(k)) {
       neurons_.clear();
       return false;
     }
@@ -237,6 +301,7 @@ void Relaxation::restrict_sum(std::size_t neuron, double low, double high) {
 SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Choice* choice,
                                          Hints* hints, std::size_t sums_of) {
   const std::size_t top = std::min(sums_of, network_.nodes.size() - 1);
+  linearise();
   multiples_.assign(network_.values(), 0);
   double* const on_neurons = &multiples_[low_.size()];
   std::copy_n(row, network_.nodes[top].outputs, on_neurons + network_.nodes[top].first);
@@ -246,6 +311,7 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
     const Layer& layer = network_.nodes[step];
     row_.assign(layer.inputs, 0);
     double* __restrict next = row_.data();
+    const double* const all_weights = weights(step).data();
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const std::size_t neuron = layer.first + j;
       const Neuron& at = neurons_[neuron];
@@ -254,10 +320,11 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
       if (step != sums_of) {
         double slope = c > 0 ? at.under : at.over, shift = 0;
         bool hinted = false;
+        const double scale = layer.activation.unit > 0 ? std::abs(slope) : 1;
         if (choice != nullptr) {
           const auto number = static_cast<std::int32_t>(neuron);
           const float own = (c > 0 ? choice->under : choice->over)[neuron];
-          if (c != 0 && own >= 0 && std::abs(own - slope) > 1e-4) {
+          if (c != 0 && std::isfinite(own) && std::abs(own - slope) > 1e-4 * scale) {
             slope = hints->emplace_back(-1 - number, own).second;
             hinted = true;
           }
@@ -277,12 +344,17 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
         constant += error;
         noise += error;
       }
-      size += (std::abs(c) + 2 * std::abs(m)) * at.size;
+      size += std::abs(c) * (step != sums_of ? at.value_size : at.size) + 2 * std::abs(m) * at.size;
       if (m == 0) continue;
       noise += std::abs(m) * at.rounding;
-      constant += m * layer.bias[j];
-      const double* __restrict weights = &layer.weight[j * layer.inputs];
-      for (std::size_t i = 0; i < layer.inputs; ++i) next[i] += m * weights[i];
+      constant += m * bias_[neuron] - std::abs(m) * remainder_[neuron];
+      const double* __restrict own = all_weights + j * layer.inputs;
+      if (layer.is_dense()) {
+        for (std::size_t i = 0; i < layer.inputs; ++i) next[i] += m * own[i];
+      } else {
+        const std::uint32_t* const columns = &layer.columns[j * layer.inputs];
+        for (std::size_t i = 0; i < layer.inputs; ++i) multiples_[columns[i]] += m * own[i];
+      }
     }
     layer.scatter(row_.data(), multiples_.data());
   }
@@ -299,6 +371,7 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
 
 void Relaxation::score_inputs_of(std::size_t neuron, double loss, double* scores) const {
   const std::size_t inputs = low_.size();
+  if (influence_at_[neuron] == kNoSlot) return;
   const Layer& first = network_.nodes.front();
   const double* influence = first_reads_all_ && neuron < first.outputs
                                 ? &first.weight[neuron * inputs]
@@ -313,6 +386,8 @@ void Relaxation::score_inputs(const Line& line, double* scores) const {
   for (std::size_t neuron = 0; neuron < neurons_.size(); ++neuron) {
     const double loss = std::abs(line.weight[neuron]) * neurons_[neuron].gap;
     if (loss > 0) score_inputs_of(neuron, loss, scores);
+    const double left = std::abs(line.weight[neuron]) * remainder_[neuron];
+    if (left > 0) score_inputs_of_factors(neuron, left, scores);
   }
 }
 

@@ -19,7 +19,7 @@ constexpr double kTiny = 0x1p-790;
 // For its sum z, from `low` to `high`: under z + under_at <= act(z) <= over z + over_at.
 struct Neuron {
   double low, high;
-  double size, rounding;
+  double size, value_size, rounding;
   double under, under_at, over, over_at;
   double gap;  // The most by which a chord misses the activation. Above 0 if the neuron is open.
 };
@@ -33,7 +33,7 @@ struct Line {
   double noise = 0;  // The loss to rounding terms and slack.
 };
 
-// For each neuron: slopes for its two lines, or below 0 for the usual ones; and then a `shift` on
+// For each neuron: slopes for its two lines, or NaN for the usual ones; and then a `shift` on
 // top of multiple * slope.
 struct Choice {
   Floats under, over, shift;
@@ -59,8 +59,22 @@ class Relaxation {
   void bound(const double* row, Line& line, const Choice* choice = nullptr, Hints* hints = nullptr,
              std::size_t sums_of = SIZE_MAX);
 
+  // Each sum is within its remainder of its weights times what it reads, plus its bias. For
+  // products, `linearise` fits those to what is known now.
+  void linearise() const;
+  const Numbers& weights(std::size_t k) const {
+    return network_.nodes[k].is_product() ? planes_[k] : network_.nodes[k].weight;
+  }
+  double bias(std::size_t neuron) const { return bias_[neuron]; }
+  double remainder(std::size_t neuron) const { return remainder_[neuron]; }
+  Range range_of(std::size_t value) const;
+  // Whether the node is as good as constant on the box, by the checker's rule. Its lines are level.
+  bool is_fixed(std::size_t k) const { return fixed_[k] != 0; }
+  std::size_t latest_node() const { return latest_node_; }  // That a refresh has come to.
+
   // After a refresh: shares out `loss` among the inputs that keep an open neuron open.
   void score_inputs_of(std::size_t neuron, double loss, double* scores) const;
+  void score_inputs_of_factors(std::size_t neuron, double loss, double* scores) const;
   void score_inputs(const Line& line, double* scores) const;
 
   const Network& network() const { return network_; }
@@ -76,12 +90,18 @@ class Relaxation {
     Eight all;
   };
 
+  static constexpr std::size_t kNoSlot = SIZE_MAX;
+
   struct Column {
     const double* weights;
     std::size_t value, slot;
   };
 
   bool enclose(std::size_t k, bool inherit);
+  bool enclose_sparse(std::size_t k, bool inherit);
+  void linearise(std::size_t k) const;
+  void settle_factors(std::size_t k);
+  bool settle_open(std::size_t k);
   bool settle(std::size_t k);
   void settle_four(std::size_t k, const std::size_t* which, std::size_t count);
 
@@ -97,8 +117,13 @@ class Relaxation {
   std::vector<std::size_t> influence_at_;  // For each open neuron, its place in `influence_`.
   Numbers influence_;                      // Each input's part in the range of a sum.
   Numbers sums_, row_, multiples_;
+  Rows in_play_;
   std::vector<Lanes> on_sums_, on_values_;  // By slot, and all zeros between two bounds.
-  bool first_reads_all_;                    // Whether the first node reads every input.
+  mutable std::vector<Numbers> planes_;
+  mutable Numbers bias_, remainder_;
+  std::vector<char> fixed_, varies_;
+  std::size_t latest_node_ = 0;
+  bool first_reads_all_;  // Whether the first node reads every input.
 };
 
 }  // namespace search

@@ -6,6 +6,14 @@
 #include <numeric>
 
 namespace search {
+namespace {
+
+Range times(const Range& a, double low, double high, double slack) {
+  const auto [least, most] = std::minmax({a.low * low, a.low * high, a.high * low, a.high * high});
+  return {least - slack * std::abs(least), most + slack * std::abs(most)};
+}
+
+}  // namespace
 
 SlopeJudge::SlopeJudge(const Relaxation& relaxation, std::size_t output)
     : relaxation_(relaxation),
@@ -41,12 +49,59 @@ SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& fr
   }
 }
 
+// That of a sum with `columns`, along the value that one of its terms reads.
+Range SlopeJudge::slope_of(std::size_t k, std::size_t term) const {
+  const Layer& layer = nodes_[k];
+  if (layer.is_product()) return relaxation_.range_of(layer.columns[term ^ 1]);
+  return {layer.weight[term], layer.weight[term]};
+}
+
+// The rates of node k's sums, from those of the values before it.
+void SlopeJudge::push(std::size_t k) {
+  const Layer& layer = nodes_[k];
+  Rates& to = rates_[k];
+  if (layer.is_dense()) {
+    read_.low.resize(layer.inputs);
+    read_.high.resize(layer.inputs);
+    layer.gather(forwards_.low.data(), read_.low.data());
+    layer.gather(forwards_.high.data(), read_.high.data());
+    return spread(layer.transposed, read_, layer.outputs, to);
+  }
+  to = {Numbers(layer.outputs, -kTiny), Numbers(layer.outputs, kTiny),
+        Numbers(layer.outputs, kTiny)};
+  for (std::size_t term = 0; term < layer.columns.size(); ++term) {
+    const std::size_t j = term / layer.inputs, value = layer.columns[term];
+    const Range part =
+        times(slope_of(k, term), forwards_.low[value], forwards_.high[value], network_.slack());
+    to.low[j] += part.low;
+    to.high[j] += part.high;
+    to.size[j] += std::max(-part.low, part.high);
+  }
+}
+
+// Adds to the output's slopes along the values before node k, from those along its sums.
+void SlopeJudge::pull(std::size_t k) {
+  const Layer& layer = nodes_[k];
+  if (layer.is_dense()) {
+    spread(layer.weight, own_, layer.inputs, read_);
+    layer.scatter(read_.low.data(), back_.low.data());
+    layer.scatter(read_.high.data(), back_.high.data());
+  }
+  for (std::size_t term = 0; term < layer.columns.size(); ++term) {
+    const std::size_t j = term / layer.inputs, value = layer.columns[term];
+    const Range part = times(slope_of(k, term), own_.low[j], own_.high[j], network_.slack());
+    back_.low[value] += part.low;
+    back_.high[value] += part.high;
+  }
+}
+
 // The least and the greatest slope of a neuron's activation.
 Range SlopeJudge::gates(std::size_t k, std::size_t j) const {
   const Neuron& at = relaxation_.neurons()[nodes_[k].first + j];
   const Activation& act = nodes_[k].activation;
   if (act.curves()) return act.smooth->slopes(at.low, at.high);
-  if (at.gap == 0) return {at.over, at.over};
+  if (const double slope = act.steady_slope(at.low, at.high); !act.bends(at.low, at.high))
+    return {slope, slope};
   return {act.clips() ? 0 : act.leak, 1};
 }
 
@@ -68,11 +123,7 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
   forwards_.high = forwards_.low;
   for (std::size_t k = 0; k < nodes_.size(); ++k) {
     const Layer& layer = nodes_[k];
-    read_.low.resize(layer.inputs);
-    read_.high.resize(layer.inputs);
-    layer.gather(forwards_.low.data(), read_.low.data());
-    layer.gather(forwards_.high.data(), read_.high.data());
-    spread(layer.transposed, read_, layer.outputs, rates_[k]);
+    push(k);
     gate(k, rates_[k].low.data(), rates_[k].high.data(), &forwards_.low[inputs + layer.first],
          &forwards_.high[inputs + layer.first]);
   }
@@ -102,7 +153,16 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
       constant += at_low - row[j] * low;
     }
     on_read_.assign(layer.inputs, 0);
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
+    for (std::size_t term = 0; term < layer.columns.size(); ++term) {
+      const std::size_t j = term / layer.inputs, value = layer.columns[term];
+      const auto [least, most] = slope_of(k, term);
+      const double loss = std::abs(row[j]) * (most - least) / 2 *
+                          std::max(-forwards_.low[value], forwards_.high[value]);
+      row_[value] += row[j] * (least + most) / 2;
+      constant -= loss;
+      if (loss > 0) relaxation_.score_inputs_of_factors(layer.first + j, loss, scores_.data());
+    }
+    for (std::size_t j = 0; j < layer.outputs && layer.is_dense(); ++j) {
       const double m = row[j], *weights = &layer.weight[j * layer.inputs];
       if (m == 0) continue;
       for (std::size_t i = 0; i < layer.inputs; ++i) on_read_[i] += m * weights[i];
@@ -137,14 +197,12 @@ double SlopeJudge::rounding() {
     own_.high.resize(layer.outputs);
     gate(k, low, high, own_.low.data(), own_.high.data());
     for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const double rounding = relaxation_.neurons()[layer.first + j].rounding;
-      total += std::max(-own_.low[j], own_.high[j]) * rounding;
-      total += std::max(-low[j], high[j]) * layer.activation.error;
+      const Neuron& at = relaxation_.neurons()[layer.first + j];
+      total += std::max(-own_.low[j], own_.high[j]) * at.rounding;
+      total += std::max(-low[j], high[j]) * layer.activation.error_over(at.low, at.high);
     }
     if (k == 0 && network_.slope_unit == 0) break;
-    spread(layer.weight, own_, layer.inputs, read_);
-    layer.scatter(read_.low.data(), back_.low.data());
-    layer.scatter(read_.high.data(), back_.high.data());
+    pull(k);
   }
   return std::isfinite(total) ? total * (1 + network_.slack())
                               : std::numeric_limits<double>::infinity();

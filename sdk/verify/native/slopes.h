@@ -26,6 +26,9 @@ class SlopeJudge {
   };
 
   void spread(const Numbers& matrix, const Rates& from, std::size_t width, Rates& to) const;
+  void push(std::size_t k);
+  void pull(std::size_t k);
+  Range slope_of(std::size_t k, std::size_t term) const;
   Range gates(std::size_t k, std::size_t j) const;
   void gate(std::size_t k, const double* low, const double* high, double* to_low,
             double* to_high) const;

@@ -43,7 +43,9 @@ enum class Probe {
 Network probe_network(Network network, Probe probe, Random& random) {
   std::fill(network.centre.begin(), network.centre.end(), 0.0F);
   for (Layer& layer : network.nodes) {
-    std::fill(layer.weight.begin(), layer.weight.end(), 0.0F);
+    // A product could underflow. A sparse node is made of the same operators of the back end.
+    if (!layer.is_dense()) layer.op = Operator::kSparse;
+    layer.weight.assign(layer.outputs * layer.inputs, 0.0F);
     computed::with_curve(layer.activation, [&](auto curve) {
       layer.parameters =
           decltype(curve)::for_probe(layer.parameters, {random.full(), random.full()});

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "check/dense.h"
+#include "check/node.h"
 #include "check/rounding.h"
 #include "error.h"
 
@@ -14,32 +14,35 @@ namespace ouro {
 // proof rests on this: it only decides when a back end is refused.
 class Reference::AnyOrder {
  public:
-  explicit AnyOrder(Network chain) : chain_(std::move(chain)) {
-    for (const Layer& layer : chain_.nodes) nodes_.emplace_back(layer, Arithmetic::kFloat32);
+  explicit AnyOrder(Network network) : network_(std::move(network)), wiring_(network_) {
+    for (const Layer& layer : network_.nodes)
+      nodes_.push_back(make_node(layer, Arithmetic::kFloat32));
   }
 
   std::vector<Interval> enclose(const float* row) const {
-    std::vector<Interval> values;
-    for (std::size_t i = 0; i < chain_.inputs(); ++i) {
-      const float centred = row[i] - chain_.centre[i];
+    std::vector<Interval> values, read;
+    for (std::size_t i = 0; i < network_.inputs(); ++i) {
+      const float centred = row[i] - network_.centre[i];
       values.push_back({centred, centred});
     }
-    std::vector<Dense::Sum> sums;
-    for (const Dense& node : nodes_) {
-      node.enclose(values, sums);
-      values.clear();
-      for (const Dense::Sum& sum : sums) {
+    std::vector<Node::Sum> sums;
+    for (std::size_t k = 0; k < nodes_.size(); ++k) {
+      read.clear();
+      for (const std::size_t value : wiring_.reads(k)) read.push_back(values[value]);
+      nodes_[k]->enclose(read, sums);
+      for (const Node::Sum& sum : sums) {
         // Only a proof over the reals lets a sum overflow, and it promises nothing then.
-        if (!(sum.size < kMaxSize)) return {chain_.outputs(), Interval{-kInfinity, kInfinity}};
-        values.push_back(node.curve().image(sum.range));
+        if (!(sum.size < kMaxSize)) return {network_.outputs(), Interval{-kInfinity, kInfinity}};
+        values.push_back(nodes_[k]->curve().image(sum.range));
       }
     }
-    return values;
+    return {values.end() - static_cast<std::ptrdiff_t>(sums.size()), values.end()};
   }
 
  private:
-  Network chain_;
-  std::vector<Dense> nodes_;
+  Network network_;
+  Wiring wiring_;
+  std::vector<std::unique_ptr<Node>> nodes_;
 };
 
 bool same_bits(float a, float b) {

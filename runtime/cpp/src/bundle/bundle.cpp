@@ -23,10 +23,8 @@ void confirm_finite(const std::vector<float>& values, const std::string& what) {
 }
 
 void read_node(Json& json, Container& container, const std::string& prefix, Layer& node) {
-  if (const std::string op = json.first("op").string(); op != "dense") {
-    json.fail("unknown operator " + quoted(op));
-  }
-  if (json.has_next("sources")) {
+  set_operator(node, json.first("op").string());
+  if (node.is_dense() && json.has_next("sources")) {
     json.array([&] {
       if (node.sources.size() == kMaxWidth) json.fail("a node has too many sources");
       json.expect('[');
@@ -34,7 +32,7 @@ void read_node(Json& json, Container& container, const std::string& prefix, Laye
       json.expect(',');
       const std::uint64_t count = json.count();
       json.expect(']');
-      if (std::max(first, count) > kMaxWidth * kMaxNodes) json.fail("a source is past the values");
+      if (std::max(first, count) > kMaxValues) json.fail("a source is past the values");
       node.sources.push_back({static_cast<std::size_t>(first), static_cast<std::size_t>(count)});
     });
     if (node.sources.empty()) json.fail("a node has no source");
@@ -60,10 +58,55 @@ std::size_t width_of(const std::vector<Span>& sources, std::size_t values) {
   return width;
 }
 
+// `before` is the width of the node before it.
+bool has_its_shape(const Layer& layer, std::size_t before, std::size_t values) {
+  const std::size_t terms = layer.inputs * layer.outputs;
+  if (terms == 0 || layer.bias.size() != layer.outputs) return false;
+  if (layer.is_dense()) {
+    return layer.inputs == (layer.follows() ? before : width_of(layer.sources, values)) &&
+           layer.weight.size() == terms && layer.columns.empty();
+  }
+  if (layer.columns.size() != terms || !layer.sources.empty() ||
+      *std::max_element(layer.columns.begin(), layer.columns.end()) >= values) {
+    return false;
+  }
+  if (layer.op == Operator::kSparse) return layer.weight.size() == terms;
+  return layer.inputs == (layer.has_gaps() ? 3 : 2) && layer.weight.empty() &&
+         std::all_of(layer.bias.begin(), layer.bias.end(), [](float bias) { return bias == 0; });
+}
+
+// As Operator::kMax describes them. The nodes have their shapes.
+void confirm_gaps(const Network& network) {
+  const std::vector<Layer>& nodes = network.nodes;
+  if (std::none_of(nodes.begin(), nodes.end(), [](const Layer& n) { return n.has_gaps(); })) return;
+  const Wiring wiring(network);
+  std::vector<std::size_t> readers(wiring.values());
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    for (const std::size_t value : wiring.reads(k)) ++readers[value];
+  }
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    const Layer &node = nodes[k], &gaps = nodes[k > 0 ? k - 1 : 0];
+    if (!node.has_gaps()) continue;
+    const Activation curve = node.op == Operator::kMax ? Activation::kRelu : Activation::kSoftplus;
+    bool fits = gaps.op == Operator::kSparse && gaps.activation == curve && gaps.inputs == 2 &&
+                gaps.outputs == node.outputs;
+    for (std::size_t j = 0; fits && j < node.outputs; ++j) {
+      const std::uint32_t *own = &node.columns[3 * j], *pair = &gaps.columns[2 * j];
+      fits = own[0] == pair[0] && own[1] == pair[1] && own[2] == wiring.first(k - 1) + j &&
+             readers[own[2]] == 1 && gaps.weight[2 * j] == 1 && gaps.weight[2 * j + 1] == -1 &&
+             gaps.bias[j] == 0;
+    }
+    if (!fits) {
+      throw Error(OURO_ERROR_FORMAT,
+                  "layer " + std::to_string(k) + " does not follow its own gaps");
+    }
+  }
+}
+
 bool fits_its_place(const Network& network, std::size_t k) {
   const Layer& layer = network.nodes[k];
   if (!network.is_binary()) return layer.activation != Activation::kSign;
-  if (!layer.sources.empty()) return false;
+  if (!layer.follows()) return false;
   if (k + 1 == network.nodes.size()) return layer.activation == Activation::kLinear;
   return k == 0 ||
          (layer.activation == Activation::kSign && is_ternary(layer) && layer.deviation.empty() &&
@@ -91,10 +134,17 @@ void read_floats(Container& container, const Encoder& encoder, Network& network)
     const std::string prefix = "layer." + std::to_string(k);
     Layer& layer = network.nodes[k];
     std::vector<std::size_t> shape(2);
-    layer.weight = container.take_tensor<float>(prefix + ".weight", shape);
+    if (!layer.is_dense()) {
+      layer.columns = container.take_tensor<std::uint32_t>(prefix + ".columns", shape);
+    }
+    if (!layer.has_weights()) {
+      layer.bias.resize(std::min(shape[0], layer.columns.size()));
+    } else {
+      layer.weight = container.take_tensor<float>(prefix + ".weight", shape);
+      layer.bias = container.take_vector<float>(prefix + ".bias");
+    }
     layer.outputs = shape[0];
     layer.inputs = shape[1];
-    layer.bias = container.take_vector<float>(prefix + ".bias");
     read_deviation(container, prefix + ".deviation", layer);
   }
 }
@@ -104,7 +154,7 @@ void read_network(Container& container, Bundle& bundle) {
   const std::string text = container.take_text("graph");
   Json json(text, "the graph", OURO_ERROR_FORMAT);
   json.array([&] {
-    if (nodes.size() == kMaxNodes) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
+    if (nodes.size() == kMaxNodes) throw Error(OURO_ERROR_LIMIT, "more than 1024 nodes");
     const std::string prefix = "layer." + std::to_string(nodes.size());
     read_node(json, container, prefix, nodes.emplace_back());
   });
@@ -154,6 +204,14 @@ void confirm_domain_fits(const Bundle& bundle, const SpecSet& set, ouro_status s
   }
 }
 
+void set_operator(Layer& layer, std::string_view name) {
+  const auto* found = std::find(std::begin(kOperatorNames), std::end(kOperatorNames), name);
+  if (found == std::end(kOperatorNames)) {
+    throw Error(OURO_ERROR_FORMAT, "unknown operator " + quoted(name));
+  }
+  layer.op = static_cast<Operator>(found - kOperatorNames);
+}
+
 void set_activation(Layer& layer, std::string_view name, const std::vector<float>& parameters) {
   const auto* found = std::find(std::begin(kActivationNames), std::end(kActivationNames), name);
   if (found == std::end(kActivationNames)) {
@@ -169,19 +227,21 @@ void set_activation(Layer& layer, std::string_view name, const std::vector<float
 
 void confirm_well_formed(const Network& network) {
   if (network.nodes.empty()) throw Error(OURO_ERROR_FORMAT, "the network has no layer");
-  if (network.nodes.size() > kMaxNodes) throw Error(OURO_ERROR_LIMIT, "more than 64 layers");
+  if (network.nodes.size() > (network.is_chain() ? kMaxLayers : kMaxNodes)) {
+    throw Error(OURO_ERROR_LIMIT, "more than 64 layers in a chain, or 1024 nodes in a graph");
+  }
   confirm_finite(network.centre, "the centre");
   if (network.inputs() > kMaxWidth) throw Error(OURO_ERROR_LIMIT, "more than 4096 inputs");
   std::size_t width = network.inputs(), values = width;
   for (std::size_t k = 0; k < network.nodes.size(); ++k) {
     const Layer& layer = network.nodes[k];
     const std::string name = "layer " + std::to_string(k);
-    if (layer.inputs > kMaxWidth || layer.outputs > kMaxWidth) {
-      throw Error(OURO_ERROR_LIMIT, name + " is more than 4096 wide");
+    const std::size_t widest = layer.is_dense() ? kMaxWidth : kMaxSparseWidth;
+    if (layer.inputs > kMaxWidth || layer.outputs > widest) {
+      const std::size_t limit = layer.inputs > kMaxWidth ? kMaxWidth : widest;
+      throw Error(OURO_ERROR_LIMIT, name + " is more than " + std::to_string(limit) + " wide");
     }
-    if (!layer.sources.empty()) width = width_of(layer.sources, values);
-    if (layer.inputs != width || layer.weight.empty() || layer.bias.size() != layer.outputs ||
-        layer.weight.size() != layer.inputs * layer.outputs) {
+    if (!has_its_shape(layer, width, values)) {
       throw Error(OURO_ERROR_FORMAT, "the shape of " + name + " does not fit what comes before it");
     }
     confirm_finite(layer.weight, name);
@@ -193,7 +253,9 @@ void confirm_well_formed(const Network& network) {
       throw Error(OURO_ERROR_FORMAT, "the network has a sign, but " + name + " is not binary");
     }
     values += width = layer.outputs;
+    if (values > kMaxValues) throw Error(OURO_ERROR_LIMIT, "more than 266,240 values");
   }
+  confirm_gaps(network);
 }
 
 Bundle read_bundle(std::string_view file) {

@@ -64,6 +64,7 @@ Bundle read_bundle(std::string_view file);
 void confirm_domain_fits(const Bundle& bundle, const SpecSet& set, ouro_status status);
 
 // Throws unless there is a curve of that name, which takes that many parameters.
+void set_operator(Layer& layer, std::string_view name);
 void set_activation(Layer& layer, std::string_view name, const std::vector<float>& parameters);
 
 // Throws unless the network is what network.h describes.

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeader = 100'000'000;  // The limit of safetensors itself.
-constexpr std::size_t kMaxEntries = 1024;
+constexpr std::size_t kMaxEntries = 8192;
 constexpr std::size_t kDigestSize = 64;
 
 [[noreturn]] void malformed(const std::string& reason) { throw Error(OURO_ERROR_FORMAT, reason); }
@@ -69,7 +69,7 @@ std::size_t Container::read_header(std::string_view header) {
   std::size_t digest_at = 0;
   bool has_metadata = false;
   const auto insert = [&](auto& entries, const std::string& key, auto value) {
-    if (entries.size() == kMaxEntries) throw Error(OURO_ERROR_LIMIT, "more than 1024 entries");
+    if (entries.size() == kMaxEntries) throw Error(OURO_ERROR_LIMIT, "more than 8192 entries");
     if (!entries.emplace(key, std::move(value)).second) json.fail(quoted(key) + " appears twice");
   };
   json.object([&](const std::string& name) {

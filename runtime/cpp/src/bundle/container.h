@@ -55,6 +55,7 @@ class Container {
 
   static const char* type_name(std::uint8_t) { return "U8"; }
   static const char* type_name(std::int32_t) { return "I32"; }
+  static const char* type_name(std::uint32_t) { return "U32"; }
   static const char* type_name(std::int64_t) { return "I64"; }
   static const char* type_name(float) { return "F32"; }
   static const char* type_name(double) { return "F64"; }

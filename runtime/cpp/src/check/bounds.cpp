@@ -9,16 +9,20 @@
 namespace ouro {
 namespace {
 
-// A sum of n terms is off by less than 2^-52 n of their summed sizes. A sum in a bound has up to
-// two terms for each neuron of one node, or one for each neuron that reads one value; and one more
-// for each node. With n = 2^13 that leaves a factor of 8 in kLeastSlack, and this keeps that
-// factor.
+// A sum of n terms is off by less than 2^-53 n of their summed sizes, or a little more. A sum in a
+// bound has up to two terms for each neuron of one node, or one for each term that reads one value;
+// and one more for each node. With n = 2^13 + 2^10 that leaves a factor of 14 in kLeastSlack, and
+// this keeps that factor.
 double slack_for(const Network& network, const Wiring& wiring) {
   std::vector<std::size_t> readers(wiring.values());
+  std::size_t most = kMaxWidth;
   for (std::size_t k = 0; k < network.nodes.size(); ++k) {
-    for (const std::size_t value : wiring.reads(k)) readers[value] += network.nodes[k].outputs;
+    const Layer& node = network.nodes[k];
+    most = std::max(most, node.outputs);
+    for (const std::size_t value : wiring.reads(k)) {
+      most = std::max(most, readers[value] += node.is_dense() ? node.outputs : 1);
+    }
   }
-  const std::size_t most = std::max(kMaxWidth, *std::max_element(readers.begin(), readers.end()));
   return kLeastSlack * std::ceil(static_cast<double>(most) / kMaxWidth);
 }
 
@@ -52,10 +56,23 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
       wiring_cost_(network_.is_chain() ? 0 : 16 * wiring_.values()) {
   nodes_.reserve(network_.nodes.size());
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
-    work.spend(4 * network_.nodes[k].weight.size());
+    const Layer& layer = network_.nodes[k];
+    work.spend(4 * layer.weight.size() + 64 * layer.columns.size());
     const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
-    nodes_.emplace_back(network_.nodes[k], arithmetic_, dropped);
+    nodes_.push_back(make_node(layer, arithmetic_, dropped));
+    folds_ |= !layer.is_dense();
+
+    std::vector<bool> origins(k + 1);
+    for (const std::size_t value : wiring_.reads(k)) origins[wiring_.origin(value)] = true;
+    std::vector<bool>& own = ancestors_.emplace_back(k + 1);
+    own[k] = true;
+    for (std::size_t n = k; n-- > 0;) {
+      if (!origins[n + 1] || own[n]) continue;
+      work.spend(8 * n);
+      for (std::size_t m = 0; m <= n; ++m) own[m] = own[m] || ancestors_[n][m];
+    }
   }
+  fixed_.resize(nodes_.size());
   space_.slots.resize(wiring_.values());
   space_.columns.resize(nodes_.size());
   space_.live_columns.resize(nodes_.size());
@@ -84,6 +101,28 @@ std::vector<Interval> Bounds::centred(const Box& box) const {
   return inputs;
 }
 
+void Bounds::move_to(const Box& box) {
+  inputs_ = centred(box);
+  if (folds_) find_fixed_nodes();
+}
+
+// On a box of one point nothing counts as fixed, since lines then keep the rounding term small.
+void Bounds::find_fixed_nodes() {
+  std::vector<char>& varies = space_.varies;
+  varies.clear();
+  for (const Interval& x : inputs_) {
+    varies.push_back(x.high - x.low > 0x1p-40 * largest_size(x) + kFlush ? 1 : 0);
+  }
+  const bool is_point = std::count(varies.begin(), varies.end(), 1) == 0;
+  for (std::size_t k = 0; k < nodes_.size(); ++k) {
+    const std::vector<std::size_t>& reads = wiring_.reads(k);
+    const auto found = std::find_if(reads.begin(), reads.end(), [&](auto n) { return varies[n]; });
+    work_.spend(static_cast<std::size_t>(found - reads.begin()) + 64);
+    fixed_[k] = !is_point && found == reads.end();
+    varies.resize(wiring_.first(k + 1), fixed_[k] ? 0 : 1);
+  }
+}
+
 void Bounds::enter(const Box& box) {
   known_.clear();
   refresh(box);
@@ -97,8 +136,18 @@ void Bounds::refresh(const Box& box) {
   space_.live.resize(inputs_.size());
   space_.first_live = {0, inputs_.size()};
   for (std::size_t k = 0; k < nodes_.size(); ++k) {
-    bound_by_intervals(k, inherit);
-    bound_by_lines(k);
+    const Node& own = node(k);
+    if (own.layer().op == Operator::kProduct && !fixed_[k]) bound_factors(k);
+    if (!(inherit && fixed_[k])) bound_by_intervals(k, inherit);
+    note_columns(k);
+    // Where a bend is inside a sum's range, a linear bound may do better than intervals.
+    space_.open.clear();
+    const Neuron* const sums = neurons(k);
+    for (std::size_t j = 0; (k > 0 || folds_) && !fixed_[k] && j < own.layer().outputs; ++j) {
+      if (own.curve().bends_inside(sums[j].sum)) space_.open.push_back(j);
+    }
+    bound_by_lines(k, space_.open);
+    bound_values(k);
   }
 }
 
@@ -113,19 +162,24 @@ void Bounds::restrict_sum(std::size_t neuron, const Interval& range) {
   Interval& sum = known_[neuron].sum;
   if (std::isfinite(range.low) && range.low > sum.low) sum.low = range.low;
   if (std::isfinite(range.high) && range.high < sum.high) sum.high = range.high;
-  known_[neuron].value = nodes_[node_of(neuron)].curve().image(sum);
+  known_[neuron].value = node(node_of(neuron)).curve().image(sum);
+}
+
+const std::vector<Interval>& Bounds::read_by(std::size_t k) {
+  const std::vector<std::size_t>& reads = wiring_.reads(k);
+  if (!node(k).layer().follows()) work_.spend(16 * reads.size());
+  space_.read.resize(reads.size());
+  std::transform(reads.begin(), reads.end(), space_.read.begin(),
+                 [&](std::size_t value) { return range_of(value); });
+  return space_.read;
 }
 
 void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
-  const Dense& node = nodes_[k];
-  work_.spend(2 * node.cost() + node.curve().cost * node.layer().outputs + 256);
-  const std::vector<std::size_t>& reads = wiring_.reads(k);
-  if (!node.layer().sources.empty()) work_.spend(16 * reads.size());
-  space_.read.resize(reads.size());
-  std::transform(reads.begin(), reads.end(), space_.read.begin(), [&](std::size_t value) {
-    return value < inputs_.size() ? inputs_[value] : known_[value - inputs_.size()].value;
-  });
-  node.enclose(space_.read, space_.sums);
+  Node& node = *nodes_[k];
+  const std::size_t each = fixed_[k] ? node.curve().cost / 4 : node.curve().cost;
+  work_.spend(2 * node.cost() + each * node.layer().outputs + 256);
+  node.enclose(read_by(k), space_.sums);
+  node.linearise(space_.read);
 
   const double most = integers_ ? most_size(*integers_, k) : kMaxSize;
   Neuron* neuron = &known_[first_neuron(k)];
@@ -136,6 +190,60 @@ void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
     neuron->size = size + node.curve().offset;
     if (!((neuron++)->size < most)) may_overflow("layer " + std::to_string(k));
   }
+}
+
+// The remainder of a product grows with the ranges of both factors. So where both vary, each gets a
+// linear bound, if it has had none.
+void Bounds::bound_factors(std::size_t k) {
+  const std::vector<std::size_t>& reads = wiring_.reads(k);
+  work_.spend(16 * reads.size());
+  const auto varies = [&](std::size_t value) {
+    const Interval& range = range_of(value);
+    return range.high - range.low > 0x1p-14 * largest_size(range);
+  };
+  std::vector<std::size_t> wanted, sums;
+  for (std::size_t term = 0; term < reads.size(); ++term) {
+    const bool is_neuron = reads[term] >= inputs_.size();
+    if (is_neuron && varies(reads[term]) && varies(reads[term ^ 1])) wanted.push_back(reads[term]);
+  }
+  work_.spend(64 * wanted.size());
+  std::sort(wanted.begin(), wanted.end());
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+  for (auto value = wanted.begin(); value != wanted.end(); sums.clear()) {
+    const std::size_t from = wiring_.origin(*value) - 1;
+    for (; value != wanted.end() && *value < wiring_.first(from + 1); ++value) {
+      const std::size_t j = *value - wiring_.first(from);
+      if (!fixed_[from] && !node(from).curve().bends_inside(neurons(from)[j].sum))
+        sums.push_back(j);
+    }
+    bound_by_lines(from, sums);
+  }
+}
+
+// Their ranges, and the lines that later nodes are bounded through.
+void Bounds::bound_values(std::size_t k) {
+  const Curve& curve = node(k).curve();
+  const std::size_t width = node(k).layer().outputs;
+  const bool fixed = fixed_[k];
+  if (fixed) work_.spend(curve.cost / 4 * width);
+  Neuron* const own = &known_[first_neuron(k)];
+  for (std::size_t j = 0; j < width; ++j) {
+    const Interval &sum = own[j].sum, &value = own[j].value = curve.image(sum);
+    own[j].value_size = curve.value_size(own[j].size, value);
+    if (!(own[j].value_size < kMaxSize)) may_overflow("layer " + std::to_string(k));
+    const bool is_dead = value.low == 0 && value.high == 0;
+    space_.slots[wiring_.first(k) + j] =
+        is_dead ? Workspace::kDead : static_cast<std::uint32_t>(space_.live.size());
+    if (is_dead) continue;
+    if (fixed) {
+      space_.live.push_back({j, 0, value.low, 0, value.high});
+      continue;
+    }
+    const double under = curve.line_slope(sum, true), over = curve.line_slope(sum, false);
+    space_.live.push_back(
+        {j, under, curve.least_gap(sum, 1, under), over, -curve.least_gap(sum, -1, -over)});
+  }
+  space_.first_live.push_back(space_.live.size());
 }
 
 }  // namespace ouro

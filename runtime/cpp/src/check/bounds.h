@@ -1,20 +1,21 @@
 // Bounds on everything that a network computes over one region. docs/guide/guarantee.md has the
 // argument.
 //
-// A neuron has a sum z, with a rounding error e in it (dense.h), and a value act(z). Every bound
+// A neuron has a sum z, with a rounding error e in it (node.h), and a value act(z). Every bound
 // here holds for every e with |e| <= `rounding`, so it holds for any order of summation, and for e
 // = 0. In an integer network, e is what a shift drops. Likewise a bound holds for every error of a
 // curve, up to its own, that keeps the value within its limits.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "bundle/bundle.h"
 #include "check/box.h"
-#include "check/dense.h"
+#include "check/node.h"
 #include "check/work.h"
 #include "check/workspace.h"
 #include "network.h"
@@ -26,10 +27,11 @@ namespace ouro {
 }
 
 struct Neuron {
-  Interval sum;     // z. If low > high the region is empty, and anything holds on it.
-  Interval value;   // act(z)
-  double size = 0;  // At least the sum of |w| |h|, |b|, |e| and `offset`: above |z| and |act(z)|.
-  double rounding = 0;  // At least |e|.
+  Interval sum;           // z. If low > high the region is empty, and anything holds on it.
+  Interval value;         // act(z)
+  double size = 0;        // At least the sum of |w| |h|, |b|, |e| and `offset`, and so above |z|.
+  double value_size = 0;  // At least |act(z)|.
+  double rounding = 0;    // At least |e|.
 };
 
 // Of all neurons, node after node; or empty if nothing is known yet.
@@ -63,7 +65,7 @@ class Bounds {
 
   // These two keep what is known, so `box` must lie inside the region. `move_to` computes nothing.
   void refresh(const Box& box);
-  void move_to(const Box& box) { inputs_ = centred(box); }
+  void move_to(const Box& box);
 
   // From here on, the region is only where this neuron's sum is in `range`.
   void restrict_sum(std::size_t neuron, const Interval& range);
@@ -78,7 +80,8 @@ class Bounds {
 
   std::vector<Interval> centred(const Box& box) const;
   const std::vector<Interval>& centred_inputs() const { return inputs_; }
-  const std::vector<Dense>& nodes() const { return nodes_; }
+  std::size_t node_count() const { return nodes_.size(); }
+  const Node& node(std::size_t k) const { return *nodes_[k]; }
   const Wiring& wiring() const { return wiring_; }
   const std::optional<Integers>& integers() const { return integers_; }
   double slack() const { return slack_; }  // The share of a size that pays for our own rounding.
@@ -94,8 +97,16 @@ class Bounds {
   std::size_t node_of(std::size_t neuron) const {
     return wiring_.origin(wiring_.first(0) + neuron) - 1;
   }
+  const Interval& range_of(std::size_t value) const {
+    return value < inputs_.size() ? inputs_[value] : known_[value - inputs_.size()].value;
+  }
+  const std::vector<Interval>& read_by(std::size_t k);
+  void find_fixed_nodes();
   void bound_by_intervals(std::size_t k, bool inherit);
-  void bound_by_lines(std::size_t k);
+  void note_columns(std::size_t k);
+  void bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums);
+  void bound_factors(std::size_t k);
+  void bound_values(std::size_t k);
   template <class Vectors>
   void bound_group(std::size_t k, const std::size_t* group, std::size_t count);
   Line substitute(std::size_t k, const std::vector<double>& row, bool on_values,
@@ -108,7 +119,12 @@ class Bounds {
   Wiring wiring_;
   double slack_;
   std::size_t wiring_cost_;
-  std::vector<Dense> nodes_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<std::vector<bool>> ancestors_;  // For each node: which nodes reach it, itself too.
+  bool folds_ = false;                        // Only a graph with more than dense nodes does.
+  // For each node, whether its values are as good as constant on the box. Lines stop at those. It
+  // saves time, and is sound whatever it says.
+  std::vector<bool> fixed_;
   std::vector<Interval> inputs_;
   Knowledge known_;
   Workspace space_;

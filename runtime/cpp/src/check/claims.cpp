@@ -49,7 +49,7 @@ double Claims::add_terms(const Enclosed& claim, double multiplier, std::vector<d
   double size = 0;
   for (const auto& [output, c] : claim.terms) {
     sum[output] += multiplier * c.low;
-    size += std::abs(c.low) * replay_.bounds.outputs()[output].size;
+    size += std::abs(c.low) * replay_.bounds.outputs()[output].value_size;
   }
   return multiplier * size;
 }

@@ -23,7 +23,7 @@ constexpr Entry kCurves[] = {OURO_EACH_CURVE(OURO_ENTRY)};
 
 std::unique_ptr<const Curve> curve_of(const Layer& layer, bool rounds) {
   auto curve = kCurves[static_cast<std::size_t>(layer.activation)].make(layer.parameters);
-  if (!rounds) curve->error = 0;
+  if (!rounds) curve->error = curve->error_share = 0;
   return curve;
 }
 

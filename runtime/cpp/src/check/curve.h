@@ -9,6 +9,10 @@
 
 namespace ouro {
 
+inline double largest_size(const Interval& range) {
+  return -range.low > range.high ? -range.low : range.high;
+}
+
 // Below, act is the true function, and the computed one is what inference makes of it. A range may
 // be empty, and then any answer is right. A bound may be off by the rounding of a few operations.
 class Curve {
@@ -22,7 +26,8 @@ class Curve {
   // Whether it never falls, both as it is and as it is computed. A proof by signs rests on this.
   virtual bool keeps_order() const { return false; }
 
-  // Holds the true and the computed values over a range, rigorously.
+  // Holds the true and the computed values over a range, rigorously. It has no ends if the curve
+  // may be undefined there.
   virtual Interval image(const Interval& sum) const = 0;
 
   // The least and the greatest slope over a range. It must have no jump there, if they are finite.
@@ -36,13 +41,16 @@ class Curve {
   virtual bool bends_inside(const Interval& sum) const = 0;
   virtual double line_slope(const Interval& sum, bool under) const = 0;
 
-  // A computed value is within `error` of act(z), for a z that has been through that many more
-  // `roundings` than the sum, and that many more `flushes` of a subnormal.
-  double error = 0;
+  // A computed value is within `error_over` of act(z), for a z that has been through that many
+  // more `roundings` than the sum, and that many more `flushes` of a subnormal.
+  virtual double error_over(const Interval& /*sum*/) const { return error; }
+  double error = 0, error_share = 0;
   std::size_t roundings = 0;
   double flushes = 0;
 
-  double offset = 0;  // |z| plus this is at least |act(z)|, and the size of any term in a bound.
+  // At least |act(z)|, from its image or from a `size` that is at least |z| + `offset`.
+  virtual double value_size(double size, const Interval& /*image*/) const { return size; }
+  double offset = 0;
   std::size_t cost = 64;  // Of bounding one neuron, in multiply-adds.
 };
 

@@ -5,13 +5,11 @@
 namespace ouro {
 
 Dense::Dense(const Layer& layer, Arithmetic arithmetic, double dropped)
-    : layer_(layer),
-      curve_(curve_of(layer, arithmetic != Arithmetic::kReal)),
-      float32_(arithmetic == Arithmetic::kFloat32),
+    : Node(layer, arithmetic),
       dropped_(dropped),
       wide_(layer.weight.begin(), layer.weight.end()),
       transposed_(layer.weight.size()),
-      flushable_(layer.outputs, 1 + curve_->flushes) {
+      flushable_(layer.outputs, 1 + curve().flushes) {
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     for (std::size_t i = 0; i < layer.inputs; ++i) {
       const double weight = transposed_[i * layer.outputs + j] = layer.weight[j * layer.inputs + i];
@@ -46,7 +44,7 @@ void Dense::enclose(const std::vector<Interval>& read, std::vector<Sum>& sums) c
     }
   });
 
-  const double relative = share_lost(layer_.inputs + 2 + curve_->roundings);
+  const double relative = share_lost(layer_.inputs + 2 + curve().roundings);
   sums.resize(width);
   for (std::size_t j = 0; j < width; ++j) {
     const double middle = parts[j] + layer_.bias[j];
@@ -61,10 +59,11 @@ void Dense::enclose(const std::vector<Interval>& read, std::vector<Sum>& sums) c
   }
 }
 
-void Dense::pull_back(const double* on_sums, std::vector<double>& on_read) const {
-  on_read.assign(layer_.inputs, 0);
+void Dense::pull_back(const double* on_sums, const std::vector<std::size_t>& reads,
+                      double* on_values) const {
+  on_read_.assign(layer_.inputs, 0);
   vectorised([&] {
-    double* __restrict earlier = on_read.data();
+    double* __restrict earlier = on_read_.data();
     for (std::size_t j = 0; j < layer_.outputs; ++j) {
       const double m = on_sums[j];
       const float* __restrict weights = &layer_.weight[j * layer_.inputs];
@@ -72,6 +71,7 @@ void Dense::pull_back(const double* on_sums, std::vector<double>& on_read) const
       for (std::size_t i = 0; i < count; ++i) earlier[i] += m * weights[i];
     }
   });
+  for (std::size_t i = 0; i < reads.size(); ++i) on_values[reads[i]] += on_read_[i];
 }
 
 void Dense::push_rates(const std::vector<Interval>& read, std::vector<IntervalSum>& sums) const {
@@ -93,22 +93,6 @@ void Dense::pull_slopes(const std::vector<Interval>& sums, std::size_t first,
     const float* row = &layer_.weight[j * layer_.inputs];
     for (std::size_t i = first; i < layer_.inputs; ++i) read[i].add(row[i], slope);
   }
-}
-
-// Inference does the same operations in the same order in both runs. Each of those in a sum (a
-// multiply-add, an add, a flush, a shift) keeps the order of its operands, or mirrors it for a
-// negative weight, as long as nothing overflows.
-std::vector<unsigned> Dense::moves(const std::vector<unsigned>& read) const {
-  std::vector<unsigned> own(layer_.outputs);
-  for (std::size_t j = 0; j < layer_.outputs; ++j) {
-    for (std::size_t i = 0; i < layer_.inputs; ++i) {
-      const float weight = layer_.weight[j * layer_.inputs + i];
-      const unsigned mirrored = ((read[i] & kRises) << 1) | ((read[i] & kFalls) >> 1);
-      if (weight != 0) own[j] |= weight > 0 ? read[i] : mirrored;
-    }
-    if (own[j] != 0 && !curve_->keeps_order()) own[j] = kRises | kFalls;
-  }
-  return own;
 }
 
 }  // namespace ouro

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check/bounds.h"
-#include "check/dense.h"
+#include "check/node.h"
 #include "check/rounding.h"
 
 namespace ouro {

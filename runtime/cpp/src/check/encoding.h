@@ -21,7 +21,7 @@ class Encoding {
   // It lasts until the next call.
   const Box& seen(const Box& box);
 
-  // The features of an input, each with kRises and kFalls (dense.h) for the ways that it may move,
+  // The features of an input, each with kRises and kFalls (node.h) for the ways that it may move,
   // as the input goes in `direction` from one present value of `side` to another.
   using Moves = std::vector<std::pair<std::size_t, unsigned>>;
   Moves moves(std::size_t input, const Interval& side, double direction) const;

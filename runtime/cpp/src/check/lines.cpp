@@ -2,19 +2,30 @@
 // the last node back to the inputs. A node is passed after all that read it, in two kinds of step:
 //
 //   c act(z) >= m z + (the least of c act(z) - m z over the range of z), for any m;
-//   m z = (m W) h + m b + m e >= (m W) h + m b - |m| rounding.
+//   m z >= (m W) h + m b - |m| (rounding + remainder).
 //
-// What the checker's own rounding does in either, to m W too, is a share of (|c| + |m|) size. An
-// infinity or NaN on the way reaches that sum, and makes the result minus infinity or NaN.
+// What the checker's own rounding does in either, to m W too, is a share of |c| value_size + |m|
+// size. An infinity or NaN on the way reaches that sum, and makes the result minus infinity or NaN.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 
 #include "check/bounds.h"
 #include "check/rounding.h"
+#include "check/sparse.h"
 #include "check/vectors.h"
 
 namespace ouro {
+namespace {
+
+template <class Bits>
+bool is_zero(const Bits& lanes) {
+  std::int64_t any = 0;
+  for (std::size_t n = 0; n < sizeof lanes / sizeof any; ++n) any |= lanes[n];
+  return any == 0;
+}
+
+}  // namespace
 
 double Line::least(const std::vector<Interval>& inputs, double slack) const {
   double value = 0, sizes = 0;
@@ -38,13 +49,17 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     (is_slope ? hinted[neuron].slope : hinted[neuron].multiplier) = number;
   }
   Line line;
-  std::vector<double>&multiples = space_.multiples, &on_read = space_.on_read;
+  std::vector<double>& multiples = space_.multiples;
   multiples.assign(wiring_.first(k + 1), 0);
   std::copy(row.begin(), row.end(), &multiples[wiring_.first(k)]);
   for (std::size_t step = k + 1; step-- > 0; on_values = true) {
-    const Layer& layer = nodes_[step].layer();
-    const Curve& curve = nodes_[step].curve();
-    work_.spend(curve.cost * layer.outputs);
+    Node& node = *nodes_[step];
+    const Layer& layer = node.layer();
+    const Curve& curve = node.curve();
+    const bool fixed = fixed_[step];
+    work_.spend((fixed ? 8 : curve.cost) * layer.outputs);
+    if (layer.op == Operator::kProduct) node.linearise(read_by(step));
+    const double *const bias = node.bias(), *const remainder = node.remainder();
     double* const own = &multiples[wiring_.first(step)];
     double constant = 0, size = 0;
     std::size_t used = 0;
@@ -55,21 +70,21 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
       if (on_values) {
         auto [slope, multiplier] = hinted.empty() ? Hinted{} : hinted[at];
         if (c == 0 && multiplier == 0) continue;
-        if (std::isnan(slope)) slope = curve.line_slope(neuron.sum, c > 0);
+        if (std::isnan(slope)) slope = fixed ? 0 : curve.line_slope(neuron.sum, c > 0);
         m = c * slope + multiplier;
-        constant += curve.least_gap(neuron.sum, c, m);
+        constant += fixed && m == 0 ? c * (c > 0 ? neuron.value.low : neuron.value.high)
+                                    : curve.least_gap(neuron.sum, c, m);
       }
-      constant += m * layer.bias[j] - std::abs(m) * neuron.rounding;
-      size += (std::abs(c) + 2 * std::abs(m)) * neuron.size;
+      constant += m * bias[j] - std::abs(m) * (neuron.rounding + remainder[j]);
+      size += std::abs(c) * (on_values ? neuron.value_size : neuron.size);
+      size += 2 * std::abs(m) * neuron.size;
       used += m != 0;
     }
     line.constant += constant;
     line.size += size;
 
-    work_.spend((used + 1) * layer.inputs);
-    nodes_[step].pull_back(own, on_read);
-    const std::vector<std::size_t>& reads = wiring_.reads(step);
-    for (std::size_t i = 0; i < reads.size(); ++i) multiples[reads[i]] += on_read[i];
+    work_.spend((used + 1) * layer.inputs * node.term_cost());
+    if (used > 0) node.pull_back(own, wiring_.reads(step), multiples.data());
   }
   line.slopes.assign(multiples.data(), multiples.data() + inputs_.size());
   return line;
@@ -81,7 +96,7 @@ Line Bounds::line_under(const std::vector<double>& coefficients, const Hints& hi
 
 void Bounds::tighten(std::size_t neuron, double sign, const Hints& hints) {
   const std::size_t k = node_of(neuron);
-  std::vector<double> row(nodes_[k].layer().outputs);
+  std::vector<double> row(node(k).layer().outputs);
   row[neuron - first_neuron(k)] = sign;
   const double least = substitute(k, row, false, hints).least(inputs_, slack_);
   restrict_sum(neuron, sign > 0 ? Interval{least, kInfinity} : Interval{-kInfinity, -least});
@@ -108,13 +123,20 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
   }
   Lanes constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
-    nodes_[step].pull_back<Vectors>(sums, playing, on_sums, space_.columns[step], on_values);
-    const float* const bias = nodes_[step].layer().bias.data();
+    const Node& passed = node(step);
+    if (passed.layer().is_dense()) {
+      static_cast<const Dense&>(passed).pull_lanes<Vectors>(sums, playing, on_sums,
+                                                            space_.columns[step], on_values);
+    } else {
+      static_cast<const Sparse&>(passed).pull_lanes<Vectors>(
+          sums, playing, on_sums, space_.slots.data(), Workspace::kDead, on_values);
+    }
+    const double *const bias = passed.bias(), *const remainder = passed.remainder();
     const Neuron* const own = neurons(step);
     Lanes part{}, sizes{};
     for (std::size_t n = 0; n < playing; ++n) {
       const Lanes m = on_sums[n], m_size = (Lanes)((Bits)m & kAllButSign);
-      part += m * static_cast<double>(bias[sums[n]]) - m_size * own[sums[n]].rounding;
+      part += m * bias[sums[n]] - m_size * (own[sums[n]].rounding + remainder[sums[n]]);
       sizes += m_size * (2 * own[sums[n]].size);
     }
 
@@ -123,20 +145,25 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
     const Workspace::Live* const live = space_.live.data() + first;
     const Neuron* const before = step > 0 ? neurons(step - 1) : nullptr;
     Lanes gaps{};
-    playing = space_.first_live[step + 1] - first;
-    for (std::size_t n = 0; n < playing; ++n) {
+    const bool reaches = step == 0 || ancestors_[k][step - 1];  // Or else all its multiples are 0.
+    const bool goes_on = step > 0 && !fixed_[step - 1];
+    const std::size_t lives = reaches ? space_.first_live[step + 1] - first : 0;
+    playing = 0;
+    for (std::size_t n = 0; n < lives; ++n) {
       const Lanes c = on_values[first + n], c_size = (Lanes)((Bits)c & kAllButSign);
+      if (folds_ && is_zero((Bits)c_size)) continue;
       on_values[first + n] = Lanes{};
       // Halved first: c + |c| could overflow while the size stays finite.
       const Lanes positive = c * 0.5 + c_size * 0.5, negative = c - positive;
-      sums[n] = live[n].index;
       if (step == 0) {
         gaps += positive * inputs_[n].low + negative * inputs_[n].high;
         sizes += c_size * largest_size(inputs_[n]);
       } else {
         gaps += positive * live[n].under_at + negative * live[n].over_at;
-        sizes += c_size * (2 * before[live[n].index].size);
-        on_sums[n] = positive * live[n].under + negative * live[n].over;
+        sizes += c_size * (2 * before[live[n].index].value_size);
+        sums[playing] = live[n].index;
+        on_sums[playing] = positive * live[n].under + negative * live[n].over;
+        playing += goes_on;
       }
     }
     constant += part + gaps;
@@ -148,62 +175,47 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
   }
 }
 
-// Where a bend is inside a sum's range, a linear bound may do better than intervals.
-void Bounds::bound_by_lines(std::size_t k) {
-  const std::size_t width = nodes_[k].layer().outputs;
-  const Curve& curve = nodes_[k].curve();
-  Neuron* const own = &known_[first_neuron(k)];
+void Bounds::note_columns(std::size_t k) {
   const std::vector<std::size_t>& reads = wiring_.reads(k);
   std::vector<Dense::Column>& columns = space_.columns[k];
-  columns.resize(reads.size());
+  columns.resize(node(k).layer().is_dense() && !fixed_[k] ? reads.size() : 0);
   std::size_t kept = 0;
-  for (std::uint32_t i = 0; i < reads.size(); ++i) {
+  for (std::uint32_t i = 0; i < columns.size(); ++i) {
     columns[kept] = {i, space_.slots[reads[i]]};
     kept += columns[kept].slot != Workspace::kDead;
   }
   columns.resize(space_.live_columns[k] = kept);
   while (columns.size() % Dense::kBlock != 0) columns.push_back(columns.back());
-  std::vector<std::size_t>& open = space_.open;
-  open.clear();
-  for (std::size_t j = 0; k > 0 && j < width; ++j) {
-    if (curve.bends_inside(own[j].sum)) open.push_back(j);
-  }
+}
+
+void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums) {
+  if (sums.empty()) return;
   std::size_t cost = 256, rows = Workspace::kLanes;
   for (std::size_t step = k + 1; step-- > 0;) {
-    const std::size_t lives = space_.first_live[step + 1] - space_.first_live[step];
-    cost += 4 * (rows + 16) * (std::max(lives, space_.live_columns[step]) + 8);
-    rows = lives;
+    const Layer& layer = node(step).layer();
+    const bool reaches = step == 0 || ancestors_[k][step - 1];
+    const std::size_t lives = reaches ? space_.first_live[step + 1] - space_.first_live[step] : 0;
+    const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
+    cost += 4 * (rows + 4) * (columns + 8) + 48 * (lives + 8);
+    rows = step > 0 && fixed_[step - 1] ? 0 : lives;
   }
   if (const std::size_t room = (space_.live.size() + Workspace::kLanes) * Workspace::kLanes;
-      !open.empty() && space_.on_values.size() < room) {
+      space_.on_values.size() < room) {
     space_.in_play.resize(room / Workspace::kLanes);
     space_.on_sums.resize(room);
     space_.on_values.resize(room);
   }
-  for (std::size_t start = 0; start < open.size(); start += Workspace::kLanes / 2) {
+  for (std::size_t start = 0; start < sums.size(); start += Workspace::kLanes / 2) {
     work_.spend(cost);
-    const std::size_t end = std::min(open.size(), start + Workspace::kLanes / 2);
+    const std::size_t end = std::min(sums.size(), start + Workspace::kLanes / 2);
     with_vectors([&](auto vectors) {
       using Vectors = decltype(vectors);
       constexpr std::size_t kSums = sizeof(typename Vectors::Lanes) / sizeof(double) / 2;
       for (std::size_t n = start; n < end; n += kSums) {
-        bound_group<Vectors>(k, &open[n], std::min(end - n, kSums));
+        bound_group<Vectors>(k, &sums[n], std::min(end - n, kSums));
       }
     });
   }
-
-  for (std::size_t j = 0; j < width; ++j) {
-    const Interval& sum = own[j].sum;
-    own[j].value = curve.image(sum);
-    const bool is_dead = own[j].value.low == 0 && own[j].value.high == 0;
-    space_.slots[wiring_.first(k) + j] =
-        is_dead ? Workspace::kDead : static_cast<std::uint32_t>(space_.live.size());
-    if (is_dead) continue;
-    const double under = curve.line_slope(sum, true), over = curve.line_slope(sum, false);
-    space_.live.push_back(
-        {j, under, curve.least_gap(sum, 1, under), over, -curve.least_gap(sum, -1, -over)});
-  }
-  space_.first_live.push_back(space_.live.size());
 }
 
 }  // namespace ouro

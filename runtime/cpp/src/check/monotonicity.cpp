@@ -109,7 +109,7 @@ double tolerance_in(const When& when, const Spec& spec, const Order& order, Repl
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
 void confirm_signs(const When& when, const Spec& spec, std::size_t output, Replay& replay) {
   const Wiring& wiring = replay.bounds.wiring();
-  const std::vector<Dense>& nodes = replay.bounds.nodes();
+  const std::size_t count = replay.bounds.node_count();
   const Box box = narrowed(replay.domain, when);
   std::vector<unsigned> moves(wiring.first(0)), read;  // For each value.
   for (const auto& [input, direction] : spec.moves) {
@@ -117,13 +117,13 @@ void confirm_signs(const When& when, const Spec& spec, std::size_t output, Repla
       moves[feature] = ways;
     }
   }
-  for (std::size_t k = 0; k < nodes.size(); ++k) {
-    replay.work.spend(4 * nodes[k].cost() + 64);
+  for (std::size_t k = 0; k < count; ++k) {
+    replay.work.spend(4 * replay.bounds.node(k).cost() + 64);
     read.clear();
     for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
-    for (const unsigned own : nodes[k].moves(read)) moves.push_back(own);
+    for (const unsigned own : replay.bounds.node(k).moves(read)) moves.push_back(own);
   }
-  if ((moves[wiring.first(nodes.size() - 1) + output] & kFalls) != 0) {
+  if ((moves[wiring.first(count - 1) + output] & kFalls) != 0) {
     throw Error(OURO_ERROR_PROOF, "the signs of the weights let the output move the wrong way");
   }
 }

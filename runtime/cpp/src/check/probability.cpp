@@ -17,7 +17,7 @@ namespace ouro {
 namespace {
 
 // Products and sums of intervals that are not negative.
-Interval times(const Interval& a, const Interval& b) {
+Interval outward_product(const Interval& a, const Interval& b) {
   return {std::max(multiply_down(a.low, b.low), 0.0), multiply_up(a.high, b.high)};
 }
 
@@ -66,12 +66,12 @@ class Weigher {
     // Powers of two that keep the running product near 1, however many inputs there are.
     Interval product{1, 1};
     for (const Interval& factor : factors(root_)) {
-      product = times(product, factor);
+      product = outward_product(product, factor);
       int exponent = 0;
       std::frexp(product.high, &exponent);
       const double scale = std::ldexp(1, -std::clamp(exponent, -1000, 1000));
       scales_.push_back(scale);
-      product = times(product, {scale, scale});
+      product = outward_product(product, {scale, scale});
     }
     total_ = product.low;
   }
@@ -127,7 +127,7 @@ class Weigher {
         if (share.high == 0) continue;
         replay_.work.spend(64 * sums.size());
         for (std::size_t k = 0; k < sums.size(); ++k) {
-          sums[k] = plus(sums[k], times(share, cells[k * bins + bin]));
+          sums[k] = plus(sums[k], outward_product(share, cells[k * bins + bin]));
         }
       }
       cells = std::move(sums);

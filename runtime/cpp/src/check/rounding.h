@@ -47,7 +47,7 @@ class DefaultFloatMode {
 
 // An x86 core may take a hundred times as long over a subnormal double, so tiny weights could make
 // the work limit mean hours. While this lives, such a result becomes 0. It is for code that gives
-// away kUnderflow (dense.h), and not for the exact operations below.
+// away kUnderflow (node.h), and not for the exact operations below.
 class FlushedResults {
 #if defined(__SSE2__)
  public:

@@ -5,19 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/product.h"
 #include "check/rounding.h"
 
 namespace ouro {
 namespace {
 
 constexpr double kMaxRate = 0x1p128;  // What kUnderflow allows for.
-
-// A product of two intervals is least, and greatest, at a pair of their ends. Whatever uses the
-// result pays for its rounding.
-inline Interval times(const Interval& a, const Interval& b) {
-  const double p = a.low * b.low, q = a.high * b.low, r = a.low * b.high, s = a.high * b.high;
-  return {std::min(std::min(p, q), std::min(r, s)), std::max(std::max(p, q), std::max(r, s))};
-}
 
 // A good slope for a line under the least of coefficient * g * t. Soundness does not depend on it.
 double chord(const Interval& gate, const Interval& rate, double coefficient) {
@@ -30,26 +24,27 @@ double chord(const Interval& gate, const Interval& rate, double coefficient) {
 
 Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
     : bounds_(bounds),
-      nodes_(bounds.nodes()),
+      count_(bounds.node_count()),
       wiring_(bounds.wiring()),
-      output_(wiring_.first(nodes_.size() - 1) + output),
+      output_(wiring_.first(count_ - 1) + output),
       work_(work),
       sum_rates_(wiring_.values()),
       value_rates_(wiring_.values()),
       cost_(bounds.wiring_cost()) {
-  for (const Dense& node : nodes_) {
+  for (std::size_t k = 0; k < count_; ++k) {
+    const Node& node = bounds.node(k);
     cost_ += 4 * node.cost() + node.curve().cost / 4 * node.layer().outputs + 64;
   }
   if (const std::optional<Integers>& integers = bounds.integers()) {  // It is a chain.
     slope_unit_ = 1;
-    for (std::size_t k = 0; k < nodes_.size(); ++k) slope_unit_ *= integers->unit(k);
+    for (std::size_t k = 0; k < count_; ++k) slope_unit_ *= integers->unit(k);
     if (slope_unit_ < 0x1p-700) slope_unit_ = 0;
   }
 }
 
 // Where a sum stays exactly at a bend its rate is 0, and then any gate is right.
 Interval Slopes::gate(std::size_t k, std::size_t j) const {
-  const Interval slopes = nodes_[k].curve().slopes(bounds_.neurons(k)[j].sum);
+  const Interval slopes = bounds_.node(k).curve().slopes(bounds_.neurons(k)[j].sum);
   if (!(largest_size(slopes) < kMaxRate)) throw Error(OURO_ERROR_PROOF, "a slope has no bound");
   return slopes;
 }
@@ -61,15 +56,16 @@ bool Slopes::bound_rates(std::size_t input, double direction) {
   const double slack = bounds_.slack();
   std::vector<Interval> read;
   std::vector<IntervalSum> sums;
-  for (std::size_t k = 0; k < nodes_.size(); ++k) {
+  for (std::size_t k = 0; k < count_; ++k) {
     read.clear();
     for (const std::size_t value : wiring_.reads(k)) read.push_back(value_rates_[value]);
-    nodes_[k].push_rates(read, sums);
+    bounds_.node(k).push_rates(read, sums);
     for (std::size_t j = 0, value = wiring_.first(k); j < sums.size(); ++j, ++value) {
       const Rate rate{sums[j].range(slack), sums[j].size + (slack * sums[j].size + kUnderflow)};
       if (!(rate.size < kMaxRate)) return false;
       sum_rates_[value] = rate;
       value_rates_[value] = times(gate(k, j), rate.range);
+      if (!(largest_size(value_rates_[value]) < kMaxRate)) return false;
     }
   }
   return true;
@@ -88,27 +84,38 @@ double Slopes::least(std::size_t input, double direction) {
   return by_lines > floor || forwards > floor || backwards > floor ? 0 : by_lines;
 }
 
+// The rate of a product is y s + x t, for the rates s and t of x and y. `pull_back` takes it to be
+// q s + p t, for the middles p and q of their ranges. This is at least the difference.
+double Slopes::remainder(std::size_t k, std::size_t j) const {
+  double total = 0;
+  for (const std::size_t term : {2 * j, 2 * j + 1}) {
+    const Interval other = static_cast<const Product&>(bounds_.node(k)).slope_of(term);
+    total += (other.high - other.low) / 2 * largest_size(value_rates_[wiring_.reads(k)[term]]);
+  }
+  return total;
+}
+
 // A linear bound, from the output backwards. For any m: c g t >= m t + (the least of (c g - m) t),
 // and that is linear in each of g and t, so it is least at a pair of their ends.
 double Slopes::least_by_lines(std::size_t input, double direction) {
-  std::vector<double> multiples(wiring_.values()), on_read;
+  std::vector<double> multiples(wiring_.values());
   multiples[output_] = 1;
   double value = 0, size = 0;
-  for (std::size_t k = nodes_.size(); k-- > 0;) {
+  for (std::size_t k = count_; k-- > 0;) {
     double* const own = &multiples[wiring_.first(k)];
+    const bool is_product = bounds_.node(k).layer().op == Operator::kProduct;
     double node_value = 0, node_size = 0;
-    for (std::size_t j = 0; j < nodes_[k].layer().outputs; ++j) {
+    for (std::size_t j = 0; j < bounds_.node(k).layer().outputs; ++j) {
       const auto& [t, t_size] = sum_rates_[wiring_.first(k) + j];
       const Interval g = gate(k, j);
       const double c = own[j], m = own[j] = c * chord(g, t, c);
+      if (is_product) node_value -= std::abs(m) * remainder(k, j);
       node_value += times({c * g.low - m, c * g.high - m}, t).low;
       node_size += (std::abs(c) * std::max(1.0, largest_size(g)) + std::abs(m)) * t_size;
     }
     value += node_value;
     size += node_size;
-    nodes_[k].pull_back(own, on_read);
-    const std::vector<std::size_t>& reads = wiring_.reads(k);
-    for (std::size_t i = 0; i < reads.size(); ++i) multiples[reads[i]] += on_read[i];
+    bounds_.node(k).pull_back(own, wiring_.reads(k), multiples.data());
   }
   return (value + direction * multiples[input]) - (bounds_.slack() * size + kUnderflow);
 }
@@ -125,23 +132,25 @@ double Slopes::rounding_at_output() {
   std::vector<Interval> along_sums;
   gradient_.clear();
   double total = 0;
-  for (std::size_t k = nodes_.size(); k-- > 0;) {
-    along_sums.resize(nodes_[k].layer().outputs);
+  for (std::size_t k = count_; k-- > 0;) {
+    along_sums.resize(bounds_.node(k).layer().outputs);
     double node_total = 0;
     for (std::size_t j = 0, value = wiring_.first(k); j < along_sums.size(); ++j, ++value) {
       if (!(along_values[value].size < kMaxRate)) return kInfinity;
       const double own = value == output_ ? 1 : 0;
       const Interval slope =
-          k + 1 == nodes_.size() ? Interval{own, own} : along_values[value].range(slack);
+          k + 1 == count_ ? Interval{own, own} : along_values[value].range(slack);
       along_sums[j] = times(gate(k, j), slope);
-      node_total += largest_size(along_sums[j]) * bounds_.neurons(k)[j].rounding +
-                    largest_size(slope) * nodes_[k].curve().error;
+      const Neuron& neuron = bounds_.neurons(k)[j];
+      node_total += largest_size(along_sums[j]) * neuron.rounding +
+                    largest_size(slope) * bounds_.node(k).curve().error_over(neuron.sum);
     }
     total += node_total;
     const std::vector<std::size_t>& reads = wiring_.reads(k);
-    const auto wanted = std::lower_bound(reads.begin(), reads.end(), first_wanted);
+    const auto wanted = std::find_if(reads.begin(), reads.end(),
+                                     [&](std::size_t value) { return value >= first_wanted; });
     const auto first = static_cast<std::size_t>(wanted - reads.begin());
-    nodes_[k].pull_slopes(along_sums, first, along_read);
+    bounds_.node(k).pull_slopes(along_sums, first, along_read);
     for (std::size_t i = first; i < reads.size(); ++i) along_values[reads[i]].add(along_read[i]);
   }
   for (std::size_t i = first_wanted; i < inputs; ++i) {

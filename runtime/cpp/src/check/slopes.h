@@ -27,11 +27,12 @@ class Slopes {
   };
 
   double least_by_lines(std::size_t input, double direction);
+  double remainder(std::size_t k, std::size_t j) const;
   Interval gate(std::size_t k, std::size_t j) const;
   bool bound_rates(std::size_t input, double direction);
 
   const Bounds& bounds_;
-  const std::vector<Dense>& nodes_;
+  std::size_t count_;  // Of nodes.
   const Wiring& wiring_;
   std::size_t output_;  // The number of its value.
   Work& work_;

@@ -32,9 +32,10 @@ struct Workspace {
 
   // These are only kept so that they need not be allocated again.
   std::vector<std::size_t> open, in_play;
-  std::vector<double> multiples, on_read;
+  std::vector<double> multiples;
+  std::vector<char> varies;
   std::vector<Interval> read;
-  std::vector<Dense::Sum> sums;
+  std::vector<Node::Sum> sums;
 };
 
 }  // namespace ouro

@@ -39,6 +39,20 @@ struct Avx2 {
   static Avx2 divide(Avx2 a, Avx2 b) {
     return {_mm256_div_ps(a.lower, b.lower), _mm256_div_ps(a.upper, b.upper)};
   }
+  static Avx2 sqrt(Avx2 x) { return {_mm256_sqrt_ps(x.lower), _mm256_sqrt_ps(x.upper)}; }
+  static Avx2 to_exponent(Avx2 x) {
+    const auto moved = [](__m256 value) {
+      return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(value), 23));
+    };
+    return {moved(x.lower), moved(x.upper)};
+  }
+  static Avx2 from_exponent(Avx2 x) {
+    const auto moved = [](__m256 value) {
+      const __m256i field = _mm256_srli_epi32(_mm256_castps_si256(value), 23);
+      return _mm256_or_ps(_mm256_castsi256_ps(field), _mm256_set1_ps(0x1p23F));
+    };
+    return {moved(x.lower), moved(x.upper)};
+  }
   static Avx2 if_negative(Avx2 x, Avx2 then, Avx2 otherwise) {
     const auto pick = [](__m256 value, __m256 a, __m256 b) {
       return _mm256_blendv_ps(b, a, _mm256_cmp_ps(value, _mm256_setzero_ps(), _CMP_LT_OQ));

@@ -34,6 +34,14 @@ struct Avx512 {
   static Avx512 sub(Avx512 a, Avx512 b) { return {_mm512_sub_ps(a.all, b.all)}; }
   static Avx512 add(Avx512 a, Avx512 b) { return {_mm512_add_ps(a.all, b.all)}; }
   static Avx512 divide(Avx512 a, Avx512 b) { return {_mm512_div_ps(a.all, b.all)}; }
+  static Avx512 sqrt(Avx512 x) { return {_mm512_sqrt_ps(x.all)}; }
+  static Avx512 to_exponent(Avx512 x) {
+    return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x.all), 23))};
+  }
+  static Avx512 from_exponent(Avx512 x) {
+    const __m512i field = _mm512_srli_epi32(_mm512_castps_si512(x.all), 23);
+    return {_mm512_castsi512_ps(_mm512_or_si512(field, _mm512_set1_epi32(0x4B000000)))};
+  }
   static Avx512 if_negative(Avx512 x, Avx512 then, Avx512 otherwise) {
     const __mmask16 negative = _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_LT_OQ);
     return {_mm512_mask_blend_ps(negative, otherwise.all, then.all)};

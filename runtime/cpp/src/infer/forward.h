@@ -3,6 +3,7 @@
 
 #include "infer/bits.h"
 #include "infer/narrow.h"
+#include "infer/sparse.h"
 #include "infer/tile.h"
 #include "infer/wide.h"
 
@@ -72,47 +73,28 @@ OURO_INLINE void write_outputs(std::size_t outputs, Tile<V, Rows> last, float* o
   }
 }
 
-// It may write on to the end of a group. That holds nothing yet, since copies go in order.
-template <class V>
-[[gnu::noinline]] void run_copy(const Copy& copy, float* scratch, std::size_t rows) {
-  const auto at = [&](std::size_t place, std::size_t row) {
-    return scratch + (place / kLanes * rows + row) * kLanes + place % kLanes;
-  };
-  const bool whole_groups = copy.from % kLanes == 0 && copy.to % kLanes == 0;
-  for (std::size_t n = 0; n < copy.count; n += whole_groups ? kLanes : 1) {
-    for (std::size_t r = 0; r < rows; ++r) {
-      if (whole_groups) {
-        V::store(at(copy.to + n, r), V::load(at(copy.from + n, r)));
-      } else {
-        *at(copy.to + n, r) = *at(copy.from + n, r);
-      }
-    }
-  }
-}
-
 // Answers `Rows` rows, or none if the guard refuses one. `scratch` has Rows * plan.scratch floats.
 template <class V, std::size_t Rows>
 [[gnu::noinline]] bool run_tile(const Plan& plan, const float* in, float* out, float* scratch) {
-  Tile<V, Rows> from{scratch};
-  Tile<V, Rows> to{scratch + Rows * plan.first_buffer};
-  if (!read_inputs(plan, in, from)) return false;
+  Tile<V, Rows> to{scratch};
+  if (!read_inputs(plan, in, to)) return false;
   for (const PackedLayer* layer = plan.layers; layer != plan.layers_end; ++layer) {
+    const Tile<V, Rows> from{scratch + Rows * layer->from};
+    to = {scratch + Rows * layer->to};
     if (layer->method == Method::kNarrow) {
       run_narrow(*layer, from, to);
-    } else if (layer->method <= Method::kSparse) {
+    } else if (layer->method <= Method::kSkipping) {
       run_wide(*layer, from, to);
     } else if (layer->method == Method::kBits) {
       run_bits<V>(*layer, from.values, to.values, Rows);
+    } else if (layer->method == Method::kCopy) {
+      run_copy<V>(*layer, scratch, Rows);
     } else {
-      run_copy<V>(layer->copy, scratch, Rows);
-      if (!layer->copy.fills_buffer) continue;
+      run_sparse<V>(*layer, scratch, Rows);
     }
     if (layer->has_long_curve) activate_apart<V>(*layer, to.values, Rows);
-    const Tile<V, Rows> written = to;
-    to = from;
-    from = written;
   }
-  write_outputs(plan.outputs, from, out);
+  write_outputs(plan.outputs, to, out);
   return true;
 }
 
@@ -126,8 +108,9 @@ template <class V, std::size_t Scratch>
 template <class V>
 bool run_row(const Plan& plan, const float* in, float* out) noexcept {
   if (plan.scratch <= kSmallRowScratch) return run_row_within<V, kSmallRowScratch>(plan, in, out);
-  return plan.scratch <= kRowScratch ? run_row_within<V, kRowScratch>(plan, in, out)
-                                     : run_row_within<V, kMostScratch>(plan, in, out);
+  if (plan.scratch <= kRowScratch) return run_row_within<V, kRowScratch>(plan, in, out);
+  return plan.scratch <= kBatchScratch ? run_row_within<V, kBatchScratch>(plan, in, out)
+                                       : run_row_within<V, kMostScratch>(plan, in, out);
 }
 
 // Runs tiles of `Rows` rows from row `done`, then hands on to tiles half as tall. That one rule
@@ -136,7 +119,7 @@ bool run_row(const Plan& plan, const float* in, float* out) noexcept {
 template <class V, std::size_t Rows>
 std::size_t run_tiles(const Plan& plan, const float* in, std::size_t done, std::size_t rows,
                       float* out, float* scratch) {
-  if (Rows * plan.scratch <= kMostScratch) {
+  if (Rows * plan.scratch <= kBatchScratch) {
     while (rows - done >= Rows &&
            run_tile<V, Rows>(plan, in + done * plan.inputs, out + done * plan.outputs, scratch)) {
       done += Rows;
@@ -148,7 +131,12 @@ std::size_t run_tiles(const Plan& plan, const float* in, std::size_t done, std::
 
 template <class V>
 std::size_t run_batch(const Plan& plan, const float* in, std::size_t rows, float* out) noexcept {
-  alignas(kLanes * sizeof(float)) float scratch[kMostScratch];
+  if (plan.scratch > kBatchScratch) {
+    std::size_t r = 0;
+    while (r < rows && run_row<V>(plan, in + r * plan.inputs, out + r * plan.outputs)) ++r;
+    return r;
+  }
+  alignas(kLanes * sizeof(float)) float scratch[kBatchScratch];
   return run_tiles<V, V::kRows>(plan, in, 0, rows, out, scratch);
 }
 

@@ -67,6 +67,17 @@ struct Neon {
   static Neon divide(Neon a, Neon b) {
     return each([](auto x, auto y) { return vdivq_f32(x, y); }, a, b);
   }
+  static Neon sqrt(Neon x) {
+    return each([](auto a) { return vsqrtq_f32(a); }, x);
+  }
+  static Neon to_exponent(Neon x) {
+    return each([](auto a) { return vreinterpretq_f32_u32(vreinterpretq_u32_f32(a) << 23); }, x);
+  }
+  static Neon from_exponent(Neon x) {
+    return each(
+        [](auto a) { return vreinterpretq_f32_u32(vreinterpretq_u32_f32(a) >> 23 | 0x4B000000U); },
+        x);
+  }
   static Neon if_negative(Neon x, Neon then, Neon otherwise) {
     return each([](auto v, auto a, auto b) { return vbslq_f32(vcltzq_f32(v), a, b); }, x, then,
                 otherwise);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <new>
 #include <optional>
 #include <string>
@@ -31,6 +32,8 @@ struct Storage {
   std::vector<InputGroup> input_groups;
   std::vector<PackedLayer> layers;
   std::vector<std::unique_ptr<float[], AlignedDelete>> arrays;
+  std::vector<std::vector<Tap>> taps;
+  std::vector<std::vector<std::uint32_t>> places;
   std::optional<PackedBits> bits;
 
   float* zeros(std::size_t count) {
@@ -96,135 +99,200 @@ PackedLayer pack_wide(const Layer& layer, bool many_zeros, Storage& storage) {
   const auto subnormal = [](float value) { return std::fpclassify(value) == FP_SUBNORMAL; };
   const bool sparse = many_zeros && layer.inputs >= kMinSparseInputs &&
                       std::none_of(layer.bias.begin(), layer.bias.end(), subnormal);
-  const Method method = sparse ? Method::kSparse : Method::kWide;
+  const Method method = sparse ? Method::kSkipping : Method::kWide;
   return {method, false, layer.activation, layer.parameters, layer.inputs, layer.outputs, stride,
           weight, bias};
 }
 
-// `before` is the activation of all that it reads, or kLinear.
+// `before` is the activation of the first value that it reads, or kLinear.
 PackedLayer pack_floats(const Layer& layer, Activation before, Storage& storage) {
   bool many_zeros = false;
   computed::with_curve(before, [&](auto curve) { many_zeros = decltype(curve)::kGivesZeros; });
-  PackedLayer packed = layer.outputs <= kMaxNarrowOutputs ? pack_narrow(layer, storage)
-                                                          : pack_wide(layer, many_zeros, storage);
-  computed::with_curve(layer.activation,
-                       [&](auto curve) { packed.has_long_curve = decltype(curve)::kIsLong; });
+  return layer.outputs <= kMaxNarrowOutputs ? pack_narrow(layer, storage)
+                                            : pack_wide(layer, many_zeros, storage);
+}
+
+// `place` has that of each value so far.
+PackedLayer pack_sparse(const Layer& layer, const std::vector<std::size_t>& place,
+                        Storage& storage) {
+  constexpr Method kMethods[] = {Method::kWide, Method::kSparse, Method::kProduct, Method::kMax,
+                                 Method::kLogSum};
+  float* weight = storage.zeros(layer.has_weights() ? padded(layer.outputs) * layer.inputs : 0);
+  float* bias = storage.zeros(padded(layer.outputs));
+  std::copy(layer.bias.begin(), layer.bias.end(), bias);
+  std::vector<Tap>& taps = storage.taps.emplace_back();
+  std::vector<std::uint32_t>& places = storage.places.emplace_back();
+  for (std::size_t first = 0; first < layer.outputs; first += kLanes) {
+    const std::size_t lanes = std::min(kLanes, layer.outputs - first);
+    for (std::size_t k = 0; k < layer.inputs; ++k) {
+      const std::size_t start = places.size();
+      bool same = true, run = true;
+      for (std::size_t n = 0; n < lanes; ++n) {
+        const std::size_t term = (first + n) * layer.inputs + k;
+        if (layer.has_weights()) weight[taps.size() * kLanes + n] = layer.weight[term];
+        places.push_back(static_cast<std::uint32_t>(place[layer.columns[term]]));
+        same = same && places.back() == places[start];
+        run = run && places.back() == places[start] + n;
+      }
+      Tap tap{Tap::kScattered, static_cast<std::uint32_t>(start)};
+      if (same || run) {
+        const Tap::Kind kind = places[start] % kLanes == 0 ? Tap::kGroup : Tap::kRun;
+        tap = {same ? Tap::kSame : kind, places[start]};
+        places.resize(start);
+      }
+      taps.push_back(tap);
+    }
+  }
+  PackedLayer packed{kMethods[static_cast<std::size_t>(layer.op)],
+                     false,
+                     layer.activation,
+                     layer.parameters,
+                     layer.inputs,
+                     layer.outputs,
+                     0,
+                     weight,
+                     bias};
+  packed.taps = taps.data();
+  packed.places = places.data();
   return packed;
 }
 
-// Lays out one row's floats: two buffers that steps write to in turn, and then room for the values
-// that a later node reads. Until `finish`, a place is its area times kArea, plus its index there.
-class Steps {
+// The steps of a chain write to them in turn.
+void use_two_buffers(std::size_t inputs, Storage& storage) {
+  std::size_t sizes[] = {padded(inputs), 0}, turn = 0;
+  for (const PackedLayer& step : storage.layers) {
+    turn = 1 - turn;
+    sizes[turn] = std::max(sizes[turn], padded(step.outputs));
+  }
+  std::size_t latest = 0;
+  for (PackedLayer& step : storage.layers) {
+    step.from = latest;
+    step.to = latest = sizes[0] - latest;
+  }
+  storage.plan.scratch = sizes[0] + sizes[1];
+}
+
+// One row's floats in a graph. Values keep their place until the last node that reads them has run.
+class Room {
  public:
-  Steps(std::size_t inputs, std::vector<PackedLayer>& steps)
-      : steps_(steps), sizes_{padded(inputs), 0, 0} {}
-
-  std::size_t latest() const { return buffer_ * kArea; }
-
-  void add(const PackedLayer& step) {
-    next_buffer(step.outputs);
-    steps_.push_back(step);
-  }
-
-  // Into a buffer, one after another.
-  void gather(std::vector<Copy> parts, std::size_t width) {
-    std::size_t to = next_buffer(width);
-    for (Copy& part : parts) {
-      part.to = std::exchange(to, to + part.count);
-      part.fills_buffer = &part == &parts.back();
-      copy(part);
-    }
-  }
-
-  // Returns where the latest values now are. `others` says whether earlier ones are still needed.
-  std::size_t set_aside(std::size_t width, bool others) {
-    const std::size_t start = others ? aside_ : 0;
-    sizes_[2] = std::max(sizes_[2], aside_ = start + padded(width));
-    copy({latest(), 2 * kArea + start, width});
-    return 2 * kArea + start;
-  }
-
-  void finish(Plan& plan) {
-    const std::size_t starts[] = {0, sizes_[0], sizes_[0] + sizes_[1]};
-    for (PackedLayer& step : steps_) {
-      for (std::size_t* place : {&step.copy.from, &step.copy.to}) {
-        *place = starts[*place / kArea] + *place % kArea;
+  // The first free place for values that are needed from node `now` to node `until`.
+  std::size_t take(std::size_t width, std::size_t now, std::size_t until) {
+    std::size_t start = 0;
+    for (auto held = held_.begin(); held != held_.end();) {
+      if (held->second.until < now) {
+        held = held_.erase(held);
+        continue;
       }
+      if (start + padded(width) <= held->first) break;
+      start = (held++)->second.end;
     }
-    plan.first_buffer = sizes_[0];
-    plan.scratch = starts[2] + sizes_[2];
+    held_[start] = {start + padded(width), until};
+    size_ = std::max(size_, start + padded(width));
+    return start;
   }
+
+  std::size_t size() const { return size_; }
 
  private:
-  static constexpr std::size_t kArea = 2 * kMaxWidth * kMaxNodes;
-
-  std::size_t next_buffer(std::size_t width) {
-    buffer_ = 1 - buffer_;
-    sizes_[buffer_] = std::max(sizes_[buffer_], padded(width));
-    return latest();
-  }
-
-  void copy(const Copy& what) {
-    steps_.push_back({Method::kCopy, false, {}, {}, 0, 0, 0, nullptr, nullptr, nullptr, what});
-  }
-
-  std::vector<PackedLayer>& steps_;
-  std::size_t sizes_[3];
-  std::size_t buffer_ = 0, aside_ = 0;
+  struct Held {
+    std::size_t end, until;
+  };
+  std::map<std::size_t, Held> held_;
+  std::size_t size_ = 0;
 };
 
-void pack_binary(const Network& network, Steps& steps, Storage& storage) {
+void pack_binary(const Network& network, Storage& storage) {
   const BitLayers& bits = storage.bits.emplace(network).layers();
   const Layer& last = network.nodes.back();
   float* bias = storage.zeros(last.outputs);
   std::copy(last.bias.begin(), last.bias.end(), bias);
   const std::size_t outputs = bits.last != nullptr ? last.outputs : last.inputs;
-  steps.add(pack_floats(network.nodes.front(), Activation::kLinear, storage));
-  steps.add({Method::kBits,
-             false,
-             Activation::kLinear,
-             {},
-             bits.inputs,
-             outputs,
-             0,
-             nullptr,
-             bias,
-             &bits});
-  if (bits.last == nullptr) steps.add(pack_floats(last, Activation::kLinear, storage));
+  std::vector<PackedLayer>& steps = storage.layers;
+  steps.push_back(pack_floats(network.nodes.front(), Activation::kLinear, storage));
+  steps.push_back({Method::kBits,
+                   false,
+                   Activation::kLinear,
+                   {},
+                   bits.inputs,
+                   outputs,
+                   0,
+                   nullptr,
+                   bias,
+                   &bits});
+  if (bits.last == nullptr) steps.push_back(pack_floats(last, Activation::kLinear, storage));
 }
 
-// Origins are numbered as in Wiring, so origin k is the latest when node k runs.
-void pack_graph(const Network& network, Steps& steps, Storage& storage) {
+// Where a dense node finds what it reads, in one run from the start of a group.
+std::size_t gathered(const std::vector<std::size_t>& reads, const std::vector<std::size_t>& place,
+                     std::size_t now, Room& room, Storage& storage) {
+  std::vector<PackedLayer> copies;
+  for (std::size_t i = 0; i < reads.size(); ++i) {
+    if (i == 0 || place[reads[i]] != place[reads[i - 1]] + 1) {
+      copies.push_back({Method::kCopy,
+                        false,
+                        Activation::kLinear,
+                        {},
+                        0,
+                        0,
+                        0,
+                        nullptr,
+                        nullptr,
+                        nullptr,
+                        place[reads[i]],
+                        i});
+    }
+    ++copies.back().outputs;
+  }
+  if (copies.size() == 1 && copies[0].from % kLanes == 0) return copies[0].from;
+  const std::size_t start = room.take(reads.size(), now, now);
+  for (PackedLayer& copy : copies) copy.to += start;
+  storage.layers.insert(storage.layers.end(), copies.begin(), copies.end());
+  return start;
+}
+
+void pack_graph(const Network& network, Storage& storage) {
   const Wiring wiring(network);
-  const auto start = [&](std::size_t origin) { return origin > 0 ? wiring.first(origin - 1) : 0; };
   const std::size_t count = network.nodes.size();
-  std::vector<std::size_t> last_reader(count), aside(count);
+  std::vector<std::size_t> last_reader(count + 1), place, step_of;  // The first is by origin.
   for (std::size_t k = 0; k < count; ++k) {
     for (const std::size_t value : wiring.reads(k)) last_reader[wiring.origin(value)] = k;
   }
-  std::size_t needed_until = 0;  // The last node that reads what has been set aside.
+  Room room;
+  const auto placed = [&](std::size_t width, std::size_t now, std::size_t until) {
+    const std::size_t start = room.take(width, now, std::max(now, until));
+    for (std::size_t n = 0; n < width; ++n) place.push_back(start + n);
+    return start;
+  };
+  placed(network.inputs(), 0, last_reader[0]);
   for (std::size_t k = 0; k < count; ++k) {
-    if (last_reader[k] > k) {
-      aside[k] = steps.set_aside(wiring.first(k) - start(k), needed_until >= k);
-      needed_until = std::max(needed_until, last_reader[k]);
-    }
     const Layer& node = network.nodes[k];
-    std::vector<Copy> parts;
-    for (auto [value, left] : node.sources) {
-      while (left > 0) {
-        const std::size_t origin = wiring.origin(value);
-        const std::size_t length = std::min(left, wiring.first(origin) - value);
-        const std::size_t place = origin == k ? steps.latest() : aside[origin];
-        parts.push_back({place + value - start(origin), 0, length});
-        value += length;
-        left -= length;
-      }
+    step_of.push_back(storage.layers.size());
+    if (k + 1 < count && network.nodes[k + 1].has_gaps()) {  // Only the proof needs it.
+      place.resize(place.size() + node.outputs);
+      continue;
     }
-    if (!parts.empty()) steps.gather(parts, node.inputs);
-    const bool follows = k > 0 && parts.empty();
-    steps.add(pack_floats(node, follows ? network.nodes[k - 1].activation : Activation::kLinear,
-                          storage));
+    PackedLayer step{};
+    if (node.is_dense()) {
+      const std::size_t origin = wiring.origin(wiring.reads(k).front());
+      const Activation before =
+          origin > 0 ? network.nodes[origin - 1].activation : Activation::kLinear;
+      // A matrix that is applied to several rows is kept once, so that it stays in the cache.
+      const Layer* twin = std::find_if(network.nodes.data(), &node, [&](const Layer& other) {
+        return other.is_dense() && other.activation == node.activation && other.bias == node.bias &&
+               other.weight == node.weight;
+      });
+      const auto earlier = static_cast<std::size_t>(twin - network.nodes.data());
+      step = earlier < k ? storage.layers[step_of[earlier]] : pack_floats(node, before, storage);
+      step.parameters = node.parameters;
+      step.from = gathered(wiring.reads(k), place, k, room, storage);
+    } else {
+      step = pack_sparse(node, place, storage);
+    }
+    step.to = placed(node.outputs, k, last_reader[k + 1]);
+    step_of.back() = storage.layers.size();
+    storage.layers.push_back(step);
   }
+  storage.plan.scratch = room.size();
 }
 
 }  // namespace
@@ -237,8 +305,12 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   }
   const auto storage = std::make_shared<Storage>();
   storage->input_groups = pack_inputs(network.centre, guard);
-  Steps steps(inputs, storage->layers);
-  (network.is_binary() ? pack_binary : pack_graph)(network, steps, *storage);
+  (network.is_binary() ? pack_binary : pack_graph)(network, *storage);
+  if (network.is_chain()) use_two_buffers(inputs, *storage);
+  for (PackedLayer& step : storage->layers) {
+    computed::with_curve(step.activation,
+                         [&](auto curve) { step.has_long_curve = decltype(curve)::kIsLong; });
+  }
 
   Plan& plan = storage->plan;
   plan.inputs = inputs;
@@ -247,9 +319,8 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   plan.input_groups = storage->input_groups.data();
   plan.layers = storage->layers.data();
   plan.layers_end = plan.layers + storage->layers.size();
-  steps.finish(plan);
   if (plan.scratch > kMostScratch) {
-    throw Error(OURO_ERROR_LIMIT, "the network needs more than 16,384 values of a row at once");
+    throw Error(OURO_ERROR_LIMIT, "the network needs more than 65,536 values of a row at once");
   }
   return {storage, &plan};
 }

@@ -20,24 +20,31 @@ constexpr std::size_t kLanes = 16;
 constexpr std::size_t kMaxNarrowOutputs = 4;
 
 // Floats on the stack for a batch, and the most for one row. docs/internals/inference.md promises
-// it.
-constexpr std::size_t kMostScratch = 4 * kMaxWidth;
+// both.
+constexpr std::size_t kBatchScratch = 4 * kMaxWidth, kMostScratch = 2 * kMaxSparseWidth;
 
 // A batch fetches a wide layer's weights this many inputs ahead, and the array is that much longer.
 constexpr std::size_t kPrefetchInputs = 12;
 
-// How a layer is run. kWide and kSparse give the same bits.
+// How a layer is run. kWide and kSkipping give the same bits.
 enum class Method : std::uint8_t {
   kWide,
-  kSparse,  // Wide, and a single row saves time by skipping the inputs that are zero.
+  kSkipping,  // Wide, and a single row saves time by skipping the inputs that are zero.
   kNarrow,
   kBits,  // Stands for the sign of a binary network's first layer, and for all its BitLayers.
-  kCopy,  // Sets values aside for a later node, or gathers those that a node reads.
+  kCopy,  // Gathers `outputs` of the values that a dense node reads.
+  kSparse,
+  kProduct,
+  kMax,
+  kLogSum,
 };
 
-struct Copy {  // Places among one row's floats.
-  std::size_t from, to, count;
-  bool fills_buffer = false;  // Then the two buffers change places, as after a layer.
+// Where the lanes of a group of a node that is not dense find one of their terms.
+struct Tap {
+  enum Kind : std::uint32_t { kGroup, kSame, kRun, kScattered } kind;
+  // The place of a whole group, of one value for all lanes, or of a run of values; or else an index
+  // into `places`, which has one for each lane.
+  std::uint32_t at;
 };
 
 constexpr std::size_t kBlockWords = 8;    // A plane has one bit for each of a block of neurons.
@@ -72,10 +79,13 @@ struct PackedLayer {
   std::size_t inputs;
   std::size_t outputs;
   std::size_t stride;
-  const float* weight;  // Wide: [inputs][stride]. Narrow: [outputs][stride].
-  const float* bias;    // Wide: [outputs]. Narrow: [outputs][kLanes], in lane 0.
+  // Wide: [inputs][stride]. Narrow: [outputs][stride]. Sparse: [groups][inputs][kLanes].
+  const float* weight;
+  const float* bias;  // Wide: [outputs]. Narrow: [outputs][kLanes], in lane 0.
   const BitLayers* bits = nullptr;
-  Copy copy{};
+  std::size_t from = 0, to = 0;  // Places among one row's floats.
+  const Tap* taps = nullptr;     // [groups][inputs]
+  const std::uint32_t* places = nullptr;
 };
 
 // The guard and the centre of one group of inputs.
@@ -95,10 +105,7 @@ struct Plan {
   const InputGroup* input_groups;
   const PackedLayer* layers;
   const PackedLayer* layers_end;
-  // Layers write to two buffers in turn, and what is set aside comes after those. Per row, in
-  // floats: the first buffer, and all together.
-  std::size_t first_buffer;
-  std::size_t scratch;
+  std::size_t scratch;  // Floats for each row. The inputs come first.
 };
 
 // The entry points of one instruction set. They stop at a row that the guard refuses, and leave it

@@ -1,5 +1,6 @@
 // The portable kernel. Its vector type is also the definition that the others must match.
 #include <cmath>
+#include <cstring>
 
 #include "infer/forward.h"
 #include "infer/fused.h"
@@ -19,6 +20,15 @@ struct Scalar {
     Scalar result{};
     for (std::size_t i = 0; i < kLanes; ++i) result.lane[i] = function(i);
     return result;
+  }
+
+  template <class Function>
+  static Scalar on_bits(Scalar x, Function function) {
+    std::uint32_t bits[kLanes];
+    std::memcpy(bits, x.lane, sizeof bits);
+    for (std::uint32_t& each : bits) each = function(each);
+    std::memcpy(x.lane, bits, sizeof bits);
+    return x;
   }
 
   template <class Predicate>
@@ -50,6 +60,16 @@ struct Scalar {
   }
   static Scalar divide(const Scalar& a, const Scalar& b) {
     return each([&](std::size_t i) { return a.lane[i] / b.lane[i]; });
+  }
+  static Scalar sqrt(const Scalar& x) {
+    return each([&](std::size_t i) { return std::sqrt(x.lane[i]); });
+  }
+  // The last 9 bits become the first. The reverse puts them into the last bits of 2^23.
+  static Scalar to_exponent(const Scalar& x) {
+    return on_bits(x, [](std::uint32_t bits) { return bits << 23U; });
+  }
+  static Scalar from_exponent(const Scalar& x) {
+    return on_bits(x, [](std::uint32_t bits) { return bits >> 23U | 0x4B000000U; });
   }
   static Scalar if_negative(const Scalar& x, const Scalar& then, const Scalar& otherwise) {
     return each([&](std::size_t i) { return x.lane[i] < 0 ? then.lane[i] : otherwise.lane[i]; });

@@ -87,7 +87,7 @@ OURO_INLINE void run_wide_pass(const PackedLayer& layer, std::size_t first, std:
   }
   WideSums<V, Rows, Groups> sums(layer.bias + first * kLanes);
   const float* weight = layer.weight + first * kLanes;
-  if (Rows == 1 && layer.method == Method::kSparse) {
+  if (Rows == 1 && layer.method == Method::kSkipping) {
     sums.add_nonzero(layer, weight, in.values);
   } else {
     sums.add_all(layer, weight, in);

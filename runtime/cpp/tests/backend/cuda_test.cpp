@@ -116,7 +116,7 @@ void test_same_bits() {
 
 void test_large_networks() {
   for (const Shape& shape : {Shape{9, 300, 300, 1}, Shape{784, 256, 256, 10}, Shape{4096, 4096, 5},
-                             Shape(ouro::kMaxNodes + 1, 32)}) {
+                             Shape(ouro::kMaxLayers + 1, 32)}) {
     const Model model(mixed_network(shape), make_guard(shape[0], 2), on_gpu(97));
     expect_native_bits(model, ouro::rows_within(model.guard, 259), "large");
   }

@@ -52,7 +52,7 @@ void test_another_order_is_accepted() {
 void test_the_deepest_network_is_accepted() {
   for (const ouro::Activation activation :
        {ouro::Activation::kLeakyRelu, ouro::Activation::kRelu}) {
-    ouro::Network network = mixed_network(Shape(ouro::kMaxNodes + 1, 1));
+    ouro::Network network = mixed_network(Shape(ouro::kMaxLayers + 1, 1));
     for (ouro::Layer& layer : network.nodes) {
       layer.activation = activation;
       layer.parameters = {0.3F};
@@ -91,7 +91,7 @@ void test_reduced_precision_is_refused() {
   }
   for (const size_t layer : {0U, 31U, 63U}) {
     for (const Fault fault : {Fault::kTf32, Fault::kTruncatedSums, Fault::kShortBiases}) {
-      expect_imprecise(with(fault, layer), "plain float32", 2, Shape(ouro::kMaxNodes + 1, 2));
+      expect_imprecise(with(fault, layer), "plain float32", 2, Shape(ouro::kMaxLayers + 1, 2));
     }
   }
   for (size_t rows = 1; rows <= 512; rows *= 2) {

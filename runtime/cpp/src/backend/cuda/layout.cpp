@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "backend/admission.h"
+#include "error.h"
 #include "infer/plan.h"
 
 namespace ouro::cuda {
@@ -16,7 +17,7 @@ constexpr std::size_t kMaxSharedBytes = std::size_t{48} << 10U;  // What every G
 constexpr unsigned kWarp = 32;
 static_assert(2 * kMaxWidth * sizeof(float) <= kMaxSharedBytes, "one row must always fit");
 
-// kMaxWidth and kMaxNodes keep every count far below 2^32.
+// kMaxWidth and kMaxLayers keep every count far below 2^32.
 std::uint32_t count(std::size_t size) { return static_cast<std::uint32_t>(size); }
 
 unsigned rounded_up(unsigned size, unsigned step) { return (size + step - 1) / step * step; }
@@ -69,6 +70,10 @@ void choose_kernel(Layout& layout) {
 }  // namespace
 
 Layout lay_out(const Network& network, const Guard& guard) {
+  if (!network.is_chain()) {
+    throw Error(OURO_ERROR_UNSUPPORTED,
+                "it runs only a chain of dense layers: use the back end 'native'");
+  }
   Layout layout{};
   const Guard box = with_whole_ends(guard);
   for (std::size_t i = 0; i < network.inputs(); ++i) {

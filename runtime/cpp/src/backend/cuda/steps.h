@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 
 #include "backend/cuda/job.h"
 #include "infer/curves.h"
@@ -33,12 +34,21 @@ OURO_DEVICE float fused(float a, float b, float c) { return __fmaf_rn(a, b, c); 
 OURO_DEVICE float plus(float a, float b) { return __fadd_rn(a, b); }
 OURO_DEVICE float minus(float a, float b) { return __fsub_rn(a, b); }
 OURO_DEVICE float over(float a, float b) { return __fdiv_rn(a, b); }
+OURO_DEVICE float root(float a) { return __fsqrt_rn(a); }
 #else
 inline float fused(float a, float b, float c) { return std::fma(a, b, c); }
 inline float plus(float a, float b) { return a + b; }
 inline float minus(float a, float b) { return a - b; }
 inline float over(float a, float b) { return a / b; }
+inline float root(float a) { return std::sqrt(a); }
 #endif
+
+template <class To, class From>
+OURO_DEVICE To same_bits_as(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
 
 // These two keep a NaN in x.
 OURO_DEVICE float at_least(float x, float low) { return x < low ? low : x; }
@@ -52,6 +62,13 @@ struct Lane {
   static OURO_DEVICE Lane add(Lane a, Lane b) { return {plus(a.x, b.x)}; }
   static OURO_DEVICE Lane sub(Lane a, Lane b) { return {minus(a.x, b.x)}; }
   static OURO_DEVICE Lane divide(Lane a, Lane b) { return {over(a.x, b.x)}; }
+  static OURO_DEVICE Lane sqrt(Lane a) { return {root(a.x)}; }
+  static OURO_DEVICE Lane to_exponent(Lane a) {
+    return {same_bits_as<float>(same_bits_as<std::uint32_t>(a.x) << 23U)};
+  }
+  static OURO_DEVICE Lane from_exponent(Lane a) {
+    return {same_bits_as<float>(same_bits_as<std::uint32_t>(a.x) >> 23U | 0x4B000000U)};
+  }
   static OURO_DEVICE Lane fma(Lane a, Lane b, Lane c) { return {fused(a.x, b.x, c.x)}; }
   static OURO_DEVICE Lane at_least(Lane a, Lane low) { return {cuda::at_least(a.x, low.x)}; }
   static OURO_DEVICE Lane at_most(Lane a, Lane high) { return {cuda::at_most(a.x, high.x)}; }
