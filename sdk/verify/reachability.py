@@ -34,7 +34,8 @@ def search_reachability(
     regions = [Regions(problem, spec) for spec in specs]
     findings: dict[int, Finding] = {}
     for k, each in enumerate(regions):
-        if len(each) >= _MANY_BOXES and engine != "neurons":
+        varying = np.count_nonzero(each.inner[0].min(axis=0) < each.inner[1].max(axis=0))
+        if len(each) >= _MANY_BOXES and engine != "neurons" and varying <= FEW_INPUTS:
             if finding := search_shared_tree(problem, each, budget):
                 findings[k] = finding
             if finding and finding.verdict == "violated":

@@ -1,6 +1,7 @@
 """The boxes of one reachability spec or table, each with its claims, as arrays."""
 
 from decimal import Decimal
+from itertools import count
 
 import numpy as np
 
@@ -28,8 +29,9 @@ class Regions:
             return
         self.table = ClaimTable([spec.then], specs.outputs)
         texts = ",".join(spec.rows).split(",")
-        nearest = np.array(list(map(float, texts))).reshape(len(spec.rows), -1)
-        below, above = _enclosures(texts, nearest)
+        kinds = dict(zip(dict.fromkeys(texts), count()))
+        kind_of = np.fromiter(map(kinds.__getitem__, texts), np.int32).reshape(len(spec.rows), -1)
+        nearest, below, above = (each[kind_of] for each in _enclosures(list(kinds)))
         ends = 2 * len(specs.inputs)
         self.outer = below[:, 0:ends:2].copy(), above[:, 1:ends:2].copy()
         self.inner = nearest[:, 0:ends:2], nearest[:, 1:ends:2]
@@ -60,14 +62,12 @@ class Regions:
         return confirm(self._problem, clauses, point, self._spec.box(box, specs.inputs))
 
 
-def _enclosures(texts: list[str], nearest: Floats) -> tuple[Floats, Floats]:
-    """Only a double that ends in many zero bits is likely to equal its decimal, so only such ones
+def _enclosures(texts: list[str]) -> tuple[Floats, Floats, Floats]:
+    """The nearest doubles, and those below and above. Only a double that ends in many zero bits is likely to equal its decimal, so only such ones
     are compared. For any other, a step outwards is right, or does no harm."""
+    nearest = np.array(list(map(float, texts)))
     below, above = np.nextafter(nearest, -np.inf), np.nextafter(nearest, np.inf)
     round_ones = np.flatnonzero((nearest.view(np.int64) & 0xFFF == 0) | (nearest % 1 == 0)).tolist()
-    exact = {
-        text for text in {texts[k] for k in round_ones} if float_below(Decimal(text)) == float(text)
-    }
-    same = [k for k in round_ones if texts[k] in exact]
+    same = [k for k in round_ones if float_below(Decimal(texts[k])) == nearest[k]]
     below.flat[same] = above.flat[same] = nearest.flat[same]
-    return below, above
+    return nearest, below, above

@@ -15,7 +15,7 @@ from ouroboros.specs.kinds import BoxTable
 from ouroboros.specs.text import to_text
 from ouroboros.verify import verify
 
-_TYPES = {"F64": "<f8", "F32": "<f4", "I64": "<i8", "I32": "<i4", "U8": "|u1"}
+_TYPES = {"F64": "<f8", "F32": "<f4", "I64": "<i8", "I32": "<i4", "U32": "<u4", "U8": "|u1"}
 _TYPES |= {"U64": "<u8", "U32": "<u4"}
 
 # The steps that only a reachability tree has.

@@ -14,7 +14,8 @@ from operator import ge, gt, le, lt
 import numpy as np
 from checker.forging import parts
 
-from ouroboros import Layer, Network
+from ouroboros import Network
+from ouroboros.graph.sparse import from_tuple
 
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge}
 _STEPS = 24
@@ -48,12 +49,16 @@ def _nodes(found: dict) -> list[dict]:
 
 def _network(found: dict) -> Network:
     layers = [
-        Layer(
-            found[f"layer.{k}.weight"],
-            found[f"layer.{k}.bias"],
-            layer["activation"],
-            found.get(f"layer.{k}.activation", ()),
-            layer.get("sources", ()),
+        from_tuple(
+            (
+                found.get(f"layer.{k}.weight"),
+                found.get(f"layer.{k}.bias", np.zeros(len(found.get(f"layer.{k}.columns", ())))),
+                layer["activation"],
+                found.get(f"layer.{k}.activation", ()),
+                layer.get("sources", ()),
+                layer.get("op", "dense"),
+                found.get(f"layer.{k}.columns"),
+            )
         )
         for k, layer in enumerate(_nodes(found))
     ]

@@ -54,7 +54,7 @@ typedef struct ouro_options {
    * bundle is accepted whatever it proves. With it, the model answers in that domain only. */
   const char* require;
   const char* kernel;  /* "scalar", "avx2", "avx512" or "neon". Default: the fastest here. */
-  uint64_t work_limit; /* Multiply-adds that checking may spend. Default: 10^11. */
+  uint64_t work_limit; /* Multiply-adds that checking may spend. Default: 3e11. */
   uint64_t max_bytes;  /* The largest bundle to read. Default: 1 GiB. */
   uint32_t clamp;      /* Nonzero: move an input outside its range to the nearest end. */
   uint32_t allow_real; /* Nonzero: accept a proof that ignores rounding. */

@@ -118,6 +118,12 @@ class Wiring {
       for (const Span& span : node.follows() ? before : node.sources) {
         for (std::size_t n = 0; n < span.count; ++n) reads.push_back(span.first + n);
       }
+      std::vector<bool> is_read(first_.size());
+      for (const std::size_t value : reads) is_read[origin(value)] = true;
+      std::vector<std::size_t>& origins = origins_.emplace_back();
+      for (std::size_t n = 0; n < is_read.size(); ++n) {
+        if (is_read[n]) origins.push_back(n);
+      }
       first_.push_back(first_.back() + node.outputs);
     }
   }
@@ -131,10 +137,11 @@ class Wiring {
     return static_cast<std::size_t>(std::upper_bound(first_.begin(), first_.end(), value) -
                                     first_.begin());
   }
+  const std::vector<std::size_t>& origins(std::size_t node) const { return origins_[node]; }
 
  private:
   std::vector<std::size_t> first_;
-  std::vector<std::vector<std::size_t>> reads_;
+  std::vector<std::vector<std::size_t>> reads_, origins_;
 };
 
 }  // namespace ouro

@@ -81,7 +81,13 @@ def _needed(graph: Message, outputs: Sequence[str]) -> list[tuple[int, Message]]
 
 class Walk:
     def __init__(
-        self, model: Message, folder: Path, inputs: Sequence[Input], outputs: Sequence[str], rows: int, may_be_a_batch: bool
+        self,
+        model: Message,
+        folder: Path,
+        inputs: Sequence[Input],
+        outputs: Sequence[str],
+        rows: int,
+        may_be_a_batch: bool,
     ) -> None:
         self._wanted, self._folder = outputs, folder
         versions = [each.version for each in model.opset_import if each.domain in _STANDARD]

@@ -79,7 +79,9 @@ def read_module(module: nn.Module, inputs: int = 0, outputs: int = 0) -> Source:
     with torch.no_grad():
         with _users_code("forward must take one tensor, and no branch may depend on it"):
             graph = _Tracer().trace(root)
-        source = _Walk(root, graph).source(types | {str(element).removeprefix("torch.")}, inputs, outputs)
+        source = _Walk(root, graph).source(
+            types | {str(element).removeprefix("torch.")}, inputs, outputs
+        )
     if any(node.target in LABELS for node in graph.nodes):
         root = fx.GraphModule(root, _without_labels(graph))
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace search {
 
@@ -14,7 +15,8 @@ Attack::Attack(const Network& network, const ClaimTable& table, const std::vecto
     bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
     planes_.emplace_back(layer.is_product() ? layer.columns.size() : 0);
   }
-  values_.resize(network.values());
+  values_.resize(network.values(), NAN);
+  moved_.resize(network.inputs() + network.nodes.size());
   read_.resize(padded(network.widest()));
   multiples_.resize(network.widest());
 }
@@ -27,12 +29,33 @@ Numbers Attack::anywhere(const Numbers& low, const Numbers& high) {
   return point;
 }
 
+bool Attack::moves(std::size_t k) {
+  const Layer& layer = network_.nodes[k];
+  const std::size_t inputs = network_.inputs();
+  bool any = !network_.folds;
+  for (const std::size_t origin : layer.origins)
+    any = any || (origin > 0 && moved_[inputs + origin - 1] != 0);
+  if (!any && layer.origins[0] == 0) {
+    for (const std::size_t value : layer.columns)
+      any = any || (value < inputs && moved_[value] != 0);
+    for (const auto& [first, count] : layer.sources) {
+      for (std::size_t i = first; i < std::min(first + count, inputs); ++i)
+        any = any || moved_[i] != 0;
+    }
+  }
+  moved_[inputs + k] = any ? 1 : 0;
+  return any;
+}
+
+// A node keeps its values from the point before, if all that it reads has.
 double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
   for (std::size_t i = 0; i < point.size(); ++i) {
     const double x = (whole_[i] ? std::round(point[i]) : point[i]) - network_.centre[i];
-    values_[i] = static_cast<float>(std::clamp(x, -3e38, 3e38));
+    const auto value = static_cast<float>(std::clamp(x, -3e38, 3e38));
+    moved_[i] = std::exchange(values_[i], value) != value ? 1 : 0;
   }
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
+    if (!moves(k)) continue;
     const Layer& layer = network_.nodes[k];
     float* sums = &sums_[layer.first];
     float* const values = &values_[point.size() + layer.first];
@@ -82,12 +105,15 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
   for (int step = 0; probe(clause, point, worst) > -kInfinity && step < steps;
        ++step, share *= decay) {
     const double* row = table_.target(clause).rows + leader_ * table_.outputs;
-    std::fill(values_.begin(), values_.end(), 0.0F);  // From here on, the gradient.
-    std::copy_n(row, table_.outputs, &values_[values_.size() - table_.outputs]);
+    gradient_.assign(values_.size(), 0);
+    std::copy_n(row, table_.outputs, &gradient_[values_.size() - table_.outputs]);
+    for (std::size_t i = 0; i < point.size(); ++i) moved_[i] = low[i] < high[i] ? 1 : 0;
+    for (std::size_t k = 0; k < network_.nodes.size(); ++k) moves(k);
     for (std::size_t k = network_.nodes.size(); k-- > 0;) {
+      if (moved_[point.size() + k] == 0) continue;
       const Layer& layer = network_.nodes[k];
       const bool last = k + 1 == network_.nodes.size(), is_smooth = layer.activation.unit > 0;
-      const float *sums = &sums_[layer.first], *on_values = &values_[point.size() + layer.first];
+      const float *sums = &sums_[layer.first], *on_values = &gradient_[point.size() + layer.first];
       rows_.resize(layer.outputs);
       std::size_t count = 0;
       for (std::size_t j = 0; j < layer.outputs; ++j) {
@@ -99,10 +125,10 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
         count += multiples_[j] != 0;
       }
       rows_.resize(count);
-      pass_back(layer, rows_, multiples_.data(), planes_[k], read_.data(), values_.data());
+      pass_back(layer, rows_, multiples_.data(), planes_[k], read_.data(), gradient_.data());
     }
     for (std::size_t i = 0; i < point.size(); ++i) {
-      momentum[i] = 0.5 * momentum[i] + values_[i];
+      momentum[i] = 0.5 * momentum[i] + gradient_[i];
       const double move = std::copysign(share * (high[i] - low[i]), momentum[i]);
       if (std::abs(momentum[i]) > 0) point[i] = std::clamp(point[i] - move, low[i], high[i]);
     }

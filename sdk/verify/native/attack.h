@@ -28,13 +28,17 @@ class Attack {
   void seed(unsigned value) { random_.seed(value); }
 
  private:
+  // Whether the node reads something that `moved_` marks. It is then marked itself.
+  bool moves(std::size_t k);
+
   const Network& network_;
   const ClaimTable& table_;
   const std::vector<bool>& whole_;
   std::minstd_rand random_{1};  // NOLINT(cert-*): runs must repeat.
   std::vector<Rows> all_rows_;
   Rows rows_;
-  Floats bias_, sums_, values_, read_, multiples_;
+  std::vector<char> moved_;  // For each value that is an input, and then for each node.
+  Floats bias_, sums_, values_, gradient_, read_, multiples_;
   std::vector<Floats> planes_;  // For each node of products: their slopes at the latest point.
   std::size_t leader_ = 0;      // The claim with the most margin at the latest point.
 };

@@ -46,7 +46,7 @@ void Prover::by_inputs(Branch& branch) {
     loose += gain[i] + along;
     gain[i] += 0.01 * along;
   }
-  branch.neurons = relaxation_.neurons();
+  branch.neurons.swap(relaxation_.neurons());
 
   // The line is as good as rounding allows. If not even the middle can be proved, nothing can.
   if (loose <= line.noise / 4 && line.least >= -2.5 * line.noise && hopeless(branch, worst)) {

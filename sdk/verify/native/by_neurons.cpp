@@ -125,7 +125,7 @@ std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
   const Line& line = attempts_[0].line;
   Neurons& neurons = relaxation_.neurons();
   std::vector<std::pair<double, std::size_t>> ranked;
-  for (std::size_t neuron = 0; neuron < neurons.size(); ++neuron) {
+  for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) {
     const double c = line.weight[neuron];
     const bool curves = network_.nodes[network_.node_of(neuron)].activation.curves();
     // A smooth neuron could be halved for ever, but with few inputs those gain more.

@@ -46,6 +46,7 @@ struct Layer {
   Activation activation;
   // A maximum, or its smooth kind, is the sum of the last two of its three columns.
   bool is_max = false, is_log_sum = false;
+  Rows origins;  // What it reads from: 0 for the inputs, and otherwise 1 more than a node.
   Spans sources;
   Columns columns;     // [outputs][inputs]
   Numbers weight;      // [outputs][inputs]

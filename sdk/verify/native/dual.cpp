@@ -38,7 +38,11 @@ void Dual::prepare() {
     const Numbers& weights = relaxation_.weights(k);
     if (network_.nodes[k].is_product()) planes_[k].assign(weights.begin(), weights.end());
   }
-  for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) prepare(neuron);
+  for (std::size_t k = 0; k < planes_.size(); ++k) {
+    const Layer& layer = network_.nodes[k];
+    for (std::size_t j = 0; j < layer.outputs && !relaxation_.is_aside(k); ++j)
+      prepare(layer.first + j);
+  }
 }
 
 void Dual::prepare(std::size_t neuron) {
@@ -112,6 +116,7 @@ SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess
     value -= split.sign * split.multiplier * split.cut;
   }
   for (std::size_t k = top + 1; k-- > 0;) {
+    if (relaxation_.is_aside(k)) continue;
     const Layer& layer = network_.nodes[k];
     const std::size_t first = layer.first;
     const bool on_values = k != target.sums_of;
@@ -153,6 +158,7 @@ SEARCH_VECTORISED double Dual::backward(const Target& target, const Guess& guess
 // sum is then the derivative of the bound by the multiple of that sum.
 SEARCH_VECTORISED void Dual::forward(std::size_t top) {
   for (std::size_t k = 0; k <= top; ++k) {
+    if (relaxation_.is_aside(k)) continue;
     const Layer& layer = network_.nodes[k];
     const std::size_t first = layer.first;
     if (!relaxation_.is_fixed(k)) {
@@ -225,7 +231,7 @@ double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
   for (std::size_t k = 0; k <= top; ++k) {
     const Layer& layer = network_.nodes[k];
     rows_[k].clear();
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
+    for (std::size_t j = 0; j < layer.outputs && !relaxation_.is_aside(k); ++j) {
       const std::size_t neuron = layer.first + j;
       const bool live = over_[neuron] != 0 || over_at_[neuron] != 0 || under_at_[neuron] != 0 ||
                         shift_[neuron] != 0;

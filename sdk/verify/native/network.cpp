@@ -26,8 +26,16 @@ void Network::add_node(Numbers weight, Numbers bias, const std::string& activati
       most = std::max(most, readers.at(value) += bias.size());
     }
   }
+  std::vector<bool> is_read(nodes.size() + 1);
+  const auto note = [&](std::size_t value) {
+    is_read[value < inputs() ? 0 : node_of(value - inputs()) + 1] = true;
+  };
   for (const std::size_t value : columns) most = std::max(most, ++readers.at(value));
   range_slack = std::max(range_slack, kLeastSlack * std::ceil(static_cast<double>(most) / 4096));
+  std::for_each(columns.begin(), columns.end(), note);
+  for (const auto& [start, count] : sources) {
+    for (std::size_t value = start; value < start + count; ++value) note(value);
+  }
   folds = folds || !columns.empty();
   const bool is_product = weight.empty() && columns.size() == 2 * bias.size();
   if (bias.empty() || !(is_product || weight.size() == width * bias.size() + columns.size())) {
@@ -36,6 +44,9 @@ void Network::add_node(Numbers weight, Numbers bias, const std::string& activati
   nodes.emplace_back(std::move(weight), std::move(bias), makers.at(activation)(parameters),
                      std::move(sources), std::move(columns), rounds);
   nodes.back().first = first;
+  for (std::size_t origin = 0; origin < is_read.size(); ++origin) {
+    if (is_read[origin]) nodes.back().origins.push_back(origin);
+  }
   node_of_neuron.resize(neurons(), nodes.size() - 1);
 }
 

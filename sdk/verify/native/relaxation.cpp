@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 namespace search {
@@ -36,7 +35,20 @@ void relax(const Activation& act, Neuron& at) {
   at.under_at = act.clips() ? act.least(low, high, 1, at.under) : 0;
 }
 
-constexpr std::size_t kTogether = 6;  // Columns whose sums stay in registers.
+template <std::size_t Bytes>
+struct Vector;
+template <>
+struct Vector<32> {
+  using Lanes = double __attribute__((vector_size(32), aligned(8)));
+  using Mask = std::int64_t __attribute__((vector_size(32)));
+};
+template <>
+struct Vector<64> {
+  using Lanes = double __attribute__((vector_size(64), aligned(8)));
+  using Mask = std::int64_t __attribute__((vector_size(64)));
+};
+
+constexpr std::size_t kTogether = 8;  // Columns whose sums stay in registers.
 
 }  // namespace
 
@@ -51,8 +63,8 @@ Relaxation::Relaxation(const Network& network)
       columns_(network.nodes.size()),
       influence_at_(network.neurons()),
       in_play_(network.widest() + 8),
-      on_sums_(network.widest() + 8),
-      on_values_(network.values()),
+      on_sums_(8 * (network.widest() + 8)),
+      on_values_(8 * network.values()),
       planes_(network.nodes.size()),
       remainder_(network.neurons()),
       fixed_(network.nodes.size()),
@@ -63,6 +75,25 @@ Relaxation::Relaxation(const Network& network)
   live_[0].resize(network.inputs());
   std::iota(live_[0].begin(), live_[0].end(), 0);
   std::copy(live_[0].begin(), live_[0].end(), slots_.begin());
+  wide_ = live_[0];
+}
+
+// Those that dense node k reads, and that are not always 0. Returns how many there are.
+std::size_t Relaxation::note_columns(std::size_t k) {
+  const Layer& layer = network_.nodes[k];
+  std::vector<Column>& columns = columns_[k];
+  columns.resize(layer.inputs);
+  std::size_t index = 0, lives = 0;
+  for (const auto& [start, count] : layer.sources) {
+    for (std::size_t value = start; value < start + count; ++value) {
+      columns[lives] = {&layer.transposed[index++ * layer.outputs], value, slots_[value]};
+      lives += slots_[value] != kNoSlot;
+    }
+  }
+  columns.resize(lives);
+  // A repeated column only writes the same sums again.
+  while (columns.size() % kTogether != 0) columns.push_back(columns.back());
+  return lives;
 }
 
 // Interval bounds on node k, from those on the values that it reads.
@@ -74,17 +105,9 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
   double* __restrict radius = middle + width;
   double* __restrict size = radius + width;
   double total_reach = 0;
-  std::vector<Column>& columns = columns_[k];
-  columns.resize(layer.inputs);
-  std::size_t index = 0, lives = 0;
-  for (const auto& [start, count] : layer.sources) {
-    for (std::size_t value = start; value < start + count; ++value) {
-      columns[lives] = {&layer.transposed[index++ * width], value, slots_[value]};
-      lives += slots_[value] != kNoSlot;
-    }
-  }
-  columns.resize(lives);
-  for (const auto& [weights, value, slot] : columns) {
+  const std::size_t lives = note_columns(k);
+  for (std::size_t n = 0; n < lives; ++n) {
+    const auto& [weights, value, slot] = columns_[k][n];
     const auto [from, to] = values_[value];
     const double at = (from + to) / 2, half = (to - from) / 2;
     const double reach = std::max(std::abs(from), std::abs(to));
@@ -96,8 +119,6 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
       size[j] += std::abs(column[j]) * reach;
     }
   }
-  // A repeated column only writes the same sums again.
-  while (columns.size() % kTogether != 0) columns.push_back(columns.back());
   bool finite = true;
   for (std::size_t j = 0; j < width; ++j) {
     Neuron& at = neurons_[layer.first + j];
@@ -118,26 +139,30 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
   return finite;
 }
 
-// Linear bounds on both ends of up to four sums of layer k, one in each of eight lanes.
-SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t* which,
-                                               std::size_t count) {
-  using Mask = std::int64_t __attribute__((vector_size(64)));
-  Lanes *multiple = on_sums_.data(), *on_values = on_values_.data();
+// Linear bounds on both ends of some sums of layer k, one in each lane.
+template <std::size_t Bytes>
+[[gnu::always_inline]] inline void Relaxation::settle_some(std::size_t k, const std::size_t* which,
+                                                           std::size_t count) {
+  using Lanes = typename Vector<Bytes>::Lanes;
+  using Mask = typename Vector<Bytes>::Mask;
+  auto* const multiple = reinterpret_cast<Lanes*>(on_sums_.data());
+  auto* const on_values = reinterpret_cast<Lanes*>(on_values_.data());
   const std::size_t *rows = which, asked = count;
   for (std::size_t n = 0; n < count; ++n) {
-    multiple[n].all = Eight{};
-    multiple[n].all[2 * n] = 1;
-    multiple[n].all[2 * n + 1] = -1;
+    multiple[n] = Lanes{};
+    multiple[n][2 * n] = 1;
+    multiple[n][2 * n + 1] = -1;
   }
-  Eight constant{}, size{};
+  Lanes constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
+    if (count == 0 && reached_[step] == 0) continue;
     const Layer& layer = network_.nodes[step];
     const Neuron* const own = &neurons_[layer.first];
     for (std::size_t n = 0; n < count; ++n) {
       const Neuron& at = own[rows[n]];
-      const Eight magnitude = (Eight)((Mask)multiple[n].all & INT64_MAX);
+      const Lanes magnitude = (Lanes)((Mask)multiple[n] & INT64_MAX);
       const std::size_t neuron = layer.first + rows[n];
-      constant += multiple[n].all * bias_[neuron] - magnitude * (at.rounding + remainder_[neuron]);
+      constant += multiple[n] * bias_[neuron] - magnitude * (at.rounding + remainder_[neuron]);
       size += magnitude * (2 * at.size);
     }
     const double* const weight = weights(step).data();
@@ -145,22 +170,21 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
       for (std::size_t term = rows[n] * layer.inputs, left = layer.inputs; left > 0;
            ++term, --left) {
         const std::size_t slot = slots_[layer.columns[term]];
-        if (slot != kNoSlot) on_values[slot].all += multiple[n].all * weight[term];
+        if (slot != kNoSlot) on_values[slot] += multiple[n] * weight[term];
       }
     }
     const Column *at_column = columns_[step].data(), *end = at_column + columns_[step].size();
     for (; count > 0 && at_column != end; at_column += kTogether) {
-      Eight total[kTogether];
+      Lanes total[kTogether];
       const double* column[kTogether];
       for (std::size_t b = 0; b < kTogether; ++b) {
-        total[b] = on_values[at_column[b].slot].all;
+        total[b] = on_values[at_column[b].slot];
         column[b] = at_column[b].weights;
       }
       for (std::size_t n = 0; n < count; ++n) {
-        for (std::size_t b = 0; b < kTogether; ++b)
-          total[b] += multiple[n].all * column[b][rows[n]];
+        for (std::size_t b = 0; b < kTogether; ++b) total[b] += multiple[n] * column[b][rows[n]];
       }
-      for (std::size_t b = 0; b < kTogether; ++b) on_values[at_column[b].slot].all = total[b];
+      for (std::size_t b = 0; b < kTogether; ++b) on_values[at_column[b].slot] = total[b];
     }
     Lanes* const earlier = on_values + first_slot_[step];
     const Neuron* const before = &neurons_[network_.nodes[step - (step > 0)].first];
@@ -169,13 +193,13 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
     std::size_t* const playing = in_play_.data();
     rows = playing;
     count = 0;
-    for (std::size_t n = 0; n < live.size(); ++n) {
-      const Mask bits = (Mask)earlier[n].all & INT64_MAX;
-      if (folds &&
-          (bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7]) == 0)
-        continue;
-      const auto magnitude = (Eight)bits;
-      const Eight up = earlier[n].all * 0.5 + magnitude * 0.5, down = earlier[n].all - up;
+    for (std::size_t n = 0; n < live.size() && reached_[step] != 0; ++n) {
+      const Mask bits = (Mask)earlier[n] & INT64_MAX;
+      std::int64_t any = 0;
+      for (std::size_t lane = 0; lane < Bytes / 8; ++lane) any |= bits[lane];
+      if (folds && any == 0) continue;
+      const auto magnitude = (Lanes)bits;
+      const Lanes up = earlier[n] * 0.5 + magnitude * 0.5, down = earlier[n] - up;
       if (step == 0) {
         constant += up * low_[n] + down * high_[n];
         size += magnitude * std::max(-low_[n], high_[n]);
@@ -183,29 +207,44 @@ SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t*
         const Neuron& at = before[live[n]];
         constant += up * at.under_at + down * at.over_at;
         size += magnitude * (2 * at.value_size);
-        multiple[count].all = up * at.under + down * at.over;
+        multiple[count] = up * at.under + down * at.over;
         playing[count] = live[n];
         count += goes_on;
-        earlier[n].all = Eight{};
+        earlier[n] = Lanes{};
       }
     }
   }
   count = low_.size();
-  const Eight least = constant - (size * network_.range_slack + kTiny);
+  const Lanes least = constant - (size * network_.range_slack + kTiny);
   for (std::size_t n = 0; n < asked; ++n) {
     const std::size_t neuron = network_.nodes[k].first + which[n];
     neurons_[neuron].low = std::max(neurons_[neuron].low, least[2 * n]);
     neurons_[neuron].high = std::min(neurons_[neuron].high, -least[2 * n + 1]);
     influence_at_[neuron] = influence_.size();
-    for (std::size_t i = 0; i < count; ++i) {
-      influence_.push_back(std::abs(on_values[i].all[2 * n]) +
-                           std::abs(on_values[i].all[2 * n + 1]));
+    for (const std::size_t i : wide_) {
+      influence_.push_back(std::abs(on_values[i][2 * n]) + std::abs(on_values[i][2 * n + 1]));
     }
   }
-  std::fill_n(on_values, count, Lanes{});
+  std::fill_n(on_values_.data(), count * Bytes / 8, 0.0);
+}
+
+// A vector that is wider than the CPU's would live in memory.
+SEARCH_VECTORISED void Relaxation::settle_four(std::size_t k, const std::size_t* which,
+                                               std::size_t count) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return settle_some<64>(k, which, count);
+#endif
+  for (std::size_t n = 0; n < count; n += 2)
+    settle_some<32>(k, which + n, std::min<std::size_t>(count - n, 2));
 }
 
 bool Relaxation::settle_open(std::size_t k) {
+  reached_.assign(k + 2, 0);
+  reached_[k + 1] = 1;
+  for (std::size_t step = k + 1; !open_.empty() && step-- > 0;) {
+    if (reached_[step + 1] == 0 || is_fixed(step)) continue;
+    for (const std::size_t origin : network_.nodes[step].origins) reached_[origin] = 1;
+  }
   for (std::size_t n = 0; (k > 0 || !first_reads_all_) && n < open_.size(); n += 4) {
     if (n % 32 == 28 && network_.out_of_time()) return false;
     settle_four(k, &open_[n], std::min<std::size_t>(open_.size() - n, 4));
@@ -247,22 +286,30 @@ bool Relaxation::settle(std::size_t k) {
 void Relaxation::move_to(const double* low, const double* high) {
   network_.centre_box(low, high, low_.data(), high_.data());
   if (!network_.folds) return;
-  varies_.clear();
-  for (std::size_t i = 0; i < low_.size(); ++i) {
-    varies_.push_back(width(i) > 0x1p-40 * std::max(-low_[i], high_[i]) + 0x1p-120 ? 1 : 0);
-  }
-  const auto varies = [&](std::size_t value) { return varies_[value] != 0; };
-  const auto some_vary = [&](const std::pair<std::size_t, std::size_t>& span) {
-    return std::memchr(&varies_[span.first], 1, span.second) != nullptr;
+  const auto varies = [&](std::size_t i) {
+    return i < low_.size() && width(i) > 0x1p-40 * std::max(-low_[i], high_[i]) + 0x1p-120;
   };
-  const bool is_point = !some_vary({0, low_.size()});
+  wide_.clear();
+  for (std::size_t i = 0; i < low_.size(); ++i) {
+    if (varies(i)) wide_.push_back(i);
+  }
+  const auto some_vary = [&](const std::pair<std::size_t, std::size_t>& span) {
+    const auto found = std::lower_bound(wide_.begin(), wide_.end(), span.first);
+    return found != wide_.end() && *found < span.first + span.second;
+  };
+  feeds_.assign(fixed_.size() + 1, 0);
+  feeds_.back() = 1;
   for (std::size_t k = 0; k < fixed_.size(); ++k) {
     const Layer& layer = network_.nodes[k];
-    const bool moves = is_point ||
-                       std::any_of(layer.sources.begin(), layer.sources.end(), some_vary) ||
-                       std::any_of(layer.columns.begin(), layer.columns.end(), varies);
+    bool moves =
+        wide_.empty() || std::any_of(layer.sources.begin(), layer.sources.end(), some_vary);
+    for (const std::size_t origin : layer.origins) {
+      moves =
+          moves || (origin > 0 ? !is_fixed(origin - 1)
+                               : std::any_of(layer.columns.begin(), layer.columns.end(), varies));
+    }
     fixed_[k] = moves ? 0 : 1;
-    varies_.resize(varies_.size() + layer.outputs, moves ? 1 : 0);
+    for (const std::size_t origin : layer.origins) feeds_[origin] = moves ? '\1' : feeds_[origin];
   }
 }
 
@@ -280,6 +327,11 @@ bool Relaxation::refresh(const double* low, const double* high) {
   for (std::size_t i = 0; i < low_.size(); ++i) values_[i] = {low_[i], high_[i]};
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
     const Layer& layer = network_.nodes[latest_node_ = k];
+    if (inherit && is_aside(k)) {
+      live_[k + 1].clear();
+      first_slot_[k + 1] = first_slot_[k] + live_[k].size();
+      continue;
+    }
     if (layer.is_product() && !is_fixed(k)) settle_factors(k);
     const bool enclosed = (inherit && is_fixed(k)) ||
                           (layer.is_dense() ? enclose(k, inherit) : enclose_sparse(k, inherit));
@@ -308,6 +360,7 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
   if (hints != nullptr) hints->clear();
   double constant = 0, size = 0, noise = 0;
   for (std::size_t step = top + 1; step-- > 0;) {
+    if (is_aside(step)) continue;
     const Layer& layer = network_.nodes[step];
     row_.assign(layer.inputs, 0);
     double* __restrict next = row_.data();
@@ -316,6 +369,7 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
       const std::size_t neuron = layer.first + j;
       const Neuron& at = neurons_[neuron];
       const double c = on_neurons[neuron];
+      if (c == 0 && (choice == nullptr || choice->shift[neuron] == 0)) continue;
       double m = c;
       if (step != sums_of) {
         double slope = c > 0 ? at.under : at.over, shift = 0;
@@ -375,15 +429,17 @@ void Relaxation::score_inputs_of(std::size_t neuron, double loss, double* scores
   const Layer& first = network_.nodes.front();
   const double* influence = first_reads_all_ && neuron < first.outputs
                                 ? &first.weight[neuron * inputs]
-                                : &influence_[influence_at_[neuron]];
+                                : influence_.data() + influence_at_[neuron];
   double total = kTiny;
-  for (std::size_t i = 0; i < inputs; ++i) total += std::abs(influence[i]) * width(i);
-  for (std::size_t i = 0; i < inputs; ++i)
-    scores[i] += loss * (std::abs(influence[i]) * width(i) / total);
+  for (std::size_t n = 0; n < wide_.size(); ++n) total += std::abs(influence[n]) * width(wide_[n]);
+  for (std::size_t n = 0; n < wide_.size(); ++n) {
+    scores[wide_[n]] += loss * (std::abs(influence[n]) * width(wide_[n]) / total);
+  }
 }
 
 void Relaxation::score_inputs(const Line& line, double* scores) const {
-  for (std::size_t neuron = 0; neuron < neurons_.size(); ++neuron) {
+  for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) {
+    if (line.weight[neuron] == 0) continue;
     const double loss = std::abs(line.weight[neuron]) * neurons_[neuron].gap;
     if (loss > 0) score_inputs_of(neuron, loss, scores);
     const double left = std::abs(line.weight[neuron]) * remainder_[neuron];

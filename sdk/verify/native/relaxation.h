@@ -70,6 +70,8 @@ class Relaxation {
   Range range_of(std::size_t value) const;
   // Whether the node is as good as constant on the box, by the checker's rule. Its lines are level.
   bool is_fixed(std::size_t k) const { return fixed_[k] != 0; }
+  // Whether only fixed nodes read a fixed one, so that no bound comes to it.
+  bool is_aside(std::size_t k) const { return is_fixed(k) && feeds_[k + 1] == 0; }
   std::size_t latest_node() const { return latest_node_; }  // That a refresh has come to.
 
   // After a refresh: shares out `loss` among the inputs that keep an open neuron open.
@@ -85,11 +87,6 @@ class Relaxation {
   double width(std::size_t input) const { return high_[input] - low_[input]; }
 
  private:
-  using Eight = double __attribute__((vector_size(64), aligned(8)));
-  struct Lanes {
-    Eight all;
-  };
-
   static constexpr std::size_t kNoSlot = SIZE_MAX;
 
   struct Column {
@@ -103,6 +100,9 @@ class Relaxation {
   void settle_factors(std::size_t k);
   bool settle_open(std::size_t k);
   bool settle(std::size_t k);
+  std::size_t note_columns(std::size_t k);
+  template <std::size_t Bytes>
+  void settle_some(std::size_t k, const std::size_t* which, std::size_t count);
   void settle_four(std::size_t k, const std::size_t* which, std::size_t count);
 
   const Network& network_;
@@ -117,11 +117,11 @@ class Relaxation {
   std::vector<std::size_t> influence_at_;  // For each open neuron, its place in `influence_`.
   Numbers influence_;                      // Each input's part in the range of a sum.
   Numbers sums_, row_, multiples_;
-  Rows in_play_;
-  std::vector<Lanes> on_sums_, on_values_;  // By slot, and all zeros between two bounds.
+  Rows in_play_, wide_;  // The second has the inputs that can be split, as `influence_` does.
+  Numbers on_sums_, on_values_;  // A vector for each slot, and all zeros between two bounds.
   mutable std::vector<Numbers> planes_;
   mutable Numbers bias_, remainder_;
-  std::vector<char> fixed_, varies_;
+  std::vector<char> fixed_, feeds_, reached_;
   std::size_t latest_node_ = 0;
   bool first_reads_all_;  // Whether the first node reads every input.
 };

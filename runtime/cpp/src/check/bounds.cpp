@@ -61,18 +61,9 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
     const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
     nodes_.push_back(make_node(layer, arithmetic_, dropped));
     folds_ |= !layer.is_dense();
-
-    std::vector<bool> origins(k + 1);
-    for (const std::size_t value : wiring_.reads(k)) origins[wiring_.origin(value)] = true;
-    std::vector<bool>& own = ancestors_.emplace_back(k + 1);
-    own[k] = true;
-    for (std::size_t n = k; n-- > 0;) {
-      if (!origins[n + 1] || own[n]) continue;
-      work.spend(8 * n);
-      for (std::size_t m = 0; m <= n; ++m) own[m] = own[m] || ancestors_[n][m];
-    }
   }
   fixed_.resize(nodes_.size());
+  feeds_.resize(nodes_.size() + 1);
   space_.slots.resize(wiring_.values());
   space_.columns.resize(nodes_.size());
   space_.live_columns.resize(nodes_.size());
@@ -108,18 +99,23 @@ void Bounds::move_to(const Box& box) {
 
 // On a box of one point nothing counts as fixed, since lines then keep the rounding term small.
 void Bounds::find_fixed_nodes() {
-  std::vector<char>& varies = space_.varies;
-  varies.clear();
-  for (const Interval& x : inputs_) {
-    varies.push_back(x.high - x.low > 0x1p-40 * largest_size(x) + kFlush ? 1 : 0);
-  }
-  const bool is_point = std::count(varies.begin(), varies.end(), 1) == 0;
+  const auto varies = [&](const Interval& x) {
+    return x.high - x.low > 0x1p-40 * largest_size(x) + kFlush;
+  };
+  const auto is_varying_input = [&](std::size_t n) {
+    return n < inputs_.size() && varies(inputs_[n]);
+  };
+  const auto is_varying_node = [&](std::size_t origin) {
+    return origin > 0 && !fixed_[origin - 1];
+  };
+  const bool is_point = std::none_of(inputs_.begin(), inputs_.end(), varies);
+  std::fill(feeds_.begin(), feeds_.end(), false);
   for (std::size_t k = 0; k < nodes_.size(); ++k) {
-    const std::vector<std::size_t>& reads = wiring_.reads(k);
-    const auto found = std::find_if(reads.begin(), reads.end(), [&](auto n) { return varies[n]; });
-    work_.spend(static_cast<std::size_t>(found - reads.begin()) + 64);
-    fixed_[k] = !is_point && found == reads.end();
-    varies.resize(wiring_.first(k + 1), fixed_[k] ? 0 : 1);
+    const std::vector<std::size_t>&origins = wiring_.origins(k), &reads = wiring_.reads(k);
+    work_.spend(16 * origins.size() + (origins[0] == 0 ? 8 * reads.size() : 0) + 64);
+    fixed_[k] = !is_point && std::none_of(origins.begin(), origins.end(), is_varying_node) &&
+                (origins[0] > 0 || std::none_of(reads.begin(), reads.end(), is_varying_input));
+    for (const std::size_t origin : origins) feeds_[origin] = feeds_[origin] || !fixed_[k];
   }
 }
 
@@ -137,6 +133,10 @@ void Bounds::refresh(const Box& box) {
   space_.first_live = {0, inputs_.size()};
   for (std::size_t k = 0; k < nodes_.size(); ++k) {
     const Node& own = node(k);
+    if (inherit && fixed_[k] && !feeds_[k + 1]) {  // No line comes here, and its ranges still hold.
+      space_.first_live.push_back(space_.live.size());
+      continue;
+    }
     if (own.layer().op == Operator::kProduct && !fixed_[k]) bound_factors(k);
     if (!(inherit && fixed_[k])) bound_by_intervals(k, inherit);
     note_columns(k);
@@ -176,8 +176,7 @@ const std::vector<Interval>& Bounds::read_by(std::size_t k) {
 
 void Bounds::bound_by_intervals(std::size_t k, bool inherit) {
   Node& node = *nodes_[k];
-  const std::size_t each = fixed_[k] ? node.curve().cost / 4 : node.curve().cost;
-  work_.spend(2 * node.cost() + each * node.layer().outputs + 256);
+  work_.spend(2 * node.cost() + 256);
   node.enclose(read_by(k), space_.sums);
   node.linearise(space_.read);
 
@@ -225,7 +224,7 @@ void Bounds::bound_values(std::size_t k) {
   const Curve& curve = node(k).curve();
   const std::size_t width = node(k).layer().outputs;
   const bool fixed = fixed_[k];
-  if (fixed) work_.spend(curve.cost / 4 * width);
+  work_.spend(curve.cost / (fixed ? 4 : 1) * width);
   Neuron* const own = &known_[first_neuron(k)];
   for (std::size_t j = 0; j < width; ++j) {
     const Interval &sum = own[j].sum, &value = own[j].value = curve.image(sum);

@@ -120,11 +120,11 @@ class Bounds {
   double slack_;
   std::size_t wiring_cost_;
   std::vector<std::unique_ptr<Node>> nodes_;
-  std::vector<std::vector<bool>> ancestors_;  // For each node: which nodes reach it, itself too.
-  bool folds_ = false;                        // Only a graph with more than dense nodes does.
+  bool folds_ = false;  // Only a graph with more than dense nodes does.
   // For each node, whether its values are as good as constant on the box. Lines stop at those. It
-  // saves time, and is sound whatever it says.
+  // only saves time: the bounds are sound whatever it says.
   std::vector<bool> fixed_;
+  std::vector<bool> feeds_;  // For each origin, whether a node that is not fixed reads it.
   std::vector<Interval> inputs_;
   Knowledge known_;
   Workspace space_;

@@ -45,7 +45,10 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     double slope = NAN, multiplier = 0;
   };
   std::vector<Hinted> hinted(hints.empty() ? 0 : neuron_count());
+  std::vector<bool> reached(nodes_.size() + 1);  // By origin. The others have only multiples of 0.
+  reached[k + 1] = true;
   for (const auto& [neuron, is_slope, number] : hints) {
+    reached[node_of(neuron) + 1] = true;
     (is_slope ? hinted[neuron].slope : hinted[neuron].multiplier) = number;
   }
   Line line;
@@ -53,6 +56,7 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
   multiples.assign(wiring_.first(k + 1), 0);
   std::copy(row.begin(), row.end(), &multiples[wiring_.first(k)]);
   for (std::size_t step = k + 1; step-- > 0; on_values = true) {
+    if (!reached[step + 1]) continue;
     Node& node = *nodes_[step];
     const Layer& layer = node.layer();
     const Curve& curve = node.curve();
@@ -84,7 +88,9 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     line.size += size;
 
     work_.spend((used + 1) * layer.inputs * node.term_cost());
-    if (used > 0) node.pull_back(own, wiring_.reads(step), multiples.data());
+    if (used == 0) continue;
+    node.pull_back(own, wiring_.reads(step), multiples.data());
+    for (const std::size_t origin : wiring_.origins(step)) reached[origin] = true;
   }
   line.slopes.assign(multiples.data(), multiples.data() + inputs_.size());
   return line;
@@ -124,6 +130,7 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
   Lanes constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
     const Node& passed = node(step);
+    if (playing == 0 && space_.reached[step] == 0) continue;
     if (passed.layer().is_dense()) {
       static_cast<const Dense&>(passed).pull_lanes<Vectors>(sums, playing, on_sums,
                                                             space_.columns[step], on_values);
@@ -145,9 +152,8 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
     const Workspace::Live* const live = space_.live.data() + first;
     const Neuron* const before = step > 0 ? neurons(step - 1) : nullptr;
     Lanes gaps{};
-    const bool reaches = step == 0 || ancestors_[k][step - 1];  // Or else all its multiples are 0.
     const bool goes_on = step > 0 && !fixed_[step - 1];
-    const std::size_t lives = reaches ? space_.first_live[step + 1] - first : 0;
+    const std::size_t lives = space_.reached[step] != 0 ? space_.first_live[step + 1] - first : 0;
     playing = 0;
     for (std::size_t n = 0; n < lives; ++n) {
       const Lanes c = on_values[first + n], c_size = (Lanes)((Bits)c & kAllButSign);
@@ -190,13 +196,20 @@ void Bounds::note_columns(std::size_t k) {
 
 void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums) {
   if (sums.empty()) return;
+  std::vector<char>& reached = space_.reached;
+  reached.assign(k + 2, 0);
+  reached[k + 1] = 1;
   std::size_t cost = 256, rows = Workspace::kLanes;
   for (std::size_t step = k + 1; step-- > 0;) {
     const Layer& layer = node(step).layer();
-    const bool reaches = step == 0 || ancestors_[k][step - 1];
-    const std::size_t lives = reaches ? space_.first_live[step + 1] - space_.first_live[step] : 0;
-    const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
-    cost += 4 * (rows + 4) * (columns + 8) + 48 * (lives + 8);
+    if (reached[step + 1] != 0 && !fixed_[step]) {
+      for (const std::size_t origin : wiring_.origins(step)) reached[origin] = 1;
+      const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
+      cost += 4 * (rows + 4) * (columns + 8) + 4 * wiring_.origins(step).size();
+    }
+    const std::size_t lives =
+        reached[step] != 0 ? space_.first_live[step + 1] - space_.first_live[step] : 0;
+    cost += 48 * (lives + 8);
     rows = step > 0 && fixed_[step - 1] ? 0 : lives;
   }
   if (const std::size_t room = (space_.live.size() + Workspace::kLanes) * Workspace::kLanes;

@@ -11,7 +11,7 @@
 namespace ouro {
 namespace {
 
-constexpr std::uint64_t kDefaultWorkLimit = 100'000'000'000;
+constexpr std::uint64_t kDefaultWorkLimit = 300'000'000'000;
 constexpr std::uint64_t kDefaultMaxBytes = std::uint64_t{1} << 30;
 
 struct CloseFile {

@@ -26,6 +26,9 @@ struct Workspace {
   std::vector<std::vector<Dense::Column>> columns;  // For each node, the live values that it reads.
   std::vector<std::size_t> live_columns;            // How many those are, without repeats.
 
+  // For each origin, whether the bounds that are being carried back can have multiples of it.
+  std::vector<char> reached;
+
   // A vector of multiples for each sum of one node, and for each of `live`. Between two bounds,
   // `on_values` is all zeros.
   std::vector<double> on_sums, on_values;
@@ -33,7 +36,6 @@ struct Workspace {
   // These are only kept so that they need not be allocated again.
   std::vector<std::size_t> open, in_play;
   std::vector<double> multiples;
-  std::vector<char> varies;
   std::vector<Interval> read;
   std::vector<Node::Sum> sums;
 };

@@ -255,7 +255,7 @@ void pack_graph(const Network& network, Storage& storage) {
   const std::size_t count = network.nodes.size();
   std::vector<std::size_t> last_reader(count + 1), place, step_of;  // The first is by origin.
   for (std::size_t k = 0; k < count; ++k) {
-    for (const std::size_t value : wiring.reads(k)) last_reader[wiring.origin(value)] = k;
+    for (const std::size_t origin : wiring.origins(k)) last_reader[origin] = k;
   }
   Room room;
   const auto placed = [&](std::size_t width, std::size_t now, std::size_t until) {
