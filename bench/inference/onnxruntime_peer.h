@@ -40,8 +40,8 @@ class Call {
       : session_(session.get()),
         input_name_(session_.GetInputNames().at(0)),
         output_name_(session_.GetOutputNames().at(0)),
-        input_(tensor(in, rows, inputs)),
-        output_(tensor(out, rows, outputs)),
+        input_(tensor(in, rows, inputs, session_.GetInputTypeInfo(0))),
+        output_(tensor(out, rows, outputs, session_.GetOutputTypeInfo(0))),
         binding_(session_) {
     binding_.BindInput(input_name_.c_str(), input_);
     binding_.BindOutput(output_name_.c_str(), output_);
@@ -55,11 +55,13 @@ class Call {
   }
 
  private:
-  static Ort::Value tensor(float* values, std::size_t rows, std::size_t width) {
+  static Ort::Value tensor(float* values, std::size_t rows, std::size_t width,
+                           const Ort::TypeInfo& declared) {
     const auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
-    const std::int64_t shape[] = {static_cast<std::int64_t>(rows),
-                                  static_cast<std::int64_t>(width)};
-    return Ort::Value::CreateTensor<float>(memory, values, rows * width, shape, 2);
+    auto shape = declared.GetTensorTypeAndShapeInfo().GetShape();
+    shape.at(0) = static_cast<std::int64_t>(rows);
+    return Ort::Value::CreateTensor<float>(memory, values, rows * width, shape.data(),
+                                           shape.size());
   }
 
   Ort::Session& session_;

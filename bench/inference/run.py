@@ -11,9 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import native_program, report, work
+from bench.inference.graphs import graphs
 from bench.inference.integer import integer_files
 from bench.inference.python import Figures, time_in_python, torch_library
-from ouroboros import Layer, Model, Network, Reachability, SpecSet, _runtime, save_network
+from ouroboros import (
+    Layer,
+    Model,
+    Network,
+    Reachability,
+    SpecSet,
+    _runtime,
+    load_network,
+    save_network,
+)
 from ouroboros.arrays import Float32s
 from ouroboros.verify import verify
 
@@ -53,6 +63,7 @@ def run() -> None:
     fastest, *slower = reversed(_runtime.available_kernels())
     tables = {
         "c": [row for each in workloads.values() for row in _from_c(programs, each, fastest)],
+        "graphs": [row for each in _graphs() for row in _from_c(programs, each, fastest)],
         "kernels": [_kernel(programs, each, k) for each in detailed for k in (fastest, *slower)],
         "threads": [_threads(programs, each) for each in detailed],
         "integer": [row for on in (False, True) for row in _integer(programs, detailed[0], on)],
@@ -104,6 +115,20 @@ def _workload(widths: tuple[int, ...]) -> Workload:
     rows.tofile(rows_file)
     multiply_adds = sum(a * b for a, b in pairwise(widths))
     return Workload(name, multiply_adds, network, model, rows, bundle, onnx, rows_file)
+
+
+def _graphs() -> Iterator[Workload]:
+    for name, onnx, wide in graphs(4096):
+        rows, outputs = wide.astype(np.float32), load_network(onnx).widths[-1]
+        ends = zip(rows.min(axis=0).tolist(), rows.max(axis=0).tolist(), strict=True)
+        inputs = {f"x{k}": side for k, side in enumerate(ends)}
+        specs = SpecSet(inputs, [f"y{k}" for k in range(outputs)], [Reachability("y0 < 1e6")])
+        result = verify(onnx, specs)
+        assert result.model and isinstance(result.network, Network)
+        result.model.save(bundle := work(f"{name}.ouro"))
+        rows.tofile(rows_file := work(f"{name}.f32"))
+        weights = sum(node.weight.size for node in result.network.nodes)
+        yield Workload(name, weights, result.network, result.model, rows, bundle, onnx, rows_file)
 
 
 _COLUMNS = {

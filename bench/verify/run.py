@@ -1,12 +1,14 @@
 """The verifier beside its peers, one thread each, start-up included.
 
-SUITES   which to run, from acasxu, lindex, eran and mnist; by default all
-TOOLS    from real, float32 (our two arithmetics), nnenum and marabou; by default all that are here
+SUITES   which to run, from acasxu, lindex, eran, mnist, nn4sys_pensieve, nn4sys_mscn, collins_rul
+         and linearizenn; by default all. The last four get two cores and 120 s each.
+TOOLS    from real, float32 (our two arithmetics), nnenum, marabou and abcrown; by default all
+         that are here
 KEEP     tools whose results from an earlier run are kept, so that a long run can go on
 TIMEOUT  seconds, to shorten the time-outs of the competition's instances
 EVERY    take only every so-manyth instance
-NNENUM, MARABOU   the command of a peer that you have installed, with {onnx}, {vnnlib}, {timeout}
-         and, if it writes its answer to a file, {result}
+NNENUM, MARABOU, ABCROWN   the command of a peer that you have installed, with {onnx}, {vnnlib},
+         {suite}, {timeout} and, if it writes its answer to a file, {result}
 """
 
 import csv
@@ -22,9 +24,10 @@ from typing import Any
 
 from bench.common import OUROBOROS, report, shared, timed, work
 
-SUITES = ("acasxu", "lindex", "eran", "mnist")
-ARITHMETICS = {"real": SUITES, "float32": ("acasxu", "lindex")}
-PEERS = {"nnenum": ("acasxu", "lindex"), "marabou": ("acasxu",)}
+GRAPHS = ("nn4sys_pensieve", "nn4sys_mscn", "collins_rul", "linearizenn")
+SUITES = ("acasxu", "lindex", "eran", "mnist", *GRAPHS)
+ARITHMETICS = {"real": SUITES, "float32": ("acasxu", "lindex", *GRAPHS)}
+PEERS = {"nnenum": ("acasxu", "lindex"), "marabou": ("acasxu",), "abcrown": GRAPHS}
 _ANSWERS = {"proved": "unsat", "holds": "unsat", "unsat": "unsat", "violated": "sat", "sat": "sat"}
 
 Record = dict[str, Any]
@@ -82,10 +85,12 @@ def _instances(suite: str) -> Iterator[Instance]:
         for radius, onnx, vnnlib in robustness_instances():
             yield Instance(f"mnist {radius}", onnx, vnnlib, 20, "unknown")
         return
-    folder = shared(f"data/vnncomp/{suite.replace('lindex', 'nn4sys_lindex')}")
+    own = "competition" if suite in GRAPHS else "vnncomp"
+    folder = shared(f"data/{own}/{suite.replace('lindex', 'nn4sys_lindex')}")
     for row in csv.DictReader((folder / "instances.csv").read_text().splitlines()):
         files = folder / row["onnx"], folder / row["vnnlib"]
-        timeout = min(float(row["timeout_s"]), float(os.environ.get("TIMEOUT", "inf")))
+        timeout = 120 if suite in GRAPHS else float(row["timeout_s"])
+        timeout = min(timeout, float(os.environ.get("TIMEOUT", "inf")))
         part = suite + " sigmoid" * ("SIGMOID" in row["onnx"])
         yield Instance(part, *files, timeout, row["expected"])
 
@@ -93,7 +98,8 @@ def _instances(suite: str) -> Iterator[Instance]:
 def _run_ours(arithmetic: str, instance: Instance) -> Record:
     bundle = work("verify.ouro")
     bundle.unlink(missing_ok=True)
-    options = ["--arithmetic", arithmetic, "--timeout", str(instance.timeout), "--threads", "1"]
+    options = ["--arithmetic", arithmetic, "--timeout", str(instance.timeout)]
+    options += ["--threads", "2" if instance.suite in GRAPHS else "1"]
     run = timed(
         [*OUROBOROS, "verify", instance.onnx, instance.vnnlib, "-o", bundle, "--json", *options]
     )
@@ -117,10 +123,13 @@ def _run_peer(peer: str, instance: Instance) -> Record:
     fields = {
         "onnx": instance.onnx,
         "vnnlib": vnnlib,
+        "suite": instance.suite,
         "timeout": int(instance.timeout),
         "result": result,
     }
     command = [word.format(**fields) for word in shlex.split(os.environ[peer.upper()])]
+    if instance.suite in GRAPHS:
+        command = ["env", "OMP_NUM_THREADS=2", "MKL_NUM_THREADS=2", *command]
     run = timed(["timeout", "--kill-after=2", str(instance.timeout), *command])
     found = re.search(r"^(holds|violated|unsat|sat)\b", result.read_text() or run.output, re.M)
     answer = _ANSWERS[found[1]] if found else "unknown"

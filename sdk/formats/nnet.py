@@ -135,7 +135,7 @@ def _read(lines: _Lines, centred: bool) -> Source:
     stated, count = len(lows.values("the minima", largest=math.inf)), len(means.values("the means"))
     stated = stated if scaled and stated == widths[0] + 1 == count - 1 else widths[0]
     if scaled:
-        count = count if count == stated else stated + 1
+        count = count if count == stated == len(ranges.values("the ranges")) else stated + 1
         mean = np.r_[means.values("the means of the inputs and the output", count), 0][: stated + 1]
         span = np.r_[ranges.values("the ranges of the inputs and the output", count), 1][
             : stated + 1

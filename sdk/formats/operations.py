@@ -239,6 +239,15 @@ def mish(chain: Chain) -> None:
     chain.pair(Product, gate)
 
 
+def softplus(chain: Chain, beta: float = 1, threshold: float = 20) -> None:
+    """Above the threshold, the source's is the identity."""
+    if not threshold >= 10:
+        raise InputError("its threshold must be at least 10")
+    chain.multiply(beta)
+    chain.activate("softplus", off_by=1.01 * math.exp(-threshold))
+    chain.divide(beta)
+
+
 def softsign(chain: Chain) -> None:
     divisor = chain.branch()
     rectify(divisor, -1)

@@ -212,7 +212,7 @@ def test_a_header_that_ends_anywhere(checker, file):
 
 
 def test_too_many_entries(checker, file):
-    checker.rejects(edited(file, dict.fromkeys(map(str, range(1025)), "")), "limit", "1024 entries")
+    checker.rejects(edited(file, dict.fromkeys(map(str, range(8193)), "")), "limit", "8192 entries")
 
 
 def test_too_wide_a_layer(checker, file):

@@ -54,7 +54,7 @@ AS_MODEL, AS_ROWS = "verify {} spec.toml", "predict m.ouro {}"
 CASES = [
     ("large.ouro", 2**30 + 1, CHECK, "limit"),
     ("header.ouro", (2**40).to_bytes(8, "little") + b"{}", CHECK, "header"),
-    ("layers.ouro", lambda: layers(65), CHECK, "64"),
+    ("layers.ouro", lambda: layers(1025), CHECK, "1024"),
     (
         "wide.ouro",
         lambda: edited(GOOD, {"layer.0.weight": np.zeros((4097, 1), np.float32)}),
@@ -71,7 +71,7 @@ CASES = [
         "512",
     ),
     ("work.ouro", GOOD, "check {} --work-limit 1", "work limit"),
-    ("large.onnx", 2**28 + 1, AS_MODEL, "256"),
+    ("large.onnx", 2**29 + 1, AS_MODEL, "512"),
     ("layers.nnet", "65,1,1,1,\n", AS_MODEL, "64"),
     ("wide.nnet", "2,1,1,4097,\n1,4097,1,\n", AS_MODEL, "4096"),
     ("large.toml", 2**28 + 1, AS_SPEC, "256"),

@@ -156,10 +156,15 @@ CASES = {
 }
 
 
-def saved(name, folder):
+def built(name):
     *steps, shape = CASES[name] if CASES[name][-1][0] == "N" else [*CASES[name], ROW]
-    onnx.save(build(steps, shape, opset=20), path := folder / "m.onnx")
-    return path, shape[1:]
+    return build(steps, shape, opset=20), shape[1:]
+
+
+def saved(name, folder):
+    model, shape = built(name)
+    onnx.save(model, folder / "m.onnx")
+    return folder / "m.onnx", shape
 
 
 def run(path, rows, shape=(-1,)):
@@ -306,6 +311,25 @@ def test_specs_through_a_softmax_and_a_label(tmp_path):
             verify(path, SpecSet({"a": (-1, 1), "b": (0, 1)}, ["p", "q", "r"], wrong)).verdict
             == "violated"
         )
+
+
+def test_a_classifier_gives_its_probabilities_alone(tmp_path):
+    about = {
+        "domain": "ai.onnx.ml",
+        "more": ["scores"],
+        "classlabels_ints": [3, 5, 7],
+        "post_transform": "SOFTMAX",
+    }
+    steps = [
+        ("LinearClassifier", X, {**about, "coefficients": [1.0, 0, -1], "intercepts": [0.0, 1, 0]})
+    ]
+    model = build(
+        [*steps, ("Normalizer", "scores", {"domain": "ai.onnx.ml", "norm": "L1"})], ("N", 1)
+    )
+    model.graph.output.insert(0, helper.make_tensor_value_info("s0", TensorProto.INT64, None))
+    onnx.save(model, tmp_path / "m.onnx")
+    chances = np.exp([2, 1, -2]) / np.exp([2, 1, -2]).sum()
+    assert load_network(tmp_path / "m.onnx")([[2]])[0] == pytest.approx(chances, rel=1e-5)
 
 
 def test_several_inputs_and_outputs(tmp_path):

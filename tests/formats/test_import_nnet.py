@@ -80,3 +80,16 @@ def test_a_domain_must_be_within_the_limits_of_the_file(text, read):
 def test_errors_name_the_line(text, message, read):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("2,1,1,\n0,\n0\n0\n0\n0\n", 7),  # The last size twice.
+        ("2,1,\n0,\n-9,-9,\n9,9,\n1,1,\n2,2,\n", 2),  # Nothing for the output.
+        ("2,1,\n0,\n-9,-9,0,\n9,9,1,\n1,1,5,10,\n2,2,7,3,\n", 16),  # An input too many.
+    ],
+)
+def test_headers_that_other_tools_write(header, expected, tmp_path):
+    (tmp_path / "m.nnet").write_text(f"1,2,1,2,\n{header}1,2,\n0,\n")
+    assert load_network(tmp_path / "m.nnet")([[1, 3]]).item() == expected

@@ -14,7 +14,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from ouroboros import InputError
-from ouroboros.formats import chain, networks
+from ouroboros.formats import networks, operations
 from ouroboros.formats.networks import load_network
 from ouroboros.formats.onnx import schema as onnx_schema
 
@@ -206,10 +206,14 @@ def test_inputs_are_in_row_major_order(save):
 def test_a_batch_of_fixed_size_is_one_row(rows, save):
     steps = [("Reshape", X, ints(rows, -1)), NORM, *TAIL]
     assert agrees(save(build(steps, (rows, 2, 2)))).widths == (4, 4, 2)
-    with pytest.raises(InputError, match="mixes"):
-        load_network(save(build([*TAIL, ("Reshape", X, ints(1, -1))], (rows, 4))))
-    with pytest.raises(InputError, match="does not fit"):
-        load_network(save(build([*DENSE, ("Add", X, np.ones((rows, 4), "f4"))], (rows, 4))))
+    by_row = np.arange(rows, dtype="f4")[:, None]
+    for step, message in [(("Reshape", X, ints(1, -1)), "mixes"), (("Add", X, by_row), "differs")]:
+        path = save(build([*TAIL, step], (rows, 4)))
+        if rows == 3:  # It is one input, then.
+            assert load_network(path).widths[0] == 12
+            continue
+        with pytest.raises(InputError, match=message):
+            load_network(path)
 
 
 def test_weights_listed_as_inputs_and_unused_nodes(save):
@@ -274,39 +278,30 @@ BAD = {
     "a Where needs one": [("Where", X, 1.0, 2.0)],
     r"\(Add\): a comparison must go": [("Less", X, 0.0), ("Add", X, 1.0)],
     r"node 'n2' \(Sin\): this type": [*DENSE, ("Sin", X)],
-    r"\(Softmax\).*logits": [*TAIL, ("Softmax", X), ("ArgMax", X)],
     r"\(custom.Relu\)": [("Relu", X, {"domain": "custom"})],
-    r"'n2' \(Max\).*joins branches": [*DENSE, ("Max", X, "x")],
-    r"'n1' \(Add\).*shapes": [("MatMul", X, V[:, :1]), ("Add", X, "x")],
     r"\(Sign\).*chain of layers": [("Sign", X), ("Add", X, "x")],
     r"'n1' \(Neg\).*chain of layers": [("Sign", X), ("Neg", X), ("Add", X, "s0")],
-    r"'n0' \(Mul\).*branch": [("Mul", X, X)],
     r"\(Dropout\).*training mode": [("Dropout", X, 0.5, np.True_)],
     r"\(BatchNormalization\).*training mode": [(*NORM[:-1], {"training_mode": 1})],
     r"\(BatchNormalization\): it is in training": [(*NORM[:-1], {"more": ["mean", "variance"]})],
     "variance is not above 0": [("BatchNormalization", X, C, B, C, -POSITIVE)],
-    r"\(Div\): its input 2 must be a constant": [("Div", C, X)],
     "divides by zero": [("Div", X, 0.0)],
     r"\(Gemm\): its input 3": [("Gemm", W, W, X)],
     r"\(Cast\).*round": [("Cast", X, {"to": TensorProto.FLOAT16})],
-    "reorders": [("Reshape", X, ints(2, 2)), ("Transpose", X)],
-    "several rows": [("Reshape", X, ints(2, 2)), ("MatMul", X, W[:2])],
     "not one matrix": [("MatMul", X, np.stack([W, W]))],
-    r"shape \(4, 1\) does not fit": [("Add", X, B[:, None])],
+    r"shape \(3,\) does not fit": [("Add", X, B[:3])],
+    "one of all the values": [*TAIL, ("ArgMax", X)],
     "do not fit values": [("MatMul", X, V.T)],
-    "one number": [("Max", X, B)],
-    "2 inputs, not 3": [("Max", X, 0.0, 1.0)],
+    "2 inputs, not 3": [("Add", X, 0.0, 1.0)],
     "low < high": [("Clip", X, 2.0, 1.0)],
-    r"\(LeakyRelu\): the slope": [("LeakyRelu", X, {"alpha": -1.0})],
     "attribute 'axis'": [("Add", X, B, {"axis": 0})],
-    r"\(Gather\).*only on constants": [("Gather", X, ints(0))],
     r"\(MatMul\).*NaN": [("MatMul", X, W * np.nan)],
     "beyond float32": [("MatMul", X, W.astype(float) * 1e300)],
     r"\(Reshape\): it is malformed": [("Reshape", X, ints(3))],
     "'nowhere' is not a weight": [("Add", X, "nowhere")],
     "not computed from the input": [("Shape", X)],
     "limit of 64": [("MatMul", X, W)] * 65,
-    "wider than the limit": [("MatMul", X, np.ones((4, 4097), "f4"))],
+    "wider than the limit": [("MatMul", X, np.ones((4, 32769), "f4"))],
     "outside the limit": [("ConstantOfShape", ints(10**6, 10**6)), ("MatMul", "x", X)],
 }
 
@@ -318,18 +313,17 @@ def test_refusals_name_the_node(message, save):
 
 
 def test_bad_inputs_and_outputs(save):
-    two_in, two_out, huge = build(TAIL), build(TAIL), build(TAIL)
-    two_in.graph.input.append(helper.make_tensor_value_info("z", TensorProto.FLOAT, [1]))
-    two_out.graph.output.append(helper.make_tensor_value_info("s1", TensorProto.FLOAT, None))
+    twice, huge = build(TAIL), build(TAIL)
+    twice.graph.input.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, [1]))
     huge.graph.initializer[0].dims[:] = [2**40, 2**40]
     for model, message in [
-        (two_in, "has 2: 'x', 'z'"),
-        (two_out, "one output"),
+        (twice, "none twice"),
         (huge, "outside the limit"),
         (build(TAIL, ("N", "M")), "fixed size"),
         (build(TAIL, None), "fixed size"),
         (build(TAIL, (2**40, 2**40)), "wider than the limit"),
-        (build(TAIL, element=np.int64), "tensor of float32"),
+        (build(TAIL, element=np.int64), "computes with integers"),
+        (build(TAIL, element=np.uint8), "tensor of floats"),
     ]:
         with pytest.raises(InputError, match=message):
             load_network(save(model))
@@ -400,7 +394,7 @@ def test_damage_gives_a_network_or_an_input_error(tmp_path):
 
 def test_the_comparison_catches_a_wrong_import(save, monkeypatch):
     path = save(build([*DENSE, ("LeakyRelu", X), ("MatMul", X, V)]))
-    monkeypatch.setattr(chain.Chain, "leaky_relu", lambda self, _: self.relu())
+    monkeypatch.setattr(operations, "rectify", lambda chain, _: chain.relu())
     with pytest.raises(InputError, match="disagrees with ONNX Runtime"):
         load_network(path)
     load_network(path, compare=False)

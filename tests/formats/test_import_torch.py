@@ -113,30 +113,19 @@ def hooked():
     return module
 
 
-def in_place(m, x):
-    y = m.a(x)
-    y.relu_()
-    return y
-
-
 BAD = {
-    r"layer '1' \(GELU\)": lambda: nn.Sequential(nn.Linear(4, 2), nn.GELU()),
-    r"\(Softmax\).*logits": lambda: nn.Sequential(nn.Linear(4, 2), nn.Softmax(1)),
-    r"layer '0' \(Conv2d\)": lambda: nn.Sequential(nn.Conv2d(1, 1, 1)),
+    r"layer '1' \(Softshrink\)": lambda: nn.Sequential(nn.Linear(4, 2), nn.Softshrink()),
     r"step 'sin' \(sin\)": lambda: Custom(lambda m, x: m.a(x).sin()),
-    r"\(add\).*skip connection": lambda: Custom(lambda m, x: m.a(x) + x),
-    r"\(mul\).*branch": lambda: Custom(lambda m, x: m.a(x * x)),
     "no branch may depend": lambda: Custom(lambda m, x: m.a(x) if x.sum() > 0 else x),
-    "return one tensor": lambda: Custom(lambda m, x: (m.a(x), x)),
-    "result of its last step": lambda: Custom(in_place),
+    "must return tensors": lambda: Custom(lambda m, x: (m.a(x), 3)),
     "drops values": lambda: Custom(lambda m, x: functional.dropout(m.a(x))),
     "each batch": lambda: nn.Sequential(nn.Linear(4, 2), norm(2, track_running_stats=False)),
     "these arguments": lambda: Custom(lambda m, x: m.a(x).div(2, rounding_mode="floor")),
-    "first argument": lambda: Custom(lambda m, x: 1 / m.a(x)),
+    "first argument": lambda: Custom(lambda m, x: 2 ** m.a(x)),
     "another type": lambda: Custom(lambda m, x: m.a(x).view(torch.int32)),
     r"layer '0' \(Linear\) has a forward hook": hooked,
     "constant in place": lambda: Custom(lambda m, x: m.a(x) + m.a.bias.mul_(2)),
-    "no dense layer": nn.ReLU,
+    "width of its input is unknown": nn.ReLU,
     "disagrees with torch": lambda: Custom(lambda m, x: m.a(x) + torch.randn(4)),
 }
 

@@ -8,6 +8,7 @@ import gc
 import inspect
 import random
 import re
+import struct
 import sys
 import warnings
 from contextlib import suppress
@@ -18,8 +19,13 @@ from fuzz.seeds import EDGES
 
 from ouroboros import InputError, Reachability, SpecSet, load_spec, load_task
 from ouroboros.formats.nnet import read_nnet, write_nnet
+from ouroboros.formats.onnx.reader import read_onnx
+from ouroboros.formats.onnx.schema import decode
+from ouroboros.formats.onnx.steps import STEPS
+from ouroboros.formats.onnx.writer import write_onnx
 from ouroboros.formats.vnnlib.reader import read_plainly
 from ouroboros.formats.vnnlib.syntax import without_remarks
+from ouroboros.graph.deviation import covering
 from ouroboros.specs.expressions import named, parse, parse_margins
 from ouroboros.specs.text import from_text, to_text
 
@@ -71,9 +77,47 @@ def nnet(data):
     write_nnet(network, None, {})
 
 
+def onnx(data):
+    source = read_onnx(data, Path()).source
+    network = covering(source, rounds=True)
+    write_onnx(network, {})
+    network([[0.5] * network.widths[0]])
+
+
+def mutate_graph(data, dice):
+    """One node's type, input or attribute, or one number of a shape or a constant."""
+    graph = (model := decode(data)).graph
+    node, other = dice.choice(graph.node), dice.choice(graph.node)
+    whole = dice.choice([0, 1, -1, 2, 3, 5, -7, 4097, 2**31, -(2**63)])
+    lists = [each.ints for each in node.attribute] + [each.dims for each in graph.initializer]
+    way = dice.randrange(6)
+    if way == 0:
+        node.op_type = dice.choice(sorted(STEPS)).removeprefix("ai.onnx.ml.")
+    elif way == 1:
+        node.input[dice.randrange(len(node.input))] = dice.choice([*other.input, *other.output, ""])
+    elif way == 2:
+        dice.choice(node.attribute).i = whole
+    elif way == 3:
+        (picked := dice.choice(lists))[dice.randrange(len(picked))] = whole
+    elif way == 4:
+        dice.choice(graph.input[0].type.tensor_type.shape.dim).dim_value = whole
+    else:
+        tensor = dice.choice(graph.initializer)
+        number = (
+            struct.pack("<q", whole)
+            if tensor.data_type == 7
+            else struct.pack("<f", float(dice.choice(["0", "nan", "inf", "3e38", "1e-44", "-1"])))
+        )
+        tensor.raw_data = tensor.raw_data[: -len(number)] + number
+    return model.SerializeToString()
+
+
 def mutate(data, most, seed):
     """Half of the time by whole tokens or lines, so that the syntax often survives."""
     dice = random.Random(seed)
+    with suppress(InputError, IndexError, ValueError):
+        if dice.random() < 0.9:
+            return mutate_graph(data, dice)[:most]
     pattern = dice.choice([rb'"[^"\n]*"|\[[^][\n]*\]|[\w.-]+', rb"[\w.-]+|[<>=]+", rb".*\n"])
     found = list(re.finditer(pattern, data))
     if not found or dice.random() < 0.5:
@@ -88,7 +132,9 @@ def is_ours(function):
 
 
 def main(name, *arguments):
-    target = {"spec": spec, "expression": expression, "vnnlib": vnnlib, "nnet": nnet}[name]
+    target = {"spec": spec, "expression": expression, "vnnlib": vnnlib, "nnet": nnet, "onnx": onnx}[
+        name
+    ]
 
     def one(data):
         with suppress(InputError):

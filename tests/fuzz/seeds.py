@@ -42,6 +42,10 @@ def _specs():
 def seeds(name):
     if name == "bundle":
         return [each.read_bytes() for each in sorted(ROOT.glob("tests/compatibility/*.ouro"))]
+    if name == "onnx":
+        from formats.test_import_graphs import CASES, built
+
+        return [built(case)[0].SerializeToString() for case in CASES]
     texts = {
         "spec": _specs(),
         "expression": _EXPRESSIONS,

@@ -62,6 +62,6 @@ def test_bundles_and_that_those_accepted_are_true():
     assert known and known <= judged
 
 
-@pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet"])
+@pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet", "onnx"])
 def test_parser(name):
     fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), 5000)

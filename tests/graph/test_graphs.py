@@ -195,7 +195,7 @@ def test_blocks_in_a_row_share_their_room(tmp_path):
         nodes.append(Layer(random.normal(size=(8, 16)) / 3, np.zeros(8), sources=sources))
     rows, network = np.float32([[1, 2, 0.5], [-2, 7, 0.25]]), Network(nodes)
     assert Exported(model_of(network), tmp_path)(rows)[1].tobytes() == network(rows).tobytes()
-    assert "scratch[40]" in (tmp_path / "net.c").read_text()
+    assert "scratch[32]" in (tmp_path / "net.c").read_text()
 
 
 def test_a_graph_pays_for_values_that_it_does_not_read():
@@ -238,14 +238,12 @@ def test_a_node_reads_earlier_values_in_order(sources):
 def test_what_takes_only_chains_says_so(tmp_path):
     model = verify(SKIP, ON_A_LINE).model
     for attempt in [
-        lambda: save_network(model, tmp_path / "m.onnx", "onnx"),
         lambda: save_network(model, tmp_path / "m.nnet", "nnet"),
         lambda: verify(SKIP, ON_A_LINE, engine="polyzono"),
-        lambda: load(bytes(model), backend="onnxruntime-cpu"),
         lambda: load(bytes(model), backend="cuda"),
         lambda: Network([Layer([[1]], [0], "sign", [1]), SKIP.nodes[1]]),
     ]:
-        with pytest.raises(InputError, match="skip connections"):
+        with pytest.raises(InputError, match="chain of dense layers"):
             attempt()
     whole = random_integer_network(np.random.default_rng(0), WHOLE, [2])
     file = claimed(whole, SpecSet(WHOLE, "y", [Reachability("y < 1e6")]), arithmetic="int")
@@ -255,9 +253,9 @@ def test_what_takes_only_chains_says_so(tmp_path):
 
 
 def test_too_many_values_at_once_are_refused():
-    wide = [Layer(np.zeros((4096, 1)), np.zeros(4096), sources=[(0, 1)]) for _ in range(5)]
-    last = Layer(np.zeros((1, 4)), [0], sources=[(1 + 4096 * k, 1) for k in range(4)])
-    with pytest.raises(InputError, match="16,384 values"):
+    wide = [Layer(np.zeros((4096, 1)), np.zeros(4096), sources=[(0, 1)]) for _ in range(17)]
+    last = Layer(np.zeros((1, 16)), [0], sources=[(1 + 4096 * k, 1) for k in range(16)])
+    with pytest.raises(InputError, match="65,536 values"):
         Network([*wide, last])([[0]])
 
 

@@ -46,7 +46,7 @@ int {name}_infer(const {number}* inputs, float* outputs);"""
         """The name of a table. One that several layers have is written once."""
         if not values.size:
             return 0
-        if (key := (role, values.tobytes())) not in known:
+        if (key := (f"{kind} {values.shape}", values.tobytes())) not in known:
             known[key] = f"{name}_{role}_{k}"
             cells = {"float": floats, "uint64_t": _words}.get(kind, lambda a: a.ravel().tolist())
             parts.append(
@@ -65,7 +65,7 @@ int {name}_infer(const {number}* inputs, float* outputs);"""
             braces(*floats([*node.parameters, 0, 0][:2])),
             0 if on_bits else kept("float", "weight", k, weight),
             kept("float", "bias", k, node.bias) if weight.size else 0,
-            kept("uint64_t", f"bits{weight.shape[0]}", k, node.weight) if on_bits else 0,
+            kept("uint64_t", "weight", k, node.weight) if on_bits else 0,
             *(start, end, len(spans), kept("uint32_t", "spans", k, spans)),
             kept("uint16_t", "places", k, places),
             f"ouro_float_{node.op.replace('-', '_')}" if isinstance(node, Pair) else 0,

@@ -1,15 +1,17 @@
-"""Finds GELU and SiLU where an exporter has spelled them out in several nodes."""
+"""Finds GELU, SiLU and softplus where an exporter has spelled them out in several nodes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ouroboros.formats.chain import Chain
 from ouroboros.formats.onnx.constants import Node
+from ouroboros.formats.onnx.tensors import Message
 
 Polynomial: TypeAlias = Mapping[int, float]
 
+THRESHOLDED = "Softplus with a threshold"
 _MOST_STEPS, _NEAR = 12, 2.0**-22
 _SCALE = (2 / math.pi) ** 0.5
 # By gate: the curve, the polynomial inside the gate, and whether 1 is added to the gate.
@@ -97,3 +99,32 @@ def as_a_curve(form: Form) -> Chain | None:
     chain.activate(name, off_by=0 if form.inner == inner and name == "silu" else _NEAR)
     chain.multiply(form.gated[1] * (1 + adds_one))
     return chain
+
+
+def without_thresholds(nodes: Sequence[Message]) -> list[Message]:
+    """Torch writes a softplus as where(b x > t, x, softplus(b x) / b). This gives a node of its own
+    for that, with the inputs x, t and perhaps b twice. The model itself is left as it is."""
+    makers = {node.output[0]: node for node in nodes if node.output and not node.domain}
+
+    def made_by(kind: str, name: str, count: int) -> list[str]:
+        node = makers.get(name)
+        fits = node and node.op_type == kind and len(node.input) == count and not node.attribute
+        return list(node.input) if node and fits else [""] * count
+
+    def rewritten(node: Message) -> Message:
+        if node.op_type != "Where" or node.domain or len(node.input) != 3:
+            return node
+        condition, x, curve = node.input
+        (scaled, threshold), (bent, divisor) = (
+            made_by("Greater", condition, 2),
+            made_by("Div", curve, 2),
+        )
+        factors = [] if scaled == x else [made_by("Mul", scaled, 2)[1], divisor]
+        fits = scaled == x or (made_by("Mul", scaled, 2)[0] == x and all(factors))
+        if not (scaled and fits and made_by("Softplus", bent if factors else curve, 1) == [scaled]):
+            return node
+        return type(node)(
+            op_type=THRESHOLDED, name=node.name, input=[x, threshold, *factors], output=node.output
+        )
+
+    return list(map(rewritten, nodes))

@@ -13,6 +13,7 @@ from ouroboros.formats import operations, windows
 from ouroboros.formats.building import PADDING
 from ouroboros.formats.chain import Chain
 from ouroboros.formats.onnx.constants import MOVES, RESHAPES, Node, reshaped
+from ouroboros.formats.onnx.patterns import THRESHOLDED
 from ouroboros.formats.onnx.tensors import DOUBLE, FLOAT, element_type
 from ouroboros.formats.operations import Operand
 from ouroboros.graph.curves import CURVES
@@ -140,12 +141,14 @@ def _matmul(chain: Chain, node: Node) -> None:
 
 
 def _gemm(chain: Chain, node: Node) -> None:
+    if min(node.chains) > 1:
+        raise InputError("its input 3 must be a constant, if the others are")
     first = 0 in node.chains
     own, other = ("transA", "transB") if first else ("transB", "transA")
     weight, alpha = node.constant(1 if first else 0), node.attributes.get("alpha", 1.0)
     if node.opset < 7 and first and len(chain.shape) > 2:  # As MATLAB writes it.
         chain.reshape((chain.shape[0], math.prod(chain.shape[1:])))
-    if weight.ndim != 2 or len(chain.shape) != 2 or min(node.chains) > 1:
+    if weight.ndim != 2 or len(chain.shape) != 2:
         raise InputError(f"it takes two matrices, not the shapes {chain.shape} and {weight.shape}")
     if node.attributes.get(own):
         chain.transpose((1, 0))
@@ -342,6 +345,13 @@ def _gelu(chain: Chain, node: Node) -> None:
     )
 
 
+def _softplus(chain: Chain, node: Node) -> None:
+    threshold, *factors = (node.constant(k).item() for k in range(1, len(node.inputs)))
+    if len(set(factors)) > 1:
+        raise InputError("it must divide by what it has multiplied by")
+    operations.softplus(chain, factors[0] if factors else 1, threshold)
+
+
 def _swish(chain: Chain, node: Node) -> None:
     chain.multiply(alpha := node.attributes.get("alpha", 1.0))
     chain.activate("silu")
@@ -421,6 +431,7 @@ STEPS: dict[str, Step] = {
     "Selu": _selu,
     "Gelu": _gelu,
     "Swish": _swish,
+    THRESHOLDED: _softplus,
     "HardSigmoid": lambda chain, node: operations.hard_sigmoid(
         chain, node.attributes.get("alpha", 0.2), node.attributes.get("beta", 0.5)
     ),

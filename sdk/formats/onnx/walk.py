@@ -14,7 +14,7 @@ from ouroboros.errors import InputError
 from ouroboros.formats.chain import Chain, unsupported
 from ouroboros.formats.onnx.constants import EVALUATORS, MOVES, RESHAPES, Node, split
 from ouroboros.formats.onnx.doubts import allowance, doubt_of
-from ouroboros.formats.onnx.patterns import Form, as_a_curve, form_of
+from ouroboros.formats.onnx.patterns import Form, as_a_curve, form_of, without_thresholds
 from ouroboros.formats.onnx.steps import (
     ANY_SIDE,
     ATTRIBUTES,
@@ -72,7 +72,7 @@ _Value: TypeAlias = Tensor | _Flow | _Label
 def _needed(graph: Message, outputs: Sequence[str]) -> list[tuple[int, Message]]:
     """The nodes that an output depends on, with their positions."""
     wanted, needed = set(outputs), []
-    for position, node in reversed(list(enumerate(graph.node))):
+    for position, node in reversed(list(enumerate(without_thresholds(graph.node)))):
         if wanted.intersection(filter(None, node.output)):
             wanted.update(node.input)
             needed.append((position, node))
@@ -140,19 +140,21 @@ class Walk:
         return chain.source(), [each.name for each in flows]
 
     def _outputs(self) -> list[_Flow]:
-        """A label gives way to its scores, unless those are an output too. What is computed from a
+        """A label gives way to its scores, unless an output has those or their probabilities. What is computed from a
         label is left out, if no other output comes after it."""
         given = [(name, self._values.get(name)) for name in self._wanted]
         while len(given) > 1 and isinstance(last := given[-1][1], _Label) and not last.scores:
             given.pop()
-        own, flows = {value.name for _, value in given if isinstance(value, _Flow)}, []
+        own, flows = [value for _, value in given if isinstance(value, _Flow)], []
         for name, value in given:
             if isinstance(value, _Label):
                 if not value.scores:
                     raise InputError(
                         f"the output {name!r} is computed from the indices of {value.where}"
                     )
-                flows += [value.scores] * (value.scores.name not in own)
+                flows += [value.scores] * (
+                    not any(self._scales(value.scores, each) for each in own)
+                )
             elif not isinstance(value, _Flow):
                 raise InputError(f"the output {name!r} is not computed from the input's values")
             else:
@@ -160,6 +162,13 @@ class Walk:
         if fault := next((each.fault for each in flows if each.fault), ""):
             raise InputError(fault)
         return flows
+
+    def _scales(self, scores: _Flow, output: _Flow) -> bool:
+        """Whether the output is as wide as the scores, and is computed from them."""
+        wanted = {output.name}
+        for _, node in reversed(self._nodes):
+            wanted.update(node.input if wanted.intersection(node.output) else ())
+        return scores.name in wanted and math.prod(scores.shape) == math.prod(output.shape)
 
     def _visit(self, node: Message, kind: str) -> None:
         inputs = [self._value(name) if name else None for name in node.input]

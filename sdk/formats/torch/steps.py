@@ -221,13 +221,6 @@ def _softmax(operation: Callable[[Chain, Sequence[int]], None]) -> Step:
     return step
 
 
-def _softplus(chain: Chain, beta: float = 1, threshold: float = 20) -> None:
-    """Above the threshold, torch's is the identity."""
-    chain.multiply(beta)
-    chain.activate("softplus", off_by=1.01 * math.exp(-threshold))
-    chain.divide(beta)
-
-
 def _log_sigmoid(chain: Chain) -> None:
     chain.multiply(-1)
     chain.activate("softplus")
@@ -345,7 +338,7 @@ STEPS: dict[object, Step] = _table(
             {"none": "gelu", "tanh": "gelu-tanh"}[approximate]
         ),
     ),
-    ("softplus", _softplus),
+    ("softplus", operations.softplus),
     ("logsigmoid", _log_sigmoid),
     ("hardsigmoid", _alone(operations.hard_sigmoid)),
     ("hardswish", _alone(operations.hard_swish)),

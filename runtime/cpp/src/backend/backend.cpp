@@ -51,6 +51,9 @@ std::unique_ptr<const Backend> open_backend(const Checked& checked, const ouro_o
   const Choice& choice = choose(options);
   if (choice.open == nullptr) return nullptr;
   try {
+    if (choice.kind == BackendKind::kSameOrder && !checked.network.is_chain()) {
+      throw Error(OURO_ERROR_UNSUPPORTED, "it runs only a chain of dense layers: use 'native'");
+    }
     return choice.open(choice.name, checked, options);
   } catch (const Error& fault) {
     throw Error(fault.status(), "back end " + std::string(choice.name) + ": " + fault.what());

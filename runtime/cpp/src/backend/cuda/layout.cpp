@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "backend/admission.h"
-#include "error.h"
 #include "infer/plan.h"
 
 namespace ouro::cuda {
@@ -70,10 +69,6 @@ void choose_kernel(Layout& layout) {
 }  // namespace
 
 Layout lay_out(const Network& network, const Guard& guard) {
-  if (!network.is_chain()) {
-    throw Error(OURO_ERROR_UNSUPPORTED,
-                "it runs only a chain of dense layers: use the back end 'native'");
-  }
   Layout layout{};
   const Guard box = with_whole_ends(guard);
   for (std::size_t i = 0; i < network.inputs(); ++i) {
