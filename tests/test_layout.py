@@ -8,10 +8,12 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 # Any file may use the small modules at the package's top level.
-ORDER = ["specs", "graph", "bundles", "formats", "verify", "train", "recipes", "report", "cli"]
+ORDER = ["specs", "graph", "bundles", "formats", "verify", "train", "repair"]
+ORDER += ["recipes", "report", "cli"]
 MAY_USE = {"": set()} | {folder: set(ORDER[:k]) for k, folder in enumerate(ORDER)}
 MAY_USE["train"].add("torch")
-MAY_USE["report"] = MAY_USE["report"] - {"train", "recipes"} | {"matplotlib"}
+MAY_USE["repair"].add("torch")
+MAY_USE["report"] = MAY_USE["report"] - {"train", "repair", "recipes"} | {"matplotlib"}
 # These take a file's name, a data frame or a torch module in the place of a value, or re-export.
 ALSO = {
     "__init__.py": {"specs", "graph", "bundles", "formats"},

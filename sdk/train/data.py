@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -17,6 +17,7 @@ from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.resolution import blurred, log_floor
 from ouroboros.specs.names import listed
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 
 log = logging.getLogger("ouroboros.train")
@@ -68,12 +69,7 @@ def load_data(
     count, readers = len(task.specs.inputs), columns_of(task.specs.inputs, task.specs.inputs)
     readers += [_target_reader(task, name) for name in task.target]
     readers += [Column(task.weight)] if task.weight else []
-    if isinstance(task.data, str | os.PathLike):
-        table = read_table(task.data, readers, task.columns, pause)
-    else:
-        table = pick_columns(task.data, readers, task.columns)
-    if not len(table):
-        raise InputError("the data has no rows")
+    table = _read(task.data, readers, task.columns, pause)
     for reader, column in zip(readers, table.T, strict=True):
         _confirm_usable(reader, column, is_weight=reader.name == task.weight)
     raw = table[:, count : count + len(task.target)]
@@ -83,7 +79,7 @@ def load_data(
         raise InputError("no row has a target" + " and a weight above 0" * bool(task.weight))
 
     targets = _targets(task, np.where(known[:, None], raw, raw[known][0]))
-    inside = _inside(task, table, used)
+    inside = _inside(task.specs, task.is_plain, table, used)
     _confirm_resolved(task, table, inside, arithmetic)
     held = np.zeros(len(table), np.bool_)
     held[used] = _held_out(task, targets[used], inside[used])
@@ -99,6 +95,28 @@ def load_data(
         for keep in (inside & ~held, inside & held)
     )
     return Data(next(parts), next(parts), int((used & ~inside).sum()), int((~known).sum()))
+
+
+def load_inputs(specs: SpecSet, data: object, pause: Callable[[], None]) -> tuple[Floats, int]:
+    """Rows with no targets: those inside the domain, and how many others there are."""
+    readers = columns_of(specs.inputs, specs.inputs)
+    table = _read(data, readers, None, pause)
+    for reader, column in zip(readers, table.T, strict=True):
+        _confirm_usable(reader, column, is_weight=False)
+    inside = _inside(specs, False, table, np.ones(len(table), np.bool_))
+    return _some_rows(table, inside), int((~inside).sum())
+
+
+def _read(
+    data: object, readers: Sequence[Column], columns: Sequence[str] | None, pause: Callable[[], None]
+) -> Floats:
+    if isinstance(data, str | os.PathLike):
+        table = read_table(data, readers, columns, pause)
+    else:
+        table = pick_columns(data, readers, columns)
+    if not len(table):
+        raise InputError("the data has no rows")
+    return table
 
 
 def _some_rows(table: Floats, keep: Flags) -> Floats:
@@ -132,20 +150,20 @@ def _confirm_usable(reader: Column, column: Floats, is_weight: bool) -> None:
         log.warning("the task does not list these categories of %r: %s", reader.name, names)
 
 
-def _inside(task: Task, table: Floats, used: Flags) -> Flags:
+def _inside(specs: SpecSet, is_plain: bool, table: Floats, used: Flags) -> Flags:
     """Those of the `used` rows that the runtime's guard admits."""
     inside, counts = used.copy(), []
-    for side, column in zip(task.specs.inputs.values(), table.T, strict=False):
+    for side, column in zip(specs.inputs.values(), table.T, strict=False):
         ends = np.array([side.low, side.high], np.float64)
         exact = (
-            side.integer or side.time or (not task.is_plain and blurred(column[~np.isnan(column)]))
+            side.integer or side.time or (not is_plain and blurred(column[~np.isnan(column)]))
         )
         seen, (low, high) = (column, ends) if exact else (to_float32(column), to_float32(ends))
         strays = (seen < low) | (seen > high) | (side.integer & (column > np.floor(column)))
         counts.append((strays & used).sum())
         inside &= ~strays
     if 2 * inside.sum() < used.sum():
-        name, side = list(task.specs.inputs.items())[worst := int(np.argmax(counts))]
+        name, side = list(specs.inputs.items())[worst := int(np.argmax(counts))]
         least, most = (side.spelled(end(table[:, worst])) for end in (np.nanmin, np.nanmax))
         has = "other names" if side.categories else f"from {least} to {most}"
         whole = "whole and " if side.integer and not side.categories else ""

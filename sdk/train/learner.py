@@ -10,26 +10,38 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ouroboros.arrays import Floats, Indices
+from ouroboros.arrays import Indices
+from ouroboros.graph.curve import Curve
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.task import Task
 from ouroboros.train.draft import Draft
 from ouroboros.train.quantiser import quantised, shipped
-from ouroboros.verify.axes import Axes
+from ouroboros.train.torch_graph import RELU, TANH, curved
+from ouroboros.train.units import Units
 
 
 class Layers(list[tuple[Tensor, Tensor]]):
-    """(weight, bias), with a ReLU between any two; or, if `smooth`, a tanh."""
+    """(weight, bias), with one of the `curves` between any two. The last so many units of a hidden
+    layer may be `carried`: they pass its curve unchanged, which is how a chain holds a graph."""
 
-    def __init__(self, layers: Iterable[tuple[Tensor, Tensor]] = (), smooth: bool = False) -> None:
+    def __init__(
+        self,
+        layers: Iterable[tuple[Tensor, Tensor]],
+        curves: Sequence[Curve] = (),
+        carried: Sequence[int] = (),
+    ) -> None:
         super().__init__(layers)
-        self.smooth = smooth
+        self.curves, self.carried = curves, carried or [0] * len(curves)
+
+    @property
+    def smooth(self) -> bool:
+        return any(curve.bends is None for curve in self.curves)
 
 
 def forward(layers: Layers, values: Tensor) -> Tensor:
-    for weight, bias in layers[:-1]:
-        sums = torch.addmm(bias, values, weight.T)
-        values = sums.tanh() if layers.smooth else sums.relu()
+    """For layers that carry nothing."""
+    for (weight, bias), curve in zip(layers[:-1], layers.curves, strict=True):
+        values = curved(curve, torch.addmm(bias, values, weight.T))
     return torch.addmm(layers[-1][1], values, layers[-1][0].T)
 
 
@@ -60,13 +72,12 @@ def torch_for(hidden: Sequence[int]) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-class Learner:
+class Learner(Units):
     """Only the layers learn here. The input curves stay as the draft has them."""
 
     def __init__(self, task: Task, draft: Draft, arithmetic: str) -> None:
         self._task, self._arithmetic, self.draft = task, arithmetic, draft
-        self.device, self.axes = torch.device(task.device), Axes(task.specs, draft.encoder)
-        self.offset, self.gain = draft.scaling.offset, draft.scaling.gain
+        super().__init__(task.specs, draft.scaling, draft.encoder, draft.hidden, task.device)
         self.grids: list[Tensor] = []  # If not empty, each weight is rounded to its own.
         self._masks = [(self.tensor(each.sign), self.tensor(each.free)) for each in draft.signs]
         self.parameters = [
@@ -75,23 +86,6 @@ class Learner:
         ]
         for (weight, _), (sign, _) in zip(self.parameters, self._masks, strict=False):
             weight.detach().add_(1e-6 * sign * (weight.detach() == 0))  # Or its size has no slope.
-
-    def tensor(self, values: Floats) -> Tensor:
-        return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32, device=self.device)
-
-    def standardised(self, points: Floats) -> Tensor:
-        """The last axis is the inputs."""
-        scaling, encoder = self.draft.scaling, self.draft.encoder
-        if encoder:
-            rows = encoder(self.axes.given(points.reshape(-1, points.shape[-1])))
-            points = rows.reshape(*points.shape[:-1], rows.shape[1])
-        return self.tensor((points - scaling.centre) / scaling.scale)
-
-    def boxes(self, low: Floats, high: Floats) -> tuple[Tensor, Tensor]:
-        """Their middles and radii, standardised."""
-        (low, high), scaling = self.axes.seen(low, high), self.draft.scaling
-        middle = ((low + high) / 2 - scaling.centre) / scaling.scale
-        return self.tensor(middle), self.tensor((high - low) / 2 / scaling.scale)
 
     def layers(self) -> Layers:
         layers = self.parameters
@@ -105,7 +99,7 @@ class Learner:
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)
                 for (weight, bias), grid in zip(layers, self.grids, strict=True)
             ]
-        return Layers(layers, self.draft.activation != "relu")
+        return Layers(layers, [RELU if self.draft.activation == "relu" else TANH] * len(self.hidden))
 
     def limited(self, outputs: Tensor) -> Tensor:
         """As the limits hold them. The gradient passes straight through."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from torch import Tensor
 
 from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.graph.integers import AnyNetwork
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 from ouroboros.train.draft import cost_of_a_box
-from ouroboros.train.learner import Layers, Learner, take
+from ouroboros.train.learner import Layers, take
+from ouroboros.train.units import Units
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Finding, Leaves
 
@@ -26,12 +29,22 @@ _STEPS_APART_IF_PROVED = 4  # For the bound loss, which is most of the cost of a
 _SHARE_ON_OPEN_BOXES = 0.6  # The rest goes to proved boxes, so that they stay proved.
 
 
+@dataclass(frozen=True, eq=False)
+class OnlySpecs:
+    """In the place of a task, where there is none. Every switch is on."""
+
+    specs: SpecSet
+    counterexamples = sampling = spec_loss = bound_loss = True
+
+
 class Penalty(ABC):
     """Covers the specs at `positions`; `which` arrays index that list. A case is what can fail a
     spec: (1, inputs), or (2, inputs) for an ordered pair. All that changes is kept in `state`."""
 
-    def __init__(self, task: Task, learner: Learner, positions: Sequence[int], points: int) -> None:
-        self.task, self.learner, self.positions = task, learner, positions
+    def __init__(
+        self, task: Task | OnlySpecs, units: Units, positions: Sequence[int], points: int
+    ) -> None:
+        self.task, self.units, self.positions = task, units, positions
         specs, inputs = task.specs, len(task.specs.inputs)
         self.whens = [specs.specs[position].when for position in positions]
         self.root_low, self.root_high = enclose(specs, [b for w in self.whens for b in w], False)
@@ -49,6 +62,7 @@ class Penalty(ABC):
             "high": np.zeros((0, inputs)),
             "box_which": nothing,
             "box_chance": np.zeros(0),
+            "box_open": np.zeros(0, np.bool_),
             "noisy": np.array(False),
             "proved": np.array(False),
             "weight": np.array(1.0),
@@ -60,7 +74,7 @@ class Penalty(ABC):
         found = [(each.inputs, k) for k, f in enumerate(own) for each in f.counterexamples]
         if found:
             cases, which = (np.array(part) for part in zip(*found, strict=True))
-            cases = self.learner.axes.placed(cases)
+            cases = self.units.axes.placed(cases)
             state["failed"] = np.concatenate([state["failed"], cases])[-MOST_REMEMBERED:]
             state["failed_which"] = np.concatenate([state["failed_which"], which])[
                 -MOST_REMEMBERED:
@@ -72,6 +86,7 @@ class Penalty(ABC):
             state["box_which"] = np.concatenate([np.full(len(each.low), k) for k, each in leaves])
             chance = np.concatenate([self._chances(k, each, own[k]) for k, each in leaves])
             state["box_chance"] = chance / max(chance.sum(), 1e-300)
+            state["box_open"] = np.concatenate([~each.proved for _, each in leaves])
             state["noisy"] = np.array(any(each.noisy for _, each in leaves))
         state["proved"] = np.array(all(finding.verdict == "proved" for finding in own))
         if not state["proved"]:
@@ -88,7 +103,14 @@ class Penalty(ABC):
         return self._fails(self._outputs(network, cases), self.state["failed_which"])
 
     def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
-        """Chooses the cases for a new round."""
+        """Chooses the cases for a new round, and their labels if they need any."""
+        self.choose_cases(random)
+        cases, which = self.state["cases"], self.state["cases_which"]
+        if len(cases) and not self.task.spec_loss:
+            outputs = (self._outputs(network, cases) - self.units.offset) / self.units.gain
+            self.state["labels"] = self._labels(outputs, which)
+
+    def choose_cases(self, random: np.random.Generator) -> None:
         state = self.state
         cases, which = state["failed"], state["failed_which"]
         if not self.task.counterexamples:
@@ -98,21 +120,42 @@ class Penalty(ABC):
             if len(state["failed"]):
                 picks = random.integers(len(state["failed"]), size=SAMPLES_PER_ROUND)
                 parts.append(
-                    self._around(state["failed"][picks], state["failed_which"][picks], random)
+                    self.around(state["failed"][picks], state["failed_which"][picks], random)
                 )
             cases = np.concatenate([cases, *(part[0] for part in parts)])
             which = np.concatenate([which, *(part[1] for part in parts)])
         state["cases"], state["cases_which"] = cases, which
-        if len(cases) and not self.task.spec_loss:
-            outputs = (self._outputs(network, cases) - self.learner.offset) / self.learner.gain
-            state["labels"] = self._labels(outputs, which)
+
+    def pool(self, random: np.random.Generator) -> tuple[Floats, Indices]:
+        """New cases, for a caller that picks among them itself: from anywhere, from the leaves
+        that the latest search left open, and at and around counterexamples, in that order."""
+        state, parts = self.state, [self._anywhere(random)]
+        if len(open_ := np.flatnonzero(state["box_open"])):
+            picks = random.choice(open_, SAMPLES_PER_ROUND)
+            parts.append(self._within(state["low"][picks], state["high"][picks], state["box_which"][picks], random))
+        if len(state["failed"]):
+            picks = random.integers(len(state["failed"]), size=SAMPLES_PER_ROUND // 2)
+            parts.append(self.around(state["failed"][picks], state["failed_which"][picks], random))
+            parts.append((state["failed"], state["failed_which"]))
+        cases, which = map(np.concatenate, zip(*parts, strict=True))
+        return cases, which
+
+    def _within(
+        self, low: Floats, high: Floats, which: Indices, random: np.random.Generator
+    ) -> tuple[Floats, Indices]:
+        """A case in each of those leaves."""
+        ends = self.boxes_of(((low + high) / 2)[:, None], which)
+        # Many lie on an edge or in a corner, where the thinnest failures tend to be.
+        past = random.choice([0.25, 1, 4], (len(low), 1))
+        shares = random.uniform(-past, 1 + past, low.shape).clip(0, 1)
+        return self.inside(self.units.axes.between(low, high, shares)[:, None], *ends), which
 
     def prepare(self) -> None:
         """Makes tensors of `state`, for `loss`."""
-        state, learner = self.state, self.learner
-        self._cases = learner.standardised(state["cases"])
-        self._label_tensor = learner.tensor(state["labels"])
-        self._middle, self._radius = learner.boxes(state["low"], state["high"])
+        state, units = self.state, self.units
+        self._cases = units.standardised(state["cases"])
+        self._label_tensor = units.tensor(state["labels"])
+        self._middle, self._radius = units.boxes(state["low"], state["high"])
         self._box_odds = np.cumsum(state["box_chance"])
 
     def draw(self, random: np.random.Generator) -> tuple[Indices, Tensor]:
@@ -135,18 +178,29 @@ class Penalty(ABC):
         if len(picks):
             outputs = outputs.view(len(picks), -1, outputs.shape[1])
             if self.task.spec_loss:
-                total = self._case_loss(outputs, state["cases_which"][picks])
+                total = self.case_loss(outputs, state["cases_which"][picks])
             else:
                 total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
         pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
-        if len(self._box_odds) and self._box_odds[-1] > 0 and step % pause == 0:
-            count = max(
-                int(BOXES_PER_STEP / cost_of_a_box(self.learner.draft.hidden) ** 0.5), _FEWEST_BOXES
-            )
-            picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
-            boxes = take(self._middle, picks), take(self._radius, picks)
-            total = total + pause * self._bound_loss(layers, *boxes, state["box_which"][picks])
+        if self.has_boxes and step % pause == 0:
+            total = total + pause * self.box_loss(layers, random)
         return total * float(state["weight"])
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(len(self._box_odds) and self._box_odds[-1] > 0)
+
+    def box_loss(self, layers: Layers, random: np.random.Generator) -> Tensor:
+        """The bound loss, on some leaves of the latest search."""
+        count = max(int(BOXES_PER_STEP / cost_of_a_box(self.units.hidden) ** 0.5), _FEWEST_BOXES)
+        picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
+        boxes = take(self._middle, picks), take(self._radius, picks)
+        return self._bound_loss(layers, *boxes, self.state["box_which"][picks])
+
+    def boxes_of(self, cases: Floats, which: Indices) -> tuple[Floats, Floats]:
+        """The ends of the spec's box that holds each case, as (cases, 1, inputs)."""
+        roots = self._roots_holding(cases[:, 0], which)
+        return self.root_low[roots, None], self.root_high[roots, None]
 
     def _chances(self, which: int, leaves: Leaves, finding: Finding) -> Floats:
         """How often to train on each leaf of one spec."""
@@ -162,27 +216,35 @@ class Penalty(ABC):
             roots[k] += inside.all(axis=1).argmax()
         return roots
 
-    def _around(
+    def around(
         self, cases: Floats, which: Indices, random: np.random.Generator
     ) -> tuple[Floats, Indices]:
         """Moves each case as a whole, by anything from a thousandth to a third of its box."""
-        roots = self._roots_holding(cases[:, 0], which)
-        low, high = self.root_low[roots, None], self.root_high[roots, None]
+        low, high = self.boxes_of(cases, which)
         step = 10 ** random.uniform(-3, -0.5, (len(cases), 1, 1)) * random.normal(size=low.shape)
-        return self._inside(self._moved(cases, step, low, high), low, high), which
+        return self.inside(self._moved(cases, step, low, high), low, high), which
 
     def _moved(self, points: Floats, shares: Floats, low: Floats, high: Floats) -> Floats:
         """By those shares of their boxes."""
-        if not self.learner.draft.encoder:
+        if not self.units.encoder:
             return points + shares * (high - low)
-        return self.learner.axes.between(points, np.where(shares > 0, high, low), np.abs(shares))
+        return self.units.axes.between(points, np.where(shares > 0, high, low), np.abs(shares))
 
-    def _inside(self, points: Floats, low: Floats, high: Floats) -> Floats:
+    def inside(self, points: Floats, low: Floats, high: Floats) -> Floats:
         return np.clip(np.where(self.integer, np.round(points), points), low, high)
 
     def _outputs(self, network: AnyNetwork, cases: Floats) -> Floats:
-        outputs = network(self.learner.axes.given(cases.reshape(-1, cases.shape[2])))
+        outputs = network(self.units.axes.given(cases.reshape(-1, cases.shape[2])))
         return outputs.astype(np.float64).reshape(*cases.shape[:2], -1)
+
+    @abstractmethod
+    def set_margin(self, margin: float, spared: float) -> None:
+        """How much room to ask for: a `margin` in standardised outputs, and the share of what a
+        spec allows (its tolerance, or its failing inputs) that is `spared` and not used."""
+
+    @abstractmethod
+    def misses(self, outputs: Tensor, cases: Floats, which: Indices) -> Tensor:
+        """For each case, by how much its standardised outputs miss the spec and its margin."""
 
     @abstractmethod
     def _anywhere(self, random: np.random.Generator) -> tuple[Floats, Indices]:
@@ -197,7 +259,7 @@ class Penalty(ABC):
         """Nearby outputs that meet the spec."""
 
     @abstractmethod
-    def _case_loss(self, outputs: Tensor, which: Indices) -> Tensor: ...
+    def case_loss(self, outputs: Tensor, which: Indices) -> Tensor: ...
 
     @abstractmethod
     def _bound_loss(

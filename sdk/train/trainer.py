@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ouroboros.graph.integers import AnyNetwork
+from ouroboros.specs.claims import Clause
 from ouroboros.task import Task
 from ouroboros.train.claim_penalties import ProbabilityPenalty, ReachabilityPenalty
 from ouroboros.train.data import Rows
@@ -15,8 +16,9 @@ from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
 from ouroboros.train.draft import Draft, Scaling, random_layers
 from ouroboros.train.learner import Learner, data_loss, forward, take, torch_for
 from ouroboros.train.order_penalty import MonotonicityPenalty
-from ouroboros.train.penalty import Penalty
+from ouroboros.train.penalty import OnlySpecs, Penalty
 from ouroboros.train.signed import directions_of, weight_signs
+from ouroboros.train.units import Units
 from ouroboros.train.warm import Start
 from ouroboros.verify.outcome import Budget, Finding
 
@@ -163,14 +165,22 @@ class Trainer:
 
 def _penalties(task: Task, learner: Learner) -> list[Penalty]:
     """For what is not true by construction."""
-    penalties: list[Penalty] = []
     specs, limits = task.specs, learner.draft.limits
     left = [limits.left_of(specs, s) if limits else specs.clauses(s) for s in specs.specs]
+    return penalties_for(task, learner, left, by_signs=bool(learner.draft.signs))
+
+
+def penalties_for(
+    task: Task | OnlySpecs, units: Units, left: Sequence[Sequence[Clause]], by_signs: bool = False
+) -> list[Penalty]:
+    """`left` has each spec's clauses that are still to be made true."""
+    penalties: list[Penalty] = []
+    specs = task.specs
     if claims := {k: left[k] for k, spec in enumerate(specs.specs) if spec.is_plain and left[k]}:
-        penalties.append(ReachabilityPenalty(task, learner, claims))
+        penalties.append(ReachabilityPenalty(task, units, claims))
     for position, spec in enumerate(specs.specs):
         if spec.measure and left[position]:
-            penalties.append(ProbabilityPenalty(task, learner, position, left[position]))
-        elif spec.order and not learner.draft.signs:
-            penalties.append(MonotonicityPenalty(task, learner, position, spec.order))
+            penalties.append(ProbabilityPenalty(task, units, position, left[position]))
+        elif spec.order and not by_signs:
+            penalties.append(MonotonicityPenalty(task, units, position, spec.order))
     return penalties

@@ -11,6 +11,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.specs.form import Spec
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.outcome import (
@@ -28,6 +29,22 @@ from ouroboros.verify.witnesses import Witnesses
 
 def survey_reachability(problem: Problem, specs: Sequence[Spec], budget: Budget) -> list[Finding]:
     return _Survey(problem, specs, budget).run()
+
+
+def without_tables(specs: SpecSet) -> tuple[SpecSet, list[int]]:
+    """The same claims, with a spec for each row of a table, since a survey takes no tables. Also
+    the position in `specs` from which each spec came."""
+    every, owners = list(specs.specs), list(range(len(specs.specs)))
+    for position, table in enumerate(specs.tables, len(every)):
+        for row in range(len(table.rows)):
+            when, then = table.box(row, specs.inputs), specs.clauses(table, row)
+            every.append(table.but(rows=(), when=(when,), then=then))
+            owners.append(position)
+    if not (specs.tables or specs.only_in_boxes):
+        return specs, owners
+    flat = SpecSet.as_accepted(specs.inputs, specs.outputs, every, (), only_in_boxes=False)
+    vars(flat).update(open_ends=specs.open_ends)
+    return flat, owners
 
 
 class _Survey:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ouroboros.bundles.model import Model, check_within, load
 from ouroboros.bundles.writing import COURSE
@@ -23,6 +23,7 @@ from ouroboros.specs.names import confirm_same_names
 from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import ENGINES
+from ouroboros.verify.harvest import with_more
 from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.replay import about_source
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     import torch
 
 DEFAULT_TIMEOUT = 300.0
+MOST_COUNTEREXAMPLES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,12 @@ class Result:
         first = next(violated, None) if self.verdict == "violated" else None
         return first.counterexamples[0] if first else None
 
+    @property
+    def counterexamples(self) -> tuple[Counterexample, ...]:
+        """Those of every violated spec, in the order of the specs."""
+        violated = (each for each in self.findings if each.verdict == "violated")
+        return tuple(found for each in violated for found in each.counterexamples)
+
 
 def deadline_after(timeout: float) -> float:
     if not timeout > 0:
@@ -86,39 +94,29 @@ def verify(
     executor: Executor | None = None,
     refinement: Refinement | None = None,
     convert: bool = False,
+    counterexamples: int = 1,
 ) -> Result:
     """`model` may be the path of a .ouro, .onnx or .nnet file. The verdict is true of that file
     or module; with `convert`, only of its float32 copy. `arithmetic` is `float32` (the default) or
     `real`; a bundle keeps its own. If the search and the check of its proof are not done after
     `timeout` seconds, the verdict is `unknown`. Up to `threads` parts of the search run at a time:
-    here, or on the `executor`."""
+    here, or on the `executor`. With more `counterexamples` than 1, a search that finds a violation
+    is followed by a short one of every spec, for up to that many of each."""
     budget = Budget(deadline_after(timeout), threads=thread_count(threads), executor=executor)
     engine = choice("engine", engine, ENGINES)
-    if arithmetic is not None:
-        arithmetic = choice("arithmetic", arithmetic, ["float32", "real", "int"])
-    if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".ouro":
-        model = load_given(model)
-    source, converted = None, False
-    if isinstance(model, Model):
-        _confirm_same_interface(model, specs, arithmetic)
-        network, arithmetic, notes = model.network, model.arithmetic, model.notes
-        notes.pop(COURSE, None)  # It is about other specs.
-    elif isinstance(model, IntegerNetwork):
-        network, arithmetic, notes = model, arithmetic or "int", {}
-    elif isinstance(model, Network):
-        network, arithmetic, notes = model, arithmetic or "float32", {}
-    else:
-        arithmetic, converted = arithmetic or "float32", convert
-        source = load_source(model)
-        with about(model):
-            network = _imported(source, specs, arithmetic != "real", convert)
-        notes = {"converted": CONVERTED} if convert else {}
-    if (arithmetic == "int") != isinstance(network, IntegerNetwork):
-        raise InputError("integer arithmetic is for a network that was trained in it, and no other")
+    if type(counterexamples) is not int or not 1 <= counterexamples <= MOST_COUNTEREXAMPLES:
+        raise InputError(
+            f"counterexamples must be a whole number from 1 to {MOST_COUNTEREXAMPLES:,}, "
+            f"not {counterexamples!r}"
+        )
+    network, arithmetic, notes, source = opened(model, specs, arithmetic, convert)
+    converted = convert and source is not None
 
     started, how = time.monotonic(), refinement or Refinement()
     specs = with_tolerances(specs, network)
     findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
+    if counterexamples > 1:
+        findings = with_more(network, specs, arithmetic, findings, counterexamples, budget)
     if source and isinstance(network, Network) and not convert:
         findings = about_source(source, network, specs, arithmetic != "real", findings)
     verdict = min((finding.verdict for finding in findings), key=WORST_FIRST.index)
@@ -128,6 +126,44 @@ def verify(
         return _checked(result, notes, budget) if verdict == "proved" else result
     except Rejected as rejection:
         return replace(result, verdict="unknown", findings=refused(findings, rejection))
+
+
+class Opened(NamedTuple):
+    network: AnyNetwork
+    arithmetic: str
+    notes: Mapping[str, object]  # For a bundle of it.
+    source: Source | None  # Unless it was a bundle or a network already.
+
+
+def opened(
+    model: "AnyNetwork | Model | PathLike | torch.nn.Module",
+    specs: SpecSet,
+    arithmetic: str | None,
+    convert: bool,
+) -> Opened:
+    """The network to search, from any form in which `verify` takes one."""
+    if arithmetic is not None:
+        arithmetic = choice("arithmetic", arithmetic, ["float32", "real", "int"])
+    if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".ouro":
+        model = load_given(model)
+    source = None
+    if isinstance(model, Model):
+        _confirm_same_interface(model, specs, arithmetic)
+        network, arithmetic, notes = model.network, model.arithmetic, model.notes
+        notes.pop(COURSE, None)  # It is about other specs.
+    elif isinstance(model, IntegerNetwork):
+        network, arithmetic, notes = model, arithmetic or "int", {}
+    elif isinstance(model, Network):
+        network, arithmetic, notes = model, arithmetic or "float32", {}
+    else:
+        arithmetic = arithmetic or "float32"
+        source = load_source(model)
+        with about(model):
+            network = _imported(source, specs, arithmetic != "real", convert)
+        notes = {"converted": CONVERTED} if convert else {}
+    if (arithmetic == "int") != isinstance(network, IntegerNetwork):
+        raise InputError("integer arithmetic is for a network that was trained in it, and no other")
+    return Opened(network, arithmetic, notes, source)
 
 
 def _imported(source: Source, specs: SpecSet, rounds: bool, convert: bool) -> Network:

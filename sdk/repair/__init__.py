@@ -1,0 +1,7 @@
+"""Changes a trained model as little as it can until its specs are proved. It needs torch, from the
+extra `train`, unless they hold already."""
+
+from ouroboros.repair.changes import Change, Moves
+from ouroboros.repair.loop import Repair, Round, repair
+
+__all__ = ["Change", "Moves", "Repair", "Round", "repair"]

@@ -1,0 +1,183 @@
+"""A network in torch, whose dense weights move in coordinates that measure what a move does.
+
+A layer's change is `after @ move @ before`. `before` whitens the values that the layer reads, and
+`after` the outputs' slopes along its sums, both on the rows that are to be kept (the two factors of
+K-FAC). So a move of length 1 shifts the outputs by about one standard deviation, whatever the
+scales of the inputs and the layers, and a gradient step prefers what those rows do not notice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ouroboros.arrays import Floats
+from ouroboros.graph.dense import Layer
+from ouroboros.graph.network import Network
+from ouroboros.train.chains import chain_of
+from ouroboros.train.draft import flushed
+from ouroboros.train.learner import Layers
+from ouroboros.train.signed import Signs
+from ouroboros.train.torch_graph import Dense, Node, curved, is_linear, nodes_of, run
+from ouroboros.train.units import Units
+
+_READ_DAMPING, _SLOPE_DAMPING = 1e-3, 1e-2  # As shares of the mean variance.
+_WIDEST_WHITENED = 1024  # A wider layer is only scaled.
+_LEAK = 0.02  # The slope that a gradient sees where an output is saturated.
+
+
+def adjustable_groups(network: Network) -> list[list[int]]:
+    """The dense nodes that may change. Those with the same weights are one matrix, applied to
+    several rows, and stay the same. A diagonal matrix only scales, so it is left as it is."""
+    groups: dict[tuple[object, ...], list[int]] = {}
+    for k, node in enumerate(network.nodes):
+        if isinstance(node, Layer):
+            key = node.weight.shape, node.weight.tobytes(), node.bias.tobytes()
+            groups.setdefault(key, []).append(k)
+    every = list(groups.values())
+    return [group for group in every if not _only_scales(network, group[0])] or every
+
+
+def _only_scales(network: Network, k: int) -> bool:
+    node = network.nodes[k]
+    rows, columns = node.weight.shape
+    if rows == columns == 1:  # Its shape does not say, but nothing else follows a clip.
+        return k > 0 and network.nodes[k - 1].activation == "clip"
+    off_diagonal = np.count_nonzero(node.weight) - np.count_nonzero(node.weight.diagonal())
+    return rows == columns and node.activation == "linear" and not off_diagonal
+
+
+def output_ends(network: Network) -> Floats:
+    """(2, outputs): the least and the most that each can be, however it is adjusted."""
+    *others, last = network.nodes
+    ends = np.outer(last.curve.limits, np.ones(network.widths[-1]))
+    is_fixed = all(len(others) not in group for group in adjustable_groups(network))
+    if others and is_fixed and isinstance(last, Layer) and not last.sources:
+        limits = np.clip(others[-1].curve.limits, -1e30, 1e30)
+        ends = np.sort(np.outer(limits, last.weight.diagonal()) + last.bias, axis=0)
+    return ends
+
+
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    """For one group of nodes."""
+
+    positions: Sequence[int]
+    mean: Tensor  # Of the values that they read.
+    before: Tensor  # A matrix, or its diagonal.
+    after: Tensor
+    move: Tensor  # (outputs, inputs + 1), with the bias last.
+
+    def change(self) -> tuple[Tensor, Tensor]:
+        before, after = self.before, self.after
+        move = after @ self.move if after.ndim == 2 else after[:, None] * self.move
+        weight = move[:, :-1] @ before if before.ndim == 2 else move[:, :-1] * before
+        return weight, move[:, -1] - weight @ self.mean
+
+
+class Adjustable:
+    """It takes and gives standardised values. With `signs`, one for each node of a chain, the
+    weights keep them."""
+
+    def __init__(self, network: Network, units: Units, signs: Sequence[Signs] = ()) -> None:
+        self._network, self._units, self._nodes = network, units, nodes_of(network)
+        self._scale = units.tensor(units.scaling.scale)
+        self._shift = units.tensor(units.scaling.centre - network.centre)
+        self._offset, self._gain = units.tensor(units.offset), units.tensor(units.gain)
+        self._masks = [(units.tensor(each.sign), units.tensor(each.free)) for each in signs]
+        for k, (node, each) in enumerate(zip(self._nodes, signs, strict=False)):
+            assert isinstance(node, Dense)
+            nearest = each.nearest(node.weight.double().numpy())
+            # The size of a weight has no slope at 0.
+            nearest += 1e-6 * np.abs(nearest).max(axis=0) * each.sign * (nearest == 0)
+            self._nodes[k] = replace(node, weight=units.tensor(nearest))
+        bent = [k for k, node in enumerate(self._nodes) if not is_linear(node.curve)]
+        free = {k for group in adjustable_groups(network) for k in group}
+        self._leaking = {k for k in bent if k >= max(free, default=0)}
+        self._frames: list[_Frame] = []
+
+    @property
+    def moves(self) -> list[Tensor]:
+        return [frame.move for frame in self._frames]
+
+    def measure(self, rows: Tensor, shares: Tensor, random: np.random.Generator) -> None:
+        """Sets the coordinates, from rows that count by their `shares`, which add up to 1."""
+        reads, sums = dict[int, Tensor](), dict[int, Tensor]()
+
+        def noted(k: int, read: Tensor, own: Tensor) -> Tensor:
+            reads[k], sums[k] = read.detach().double(), own
+            return self._curved(k, read, own)
+
+        inputs = (rows * self._scale + self._shift).requires_grad_()
+        outputs = run(self._nodes, inputs, noted) / self._gain
+        probe = self._units.tensor(random.choice([-1.0, 1.0], outputs.shape))
+        found = torch.autograd.grad((outputs * probe).sum(), list(sums.values()), allow_unused=True)
+        for group in adjustable_groups(self._network):
+            slopes = [torch.zeros_like(sums[k]) if found[k] is None else found[k] for k in group]
+            read, slope = torch.cat([reads[k] for k in group]), torch.cat(slopes).double()
+            each = shares.double().repeat(len(group))[:, None]
+            mean = (read * each).sum(dim=0) / len(group)
+            before = _whitening((read - mean) * (each / len(group)).sqrt(), _READ_DAMPING, group[0])
+            after = _whitening(slope * each.sqrt(), _SLOPE_DAMPING, position=None)
+            move = torch.zeros(len(after), len(before) + 1, requires_grad=True)
+            self._frames.append(_Frame(group, mean.float(), before.float(), after.float(), move))
+
+    def nodes(self) -> list[Node]:
+        nodes = list(self._nodes)
+        for frame in self._frames:
+            weight, bias = frame.change()
+            first = nodes[frame.positions[0]]
+            assert isinstance(first, Dense)
+            weight, bias = first.weight + weight, first.bias + bias
+            if self._masks:
+                sign, free = self._masks[frame.positions[0]]
+                signed = weight.abs() * sign + weight * free
+                weight, bias = signed, bias + (weight - signed) @ frame.mean
+            for k in frame.positions:
+                node = nodes[k]
+                assert isinstance(node, Dense)
+                nodes[k] = replace(node, weight=weight, bias=bias)
+        return nodes
+
+    def outputs(self, nodes: Sequence[Node], rows: Tensor) -> Tensor:
+        inputs = torch.addcmul(self._shift, rows, self._scale)
+        return (run(nodes, inputs, self._curved) - self._offset) / self._gain
+
+    def _curved(self, k: int, _: Tensor, sums: Tensor) -> Tensor:
+        values = curved(self._nodes[k].curve, sums)
+        return values + _LEAK * (sums - sums.detach()) if k in self._leaking else values
+
+    def chain(self, nodes: Sequence[Node]) -> Layers:
+        return chain_of(nodes, self._units, self._shift)
+
+    def network(self) -> Network:
+        nodes = list(self._network.nodes)
+        with torch.no_grad():
+            latest = self.nodes()
+        for k in (k for frame in self._frames for k in frame.positions):
+            node = latest[k]
+            assert isinstance(node, Dense)
+            weight, bias = (flushed(part.double().numpy()) for part in (node.weight, node.bias))
+            nodes[k] = replace(nodes[k], weight=weight, bias=bias, deviation=None)
+        return Network(nodes, self._network.centre, encoder=self._network.encoder)
+
+
+def _whitening(values: Tensor, damping: float, position: int | None) -> Tensor:
+    """A matrix that makes the columns of `values` uncorrelated and of length 1, as far as the
+    damping lets it. A column that is nearly always 0 is not blown up, except for an input, which has
+    a unit of its own; and one that is always 0 gets no weight."""
+    sizes = values.norm(dim=0)
+    typical = sizes.square().mean().sqrt()
+    if position is None:
+        scale = (1 / typical.clamp(min=1e-30)).expand_as(sizes) * (typical > 0)
+    else:
+        floor = 0.1 * sizes[sizes > 0].median().nan_to_num() * (position > 0)
+        scale = torch.where(sizes > 1e-30, 1 / sizes.clamp(min=floor + 1e-30), 0)
+    scaled = values * scale
+    if len(sizes) > _WIDEST_WHITENED:
+        return scale / (scaled.square().sum(dim=0) + damping).sqrt()
+    variances, directions = torch.linalg.eigh(scaled.T @ scaled)
+    matrix: Tensor = (directions / (variances.clamp(min=0) + damping).sqrt()) @ directions.T
+    return matrix * scale
