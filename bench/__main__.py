@@ -7,7 +7,7 @@ import sys
 from bench.common import Skipped
 
 NAMES = ["tables", "tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
-NAMES += ["smooth", "closed_loop", "binary", "training", "execution", "limits"]
+NAMES += ["repair", "smooth", "closed_loop", "binary", "training", "execution", "limits"]
 NAMES += ["size", "slot", "gpu", "gpu_training"]
 
 

@@ -75,6 +75,17 @@ def _parser() -> argparse.ArgumentParser:
     )
     verify.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
 
+    repair = command("repair", "repairing", "Change a model as little as it takes to prove a spec.")
+    add = repair.add_argument
+    add("model", metavar="MODEL", help="a .onnx, .nnet or .ouro file")
+    add("spec", metavar="SPEC", help="a .toml or .vnnlib file")
+    add("-o", "--output", required=True, metavar="M.ouro", help="the bundle to write")
+    add("--data", metavar="ROWS.csv", help="stay close on these rows, or fit their targets")
+    add("--target", action="append", metavar="COLUMN", help="default: the outputs' names")
+    add("--objective", metavar="NAME", help="of the targets, as in a task file")
+    add("--timeout", type=float, default=600, metavar="S", help="default: 600")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
+
     loop = command("verify-loop", "loops", "Prove the goals of a plant under a network's control.")
     loop.add_argument("loop", metavar="LOOP.toml")
     loop.add_argument("--plot", metavar="FILE", help="draw the enclosure, as .png, .svg or .pdf")
@@ -178,7 +189,7 @@ def _parser() -> argparse.ArgumentParser:
     linnos.add_argument("--seed", type=int, default=0, metavar="N")
 
     of_keys = index_build, lookup, filter_build, query, insert, check, inspect, report
-    for parser in (*of_keys, init, predict, collect, linnos):
+    for parser in (*of_keys, init, predict, collect, linnos, repair):
         _add_table_options(parser)
 
     group("allocator", "Make the model that tells malloc how long objects will live.")
@@ -210,7 +221,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
 
     concluding = (train, verify, loop, check, index_build, filter_build, insert, linnos, lifetimes)
-    for parser in (*concluding, score):
+    for parser in (*concluding, repair, score):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")

@@ -31,8 +31,8 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
             first = finding.counterexamples[0]
             for inputs, outputs in zip(first.inputs.tolist(), first.outputs.tolist(), strict=True):
                 given = map(Range.spelled, specs.inputs.values(), inputs)
-                answers = _named(specs.outputs, map(repr, outputs))
-                say(f"  at {_named(specs.inputs, given)}: {answers}")
+                answers = named(specs.outputs, map(repr, outputs))
+                say(f"  at {named(specs.inputs, given)}: {answers}")
             if first.fails_when_run is False:
                 say("  that is over the real numbers; with rounding, the file's run meets the spec")
     if len(order) > _MOST_LISTED:
@@ -70,6 +70,6 @@ def counterexample_as_json(specs: SpecSet, found: Counterexample) -> dict[str, o
     return entry
 
 
-def _named(names: Iterable[str], values: Iterable[str]) -> str:
+def named(names: Iterable[str], values: Iterable[str]) -> str:
     pairs = [f"{shown(name)} = {value}" for name, value in zip(names, values, strict=True)]
     return ", ".join(pairs[:_MOST_LISTED] + ["..."] * (len(pairs) > _MOST_LISTED))

@@ -43,7 +43,7 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
         say(f"starting afresh; --resume would go on from {checkpoint}, if it is of this task")
     with (
         cluster(arguments.scheduler) as (executor, threads),
-        _ending_as_ctrl_c(),
+        ending_as_ctrl_c(),
         Narrator(task.specs) as narrator,
     ):
         result = train(
@@ -92,7 +92,7 @@ def train_to_file(task: Task, arithmetic: str, deadline: float, arguments: Names
 
 
 @contextmanager
-def _ending_as_ctrl_c() -> Iterator[None]:
+def ending_as_ctrl_c() -> Iterator[None]:
     """So that the command still gives its verdict, and says where the checkpoint is."""
     is_main = threading.current_thread() is threading.main_thread()
     ending = (signal.SIGTERM, signal.SIGHUP) if is_main else ()

@@ -28,7 +28,7 @@ from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.verifier import deadline_after, load_given, verify
 from ouroboros.workers import cluster
 
-_GRACE = 0.5  # Seconds.
+GRACE = 0.5  # Seconds.
 _MESSAGES = {
     "proved": "every spec holds, and the checker accepted the proof",
     "violated": "the model breaks a spec",
@@ -45,19 +45,19 @@ _UNCERTIFIED = (
 )
 
 
-class _TimeIsUp(BaseException):
+class TimeIsUp(BaseException):
     """Not an Exception, so that no reader takes it for a fault in its file."""
 
 
 @contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
+def alarm(seconds: float) -> Iterator[None]:
     """The search watches the clock itself. This is for what does not, such as reading files."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
 
     def ring(*_: object) -> None:
-        raise _TimeIsUp
+        raise TimeIsUp
 
     before = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
@@ -90,7 +90,7 @@ def run_verify(arguments: Namespace) -> int:
     try:
         with (
             cluster(arguments.scheduler) as (executor, threads),
-            _alarm(arguments.timeout + _GRACE),
+            alarm(arguments.timeout + GRACE),
         ):
             specs = load_spec(arguments.spec)
             result = verify(
@@ -104,7 +104,7 @@ def run_verify(arguments: Namespace) -> int:
                 refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
                 convert=arguments.convert,
             )
-    except _TimeIsUp:
+    except TimeIsUp:
         return conclude(arguments.json, "unknown", "the time ran out")
     say_tolerances(specs, result.specs)
     say_findings(specs, result.findings)

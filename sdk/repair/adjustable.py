@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Floats, to_float32
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network
 from ouroboros.train.chains import chain_of
@@ -23,7 +23,9 @@ from ouroboros.train.signed import Signs
 from ouroboros.train.torch_graph import Dense, Node, curved, is_linear, nodes_of, run
 from ouroboros.train.units import Units
 
-_READ_DAMPING, _SLOPE_DAMPING = 1e-3, 1e-2  # As shares of the mean variance.
+# For the values read and for the slopes, as shares of their mean variance. Whitening counts on
+# large changes that cancel, and weights that keep their signs cannot make those.
+_DAMPINGS, _SIGNED_DAMPINGS = (1e-3, 1e-2), (0.1, 0.3)
 _WIDEST_WHITENED = 1024  # A wider layer is only scaled.
 _LEAK = 0.02  # The slope that a gradient sees where an output is saturated.
 
@@ -114,13 +116,14 @@ class Adjustable:
         outputs = run(self._nodes, inputs, noted) / self._gain
         probe = self._units.tensor(random.choice([-1.0, 1.0], outputs.shape))
         found = torch.autograd.grad((outputs * probe).sum(), list(sums.values()), allow_unused=True)
+        dampings = _SIGNED_DAMPINGS if self._masks else _DAMPINGS
         for group in adjustable_groups(self._network):
             slopes = [torch.zeros_like(sums[k]) if found[k] is None else found[k] for k in group]
             read, slope = torch.cat([reads[k] for k in group]), torch.cat(slopes).double()
             each = shares.double().repeat(len(group))[:, None]
             mean = (read * each).sum(dim=0) / len(group)
-            before = _whitening((read - mean) * (each / len(group)).sqrt(), _READ_DAMPING, group[0])
-            after = _whitening(slope * each.sqrt(), _SLOPE_DAMPING, position=None)
+            before = _whitening((read - mean) * (each / len(group)).sqrt(), dampings[0], group[0])
+            after = _whitening(slope * each.sqrt(), dampings[1], position=None)
             move = torch.zeros(len(after), len(before) + 1, requires_grad=True)
             self._frames.append(_Frame(group, mean.float(), before.float(), after.float(), move))
 
@@ -159,23 +162,27 @@ class Adjustable:
         for k in (k for frame in self._frames for k in frame.positions):
             node = latest[k]
             assert isinstance(node, Dense)
-            weight, bias = (flushed(part.double().numpy()) for part in (node.weight, node.bias))
+            weight, bias = (
+                to_float32(flushed(part.double().numpy())) for part in (node.weight, node.bias)
+            )
             nodes[k] = replace(nodes[k], weight=weight, bias=bias, deviation=None)
         return Network(nodes, self._network.centre, encoder=self._network.encoder)
 
 
 def _whitening(values: Tensor, damping: float, position: int | None) -> Tensor:
     """A matrix that makes the columns of `values` uncorrelated and of length 1, as far as the
-    damping lets it. A column that is nearly always 0 is not blown up, except for an input, which has
-    a unit of its own; and one that is always 0 gets no weight."""
+    damping lets it. A column that is nearly always 0 is not blown up, except for an input, which
+    has a unit of its own; and one that is always 0 gets no weight. `position` is that of the node
+    that reads the values, or None for slopes, which all have one unit."""
     sizes = values.norm(dim=0)
     typical = sizes.square().mean().sqrt()
+    scale: Tensor
     if position is None:
         scale = (1 / typical.clamp(min=1e-30)).expand_as(sizes) * (typical > 0)
     else:
         floor = 0.1 * sizes[sizes > 0].median().nan_to_num() * (position > 0)
         scale = torch.where(sizes > 1e-30, 1 / sizes.clamp(min=floor + 1e-30), 0)
-    scaled = values * scale
+    scaled: Tensor = values * scale
     if len(sizes) > _WIDEST_WHITENED:
         return scale / (scaled.square().sum(dim=0) + damping).sqrt()
     variances, directions = torch.linalg.eigh(scaled.T @ scaled)

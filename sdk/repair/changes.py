@@ -59,7 +59,8 @@ def change_of(old: Network, new: Network, specs: SpecSet, reference: Reference) 
         in_specs.append(moves(axes.given(np.where(axes.whole, points.round(), points))))
     outside = _outside(specs, axes.placed(rows.inputs))
     before, after = (
-        quality(reference.objective, each, rows) if reference.objective else {} for each in (old, new)
+        quality(reference.objective, each, rows) if reference.objective else {}
+        for each in (old, new)
     )
     return Change(
         "data" if reference.is_given else "domain",
@@ -79,7 +80,9 @@ def _moves(inputs: Floats, before: Floats, after: Floats) -> Moves:
         for pick in (np.argmax, np.argmin)
     )
     mean, most, at = change.mean(axis=0), change.max(axis=0), inputs[change.max(axis=1).argmax()]
-    return Moves(len(inputs), tuple(mean.tolist()), tuple(most.tolist()), tuple(at.tolist()), largest, least)
+    return Moves(
+        len(inputs), tuple(mean.tolist()), tuple(most.tolist()), tuple(at.tolist()), largest, least
+    )
 
 
 def _outside(specs: SpecSet, points: Floats) -> Flags:

@@ -12,13 +12,12 @@ from ouroboros.train.data import Rows
 from ouroboros.train.learner import data_loss, take
 from ouroboros.train.units import Units
 
-_CLOSE_CALL = 0.02
-_ORDER_WEIGHT = 1.0
+_CLOSE_CALL = 0.02  # In standardised outputs. The loss of a lead grows slowly past this.
 
 
 class Closeness:
     """The mean square of the change, in standardised outputs. Where outputs are scores, an answer
-    is which one is largest, or least; so the lead of each counts too, the more the smaller it is."""
+    is which one is largest, or least; so it also counts if either loses half of its lead."""
 
     def __init__(self, reference: Reference, units: Units, answers: Floats) -> None:
         self._objective, self._units = reference.objective, units
@@ -38,7 +37,7 @@ class Closeness:
             apart = moves[:, None] - moves.gather(1, take(self._leaders, picks))[:, :, None]
             lost = apart * apart.new_tensor([[-1.0], [1.0]])
             past = (lost - take(self._leads, picks) / 2).relu()
-            loss = loss + _ORDER_WEIGHT * torch.log1p(past / _CLOSE_CALL).sum(dim=(1, 2)).mean()
+            loss = loss + torch.log1p(past / _CLOSE_CALL).sum(dim=(1, 2)).mean()
         return loss
 
     def from_targets(self, rows: Rows) -> Callable[[Tensor, Indices], Tensor]:

@@ -8,8 +8,9 @@ from ouroboros.graph.tolerance import with_tolerances
 from ouroboros.repair.hunt import hunt
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.draft import cost_of_a_box
-from ouroboros.verify.outcome import WORST_FIRST, Budget, Finding
+from ouroboros.verify.outcome import WORST_FIRST, Budget, Finding, Verdict
 from ouroboros.verify.problem import Problem
+from ouroboros.verify.reachability import FEW_INPUTS
 from ouroboros.verify.search import search
 from ouroboros.verify.survey import without_tables
 
@@ -54,7 +55,7 @@ class Judge:
             rows = [each for k, each in zip(self._owners, lessons, strict=True) if k == position]
             worst = min(rows, key=lambda each: WORST_FIRST.index(each.verdict))
             share = sum(each.share for each in rows) / len(rows)
-            verdict = "violated" if worst.verdict == "violated" else "unknown"
+            verdict: Verdict = "violated" if worst.verdict == "violated" else "unknown"
             findings.append(Finding(verdict, share, worst.reason, worst.counterexamples))
         return Judged(with_tolerances(self._specs, network), tuple(findings), lessons)
 
@@ -69,7 +70,9 @@ class Judge:
         for k in open_:
             if found := hunt(problem, self.flat.specs[k], budget, self._hunts):
                 every = (*lessons[k].counterexamples, *found)
-                lessons[k] = replace(lessons[k], verdict="violated", reason="", counterexamples=every)
+                lessons[k] = replace(
+                    lessons[k], verdict="violated", reason="", counterexamples=every
+                )
 
     def judge(self, network: Network) -> Judged:
         """A survey, and then a full search if that found no counterexample.
@@ -80,7 +83,13 @@ class Judge:
         judged = self.survey(network)
         if judged.is_proved or judged.is_violated:
             return judged
-        boxes = self._boxes(network, _PROOF_BOXES, 1.5)
+        # Bounds on slopes gain far less from more boxes than from the bound loss.
+        pairs = zip(judged.specs.every, judged.findings, strict=True)
+        by_slopes = any(spec.order and not each.proof for spec, each in pairs)
+        is_wide = network.widths[0] > FEW_INPUTS  # Then it splits neurons, at a far higher cost.
+        boxes = self._boxes(
+            network, _PROOF_BOXES // (32 if is_wide else 8 if by_slopes else 1), 1.5
+        )
         found = search(network, judged.specs, self._arithmetic, replace(self._budget, boxes=boxes))
         plain = (f for f, spec in zip(found, judged.specs.every, strict=True) if spec.is_plain)
         cuts = sum(len(each.proof.cuts) for each in plain if each.proof)

@@ -1,6 +1,5 @@
 """The public call: search, mend what the search found, and again."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,6 @@ from ouroboros.graph.tolerance import with_tolerances
 from ouroboros.repair.changes import Change, change_of
 from ouroboros.repair.judge import Judge, Judged
 from ouroboros.repair.rows import Reference, from_data, from_domain
-from ouroboros.repair.signs import all_hold_by_signs, nearest_signs
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.progress import short
@@ -25,17 +23,14 @@ from ouroboros.verify.outcome import Budget, Finding, Verdict
 from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.search import record, search
+from ouroboros.verify.survey import without_tables
 from ouroboros.verify.verifier import deadline_after, opened, refused, thread_count
 
 if TYPE_CHECKING:
     import torch
 
-    from ouroboros.repair.mender import Mender
-
-log = logging.getLogger("ouroboros.repair")
-
 DEFAULT_TIMEOUT = 600.0
-_ROUNDS_WITHOUT_SIGNS = 10  # After so many, monotonicity is made true by construction.
+_MOST_ROWS_COMPARED = 4096  # Of a VNN-LIB file's boxes, in the search for contradictions.
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +91,8 @@ def repair(
     told = {key: value for key, value in keys.items() if value is not None}
     if data is None and told:
         raise InputError(f"{next(iter(told))} is about rows of data, and none were given")
-    if specs.specs:
-        refuse_conflicts(specs)
+    if sum(len(table.rows) for table in specs.tables) <= _MOST_ROWS_COMPARED:
+        refuse_conflicts(without_tables(specs)[0])
     with interruptible(budget.interrupted, has_state=False):
         network, arithmetic, notes, _ = opened(model, specs, None, convert=True)
         Problem(network, specs, arithmetic, budget.deadline)  # Which refuses specs that do not fit.
@@ -145,12 +140,16 @@ class _Run:
             judged = self._searched_in_full(judged)
         if model := self._concluded(judged, self.notes):
             return self.result(model)
-        if not exclude_overflow(Problem(given, flat, self.arithmetic, self.budget.deadline), self.budget):
+        if not exclude_overflow(
+            Problem(given, flat, self.arithmetic, self.budget.deadline), self.budget
+        ):
             self._pause()
             return self.result(None, "some value may overflow inside the domain: narrow the domain")
         confirm_torch()
         return self._mended(
-            given, judged, reference or from_domain(given, flat, self.specs.only_in_boxes, self.notes)
+            given,
+            judged,
+            reference or from_domain(given, flat, self.specs.only_in_boxes, self.notes),
         )
 
     def _searched_in_full(self, judged: Judged) -> Judged:
@@ -171,52 +170,26 @@ class _Run:
         return self.result(model, "" if model else "no certificate was found for it as it is")
 
     def _mended(self, given: Network, judged: Judged, reference: Reference) -> Repair:
-        from ouroboros.repair.mender import Mender
+        from ouroboros.repair.strategy import Strategy  # Which loads torch.
 
-        flat, stop = self._judge.flat, lambda: self.budget.spent(0)
-        signs = nearest_signs(given, flat)
-        is_signed = bool(signs) and (all_hold_by_signs(given, flat) or _asks_for_exact_order(flat))
-        kept = given
-        if reference.objective:
-            fitter = Mender(given, given, flat, reference, signs if is_signed else ())
-            fitter.fit(reference.rows, stop)
-            self._pause()
-            kept = fitter.network()
-        mender = self._mender(kept, kept, reference, is_signed)
-        if kept is not given or is_signed:
-            judged = self._judge.survey(mender.network())
+        flat = self._judge.flat
+        strategy = Strategy(given, flat, reference, self._pause)
         while True:
-            mender.mend(judged.lessons, stop)
-            self._pause()
+            if strategy.has_moved:
+                judged = self._judge.survey(strategy.mender.network())
+            strategy.mend(judged.lessons)
             self._rounds += 1
-            self.network = network = mender.network()
+            self.network = network = strategy.mender.network()
             judged = self._judge.judge(network)
             change = change_of(given, network, flat, reference) if judged.is_proved else None
             if model := self._concluded(judged, self._notes_on(change)):
                 return replace(self.result(model), change=change)
-            if signs and not is_signed and self._is_stuck_on_order(judged):
-                log.info("slopes lead to no proof of monotonicity, so the weights now get signs")
-                mender, is_signed = self._mender(network, kept, reference, True), True
-                judged = self._judge.survey(mender.network())
-
-    def _mender(self, start: Network, kept: Network, reference: Reference, is_signed: bool) -> "Mender":
-        """Signs may take much from a network, which it then learns again."""
-        from ouroboros.repair.mender import Mender
-
-        flat = self._judge.flat
-        signs = nearest_signs(start, flat) if is_signed else []
-        mender = Mender(start, kept, flat, reference, signs)
-        for _ in range(2 * (is_signed and not all_hold_by_signs(start, flat))):
-            mender.fit(None, lambda: self.budget.spent(0))
-            self._pause()
-            mender = Mender(mender.network(), kept, flat, reference, signs)
-        return mender
-
-    def _is_stuck_on_order(self, judged: Judged) -> bool:
-        pairs = zip(judged.specs.every, judged.findings, strict=True)
-        failed = [each for spec, each in pairs if spec.order and each.verdict != "proved"]
-        by_rounding = any(each.reason.startswith("rounding alone") for each in failed)
-        return bool(failed) and self._rounds >= (3 if by_rounding else _ROUNDS_WITHOUT_SIGNS)
+            if judged.is_proved:  # The checker refused, so it takes more room.
+                judged = replace(
+                    judged, lessons=[replace(f, verdict="unknown") for f in judged.lessons]
+                )
+            if reason := strategy.reconsider(judged.findings):
+                return self.result(None, reason)
 
     def _concluded(self, judged: Judged, notes: Mapping[str, object]) -> Model | None:
         """Ends a round, with a model if the checker accepts its proofs."""
@@ -250,8 +223,3 @@ class _Run:
         specs = with_tolerances(self.specs, self.network)
         about = self.network, specs, self.arithmetic, self._before, self._findings, self._rounds
         return Repair("proved" if model else "unknown", model, *about, None, reason, self._outside)
-
-
-def _asks_for_exact_order(specs: SpecSet) -> bool:
-    """In float32, only signs prove a tolerance of 0."""
-    return any(spec.order and spec.order.tolerance == 0 for spec in specs.specs)

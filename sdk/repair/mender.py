@@ -1,7 +1,6 @@
 """Gradient steps, a round at a time, that meet the specs and keep the answers on some rows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from ouroboros.arrays import Floats
 from ouroboros.graph.network import Network
+from ouroboros.graph.tolerance import with_tolerances
 from ouroboros.repair.adjustable import Adjustable, output_ends
 from ouroboros.repair.closeness import Closeness
 from ouroboros.repair.pressure import Pressure
@@ -18,7 +18,7 @@ from ouroboros.train.chains import can_bound
 from ouroboros.train.data import Rows
 from ouroboros.train.descent import Descent
 from ouroboros.train.draft import Scaling, spread
-from ouroboros.train.learner import data_loss, take, torch_for
+from ouroboros.train.learner import take, torch_for
 from ouroboros.train.penalty import OnlySpecs
 from ouroboros.train.signed import Signs
 from ouroboros.train.trainer import penalties_for
@@ -27,9 +27,13 @@ from ouroboros.verify.outcome import Finding
 
 _FIRST_STEPS, _LATER_STEPS, _STEPS_OF_A_FIT = 600, 300, 1500
 _STEPS_BETWEEN_LOOKS, _STEPS_BETWEEN_BOUNDS = 10, 2
+_SMALL = 10_000  # Weights.
 _ROWS_PER_STEP, _MEASURED_ROWS = 512, 8192
 _SHARE_OF_CASES = 0.01  # Among the rows that set the coordinates.
-_STRIDE = 0.5  # The length of a step, as a share of the distance that is left.
+_STRIDE, _STRIDE_OF_A_FIT = (
+    0.5,
+    0.05,
+)  # The length of a step, as a share of the distance that is left.
 _LONGEST_STEP = 0.5
 
 
@@ -60,8 +64,11 @@ class Mender:
         kept: Network,
         specs: SpecSet,
         reference: Reference,
+        pause: Callable[[], None],
         signs: Sequence[Signs] = (),
     ) -> None:
+        """`pause` runs before each step, and may raise."""
+        self._pause = pause
         self._random, self._reference, self._specs = np.random.default_rng(0), reference, specs
         answers = kept(reference.rows.inputs).astype(np.float64)
         units = self._units = units_of(network, specs, reference, answers)
@@ -70,7 +77,9 @@ class Mender:
         self._closeness = Closeness(reference, units, answers)
         bounded = can_bound(self._network.nodes())
         claims = [specs.clauses(spec) for spec in specs.specs]
-        penalties = penalties_for(OnlySpecs(specs), units, claims, by_signs=bool(signs))
+        penalties = penalties_for(
+            OnlySpecs(with_tolerances(specs, network)), units, claims, by_signs=bool(signs)
+        )
         self._pressures = [Pressure(each, self._random, bounded) for each in penalties]
         with torch_for(units.hidden):
             self._measure()
@@ -87,6 +96,13 @@ class Mender:
         shares = torch.cat([torch.full((count,), share / count) for count, share in parts])
         self._network.measure(torch.cat([rows, others]), shares, random)
 
+    def distance(self) -> float:
+        """From the answers that it keeps."""
+        picks = np.arange(min(len(self._inputs), _MEASURED_ROWS))
+        with torch.no_grad():
+            outputs = self._network.outputs(self._network.nodes(), take(self._inputs, picks))
+            return float(self._closeness.loss(outputs, picks).sqrt())
+
     def network(self) -> Network:
         return self._network.network()
 
@@ -95,16 +111,21 @@ class Mender:
         """Whether every case that it knows meets the specs."""
         return all(each.is_met for each in self._pressures)
 
-    def _run(self, take_step: Callable[[Descent, float], None], steps: int, stride: float, stop: Callable[[], str]) -> bool:
+    def _run(self, take_step: Callable[[Descent, float], None], steps: int, stride: float) -> None:
         """Adam moves every coordinate by about its rate, so a step is about `stride` long."""
         moves = self._network.moves
         descent = Descent(moves, self._random)
         peak = min(stride, _LONGEST_STEP) / sum(each.numel() for each in moves) ** 0.5
-        return descent.run(partial(take_step, descent), steps, peak, stop)
 
-    def fit(self, targets: Rows | None, stop: Callable[[], str]) -> bool:
+        def step(rate: float) -> None:
+            self._pause()
+            take_step(descent, rate)
+
+        descent.run(step, steps, peak)
+
+    def fit(self, targets: Rows | None = None) -> None:
         """With no regard for the specs: to the targets, or else to the answers that are kept. For
-        targets, it ends with the weights that did best on a fifth of the rows, which it left out."""
+        targets, it ends with the weights that did best on a fifth of the rows, left out."""
         network, random, rows = self._network, self._random, self._reference.rows
         order = random.permutation(len(rows))
         held = order[: min(len(rows) // 5, _MEASURED_ROWS)]
@@ -128,25 +149,28 @@ class Mender:
 
         with torch_for(self._units.hidden):
             best = [judged()]
-            stride = _STRIDE * max(best[0][0], 0) ** 0.5
-            is_done = self._run(take_step, _STEPS_OF_A_FIT, stride, stop)
+            stride = _STRIDE_OF_A_FIT * max(best[0][0], 0) ** 0.5
+            self._run(take_step, _STEPS_OF_A_FIT, stride)
         for move, saved in zip(network.moves, best[0][1], strict=True):
             move.detach().copy_(saved)
-        return is_done
 
-    def mend(self, findings: Sequence[Finding], stop: Callable[[], str]) -> bool:
-        """One round, after a search that found this. False if it was told to `stop`."""
+    def mend(self, findings: Sequence[Finding]) -> None:
+        """One round, after a search that found this."""
         is_first, was_met = not self._rounds, self.is_met
         for each in self._pressures:
             each.absorb(findings, is_first)
         self._active = [each for each in self._pressures if each.is_active]
+        if not self._active:
+            return
         with torch_for(self._units.hidden):
             distance = max((self._begin(each, is_first) for each in self._active), default=0.0)
             least = self._stride * (0.3 if was_met else 1)
             self._stride = min(max(_STRIDE * distance, least, 1e-7), _LONGEST_STEP)
             self._rounds += 1
-            steps = _FIRST_STEPS if is_first else _LATER_STEPS
-            return self._run(self._take_step, steps, self._stride, stop)
+            # On a small network, further steps cost little.
+            more = float(np.clip(_SMALL / sum(each.numel() for each in self._network.moves), 1, 2))
+            self._steps = int((_FIRST_STEPS if is_first else _LATER_STEPS) * more)
+            self._run(self._take_step, self._steps, self._stride)
 
     def _begin(self, pressure: Pressure, is_first: bool) -> float:
         """Returns about how far the weights must move for it."""
@@ -156,7 +180,7 @@ class Mender:
 
         def on_cases() -> tuple[float, float]:
             picks, points = pressure.draw()
-            return self._distance(pressure.loss(picks, network.outputs(network.nodes(), points)))
+            return self._way_to_zero(pressure.loss(picks, network.outputs(network.nodes(), points)))
 
         pressure.begin(network, nodes)
         loss, distance = on_cases()
@@ -167,14 +191,14 @@ class Mender:
         if pressure.tightens and pressure.penalty.has_boxes:
             layers = network.chain(network.nodes())
             losses = [pressure.penalty.box_loss(layers, self._random) for _ in range(4)]
-            loss, to_zero = self._distance(torch.stack(losses).mean())
+            loss, to_zero = self._way_to_zero(torch.stack(losses).mean())
             if to_zero:
                 moved = float(torch.cat([each.detach().flatten() for each in network.moves]).norm())
                 allowed = pressure.start_bound_weight(loss / to_zero, moved)
-                distance = max(distance, min(to_zero, allowed) / 4)
+                distance = max(distance, min(to_zero, allowed / 4))
         return distance
 
-    def _distance(self, loss: Tensor) -> tuple[float, float]:
+    def _way_to_zero(self, loss: Tensor) -> tuple[float, float]:
         """The loss, and the move that would bring it to 0 if it were linear."""
         slopes = torch.autograd.grad(loss, self._network.moves, materialize_grads=True)
         steepness = float(torch.cat([each.flatten() for each in slopes]).norm())
@@ -188,11 +212,13 @@ class Mender:
             with torch.no_grad():
                 fixed = network.nodes()
             for each in pressures:
-                each.look(network, fixed)
+                each.look(network, fixed, is_late=descent.done > 0.55 * self._steps)
         nodes, picks = network.nodes(), self._reference.rows.draw(self._random, _ROWS_PER_STEP)
         drawn = [each.draw() for each in pressures]
         parts = [take(self._inputs, picks), *(points for _, points in drawn)]
-        on_rows, *on_cases = network.outputs(nodes, torch.cat(parts)).split(list(map(len, parts)))
+        on_rows, *on_cases = torch.split(
+            network.outputs(nodes, torch.cat(parts)), list(map(len, parts))
+        )
         loss = self._closeness.loss(on_rows, picks)
         for each, (cases, _), outputs in zip(pressures, drawn, on_cases, strict=True):
             loss = loss + each.weight * each.loss(cases, outputs)

@@ -16,28 +16,35 @@ from ouroboros.arrays import Floats, Indices
 from ouroboros.repair.adjustable import Adjustable
 from ouroboros.train.claim_penalties import ProbabilityPenalty
 from ouroboros.train.learner import take
-from ouroboros.train.order_penalty import MonotonicityPenalty
 from ouroboros.train.penalty import POINTS_PER_STEP, Penalty
 from ouroboros.train.torch_graph import Node
 from ouroboros.verify.outcome import Finding
 
 _LEAST_MARGIN, _MOST_FIRST_MARGIN, _MOST_MARGIN = 0.002, 0.1, 1.0  # In standardised outputs.
 _COST_OF_MARGIN = 1e-3  # The move of the weights that the first margin may take.
-_FIRST_SPARED = 0.1
+_SPARED_SHARE, _SPARED_TOLERANCE = 0.1, 0.5  # At first. See Penalty.set_margin.
 _CLIMBERS, _RENEWED = 512, 2048
-_RISE, _FALL = 1.4, 0.85  # Of a multiplier, at each look.
+_MANY_INPUTS, _WIDE_POOL = 32, 1024
+# Of a multiplier, at each look. A slow rise ends nearer to the old model, and a fast one, late in
+# a round, sees to it that the cases are met.
+_EARLY_RISE, _LATE_RISE, _FALL = 1.17, 1.6, 0.85
 _MOST_GROWTH = 1e5  # In one round.
-_LEAST_BOUND_MOVE, _MOST_BOUND_MOVE, _BOUND_GROWTH = 0.004, 100.0, 2.5
+_LEAST_BOUND_MOVE, _MOST_BOUND_MOVE, _BOUND_GROWTH = 0.004, 100.0, 4
 
 
 class Pressure:
     def __init__(self, penalty: Penalty, random: np.random.Generator, can_bound: bool) -> None:
         self.penalty, self._random, self._can_bound = penalty, random, can_bound
-        self.margin, self._spared = _LEAST_MARGIN, _FIRST_SPARED
+        self.margin, self._spared = (
+            _LEAST_MARGIN,
+            _SPARED_TOLERANCE if penalty.is_order else _SPARED_SHARE,
+        )
         self._growth = 2.0
         self.is_active = self.on_bounds = self.tightens = False
         self.weight = self.bound_weight = 0.0
         self.is_met = True  # By every case, at the latest look.
+        # With many inputs, random points are costly and far from the worst, so only gradients help.
+        self._is_wide = int((penalty.root_low < penalty.root_high).sum(axis=1).max()) > _MANY_INPUTS
         self._is_share = isinstance(penalty, ProbabilityPenalty)
         self._most_weight = self._bound_move = 0.0
 
@@ -48,7 +55,7 @@ class Pressure:
         penalty.absorb(findings)
         failed = [each for each in own if each.verdict != "proved"]
         violated = any(each.verdict == "violated" for each in failed)
-        is_order = isinstance(penalty, MonotonicityPenalty)
+        is_order = penalty.is_order
         was_near = self.is_active and self._misses[0] < 3 * self.margin
         self.is_active |= bool(failed) or not is_first or not is_order
         if failed and was_near:
@@ -67,16 +74,20 @@ class Pressure:
         penalty = self.penalty
         penalty.set_margin(self.margin, self._spared)
         self._cases, self._which = penalty.pool(self._random)
+        if self._is_wide and not self._is_share:  # The latest counterexamples come last.
+            count = len(self._which)
+            picks = np.r_[self._random.integers(count, size=_WIDE_POOL), count - 256 : count]
+            self._cases, self._which = self._cases[picks], self._which[picks]
         self._spare, self._spare_which = self._cases[:0], self._which[:0]
         penalty.prepare()
         self._points = penalty.units.standardised(self._cases)
-        for _ in range(4):
+        for _ in range(16 if self._is_wide else 4):
             self._climb(network, nodes)
 
     def choose_margin(self, network: Adjustable, nodes: Sequence[Node], steepness: float) -> None:
         """Room makes a proof far shorter. It is cheap where a small move of the weights does much
         for the cases, which is their `steepness`; and it stays small beside what they miss by."""
-        if isinstance(self.penalty, MonotonicityPenalty):  # Its margin tilts the whole box.
+        if self.penalty.is_order:  # Its margin tilts the whole box.
             steepness = min(steepness, 0.01 / _COST_OF_MARGIN)
         worst, usual = self._misses[0], np.median(self._misses[: len(self._worst)])
         cheap = min(_COST_OF_MARGIN * steepness, max(worst / 4, 0.01), _MOST_FIRST_MARGIN)
@@ -95,22 +106,24 @@ class Pressure:
         """Its bounds are looser than the search's, so bringing that loss to 0 could change far more
         than a proof needs. It may move the weights by a part of how far they have `moved` so far,
         and by more in each round. Returns that distance."""
-        self._bound_move = max(_BOUND_GROWTH * self._bound_move, moved / 4, _LEAST_BOUND_MOVE)
+        part = moved * (1 if self.penalty.is_order else 0.25)
+        self._bound_move = max(_BOUND_GROWTH * self._bound_move, part, _LEAST_BOUND_MOVE)
         self._bound_move = min(self._bound_move, _MOST_BOUND_MOVE)
         self.bound_weight = 2 * self._bound_move / steepness
         return self._bound_move
 
-    def look(self, network: Adjustable, nodes: Sequence[Node]) -> None:
+    def look(self, network: Adjustable, nodes: Sequence[Node], is_late: bool) -> None:
         """Finds the worst cases anew, and sets the multipliers by how the last steps did."""
         self._renew()
         self._climb(network, nodes)
         if not self.weight and not self.is_met:
             self.start_weight(self.margin, self.margin)
-        self.weight = min(self.weight * (_FALL if self.is_met else _RISE), self._most_weight)
+        rise = _LATE_RISE if is_late else _EARLY_RISE
+        self.weight = min(self.weight * (_FALL if self.is_met else rise), self._most_weight)
 
     def _renew(self) -> None:
         """New cases take the places of some that are far from the worst."""
-        if self._is_share:
+        if self._is_share or self._is_wide:
             return
         if len(self._spare_which) < _RENEWED:
             cases, which = self.penalty.pool(self._random)
@@ -119,7 +132,9 @@ class Pressure:
         places = self._random.choice(self._order[len(self._order) // 2 :], _RENEWED, replace=False)
         self._cases[places], self._spare = np.split(self._spare, [_RENEWED])
         self._which[places], self._spare_which = np.split(self._spare_which, [_RENEWED])
-        self._points[torch.from_numpy(places)] = self.penalty.units.standardised(self._cases[places])
+        self._points[torch.from_numpy(places)] = self.penalty.units.standardised(
+            self._cases[places]
+        )
 
     def draw(self) -> tuple[Indices, Tensor]:
         """Cases for one step, and their points."""
@@ -133,7 +148,14 @@ class Pressure:
         misses = self.penalty.misses(outputs, self._cases[picks], self._which[picks]).relu()
         return functional.smooth_l1_loss(misses, torch.zeros_like(misses), beta=self.margin)
 
-    def _missed(self, network: Adjustable, nodes: Sequence[Node], cases: Floats, which: Indices, points: Tensor) -> Tensor:
+    def _missed(
+        self,
+        network: Adjustable,
+        nodes: Sequence[Node],
+        cases: Floats,
+        which: Indices,
+        points: Tensor,
+    ) -> Tensor:
         outputs = network.outputs(nodes, points.flatten(0, 1))
         return self.penalty.misses(outputs.view(len(cases), -1, outputs.shape[1]), cases, which)
 
@@ -147,7 +169,7 @@ class Pressure:
         if isinstance(penalty, ProbabilityPenalty):
             order = order[int(penalty.excused * len(order)) :]
         else:
-            picks = order[:_CLIMBERS]
+            picks = order[: _CLIMBERS // (1 + self._is_wide)]
             cases, which = self._neighbours(network, nodes, picks), self._which[picks]
             points = penalty.units.standardised(cases)
             with torch.no_grad():
@@ -174,5 +196,7 @@ class Pressure:
             steps = 10 ** self._random.uniform(-2.5, -0.3, (len(cases), 1, 1)) * (high - low)
             moved[some] = penalty.inside(cases + ways * steps, low, high)
         # On a thin ridge, only a move that leaves some inputs alone can gain.
-        stays = self._random.random(moved[:, :1].shape) < self._random.choice([0, 0.7], (len(picks), 1, 1))
+        stays = self._random.random(moved[:, :1].shape) < self._random.choice(
+            [0, 0.7], (len(picks), 1, 1)
+        )
         return np.where(stays, self._cases[picks], moved)

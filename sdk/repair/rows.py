@@ -1,4 +1,4 @@
-"""The rows on which a repair keeps a model's answers: the user's, or ones from all over the domain."""
+"""The rows on which a repair keeps a model's answers: the user's, or random ones."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.errors import InputError, choice
+from ouroboros.errors import InputError, choice, place
 from ouroboros.formats.tables.columns import has_columns, positions
 from ouroboros.formats.tables.reader import open_table
 from ouroboros.formats.tables.table import Asked, TableFile
@@ -35,7 +35,9 @@ class Reference:
     outside: int = 0  # Rows that were left out, since they are not in the domain.
 
 
-def spread_inputs(specs: SpecSet, axes: Axes, random: np.random.Generator, count: int, in_boxes: bool = False) -> Floats:
+def spread_inputs(
+    specs: SpecSet, axes: Axes, random: np.random.Generator, count: int, in_boxes: bool = False
+) -> Floats:
     """Uniform in the domain, or in the specs' boxes. Where there are input curves, half are uniform
     in the curves' values instead, since that is where such a model has its detail."""
     boxes = [box for spec in specs.specs for box in spec.when] if in_boxes else [{}]
@@ -55,7 +57,9 @@ def compares_outputs(specs: SpecSet) -> bool:
     return any(sorted(claim.terms.values()) == [-1, 1] and not claim.bound for claim in claims)
 
 
-def from_domain(network: Network, specs: SpecSet, in_boxes: bool, notes: Mapping[str, object]) -> Reference:
+def from_domain(
+    network: Network, specs: SpecSet, in_boxes: bool, notes: Mapping[str, object]
+) -> Reference:
     axes, random = Axes(specs, network.encoder), np.random.default_rng(0)
     count = min(_MOST_ROWS, max(_MOST_NUMBERS // len(network.centre), 2048))
     rows, fresh = (
@@ -88,7 +92,7 @@ def from_data(
         rows = Rows(inputs, np.zeros((len(inputs), 0))).sample(_MOST_ROWS)
         log.info("the rows have no targets, so the model's own answers on them are kept")
         return Reference(rows, rows, "", _has_scores(specs, notes.get("objective")), True, outside)
-    keys = dict(told, target=target, plain=False)
+    keys: dict[str, Any] = dict(told, target=target, plain=False)
     if not told.get("objective") and notes.get("objective") in OBJECTIVES:
         keys |= {k: notes[k] for k in ("objective", "threshold", "positive") if k in notes}
     is_guess = not keys.get("objective")
@@ -110,21 +114,25 @@ def _are_logits(network: Network, rows: Rows) -> bool:
 
 
 def _found_target(specs: SpecSet, data: Any, notes: Mapping[str, object]) -> Sequence[str]:
-    """Columns with the outputs' names, or those that the bundle was trained on."""
-    inputs = list(specs.inputs)
-    if isinstance(data, str | os.PathLike):
-        from ouroboros.errors import place
-
-        with place(data), open_table(TableFile.of(data), Asked(others=inputs, gaps=True)) as table:
-            header = list(table.names)
-    elif has_columns(data):
-        header = list(map(str, data if isinstance(data, Mapping) else data.columns))
-    else:
-        more = np.shape(data)[1] - len(inputs) if np.ndim(data) == 2 else 0
+    """Columns with the outputs' names, or those that the bundle was trained on. In an array, any
+    after the inputs."""
+    if not (isinstance(data, str | os.PathLike) or has_columns(data)):
+        shape = np.asarray(data, object).shape if isinstance(data, list) else np.shape(data)
+        more = shape[1] - len(specs.inputs) if len(shape) == 2 else 0
         return [f"target {k + 1}" for k in range(more)]
     noted = notes.get("target")
-    for names in (specs.outputs, noted.split(", ") if isinstance(noted, str) else ()):
-        found = positions(header, [*inputs, *names])[len(inputs) :]
-        if names and not {*names} & {*inputs} and None not in found:
-            return names
-    return ()
+    choices = specs.outputs, noted.split(", ") if isinstance(noted, str) else ()
+    return next((names for names in choices if has_columns_for(specs, data, names)), ())
+
+
+def has_columns_for(specs: SpecSet, data: Any, targets: Sequence[str]) -> bool:
+    """Of a table's file, a data frame or a mapping."""
+    inputs = list(specs.inputs)
+    if not targets or {*targets} & {*inputs}:
+        return False
+    if has_columns(data):
+        header = list(map(str, data if isinstance(data, Mapping) else data.columns))
+    else:
+        with place(data), open_table(TableFile.of(data), Asked(others=inputs, gaps=True)) as table:
+            header = list(table.names)
+    return None not in positions(header, [*inputs, *targets])[len(inputs) :]

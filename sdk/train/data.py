@@ -108,7 +108,10 @@ def load_inputs(specs: SpecSet, data: object, pause: Callable[[], None]) -> tupl
 
 
 def _read(
-    data: object, readers: Sequence[Column], columns: Sequence[str] | None, pause: Callable[[], None]
+    data: object,
+    readers: Sequence[Column],
+    columns: Sequence[str] | None,
+    pause: Callable[[], None],
 ) -> Floats:
     if isinstance(data, str | os.PathLike):
         table = read_table(data, readers, columns, pause)
@@ -155,9 +158,7 @@ def _inside(specs: SpecSet, is_plain: bool, table: Floats, used: Flags) -> Flags
     inside, counts = used.copy(), []
     for side, column in zip(specs.inputs.values(), table.T, strict=False):
         ends = np.array([side.low, side.high], np.float64)
-        exact = (
-            side.integer or side.time or (not is_plain and blurred(column[~np.isnan(column)]))
-        )
+        exact = side.integer or side.time or (not is_plain and blurred(column[~np.isnan(column)]))
         seen, (low, high) = (column, ends) if exact else (to_float32(column), to_float32(ends))
         strays = (seen < low) | (seen > high) | (side.integer & (column > np.floor(column)))
         counts.append((strays & used).sum())

@@ -99,7 +99,9 @@ class Learner(Units):
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)
                 for (weight, bias), grid in zip(layers, self.grids, strict=True)
             ]
-        return Layers(layers, [RELU if self.draft.activation == "relu" else TANH] * len(self.hidden))
+        return Layers(
+            layers, [RELU if self.draft.activation == "relu" else TANH] * len(self.hidden)
+        )
 
     def limited(self, outputs: Tensor) -> Tensor:
         """As the limits hold them. The gradient passes straight through."""

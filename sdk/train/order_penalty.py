@@ -112,7 +112,7 @@ class MonotonicityPenalty(Penalty):
         return shortfall(outputs[:, 1, self._output] - outputs[:, 0, self._output]).mean()
 
     def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices) -> Tensor:
-        noisy = bool(self.state["noisy"])
+        noisy = bool(self.state["noisy"]) and self._tolerance > 0
         with torch.set_grad_enabled(noisy or layers.smooth):
             sums = hidden_sums(layers, middle, radius)
         slopes = least_slopes(layers, sums, self._output, self._moves)

@@ -46,6 +46,7 @@ class Penalty(ABC):
     ) -> None:
         self.task, self.units, self.positions = task, units, positions
         specs, inputs = task.specs, len(task.specs.inputs)
+        self.is_order = points == 2
         self.whens = [specs.specs[position].when for position in positions]
         self.root_low, self.root_high = enclose(specs, [b for w in self.whens for b in w], False)
         self.root_count = np.array([len(when) for when in self.whens])
@@ -79,6 +80,14 @@ class Penalty(ABC):
             state["failed_which"] = np.concatenate([state["failed_which"], which])[
                 -MOST_REMEMBERED:
             ]
+        self.take_leaves(own)
+        state["proved"] = np.array(all(finding.verdict == "proved" for finding in own))
+        if not state["proved"]:
+            self.raise_weight()
+
+    def take_leaves(self, own: Sequence[Finding]) -> None:
+        """From a finding for each of its own specs."""
+        state = self.state
         leaves = [(k, f.leaves) for k, f in enumerate(own) if f.leaves is not None]
         if leaves and self.task.bound_loss:
             state["low"] = np.concatenate([each.low for _, each in leaves])
@@ -88,9 +97,6 @@ class Penalty(ABC):
             state["box_chance"] = chance / max(chance.sum(), 1e-300)
             state["box_open"] = np.concatenate([~each.proved for _, each in leaves])
             state["noisy"] = np.array(any(each.noisy for _, each in leaves))
-        state["proved"] = np.array(all(finding.verdict == "proved" for finding in own))
-        if not state["proved"]:
-            self.raise_weight()
 
     def raise_weight(self) -> None:
         self.state["weight"] = np.minimum(self.state["weight"] * _GROWTH, _MOST_WEIGHT)
@@ -132,7 +138,11 @@ class Penalty(ABC):
         state, parts = self.state, [self._anywhere(random)]
         if len(open_ := np.flatnonzero(state["box_open"])):
             picks = random.choice(open_, SAMPLES_PER_ROUND)
-            parts.append(self._within(state["low"][picks], state["high"][picks], state["box_which"][picks], random))
+            parts.append(
+                self._within(
+                    state["low"][picks], state["high"][picks], state["box_which"][picks], random
+                )
+            )
         if len(state["failed"]):
             picks = random.integers(len(state["failed"]), size=SAMPLES_PER_ROUND // 2)
             parts.append(self.around(state["failed"][picks], state["failed_which"][picks], random))

@@ -62,7 +62,7 @@ class Sums:
 
     @cached_property
     def _tried(self) -> tuple[Tensor, Tensor]:
-        """Rising places in each range, and the curve's values there. This is the rule for any curve:
+        """Rising places in each range, and the curve's values there. This serves for any curve:
         exact if it is linear between its bends, and otherwise close."""
         room = _NEAR * (1 if self.curve.bends is None else 1e-3) + 1e-4 * self.low.detach().abs()
         low, high = self.low - room, self.high + room
