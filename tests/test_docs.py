@@ -87,6 +87,19 @@ def test_the_index_and_filter_examples(page, bundle, tmp_path, monkeypatch):
     assert main(["check", f"{bundle}.ouro"]) == 0
 
 
+def test_the_repair_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    call, loop = blocks("docs/guide/repair.md", "python")
+    save_network(Network([Layer([[2.0]], [0])]), "model.onnx", "onnx")
+    claim = '[[spec]]\nkind = "reachability"\nthen = ["y <= 1.9"]\n'
+    Path("spec.toml").write_text(f'outputs = ["y"]\n[inputs]\nx = [0, 1]\n{claim}')
+    exec(call, {})
+    assert 1.85 < load("model.ouro").predict([[1]])[0, 0] <= 1.9
+    exec(loop, names := {})
+    answers = load("wait.ouro", require=names["specs"]).predict(names["x"].numpy())
+    assert names["round_"] > 0 and np.abs(answers - names["y"].numpy()).mean() < 0.15
+
+
 def test_the_loop_example(tmp_path):
     save_network(Network([Layer([[-1.5]], [135])]), tmp_path / "n.onnx", "onnx")
     text = blocks("docs/guide/closed-loops.md", "toml")[0].replace("controller.ouro", "n.onnx")
@@ -124,7 +137,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], file
 
 
-@pytest.mark.parametrize("module", ["", ".train", ".verify", ".recipes", ".report"])
+@pytest.mark.parametrize("module", ["", ".train", ".repair", ".verify", ".recipes", ".report"])
 def test_every_public_name_is_documented(module):
     text = (ROOT / "docs/reference/python.md").read_text()
     names = import_module(f"ouroboros{module}").__all__

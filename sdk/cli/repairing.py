@@ -104,9 +104,12 @@ def _lines(specs: SpecSet, change: Change) -> Iterator[str]:
     if change.outside and change.outside.rows < change.overall.rows:
         where = f"on the {change.outside.rows:,} of them that are in no spec's box"
         yield from _moved(specs, where, change.outside)
-    for position, (spec, moves) in enumerate(zip(specs.specs, change.in_specs, strict=False)):
+    boxes: dict[Moves, list[str]] = {}
+    for number, (spec, moves) in enumerate(zip(specs.specs, change.in_specs, strict=False), 1):
         if any(spec.when):
-            yield from _moved(specs, f"in the box of {specs.label(position)}", moves)
+            boxes.setdefault(moves, []).append(str(number))
+    for moves, numbers in boxes.items():
+        yield from _moved(specs, f"in the box of spec {listed(numbers, 20)}", moves)
     shares = listed([f"{100 * share:.2g}%" for share in change.layers], 20)
     yield f"the weights changed, layer by layer, by {shares}"
     for name, before in list(change.quality_before.items())[:2]:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ouroboros.arrays import Floats, to_float32
+from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network
 from ouroboros.train.chains import chain_of
@@ -38,7 +39,8 @@ def adjustable_groups(network: Network) -> list[list[int]]:
         if isinstance(node, Layer):
             key = node.weight.shape, node.weight.tobytes(), node.bias.tobytes()
             groups.setdefault(key, []).append(k)
-    every = list(groups.values())
+    if not (every := list(groups.values())):
+        raise InputError("it breaks a spec, and has no dense layer that a repair could change")
     return [group for group in every if not _only_scales(network, group[0])] or every
 
 
@@ -124,7 +126,7 @@ class Adjustable:
             mean = (read * each).sum(dim=0) / len(group)
             before = _whitening((read - mean) * (each / len(group)).sqrt(), dampings[0], group[0])
             after = _whitening(slope * each.sqrt(), dampings[1], position=None)
-            move = torch.zeros(len(after), len(before) + 1, requires_grad=True)
+            move = torch.zeros(len(after), len(before) + 1, dtype=torch.float32).requires_grad_()
             self._frames.append(_Frame(group, mean.float(), before.float(), after.float(), move))
 
     def nodes(self) -> list[Node]:

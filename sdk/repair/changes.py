@@ -46,13 +46,14 @@ class Change:
 
 def change_of(old: Network, new: Network, specs: SpecSet, reference: Reference) -> Change:
     """`specs` has no tables."""
-    axes, rows, random = Axes(specs, old.encoder), reference.judged, np.random.default_rng(1)
+    axes, rows = Axes(specs, old.encoder), reference.judged
 
     def moves(inputs: Floats) -> Moves:
         return _moves(inputs, old(inputs).astype(np.float64), new(inputs).astype(np.float64))
 
     in_specs = []
     for spec in specs.specs[:_MOST_SPECS]:
+        random = np.random.default_rng(1)  # So that specs with one box get the same figures.
         picks = random.integers(len(spec.when), size=_POINTS_IN_BOXES)
         low, high = (end[picks] for end in enclose(specs, spec.when, outwards=False))
         points = random.uniform(low, high)

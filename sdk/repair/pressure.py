@@ -20,8 +20,10 @@ from ouroboros.train.penalty import POINTS_PER_STEP, Penalty
 from ouroboros.train.torch_graph import Node
 from ouroboros.verify.outcome import Finding
 
-_LEAST_MARGIN, _MOST_FIRST_MARGIN, _MOST_MARGIN = 0.002, 0.1, 1.0  # In standardised outputs.
-_COST_OF_MARGIN = 1e-3  # The move of the weights that the first margin may take.
+_LEAST_MARGIN, _MOST_MARGIN = 0.002, 1.0  # In standardised outputs.
+# Limits on the first margin: the move of the weights that it may take, its share of the worst miss,
+# and its size. A deep network has thin ridges and loose bounds, and needs much more.
+_SHALLOW_MARGIN, _DEEP_MARGIN, _DEEP = (5e-4, 0.05, 0.03), (3e-3, 0.5, 0.3), 4
 _SPARED_SHARE, _SPARED_TOLERANCE = 0.1, 0.5  # At first. See Penalty.set_margin.
 _CLIMBERS, _RENEWED = 512, 2048
 _MANY_INPUTS, _WIDE_POOL = 32, 1024
@@ -87,12 +89,12 @@ class Pressure:
     def choose_margin(self, network: Adjustable, nodes: Sequence[Node], steepness: float) -> None:
         """Room makes a proof far shorter. It is cheap where a small move of the weights does much
         for the cases, which is their `steepness`; and it stays small beside what they miss by."""
-        if self.penalty.is_order:  # Its margin tilts the whole box.
-            steepness = min(steepness, 0.01 / _COST_OF_MARGIN)
+        is_deep = len(self.penalty.units.hidden) >= _DEEP and not self.penalty.is_order
+        cost, share, most = _DEEP_MARGIN if is_deep else _SHALLOW_MARGIN
         worst, usual = self._misses[0], np.median(self._misses[: len(self._worst)])
-        cheap = min(_COST_OF_MARGIN * steepness, max(worst / 4, 0.01), _MOST_FIRST_MARGIN)
+        cheap = min(cost * steepness, max(share * worst, most / 30), most)
         self.margin = float(max(self.margin, cheap, min(usual, 1) / 50))
-        self._growth = 3.0 if _COST_OF_MARGIN * steepness > 0.01 else 2.0
+        self._growth = 3.0 if cost * steepness > most / 10 else 2.0
         self.penalty.set_margin(self.margin, self._spared)
         self._climb(network, nodes)
 

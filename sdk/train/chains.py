@@ -23,7 +23,7 @@ def chain_of(nodes: Sequence[Node], units: Units, shift: Tensor) -> Layers:
     assert len(dense) == len(nodes)
     if not is_linear(dense[-1].curve):
         count = len(dense[-1].bias)
-        dense.append(Dense(torch.eye(count, device=shift.device), shift.new_zeros(count)))
+        dense.append(Dense(torch.eye(count).to(shift), shift.new_zeros(count)))
     layers, carried = _carrying(dense, len(shift))
     weight, bias = layers[0]
     layers[0] = weight * units.tensor(units.scaling.scale), bias + weight @ shift
@@ -46,7 +46,7 @@ def _carrying(nodes: Sequence[Dense], inputs: int) -> tuple[list[tuple[Tensor, T
     for k, node in enumerate(nodes):
         later = sorted({v for read in reads[k + 1 :] for v in read if v < ends[k + 1]})
         place = {value: n for n, value in enumerate(held)}
-        same = torch.eye(len(held), device=node.bias.device)
+        same = torch.eye(len(held)).to(node.bias)
         own, passed = (same[[place[v] for v in values]] for values in (reads[k], later))
         weight = torch.cat([node.weight @ own, passed])
         layers.append((weight, functional.pad(node.bias, (0, len(later)))))
