@@ -15,6 +15,7 @@ from ouroboros import Layer, Network, load, load_spec, save_network
 from ouroboros.cli import main
 from ouroboros.cli.arguments import _parser
 from ouroboros.specs.text import from_text, to_text
+from ouroboros.train.learner import torch_for
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
@@ -95,7 +96,8 @@ def test_the_repair_examples(tmp_path, monkeypatch):
     Path("spec.toml").write_text(f'outputs = ["y"]\n[inputs]\nx = [0, 1]\n{claim}')
     exec(call, {})
     assert 1.85 < load("model.ouro").predict([[1]])[0, 0] <= 1.9
-    exec(loop, names := {})
+    with torch_for([]):  # On one thread.
+        exec(loop, names := {})
     answers = load("wait.ouro", require=names["specs"]).predict(names["x"].numpy())
     assert names["round_"] > 0 and np.abs(answers - names["y"].numpy()).mean() < 0.15
 

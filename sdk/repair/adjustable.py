@@ -15,8 +15,9 @@ from torch import Tensor
 
 from ouroboros.arrays import Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import Layer
+from ouroboros.graph.curve import Curve
 from ouroboros.graph.network import Network
+from ouroboros.graph.sparse import Max
 from ouroboros.train.chains import chain_of
 from ouroboros.train.draft import flushed
 from ouroboros.train.learner import Layers
@@ -36,7 +37,8 @@ def adjustable_groups(network: Network) -> list[list[int]]:
     several rows, and stay the same. A diagonal matrix only scales, so it is left as it is."""
     groups: dict[tuple[object, ...], list[int]] = {}
     for k, node in enumerate(network.nodes):
-        if isinstance(node, Layer):
+        # The node before a maximum is a part of that.
+        if node.op == "dense" and not any(isinstance(n, Max) for n in network.nodes[k + 1 : k + 2]):
             key = node.weight.shape, node.weight.tobytes(), node.bias.tobytes()
             groups.setdefault(key, []).append(k)
     if not (every := list(groups.values())):
@@ -56,12 +58,16 @@ def _only_scales(network: Network, k: int) -> bool:
 def output_ends(network: Network) -> Floats:
     """(2, outputs): the least and the most that each can be, however it is adjusted."""
     *others, last = network.nodes
-    ends = np.outer(last.curve.limits, np.ones(network.widths[-1]))
+    ends = np.outer(_reach(last.curve), np.ones(network.widths[-1]))
     is_fixed = all(len(others) not in group for group in adjustable_groups(network))
-    if others and is_fixed and isinstance(last, Layer) and not last.sources:
-        limits = np.clip(others[-1].curve.limits, -1e30, 1e30)
+    if others and is_fixed and last.follows and _only_scales(network, len(others)):
+        limits = np.clip(_reach(others[-1].curve), -1e30, 1e30)
         ends = np.sort(np.outer(limits, last.weight.diagonal()) + last.bias, axis=0)
     return ends
+
+
+def _reach(curve: Curve) -> Floats:
+    return curve(np.array([-1e30, 1e30])) if curve.bends else np.array(curve.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +105,7 @@ class Adjustable:
             self._nodes[k] = replace(node, weight=units.tensor(nearest))
         bent = [k for k, node in enumerate(self._nodes) if not is_linear(node.curve)]
         free = {k for group in adjustable_groups(network) for k in group}
-        self._leaking = {k for k in bent if k >= max(free, default=0)}
+        self._leaking = {max(free)} & set(bent)
         self._frames: list[_Frame] = []
 
     @property
@@ -111,17 +117,19 @@ class Adjustable:
         reads, sums = dict[int, Tensor](), dict[int, Tensor]()
 
         def noted(k: int, read: Tensor, own: Tensor) -> Tensor:
-            reads[k], sums[k] = read.detach().double(), own
+            if isinstance(self._nodes[k], Dense):
+                reads[k], sums[k] = read.detach(), own
             return self._curved(k, read, own)
 
         inputs = (rows * self._scale + self._shift).requires_grad_()
         outputs = run(self._nodes, inputs, noted) / self._gain
         probe = self._units.tensor(random.choice([-1.0, 1.0], outputs.shape))
-        found = torch.autograd.grad((outputs * probe).sum(), list(sums.values()), allow_unused=True)
+        total = (outputs * probe).sum()
+        found = torch.autograd.grad(total, list(sums.values()), materialize_grads=True)
+        slopes = dict(zip(sums, found, strict=True))
         dampings = _SIGNED_DAMPINGS if self._masks else _DAMPINGS
         for group in adjustable_groups(self._network):
-            slopes = [torch.zeros_like(sums[k]) if found[k] is None else found[k] for k in group]
-            read, slope = torch.cat([reads[k] for k in group]), torch.cat(slopes).double()
+            read, slope = (torch.cat([of[k] for k in group]).double() for of in (reads, slopes))
             each = shares.double().repeat(len(group))[:, None]
             mean = (read * each).sum(dim=0) / len(group)
             before = _whitening((read - mean) * (each / len(group)).sqrt(), dampings[0], group[0])

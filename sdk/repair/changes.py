@@ -96,8 +96,6 @@ def _outside(specs: SpecSet, points: Floats) -> Flags:
     return outside
 
 
-def _moved(old: object, new: object) -> float:
-    if not (isinstance(old, Layer) and isinstance(new, Layer)):
-        return 0.0
+def _moved(old: Layer, new: Layer) -> float:
     before, after = (np.c_[each.weight, each.bias].astype(np.float64) for each in (old, new))
     return float(np.linalg.norm(after - before) / (np.linalg.norm(before) or 1))

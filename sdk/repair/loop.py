@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import torch
 
 DEFAULT_TIMEOUT = 600.0
+_UNDEFINED = "some value may overflow or be undefined inside the domain, which a repair cannot mend"
 _MOST_ROWS_COMPARED = 4096  # Of a VNN-LIB file's boxes, in the search for contradictions.
 
 
@@ -140,11 +141,10 @@ class _Run:
             judged = self._searched_in_full(judged)
         if model := self._concluded(judged, self.notes):
             return self.result(model)
-        if not exclude_overflow(
-            Problem(given, flat, self.arithmetic, self.budget.deadline), self.budget
-        ):
+        problem = Problem(given, flat, self.arithmetic, self.budget.deadline)
+        if not exclude_overflow(problem, self.budget).proof:
             self._pause()
-            return self.result(None, "some value may overflow inside the domain: narrow the domain")
+            return self.result(None, _UNDEFINED)
         confirm_torch()
         return self._mended(
             given,

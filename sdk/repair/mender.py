@@ -29,11 +29,10 @@ _FIRST_STEPS, _LATER_STEPS, _STEPS_OF_A_FIT = 600, 300, 1500
 _STEPS_BETWEEN_LOOKS, _STEPS_BETWEEN_BOUNDS = 10, 2
 _SMALL = 10_000  # Weights.
 _ROWS_PER_STEP, _MEASURED_ROWS = 512, 8192
+_MOST_VALUES = 2**25  # Of all nodes, on the rows that set the coordinates.
 _SHARE_OF_CASES = 0.01  # Among the rows that set the coordinates.
-_STRIDE, _STRIDE_OF_A_FIT = (
-    0.5,
-    0.05,
-)  # The length of a step, as a share of the distance that is left.
+# The length of a step, as a share of the distance that is left.
+_STRIDE, _STRIDE_OF_A_FIT = 0.5, 0.05
 _LONGEST_STEP = 0.5
 
 
@@ -88,7 +87,8 @@ class Mender:
     def _measure(self) -> None:
         """The specs' boxes count a little, so that a neuron that is on only there has a scale."""
         random, units = self._random, self._units
-        rows = take(self._inputs, self._reference.rows.draw(random, _MEASURED_ROWS))
+        count = int(np.clip(_MOST_VALUES // (sum(units.hidden) + 1), 1024, _MEASURED_ROWS))
+        rows = take(self._inputs, self._reference.rows.draw(random, count))
         pools = [each.penalty.pool(random)[0][:1024, 0] for each in self._pressures]
         anywhere = units.axes.placed(spread_inputs(self._specs, units.axes, random, 1024))
         others = units.standardised(np.concatenate([*pools, anywhere]))

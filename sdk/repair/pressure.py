@@ -30,19 +30,18 @@ _MANY_INPUTS, _WIDE_POOL = 32, 1024
 # Of a multiplier, at each look. A slow rise ends nearer to the old model, and a fast one, late in
 # a round, sees to it that the cases are met.
 _EARLY_RISE, _LATE_RISE, _FALL = 1.17, 1.6, 0.85
-_MOST_GROWTH = 1e5  # In one round.
+_MOST_GROWTH, _MOST_WEIGHT = 1e5, 1e12  # In one round, and in all.
 _LEAST_BOUND_MOVE, _MOST_BOUND_MOVE, _BOUND_GROWTH = 0.004, 100.0, 4
 
 
 class Pressure:
     def __init__(self, penalty: Penalty, random: np.random.Generator, can_bound: bool) -> None:
         self.penalty, self._random, self._can_bound = penalty, random, can_bound
-        self.margin, self._spared = (
-            _LEAST_MARGIN,
-            _SPARED_TOLERANCE if penalty.is_order else _SPARED_SHARE,
-        )
+        self.margin = _LEAST_MARGIN
+        self._spared = _SPARED_TOLERANCE if penalty.is_order else _SPARED_SHARE
         self._growth = 2.0
-        self.is_active = self.on_bounds = self.tightens = False
+        self.is_active = False  # A monotonicity spec that holds is left alone in the first round.
+        self.tightens = self._on_bounds = False  # Whether the bound loss grows now, and ever has.
         self.weight = self.bound_weight = 0.0
         self.is_met = True  # By every case, at the latest look.
         # With many inputs, random points are costly and far from the worst, so only gradients help.
@@ -65,8 +64,8 @@ class Pressure:
             self._spared = 1 - (1 - self._spared) * 0.8
         # A wrong slope may hide in a sliver that no pair of points finds.
         needs_bounds = bool(failed) and (is_order or not violated) and not (is_first and violated)
-        self.tightens = self._can_bound and (needs_bounds or (bool(failed) and self.on_bounds))
-        self.on_bounds |= self.tightens
+        self.tightens = self._can_bound and (needs_bounds or (bool(failed) and self._on_bounds))
+        self._on_bounds |= self.tightens
         if needs_bounds and not (self._can_bound or self._is_share):
             gap = max(each.gap for each in failed) / float(penalty.units.gain.max())
             self.margin = min(max(self.margin, min(gap / 8, 2 * self.margin)), _MOST_MARGIN)
@@ -102,7 +101,7 @@ class Pressure:
         """From the loss, and how far the weights must move to be rid of it."""
         if loss > 0:
             self.weight = max(self.weight, distance**2 / loss)
-        self._most_weight = self.weight * _MOST_GROWTH
+        self._most_weight = min(self.weight * _MOST_GROWTH, _MOST_WEIGHT)
 
     def start_bound_weight(self, steepness: float, moved: float) -> float:
         """Its bounds are looser than the search's, so bringing that loss to 0 could change far more

@@ -61,7 +61,8 @@ def from_domain(
     network: Network, specs: SpecSet, in_boxes: bool, notes: Mapping[str, object]
 ) -> Reference:
     axes, random = Axes(specs, network.encoder), np.random.default_rng(0)
-    count = min(_MOST_ROWS, max(_MOST_NUMBERS // len(network.centre), 2048))
+    size = max(len(network.centre), 2 * len(specs.outputs))
+    count = min(_MOST_ROWS, max(_MOST_NUMBERS // size, 2048))
     rows, fresh = (
         Rows(spread_inputs(specs, axes, random, count, in_boxes), np.zeros((count, 0)))
         for _ in range(2)

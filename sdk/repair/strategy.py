@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network
 from ouroboros.repair.mender import Mender
 from ouroboros.repair.rows import Reference
@@ -92,8 +91,8 @@ def all_hold_by_signs(network: Network, specs: SpecSet) -> bool:
 
 def nearest_signs(network: Network, specs: SpecSet) -> list[Signs]:
     """Those that take least from its weights; none if it can have none."""
-    nodes = [each for each in network.nodes if isinstance(each, Layer) and each.curve.keeps_order]
-    if len(nodes) < len(network.nodes) or not network.is_chain:
+    nodes = network.nodes
+    if not all(each.follows and each.curve.keeps_order for each in nodes):
         return []
     with suppress(InputError):
         directions = directions_of(specs)

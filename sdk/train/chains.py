@@ -1,5 +1,6 @@
 """Rewrites dense nodes as the plain chain, in standardised units, that relaxed.py bounds."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -13,7 +14,8 @@ from ouroboros.train.units import Units
 
 
 def can_bound(nodes: Sequence[Node]) -> bool:
-    return all(isinstance(node, Dense) for node in nodes)
+    """A curve with no limit to its slope, such as a root, may be undefined inside loose bounds."""
+    return all(isinstance(node, Dense) and math.isfinite(node.curve.steepness) for node in nodes)
 
 
 def chain_of(nodes: Sequence[Node], units: Units, shift: Tensor) -> Layers:

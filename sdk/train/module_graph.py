@@ -24,6 +24,8 @@ _PASSING_CALLS = {"flatten", "dropout", "squeeze", "unsqueeze"}
 # By the name of a function: the curve, and the names of its parameters with their defaults.
 _CALLS: dict[str, tuple[str, dict[str, float]]] = {
     "leaky_relu": ("leaky-relu", {"negative_slope": 0.01}),
+    "elu": ("elu", {"alpha": 1}),
+    "gelu": ("gelu", {}),
     "hardtanh": ("clip", {"min_val": -1, "max_val": 1}),
     "relu6": ("clip", {"min_val": 0, "max_val": 6}),
     "clamp": ("clip", {"min": -torch.inf, "max": torch.inf}),
@@ -35,6 +37,8 @@ _CALLS: dict[str, tuple[str, dict[str, float]]] = {
 }
 _MODULES: dict[type, str] = {
     nn.LeakyReLU: "leaky_relu",
+    nn.ELU: "elu",
+    nn.GELU: "gelu",
     nn.Hardtanh: "hardtanh",
     nn.ReLU6: "relu6",
     **{getattr(nn, kind.torch[0]): kind.torch[1] for kind in CURVES.values() if kind.torch},
@@ -105,6 +109,7 @@ class Traced:
 
 def _curve(call: str, given: Callable[[str], Any]) -> Curve:
     name, defaults = _CALLS[call]
+    name = "gelu-tanh" if name == "gelu" and given("approximate") == "tanh" else name
     return CURVES[name](*(float(v if given(k) is None else given(k)) for k, v in defaults.items()))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from ouroboros.graph.curve import Curve
 from ouroboros.graph.curves import CURVES
 from ouroboros.graph.dense import Layer, Span
 from ouroboros.graph.network import Network
+from ouroboros.graph.sparse import Pair, Sparse
 
 LINEAR, RELU, TANH = (CURVES[name]() for name in ("linear", "relu", "tanh"))
 
@@ -21,6 +24,19 @@ _FUNCTIONS: dict[type[Curve], Callable[..., Tensor]] = {
     CURVES["clip"]: torch.clamp,
     CURVES["sigmoid"]: torch.sigmoid,
     CURVES["tanh"]: torch.tanh,
+    CURVES["elu"]: functional.elu,
+    CURVES["gelu"]: functional.gelu,
+    CURVES["gelu-tanh"]: partial(functional.gelu, approximate="tanh"),
+    CURVES["silu"]: functional.silu,
+    CURVES["softplus"]: functional.softplus,
+    CURVES["exp"]: lambda sums, top: sums.clamp(max=top).exp(),
+    CURVES["log"]: torch.log,
+    CURVES["power"]: torch.pow,
+}
+_PAIRS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "product": torch.mul,
+    "max": torch.maximum,
+    "log-sum": torch.logaddexp,
 }
 _STEP = 1e-4  # Of a difference quotient, as a share of the sum.
 
@@ -52,14 +68,34 @@ class Dense:
         """`values` has the inputs, and the outputs of each node so far."""
         if not self.sources:
             return values[-1]
-        every = torch.cat(list(values), dim=1)
-        return torch.cat([every[:, first : first + n] for first, n in self.sources], dim=1)
+        return torch.cat([_stretch(values, first, n) for first, n in self.sources], dim=1)
 
     def sums(self, read: Tensor) -> Tensor:
         return torch.addmm(self.bias, read, self.weight.T)
 
 
-Node = Dense  # Any kind of node has `curve`, `read` and `sums`.
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """Any other node. It reads one stretch of the values."""
+
+    span: Span
+    sums: Callable[[Tensor], Tensor]
+    curve: Curve
+
+    def read(self, values: Sequence[Tensor]) -> Tensor:
+        return _stretch(values, *self.span)
+
+
+Node: TypeAlias = Dense | Fixed
+
+
+def _stretch(values: Sequence[Tensor], first: int, count: int) -> Tensor:
+    parts = []
+    for each in values:
+        if first < each.shape[1] and first + count > 0:
+            parts.append(each[:, max(first, 0) : first + count])
+        first -= each.shape[1]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
 
 def nodes_of(network: Network) -> list[Node]:
@@ -67,7 +103,20 @@ def nodes_of(network: Network) -> list[Node]:
 
 
 def _node(node: Layer) -> Node:
-    return Dense(torch.tensor(node.weight), torch.tensor(node.bias), node.curve, node.sources)
+    weight, bias = torch.tensor(node.weight), torch.tensor(node.bias)
+    if not isinstance(node, Sparse):
+        return Dense(weight, bias, node.curve, node.sources)
+    first = int(node.columns.min())
+    columns = torch.tensor(node.columns - first)
+    span = first, int(columns.max()) + 1
+    if isinstance(node, Pair):
+        a, b, of = columns[:, 0], columns[:, 1], _PAIRS[node.op]
+        return Fixed(span, lambda x: of(x.index_select(1, a), x.index_select(1, b)), node.curve)
+    rows = torch.arange(len(bias)).repeat_interleave(columns.shape[1])
+    places, shape = torch.stack([rows, columns.flatten()]), (len(bias), span[1])
+    matrix = torch.sparse_coo_tensor(places, weight.flatten(), shape, check_invariants=False)
+    matrix = matrix.coalesce()
+    return Fixed(span, lambda x: torch.sparse.mm(matrix, x.T).T + bias, node.curve)
 
 
 def run(

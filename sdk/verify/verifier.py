@@ -114,11 +114,14 @@ def verify(
 
     started, how = time.monotonic(), refinement or Refinement()
     specs = with_tolerances(specs, network)
-    findings = tuple(search(network, specs, arithmetic, budget, engine=engine, how=how))
+    places = [stage.place for stage in source.stages] if source else []
+    findings = tuple(
+        search(network, specs, arithmetic, budget, engine=engine, how=how, places=places)
+    )
     if counterexamples > 1:
         findings = with_more(network, specs, arithmetic, findings, counterexamples, budget)
     if source and isinstance(network, Network) and not convert:
-        findings = about_source(source, network, specs, arithmetic != "real", findings)
+        findings = about_source(source, network, specs, arithmetic != "real", findings, budget)
     verdict = min((finding.verdict for finding in findings), key=WORST_FIRST.index)
     seconds = {"search": time.monotonic() - started}
     result = Result(verdict, findings, None, seconds, network, specs, arithmetic, converted)
@@ -157,7 +160,7 @@ def opened(
         network, arithmetic, notes = model, arithmetic or "float32", {}
     else:
         arithmetic = arithmetic or "float32"
-        source = load_source(model)
+        source = load_source(model, widths=(len(specs.inputs), len(specs.outputs)))
         with about(model):
             network = _imported(source, specs, arithmetic != "real", convert)
         notes = {"converted": CONVERTED} if convert else {}

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import torch
 from nets import corners, net, random_net
 
 from ouroboros import (
@@ -19,6 +20,8 @@ from ouroboros import (
     Task,
     load,
 )
+from ouroboros.graph.curves import CURVES
+from ouroboros.graph.sparse import Product, Sparse
 from ouroboros.repair import mender, repair
 from ouroboros.train import torch_graph, train
 
@@ -169,6 +172,38 @@ def test_tied_nodes_stay_tied_and_an_unlisted_curve_works(monkeypatch):
     assert np.array_equal(first.weight, second.weight) and not np.array_equal(first.weight, weight)
 
 
+def test_every_node_and_curve_is_evaluated_as_the_runtime_does():
+    random, given = np.random.default_rng(0), {"leaky-relu": [0.1], "clip": [0, 2], "power": [0.5]}
+    for name in sorted(CURVES.keys() - {"sign"}):
+        parameters = given.get(
+            name, [80.0 if name == "exp" else 0.5][: CURVES[name].parameter_count]
+        )
+        weight = random.uniform(0.1, 1, (3, 2))
+        bias = [0.1] * 3 if name in ("log", "power") else [-1, 0, 1]
+        network = Network(
+            [
+                Layer(weight, bias, name, parameters),
+                Sparse(weight, bias, "tanh", columns=[[1, 4], [2, 2], [3, 0]]),
+                Product([], [0, 0], columns=[[5, 2], [7, 6]]),
+                Layer([[1, -2, 3]], [0], sources=[(4, 1), (8, 2)]),
+            ]
+        )
+        found = torch_graph.run(torch_graph.nodes_of(network), torch.tensor(POINTS).float())
+        assert np.allclose(found, network(POINTS), atol=1e-4), name
+
+
+def test_only_dense_nodes_change():
+    first, last = fitted(np.add, "silu").nodes
+    mixed = Sparse([[1, 0.01], [0.02, 1]], [0, 0], columns=[[0, 1], [0, 1]])
+    squares = Product([], [0, 0], columns=[[2, 2], [2, 3]])
+    ending = Layer(np.c_[last.weight, [[0.01, 0.01]]], last.bias, sources=[(4, 26)])
+    old = Network([mixed, first, squares, ending], [0, 0])
+    new = repair(old, on_square(CAP)).network
+    assert new(POINTS).max() <= 1.6 and rms(new(POINTS) - old(POINTS)) < 0.07
+    assert [each.op for each in new.nodes] == ["sparse", "dense", "product", "dense"]
+    assert np.array_equal(new.nodes[0].weight, mixed.weight)
+
+
 def test_a_saturated_output_is_moved():
     old = Network([Layer([[4, 4]], [0], "clip", [0, 1])])
     rule = Reachability("y <= 0.9", when={"a": (0.4, 0.5), "b": (0.4, 0.5)})
@@ -180,7 +215,7 @@ def test_robustness_with_many_inputs():
     random = np.random.default_rng(0)
     old, centre = random_net(random, [40, 16, 3]), random.random(40)
     old, names = Network(old.nodes), [f"x{k}" for k in range(40)]
-    box = {name: (x - 0.1, x + 0.1) for name, x in zip(names, centre.round(2), strict=True)}
+    box = {name: (x - 0.25, x + 0.25) for name, x in zip(names, centre.round(2), strict=True)}
     rule = Reachability(class_in="pqr"[old([centre]).argmax()], when=box)
     result = repair(old, SpecSet(dict.fromkeys(names, (-1, 2)), list("pqr"), [rule]))
     points = random.uniform(-1, 2, (2000, 40))

@@ -19,7 +19,15 @@ from ouroboros.verify import verify
 SQUARE = {"a": (0, 1), "b": (2, 4)}
 POINTS = torch.rand(20_000, 2, generator=torch.Generator().manual_seed(0)) * torch.tensor([1, 2])
 POINTS += torch.tensor([0, 2])
-CURVES = [nn.ReLU(), nn.LeakyReLU(0.1), nn.Hardtanh(-0.2, 0.3), nn.Sigmoid(), nn.Tanh()]
+CURVES = [
+    nn.ReLU(),
+    nn.LeakyReLU(0.1),
+    nn.Hardtanh(-0.2, 0.3),
+    nn.Sigmoid(),
+    nn.Tanh(),
+    nn.GELU(),
+    nn.ELU(0.5),
+]
 
 
 def on_square(*specs):
