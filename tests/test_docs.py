@@ -94,6 +94,7 @@ def test_the_repair_examples(tmp_path, monkeypatch):
     save_network(Network([Layer([[2.0]], [0])]), "model.onnx", "onnx")
     claim = '[[spec]]\nkind = "reachability"\nthen = ["y <= 1.9"]\n'
     Path("spec.toml").write_text(f'outputs = ["y"]\n[inputs]\nx = [0, 1]\n{claim}')
+    monkeypatch.setattr("ouroboros.repair.mender._FIRST_STEPS", 150)
     exec(call, {})
     assert 1.85 < load("model.ouro").predict([[1]])[0, 0] <= 1.9
     with torch_for([]):  # On one thread.

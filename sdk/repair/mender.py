@@ -25,7 +25,7 @@ from ouroboros.train.trainer import penalties_for
 from ouroboros.train.units import Units
 from ouroboros.verify.outcome import Finding
 
-_FIRST_STEPS, _LATER_STEPS, _STEPS_OF_A_FIT = 600, 300, 1500
+_FIRST_STEPS, _LATER_STEPS, _STEPS_OF_A_FIT = 1000, 400, 1500
 _STEPS_BETWEEN_LOOKS, _STEPS_BETWEEN_BOUNDS = 10, 2
 _SMALL = 10_000  # Weights.
 _ROWS_PER_STEP, _MEASURED_ROWS = 512, 8192
@@ -168,7 +168,8 @@ class Mender:
             self._stride = min(max(_STRIDE * distance, least, 1e-7), _LONGEST_STEP)
             self._rounds += 1
             # On a small network, further steps cost little.
-            more = float(np.clip(_SMALL / sum(each.numel() for each in self._network.moves), 1, 2))
+            size = sum(each.numel() for each in self._network.moves)
+            more = min(max(_SMALL / size, 1), 1.5)
             self._steps = int((_FIRST_STEPS if is_first else _LATER_STEPS) * more)
             self._run(self._take_step, self._steps, self._stride)
 

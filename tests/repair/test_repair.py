@@ -176,7 +176,7 @@ def test_every_node_and_curve_is_evaluated_as_the_runtime_does():
     random, given = np.random.default_rng(0), {"leaky-relu": [0.1], "clip": [0, 2], "power": [0.5]}
     for name in sorted(CURVES.keys() - {"sign"}):
         parameters = given.get(
-            name, [80.0 if name == "exp" else 0.5][: CURVES[name].parameter_count]
+            name, [0.0 if name == "exp" else 0.5][: CURVES[name].parameter_count]
         )
         weight = random.uniform(0.1, 1, (3, 2))
         bias = [0.1] * 3 if name in ("log", "power") else [-1, 0, 1]

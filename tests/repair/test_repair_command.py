@@ -15,7 +15,8 @@ SPEC = (
     'outputs = ["y"]\n[inputs]\nx = [0, 1]\n[[spec]]\nkind = "reachability"\nthen = ["y <= {}"]\n'
 )
 TWO_BOXES = """(declare-const X_0 Real) (declare-const Y_0 Real)
-(assert (or (and (>= X_0 0) (<= X_0 0.25) (>= Y_0 0.4)) (and (>= X_0 0.75) (<= X_0 1) (<= Y_0 1.7))))
+(assert (or (and (>= X_0 0) (<= X_0 0.25) (>= Y_0 0.4))
+            (and (>= X_0 0.75) (<= X_0 1) (<= Y_0 1.7))))
 """
 
 
