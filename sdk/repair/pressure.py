@@ -25,6 +25,7 @@ _LEAST_MARGIN, _MOST_MARGIN = 0.002, 1.0  # In standardised outputs.
 # and its size. A deep network has thin ridges and loose bounds, and needs much more.
 _SHALLOW_MARGIN, _DEEP_MARGIN, _DEEP = (5e-4, 0.05, 0.03), (3e-3, 0.5, 0.3), 4
 _SPARED_SHARE, _SPARED_TOLERANCE = 0.1, 0.5  # At first. See Penalty.set_margin.
+_PATIENCE = 1  # Further rounds that a deep network goes on without the bound loss.
 _CLIMBERS, _RENEWED = 512, 2048
 _MANY_INPUTS, _WIDE_POOL = 32, 1024
 # Of a multiplier, at each look. A slow rise ends nearer to the old model, and a fast one, late in
@@ -46,6 +47,9 @@ class Pressure:
         self.is_met = True  # By every case, at the latest look.
         # With many inputs, random points are costly and far from the worst, so only gradients help.
         self._is_wide = int((penalty.root_low < penalty.root_high).sum(axis=1).max()) > _MANY_INPUTS
+        self._is_deep = len(penalty.units.hidden) >= _DEEP and not penalty.is_order
+        # There the bound loss is very loose, and more boxes cost less than it does.
+        self._patience = _PATIENCE * (self._is_deep and can_bound and not self._is_wide)
         self._is_share = isinstance(penalty, ProbabilityPenalty)
         self._most_weight = self._bound_move = 0.0
 
@@ -64,6 +68,8 @@ class Pressure:
             self._spared = 1 - (1 - self._spared) * 0.8
         # A wrong slope may hide in a sliver that no pair of points finds.
         needs_bounds = bool(failed) and (is_order or not violated) and not (is_first and violated)
+        if needs_bounds and self._patience:
+            self._patience, needs_bounds = self._patience - 1, False
         self.tightens = self._can_bound and (needs_bounds or (bool(failed) and self._on_bounds))
         self._on_bounds |= self.tightens
         if needs_bounds and not (self._can_bound or self._is_share):
@@ -88,8 +94,7 @@ class Pressure:
     def choose_margin(self, network: Adjustable, nodes: Sequence[Node], steepness: float) -> None:
         """Room makes a proof far shorter. It is cheap where a small move of the weights does much
         for the cases, which is their `steepness`; and it stays small beside what they miss by."""
-        is_deep = len(self.penalty.units.hidden) >= _DEEP and not self.penalty.is_order
-        cost, share, most = _DEEP_MARGIN if is_deep else _SHALLOW_MARGIN
+        cost, share, most = _DEEP_MARGIN if self._is_deep else _SHALLOW_MARGIN
         worst, usual = self._misses[0], np.median(self._misses[: len(self._worst)])
         cheap = min(cost * steepness, max(share * worst, most / 30), most)
         self.margin = float(max(self.margin, cheap, min(usual, 1) / 50))
@@ -108,7 +113,8 @@ class Pressure:
         than a proof needs. It may move the weights by a part of how far they have `moved` so far,
         and by more in each round. Returns that distance."""
         part = moved * (1 if self.penalty.is_order else 0.25)
-        self._bound_move = max(_BOUND_GROWTH * self._bound_move, part, _LEAST_BOUND_MOVE)
+        growth = _BOUND_GROWTH / (1 + self._is_deep)
+        self._bound_move = max(growth * self._bound_move, part, _LEAST_BOUND_MOVE)
         self._bound_move = min(self._bound_move, _MOST_BOUND_MOVE)
         self.bound_weight = 2 * self._bound_move / steepness
         return self._bound_move
