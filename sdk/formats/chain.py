@@ -150,8 +150,9 @@ class Chain:
 
     def join(self, other: "Chain", sign: int) -> None:
         """Adds or subtracts another branch, which ends here. If they are dense, both sums become
-        one node's, whose rounding term covers any order of its terms, and so the source's. A branch
-        becomes a node first, if its steps are more than one sum, or would merge with the other's."""
+        one node's, whose rounding term covers any order of its terms, and so the source's. A
+        branch becomes a node first, if its steps are more than one sum, or would merge with the
+        other's."""
         shape = np.broadcast_shapes(self.shape, other.shape)
         for each in (self, other):
             each.rearrange(lambda numbers: np.broadcast_to(numbers, shape))

@@ -59,7 +59,8 @@ def finite(values: ArrayLike) -> Floats:
 
 
 def sparse_form(matrix: Floats, only_if_too_wide: bool) -> tuple[Indices, Floats] | None:
-    """The columns and weights of each row, filled up with PADDING; or None if it is to stay dense."""
+    """The columns and weights of each row, filled up with PADDING; or None if it is to stay
+    dense."""
     too_wide = max(matrix.shape) > MAX_WIDTH
     if not too_wide and (only_if_too_wide or matrix.size < _LARGE):
         return None

@@ -140,6 +140,11 @@ def reduce(chain: Chain, how: str, axes: Axes, keep: bool = True) -> None:
     if how == "min":
         chain.multiply(-1)
     numbers = _along(chain, axes)
+    if how == "product" and numbers.shape[-1] > 2:
+        raise InputError(
+            "a product of more than two numbers may overflow in one runtime's order and not in "
+            "another's. Multiply two at a time"
+        )
     if how in ("sum", "mean"):
         chain.combine(numbers, 1)
         chain.divide(numbers.shape[-1] if how == "mean" else 1)
@@ -257,6 +262,8 @@ def softsign(chain: Chain) -> None:
 
 def elu(chain: Chain, alpha: float, inner: float = 1, outer: float = 1) -> None:
     """outer * elu(z / inner)"""
+    if not inner > 0:
+        raise InputError(f"its alpha must be above 0, not {inner}")
     chain.divide(inner)
     chain.activate("elu", alpha) if alpha else chain.relu()
     chain.multiply(outer)

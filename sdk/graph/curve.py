@@ -44,8 +44,8 @@ class Curve(ABC):
 
     @abstractmethod
     def __call__(self, sums: Floats) -> Floats:
-        """In doubles, and so not the runtime's bits. It is off by a share of 2^-52 if it has `bends`,
-        and otherwise by 2^-48 (1 + its size)."""
+        """In doubles, and so not the runtime's bits. It is off by a share of 2^-52 if it has
+        `bends`, and otherwise by 2^-48 (1 + its size)."""
 
     @abstractmethod
     def exact(self, z: Fraction, digits: int) -> Fraction:

@@ -63,8 +63,9 @@ class Regions:
 
 
 def _enclosures(texts: list[str]) -> tuple[Floats, Floats, Floats]:
-    """The nearest doubles, and those below and above. Only a double that ends in many zero bits is likely to equal its decimal, so only such ones
-    are compared. For any other, a step outwards is right, or does no harm."""
+    """The nearest doubles, and those below and above. Only a double that ends in many zero bits
+    is likely to equal its decimal, so only such ones are compared. For any other, a step
+    outwards is right, or does no harm."""
     nearest = np.array(list(map(float, texts)))
     below, above = np.nextafter(nearest, -np.inf), np.nextafter(nearest, np.inf)
     round_ones = np.flatnonzero((nearest.view(np.int64) & 0xFFF == 0) | (nearest % 1 == 0)).tolist()

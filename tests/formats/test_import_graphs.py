@@ -41,15 +41,26 @@ GELU = [FIRST, ("Div", X, 2**0.5), ("Erf", X), ("Add", X, 1.0), ("Mul", "s0", X)
 CASES = {
     **{
         kind: [FIRST, (kind, X)]
-        for kind in "Elu Selu Celu Softplus Softsign HardSigmoid HardSwish Mish Gelu Abs Exp Softmax LogSoftmax".split()
+        for kind in [
+            "Elu",
+            "Selu",
+            "Celu",
+            "Softplus",
+            "Softsign",
+            "HardSigmoid",
+            "HardSwish",
+            "Mish",
+            "Gelu",
+            "Abs",
+            "Exp",
+            "Softmax",
+            "LogSoftmax",
+        ]
     },
-    **{
-        kind: [*ABOVE_0, (kind, X)]
-        for kind in ("Log", "Sqrt", "Reciprocal", "ReduceProd", "LpNormalization")
-    },
+    **{kind: [*ABOVE_0, (kind, X)] for kind in ("Log", "Sqrt", "Reciprocal", "LpNormalization")},
     **{
         f"Reduce{how}": [FIRST, (f"Reduce{how}", X, ints(1))]
-        for how in "Sum Mean Max Min L1 L2 SumSquare LogSumExp".split()
+        for how in ["Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp"]
     },
     **{
         f"two {kind}": [*ABOVE_0, (kind, "x", X)]
@@ -179,7 +190,8 @@ def specs_for(box, outputs, *claims):
 
 
 def confirm_bounds(model, rows, expected):
-    """Around the first row: a loose claim is proved. On that row alone, nothing false of the source is."""
+    """Around the first row: a loose claim is proved. On that row alone, nothing false of the
+    source is."""
     width, last = expected.shape[1], expected.shape[1] - 1
     box, room = rows[0].astype(float)[:, None] + [-1e-3, 1e-3], 0.1 * (1 + abs(expected[0, -1]))
     loose = f"{expected[0, -1] - room:.6f} < y{last} < {expected[0, -1] + room:.6f}"
@@ -257,6 +269,8 @@ def test_the_onnx_runtime_back_end_takes_graphs(name, tmp_path):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
+        ([FIRST, ("Celu", X, {"alpha": -1.0})], "alpha must be above 0"),
+        ([FIRST, ("ReduceProd", X)], "two at a time"),
         ([FIRST, ("Erf", X)], r"n1.*\(Erf\).*only in a GELU"),
         ([*GELU[:1], ("Div", X, 1.5), *GELU[2:]], "only in a GELU"),
         ([FIRST, ("Pow", 2.0, X)], "input 2 must be a constant"),
@@ -383,7 +397,8 @@ def test_functions_are_inlined_and_only_they_need_the_onnx_package(tmp_path):
     ).tolist() == [[2, 4, 6, 8]]
     with pytest.raises(InputError, match="call each other"):
         load_network(with_function(helper.make_node("twice", ["a"], ["b"], domain="own")))
-    script = f"import sys, ouroboros; ouroboros.load_network({str(saved('gelu', tmp_path)[0])!r}); sys.exit('onnx' in sys.modules)"
+    plain = str(saved("gelu", tmp_path)[0])
+    script = f"import sys, ouroboros as o; o.load_network({plain!r}); exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
@@ -472,10 +487,10 @@ def test_a_change_in_place_through_a_view_is_refused():
         load_network(Module(changes), compare=False)
 
 
-EXPORTS = """act_clip_per_output act_elu act_gelu act_layernorm act_prelu_per_unit act_silu act_softplus
-branch_residual branch_slice groupsort keras_softmax matlab_conv matlab_gemm_rank4 nnet_extra_means
-nnet_extra_size nnet_no_output_mean onnx_functions sb3_dqn sb3_ppo sb3_sac sk_classifier2
-sk_classifier3 sk_dataframe sk_imputer sk_logistic two_heads"""
+EXPORTS = """act_clip_per_output act_elu act_gelu act_layernorm act_prelu_per_unit act_silu
+act_softplus branch_residual branch_slice groupsort keras_softmax matlab_conv matlab_gemm_rank4
+nnet_extra_means nnet_extra_size nnet_no_output_mean onnx_functions sb3_dqn sb3_ppo sb3_sac
+sk_classifier2 sk_classifier3 sk_dataframe sk_imputer sk_logistic two_heads"""
 
 
 @needs_shared

@@ -236,3 +236,15 @@ def test_what_may_be_undefined_is_never_proved(curve, fault):
     assert fault in result.findings[0].reason and "layer 1" in result.findings[0].reason
     with pytest.raises(Rejected, match="overflow"):
         load(claimed(network, specs))
+
+
+def test_an_exact_copy_allows_for_a_host_that_flushes_the_centre():
+    inverse = Network([Sparse([[1]], [0], "power", (-1,), columns=[[0]])], np.array([2.0**-127]))
+
+    def at_least(bound):
+        domain = {"x": Range(0.9 * 2.0**-119, 2.0**-119)}
+        return load(claimed(inverse, SpecSet(domain, "y", [Reachability(f"y >= {bound}")])))
+
+    assert 2.0**119 < 6.67e35 < at_least(6.6e35).predict([[2.0**-119]])[0, 0]
+    with pytest.raises(Rejected, match="do not prove"):
+        at_least(6.67e35)

@@ -35,9 +35,8 @@ def doubt_of(node: Node, result: Tensor, doubts: Mapping[int, Floats]) -> Floats
     moved = np.zeros(result.shape)
     for position, doubt in doubts.items():
         given, inputs = node.constant(position).astype(np.float64), list(node.inputs)
-        if node.kind == "ReduceProd" or (
-            node.kind == "Div" and position and (np.abs(given) <= 2 * doubt).any()
-        ):
+        has_pole = (node.kind, position) in (("Div", 1), ("Reciprocal", 0), ("Pow", 0))
+        if node.kind == "ReduceProd" or (has_pole and (np.abs(given) < 2 * doubt).any()):
             raise InputError(INEXACT)
         # The result moves most at an end: in a sum of sizes, when all of them move outwards.
         ways = [np.ones(given.shape), np.where(given < 0, -1, 1)]

@@ -168,12 +168,15 @@ def _window(chain: Chain, node: Node, sizes: list[int]) -> windows.Window:
     pads, mode = given.get("pads", [0] * 2 * len(sizes)), given.get("auto_pad", "NOTSET")
     if mode in ("SAME_UPPER", "SAME_LOWER"):
         each = zip(chain.shape[2:], sizes, strides, dilations, strict=True)
-        totals = [max((n - 1) // max(s, 1) * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in each]
+        totals = [(n - 1) // max(s, 1) * s + (k - 1) * d + 1 - n for n, k, s, d in each]
+        if min(totals, default=0) < -1 or (node.kind != "Conv" and dilations != ones):
+            raise InputError(f"runtimes differ on {mode} with such strides or dilations. Give pads")
+        totals = [max(total, 0) for total in totals]
         before = [(total + (mode == "SAME_LOWER")) // 2 for total in totals]
         pads = [*before, *(total - own for total, own in zip(totals, before, strict=True))]
     elif (
         mode not in ("NOTSET", "VALID")
-        or (mode == "VALID" and any(pads))
+        or (mode == "VALID" and (any(pads) or given.get("ceil_mode")))
         or min(pads, default=0) < 0
     ):
         raise InputError(f"its padding is not supported: {mode}, {pads}")
@@ -253,7 +256,10 @@ def _linear_model(chain: Chain, node: Node) -> None:
         raise InputError("it must take rows, and a classifier needs weights for each class")
     chain.cast("float32")
     chain.dense(weight, given.get("intercepts"))
-    if (after := given.get("post_transform", "NONE")) == "LOGISTIC":
+    after = given.get("post_transform", "NONE")
+    if after != "NONE" and len(weight) == 1:
+        raise InputError(f"runtimes differ on the post_transform {after!r} of a single target")
+    if after == "LOGISTIC":
         chain.activate("sigmoid")
     elif after == "SOFTMAX":
         operations.softmax(chain, [-1])

@@ -140,8 +140,8 @@ class Walk:
         return chain.source(), [each.name for each in flows]
 
     def _outputs(self) -> list[_Flow]:
-        """A label gives way to its scores, unless an output has those or their probabilities. What is computed from a
-        label is left out, if no other output comes after it."""
+        """A label gives way to its scores, unless an output has those or their probabilities.
+        What is computed from a label is left out, if no other output comes after it."""
         given = [(name, self._values.get(name)) for name in self._wanted]
         while len(given) > 1 and isinstance(last := given[-1][1], _Label) and not last.scores:
             given.pop()

@@ -74,8 +74,9 @@ Bounds::Bounds(const Bundle& bundle, Work& work)
 }
 
 // Rounding never reverses an order. So converting and centring the two ends, exactly as inference
-// does, encloses what inference gets from any value between them.
+// does, encloses what inference gets from any value between them. A host may flush subnormals.
 std::vector<Interval> Bounds::centred(const Box& box) const {
+  const auto flush = [](double x) { return std::abs(x) < 0x1p-126 ? 0.0F : to_float32(x); };
   work_.spend((integers_ ? 128 : 16) * box.size());
   std::vector<Interval> inputs(box.size());
   for (std::size_t i = 0; i < box.size(); ++i) {
@@ -86,7 +87,10 @@ std::vector<Interval> Bounds::centred(const Box& box) const {
     } else if (arithmetic_ == Arithmetic::kReal) {
       inputs[i] = {add_down(box[i].low, -centre), add_up(box[i].high, -centre)};
     } else {
-      inputs[i] = {to_float32(box[i].low) - centre, to_float32(box[i].high) - centre};
+      const auto kept = [&](double end) { return to_float32(end) - centre; };
+      const auto flushed = [&](double end) { return flush(end) - flush(centre); };
+      inputs[i] = {std::min(kept(box[i].low), flushed(box[i].low)),
+                   std::max(kept(box[i].high), flushed(box[i].high))};
     }
   }
   return inputs;

@@ -7,6 +7,7 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -257,6 +258,11 @@ void pack_graph(const Network& network, Storage& storage) {
   for (std::size_t k = 0; k < count; ++k) {
     for (const std::size_t origin : wiring.origins(k)) last_reader[origin] = k;
   }
+  const auto by_content = [](const Layer* a, const Layer* b) {
+    return std::tie(a->activation, a->bias, a->weight) <
+           std::tie(b->activation, b->bias, b->weight);
+  };
+  std::map<const Layer*, std::size_t, decltype(by_content)> first_with(by_content);
   Room room;
   const auto placed = [&](std::size_t width, std::size_t now, std::size_t until) {
     const std::size_t start = room.take(width, now, std::max(now, until));
@@ -277,11 +283,7 @@ void pack_graph(const Network& network, Storage& storage) {
       const Activation before =
           origin > 0 ? network.nodes[origin - 1].activation : Activation::kLinear;
       // A matrix that is applied to several rows is kept once, so that it stays in the cache.
-      const Layer* twin = std::find_if(network.nodes.data(), &node, [&](const Layer& other) {
-        return other.is_dense() && other.activation == node.activation && other.bias == node.bias &&
-               other.weight == node.weight;
-      });
-      const auto earlier = static_cast<std::size_t>(twin - network.nodes.data());
+      const std::size_t earlier = first_with.try_emplace(&node, k).first->second;
       step = earlier < k ? storage.layers[step_of[earlier]] : pack_floats(node, before, storage);
       step.parameters = node.parameters;
       step.from = gathered(wiring.reads(k), place, k, room, storage);
