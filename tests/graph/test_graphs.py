@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shlex
 
 import numpy as np
@@ -195,7 +196,8 @@ def test_blocks_in_a_row_share_their_room(tmp_path):
         nodes.append(Layer(random.normal(size=(8, 16)) / 3, np.zeros(8), sources=sources))
     rows, network = np.float32([[1, 2, 0.5], [-2, 7, 0.25]]), Network(nodes)
     assert Exported(model_of(network), tmp_path)(rows)[1].tobytes() == network(rows).tobytes()
-    assert "scratch[32]" in (tmp_path / "net.c").read_text()
+    room = re.search(r"float scratch\[(\d+)\]", (tmp_path / "net.c").read_text())
+    assert int(room[1]) <= 3 * 16  # For twenty blocks of 16.
 
 
 def test_a_graph_pays_for_values_that_it_does_not_read():

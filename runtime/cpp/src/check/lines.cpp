@@ -205,7 +205,7 @@ void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums)
     if (reached[step + 1] != 0 && !fixed_[step]) {
       for (const std::size_t origin : wiring_.origins(step)) reached[origin] = 1;
       const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
-      cost += 4 * (rows + 4) * (columns + 8) + 4 * wiring_.origins(step).size();
+      cost += 4 * (rows + 4) * (columns + 8) + 4 * (wiring_.origins(step).size() - 1);
     }
     const std::size_t lives =
         reached[step] != 0 ? space_.first_live[step + 1] - space_.first_live[step] : 0;
