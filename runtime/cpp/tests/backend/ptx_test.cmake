@@ -10,7 +10,7 @@ if(NOT "fma.rn.f32" IN_LIST used)
   message(FATAL_ERROR "No multiply-add among: ${used}")
 endif()
 list(FILTER used EXCLUDE REGEX
-  "^((fma|add|sub|div|rcp)\\.rn|cvt\\.rzi\\.f32|mov|selp|setp\\.[a-z]+|(ld|st)\\.(global|param|shared)(\\.nc)?(\\.v[24])?)\\.f32$")
+  "^((fma|add|sub|div|rcp|sqrt)\\.rn|cvt\\.rzi\\.[fs]32|neg|mov|selp|setp\\.[a-z]+|(ld|st)\\.(global|param|shared)(\\.nc)?(\\.v[24])?)\\.f32$")
 if(used)
   message(FATAL_ERROR "Arithmetic that docs/internals/inference.md does not have: ${used}")
 endif()
