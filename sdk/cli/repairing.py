@@ -110,7 +110,7 @@ def _lines(specs: SpecSet, change: Change) -> Iterator[str]:
             boxes.setdefault(moves, []).append(str(number))
     for moves, numbers in boxes.items():
         yield from _moved(specs, f"in the box of spec {listed(numbers, 20)}", moves)
-    shares = listed([f"{100 * share:.2g}%" for share in change.layers], 20)
+    shares = listed([f"{float(f'{100 * share:.2g}'):g}%" for share in change.layers], 20)
     yield f"the weights changed, layer by layer, by {shares}"
     for name, before in list(change.quality_before.items())[:2]:
         yield f"{name} on the data went from {before:.4g} to {change.quality_after[name]:.4g}"
