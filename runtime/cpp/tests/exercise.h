@@ -31,9 +31,9 @@ std::vector<Element> contents(const std::string& path) {
 inline void try_model(std::string_view bytes, ouro_options options) {
   options.clamp = 1;
   const auto model = ouroboros::Model::load_memory(bytes, options);
-  const std::vector<float> inputs(ouro_input_count(model.get()));
+  const std::vector<double> inputs(ouro_input_count(model.get()));
   std::vector<float> outputs(ouro_output_count(model.get()));
-  if (ouro_infer(model.get(), inputs.data(), outputs.data()) != OURO_OK ||
+  if (ouro_infer_double(model.get(), inputs.data(), 1, outputs.data(), nullptr) != OURO_OK ||
       !std::all_of(outputs.begin(), outputs.end(), [](float y) { return std::isfinite(y); })) {
     throw std::logic_error("an accepted model gave no finite answer");
   }

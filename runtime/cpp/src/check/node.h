@@ -136,7 +136,7 @@ class Node {
     for (std::size_t j = 0, term = 0; j < layer_.outputs; ++j) {
       for (std::size_t i = 0; i < layer_.inputs; ++i, ++term) {
         const unsigned ways = read[layer_.is_dense() ? i : term];
-        const float weight = layer_.has_weights() ? layer_.weight[term] : (i < 2 ? 1 : 0);
+        const float weight = layer_.has_weights() ? layer_.weight[term] : (i < 2 ? 1.0F : 0.0F);
         const unsigned mirrored = ((ways & kRises) << 1) | ((ways & kFalls) >> 1);
         if (weight != 0) own[j] |= weight > 0 ? ways : mirrored;
       }
