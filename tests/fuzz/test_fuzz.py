@@ -41,9 +41,12 @@ def fuzz(name, command, starts, runs):
 def can_be_judged(file):
     """Whether it is a model that loads, with specs that the oracle can try."""
     try:
-        inputs = load(file).specs.inputs.values()
+        model = load(file)
     except Rejected:
         return False
+    if getattr(model.network, "encoder", None):  # The oracle knows no categories or input curves.
+        return False
+    inputs = model.specs.inputs.values()
     small = all(not r.integer or r.high - r.low < 200 for r in inputs)
     return small and not any(word in parts(file)["spec"] for word in ('"probability"', '"ball"'))
 
