@@ -21,8 +21,8 @@ set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON) # A wheel cannot hold symbolic links.
 add_subdirectory(runtime/cpp)
 
 pybind11_add_module(_runtime NO_EXTRAS
-  bindings/python/filter.cpp bindings/python/index.cpp bindings/python/onnx.cpp
-  bindings/python/runtime.cpp)
+  bindings/python/filter.cpp bindings/python/index.cpp bindings/python/joint.cpp
+  bindings/python/onnx.cpp bindings/python/runtime.cpp)
 target_link_libraries(_runtime PRIVATE ouro_inference ouro_structures ouro_warnings)
 if(NOT CMAKE_EXPORT_COMPILE_COMMANDS) # clang-tidy needs a command for each file.
   set_target_properties(_runtime PROPERTIES UNITY_BUILD ON) # pybind11 is slow to compile.
@@ -42,7 +42,8 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/prover.cpp
   sdk/verify/native/relaxation.cpp
   sdk/verify/native/slopes.cpp
-  sdk/verify/native/sparse.cpp)
+  sdk/verify/native/sparse.cpp
+  sdk/verify/native/twins.cpp)
 ouro_list_curves(searched_curves.h curves)
 target_include_directories(_bounds PRIVATE sdk/verify/native ${PROJECT_BINARY_DIR})
 target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)

@@ -7,8 +7,8 @@ import sys
 from bench.common import Skipped
 
 NAMES = ["tables", "tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
-NAMES += ["repair", "smooth", "closed_loop", "binary", "training", "execution", "limits"]
-NAMES += ["size", "slot", "gpu", "gpu_training"]
+NAMES += ["repair", "relations", "smooth", "closed_loop", "binary", "training", "execution"]
+NAMES += ["limits", "size", "slot", "gpu", "gpu_training"]
 
 
 def main(names: list[str]) -> int:

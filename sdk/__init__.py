@@ -15,7 +15,7 @@ from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.histogram import Histogram
-from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
+from ouroboros.specs.kinds import Monotonicity, Probability, Reachability, Sensitivity
 from ouroboros.specs.ranges import Categories, Range
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
@@ -35,6 +35,7 @@ __all__ = [
     "Range",
     "Reachability",
     "Rejected",
+    "Sensitivity",
     "SpecSet",
     "TableFile",
     "Task",

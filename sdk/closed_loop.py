@@ -130,8 +130,8 @@ def _controller(given: Network | Model) -> tuple[Network, list[Range] | None]:
     sides = list(given.served.inputs.values())
     if not isinstance(given.network, Network) or any(side.integer for side in sides):
         raise InputError("a controller must be in float32, with no integer input")
-    if given.served.only_in_boxes:
-        raise InputError("the domain of a controller must be one box")
+    if given.served.only_in_boxes or given.served.assume:
+        raise InputError("the domain of a controller must be one box, with no assumptions")
     return without_encoder(given.network, given.served.inputs), sides
 
 

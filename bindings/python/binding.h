@@ -33,4 +33,5 @@ void call(Function function, Arguments... arguments) {
 
 void define_filter(pybind11::module_& module);
 void define_index(pybind11::module_& module);
+void define_joint(pybind11::module_& module);
 void define_onnx(pybind11::module_& module);

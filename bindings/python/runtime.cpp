@@ -154,11 +154,19 @@ void pause_for_python() {
   if (!reason.empty()) throw ouro::Error(OURO_ERROR_LIMIT, reason);
 }
 
+class Watch {
+ public:
+  explicit Watch(const py::object& reason) : before_(std::exchange(stop_reason, &reason)) {}
+  ~Watch() { stop_reason = before_; }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+ private:
+  const py::object* before_;
+};
+
 ouro_model check_until(const py::bytes& file, const py::object& reason) {
-  struct Watch {
-    const py::object* before;
-    ~Watch() { stop_reason = before; }
-  } const watch{std::exchange(stop_reason, &reason)};
+  const Watch watch(reason);
   ouro_options options = OURO_OPTIONS_INIT;
   options.allow_real = 1;
   const auto bytes = static_cast<std::string_view>(file);
@@ -166,11 +174,50 @@ ouro_model check_until(const py::bytes& file, const py::object& reason) {
   return ouro::load_model(bytes, options);
 }
 
-void confirm_implied(const std::string& proved, const std::string& required) {
+void check_against(const py::bytes& first, const py::bytes& second, const py::object& reason) {
+  const Watch watch(reason);
+  const auto own = static_cast<std::string_view>(first),
+             other = static_cast<std::string_view>(second);
+  const py::gil_scoped_release release;
+  const ouro::DefaultFloatMode mode;
   ouro::Work work(UINT64_MAX);
-  ouro::check_requirement(ouro::read_specs(proved, "the spec", OURO_ERROR_ARGUMENT),
-                          ouro::read_specs(required, "the required spec", OURO_ERROR_ARGUMENT),
-                          work);
+  ouro::check_against(ouro::read_bundle(own), ouro::read_bundle(other), work);
+}
+
+void confirm_implied(const std::string& proved, const std::vector<double>& found,
+                     const std::string& required) {
+  const ouro::SpecSet has = ouro::read_specs(proved, "the spec", OURO_ERROR_ARGUMENT);
+  const ouro::SpecSet needs = ouro::read_specs(required, "the required spec", OURO_ERROR_ARGUMENT);
+  if (!found.empty() && found.size() != has.specs.size()) {
+    throw py::value_error("expected a number for each spec");
+  }
+  ouro::Work work(UINT64_MAX);
+  ouro::check_required_domain(has, needs, work);
+  ouro::check_requirement(has, found, needs, work);
+}
+
+// As its guard tests them: [(bound, [(input, factor, its slack or its shift)])]
+py::list assumptions_of(const ouro_model& model) {
+  py::list all;
+  const auto add = [&](auto bound, const auto& first, std::size_t count, const auto& fields) {
+    py::list parts;
+    for (std::size_t n = 0; n < count; ++n) parts.append(fields(first[n]));
+    all.append(py::make_tuple(bound, parts));
+  };
+  if (model.intake) {
+    for (const auto& [parts, bound] : model.intake->assumptions()) {
+      add(bound, parts, parts.size(),
+          [](const auto& part) { return py::make_tuple(part.input, part.factor, part.slack); });
+    }
+    return all;
+  }
+  const ouro_int_network& network = model.integers->network();
+  for (std::uint32_t k = 0; k < network.assumption_count; ++k) {
+    const auto& [bound, count, parts] = network.assumptions[k];
+    add(bound, parts, count,
+        [](const auto& part) { return py::make_tuple(part.input, part.factor, part.shift); });
+  }
+  return all;
 }
 
 ouro_model load(const py::bytes& file, const std::optional<std::string>& require,
@@ -217,6 +264,7 @@ PYBIND11_MODULE(_runtime, module) {
   ouro::Work::pause = pause_for_python;
   module.def("load", &load);
   module.def("check_until", &check_until);
+  module.def("check_against", &check_against);
   module.def("confirm_implied", &confirm_implied);
   module.def("kind_of", [](const py::bytes& file) {
     return ouro::Container(static_cast<std::string_view>(file)).take_kind();
@@ -244,9 +292,11 @@ PYBIND11_MODULE(_runtime, module) {
       .def("tables", &tables_of)
       .def("kernel", &ouro_kernel_name)
       .def("integers", &integers_of)
+      .def("assumptions", &assumptions_of)
       .def("infer", &answer);
 
   define_filter(module);
   define_index(module);
+  define_joint(module);
   define_onnx(module);
 }

@@ -10,10 +10,10 @@ from ouroboros.bundles.stated_quality import QUALITY_NOTES, quality_lines
 from ouroboros.bundles.writing import COURSE
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork, graph_of
 from ouroboros.graph.network import is_binary
-from ouroboros.specs.claims import spell_clause
+from ouroboros.specs.claims import spell_by_sides, spell_clause, spell_sum
 from ouroboros.specs.decimals import EXACT, spell
-from ouroboros.specs.form import Order, Share, Spec
-from ouroboros.specs.names import listed, printable, quoted, shown
+from ouroboros.specs.form import Order, Share, Spec, Steadiness
+from ouroboros.specs.names import SECOND, listed, printable, quoted, shown
 from ouroboros.specs.narrowing import regrouped
 from ouroboros.specs.ranges import Box, Range
 from ouroboros.specs.spec_set import SpecSet
@@ -84,17 +84,34 @@ def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
         steps[k] += " (a C host passes doubles)" * (not output_step)
     lines = _first(
         [
-            f"  {shown(name)}: {_values(side)}{step}"
+            f"  {shown(name)}: {spell_values(side)}{step}"
             for (name, side), step in zip(specs.inputs.items(), steps, strict=True)
         ]
     )
     lines += ["  and, together, inside one of the specs' boxes"] * specs.only_in_boxes
+    if specs.assume:
+        lines += _first([f"  and {each}" for each in spell_by_sides(specs.assume)])
+        lines.append("  (a row that breaks one of these is refused, even after clamping)")
     return [*lines, f"Outputs: {', '.join(map(shown, specs.outputs))}{output_step}"]
 
 
 def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
     """What a spec says: with what the checker has `proved`, or else as it is written."""
     spec = specs.at(position)
+    said = _own_sentences(specs, spec, proved)
+    if spec.assume:
+        both = " at both points" * bool(spec.fall)
+        said.append(f"Only where {listed(spell_by_sides(spec.assume), _MOST_LISTED)}{both}.")
+    if spec.measure and specs.assumed(spec):
+        said.append("That is a share of the inputs that meet the assumptions.")
+    claims = *(claim for clause in spec.then for claim in clause), *specs.assumed(spec)
+    named = (key.removesuffix(SECOND) for claim in claims for key in claim.terms)
+    if any(name in specs.inputs and specs.inputs[name].missing for name in named):
+        said.append("A comparison counts as true where an input in it is missing.")
+    return said
+
+
+def _own_sentences(specs: SpecSet, spec: Spec, proved: float | None) -> list[str]:
     if spec.rows:
         claims = "; and ".join(map(spell_clause, specs.clauses(spec)))
         return [
@@ -104,13 +121,22 @@ def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
     if order := spec.order:
         tolerance = order.most_fall if proved is None else proved
         return [*_monotonicity(_where(spec.when), order, tolerance), *_on_order(specs, order)]
+    if spec.steadiness:
+        return _sensitivity(specs.inputs, _where(spec.when), spec.steadiness, proved)
+    if spec.changes is not None:
+        moves = [_move(shown(name), *move) for name, move in spec.changes.items()]
+        changes = listed([*moves, f"no {'other ' * bool(moves)}input changes"], _MOST_LISTED)
+        return [
+            f"{_where(spec.when)}, for any two runs: {_claims(spec, True)}.",
+            f"A name with ' is of the second. From the first to that, {changes}.",
+        ]
     if spec.measure:
         gaps = any(side.missing and side.present for side in specs.box(spec.when[0]).values())
-        said = _probability(specs.inputs, spec, spec.measure, proved or 0)
+        said = _probability(specs, spec, spec.measure, proved or 0)
         return (
             said + ["That share of the present values holds whichever inputs are missing."] * gaps
         )
-    said = [f"{_where(spec.when)}: {_claims(spec)}."]
+    said = [f"{_where(spec.when)}: {_claims(spec, specs.names_inputs(spec))}."]
     if spec.ball:
         centre = listed(list(map(spell, spec.ball.coordinates(specs.inputs))), _MOST_LISTED)
         said += [f"Only within an L2 distance of {spell(spec.ball.radius)} from ({centre})."]
@@ -153,7 +179,7 @@ def _first(lines: list[str]) -> list[str]:
     return lines[:_MOST_LISTED] + [f"  and {more:,} more"] * (more > 0)
 
 
-def _values(side: Range) -> str:
+def spell_values(side: Range) -> str:
     if side.categories:
         return f"one of {side}"
     kinds = {"date": "a date or time ", "clock": "a time of day "}
@@ -188,8 +214,14 @@ def _on_order(specs: SpecSet, order: Order) -> list[str]:
     return [remark for remark, applies in remarks.items() if applies]
 
 
-def _claims(spec: Spec) -> str:
-    parts = [spell_clause(clause) for clause in spec.then]
+def _claims(spec: Spec, by_sides: bool) -> str:
+    """`by_sides` writes y - x <= 0 as y <= x."""
+    parts = [
+        " or ".join(spell_by_sides([claim])[0] for claim in clause)
+        if by_sides
+        else spell_clause(clause)
+        for clause in spec.then
+    ]
     if spec.class_in:
         parts.append(f"the largest output is {' or '.join(map(shown, spec.class_in))}")
     return "; and ".join(parts)
@@ -200,8 +232,9 @@ def _monotonicity(where: str, order: Order, tolerance: float | Decimal) -> list[
     moves += [f"{shown(name)} falls" for name in order.decreasing]
     when, output = (
         " or ".join(moves) + ", alone or together" * (len(moves) > 1),
-        shown(order.output),
+        spell_sum(order.terms),
     )
+    tolerance = min(Decimal(tolerance), order.most_fall)
     if not tolerance:
         return [f"{where}: {output} never falls when {when}.", "The tolerance is 0."]
     return [
@@ -211,7 +244,27 @@ def _monotonicity(where: str, order: Order, tolerance: float | Decimal) -> list[
     ]
 
 
-def _probability(inputs: Box, spec: Spec, measure: Share, share: float) -> list[str]:
+def _sensitivity(inputs: Box, where: str, limit: Steadiness, proved: float | None) -> list[str]:
+    moves = [
+        f"{shown(name)} changes in any way{', even to missing' * inputs[name].missing}"
+        if most is None
+        else f"{shown(name)} moves by up to {spell(most)}{' seconds' * bool(inputs[name].time)}"
+        for name, most in limit.within.items()
+    ]
+    is_zero = proved == 0 or not limit.at_most
+    moved = "does not change" if is_zero else f"changes by at most {spell(limit.at_most)}"
+    when = listed(moves, _MOST_LISTED)
+    return [f"{where}: {spell_sum(limit.terms)} {moved} when {when}, and no other input changes."]
+
+
+def _move(name: str, least: Decimal | None, most: Decimal | None) -> str:
+    ends = zip(("at least", "at most"), (least, most), strict=True)
+    limits = " and ".join(f"{words} {spell(end)}" for words, end in ends if end is not None)
+    return f"{name} changes by {limits or 'any amount'}"
+
+
+def _probability(specs: SpecSet, spec: Spec, measure: Share, share: float) -> list[str]:
+    inputs, claims = specs.inputs, _claims(spec, specs.names_inputs(spec))
     box, histograms = regrouped(spec.when)[0], list(measure.histograms)
     for each in measure.histograms:  # Even weights on some categories only say which they are.
         name, *more = each.edges
@@ -227,10 +280,10 @@ def _probability(inputs: Box, spec: Spec, measure: Share, share: float) -> list[
     asked = f"The spec asks for {spell(EXACT.multiply(measure.at_least, 100))}%."
     weighted = ", ".join(shown(name) for each in histograms for name in each.edges)
     if not weighted:
-        said = f"On at least {least} of {where}: {_claims(spec)}."
+        said = f"On at least {least} of {where}: {claims}."
         return [said, f"{asked} Inputs are taken uniformly."]
     return [
         f"For at least {least} of inputs that follow the spec's histogram of {weighted}, inside "
-        f"{where}: {_claims(spec)}.",
+        f"{where}: {claims}.",
         f"{asked} This is a share of the histogram's weight: where that is small, they may fail.",
     ]

@@ -21,6 +21,8 @@ from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.graph.network import Network
 from ouroboros.graph.sparse import from_tuple
 from ouroboros.graph.tolerance import confirm_defaults_met, unstated
+from ouroboros.specs.assumptions import roughly_met
+from ouroboros.specs.claims import spell_by_sides
 from ouroboros.specs.names import listed, shown
 from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
@@ -74,8 +76,8 @@ class Model(Accepted[_runtime.Model]):
 
     @property
     def proved(self) -> tuple[float, ...]:
-        """What the checker found for each spec: the tolerance for monotonicity, and otherwise a
-        lower bound on the share of the box."""
+        """What the checker found for each spec: the tolerance for monotonicity, the most change for
+        sensitivity, and otherwise a lower bound on the share of the box."""
         return tuple(self._checked.proved)
 
     @property
@@ -104,9 +106,13 @@ class Model(Accepted[_runtime.Model]):
         return self.answer(pick_columns(as_rows(rows), self.readers()))
 
     def readers(self) -> list[Column]:
-        """From cells to what `answer` takes. These two are no part of the public interface."""
+        """From cells to what `answer` takes. These three are no part of the public interface."""
         inputs, lenient = self.served.inputs, self._options.get("unknown_as_missing")
         return columns_of(inputs, [name for name in inputs if lenient and inputs[name].missing])
+
+    def guarded(self) -> list[tuple[float, list[tuple[int, float, float]]]]:
+        """The assumptions as the guard has them: see check/assumptions.h."""
+        return self._checked.assumptions()
 
     def answer(self, values: Floats) -> Float32s:
         outputs, status, row = self._checked.infer(values)
@@ -135,6 +141,12 @@ class Model(Accepted[_runtime.Model]):
                 return f"{cell} is outside the proved range {side}; clamp (--clamp) moves it inside"
             if side.categories and not (side.missing and self._options.get("unknown_as_missing")):
                 return f"{cell} is not the code of a category"
+        clamped = np.where(np.isnan(seen), seen, seen.clip(low, high))
+        for claim in self.served.assume:
+            if not roughly_met([claim], list(inputs), clamped[None])[0]:
+                return f" breaks the assumption {spell_by_sides([claim])[0]}"
+        if self.served.assume:
+            return " breaks an assumption of the domain"
         return " is in none of the proved boxes"
 
 
@@ -164,6 +176,8 @@ def load(
             raise InputError(f"{name} must be from 0 to below 2^32, not {count}")
     library = prepare_backend(backend, onnxruntime)
     running = backend, library, device, threads, compare_every, unknown_as_missing
+    if isinstance(require, SpecSet):
+        require.refuse_two_networks()
     required = to_text(require) if isinstance(require, SpecSet) else require
     file = read_bundle(source)
     with translated():
@@ -190,10 +204,10 @@ def check_within(file: bytes, seconds: float, stop: Callable[[], str] = str) -> 
         return Model(file, _runtime.check_until(file, reason), {"allow_real": True})
 
 
-def implies(proved: SpecSet, required: str) -> bool:
-    """Whether a bundle of these specs would meet that requirement."""
-    try:
-        _runtime.confirm_implied(to_text(proved), required)
-    except _runtime.Error:
-        return False
-    return True
+def check_against(first: bytes, second: bytes, seconds: float) -> None:
+    """As `check_within`, where the second run of each spec is of another network."""
+    deadline = time.monotonic() + seconds
+    with translated():
+        _runtime.check_against(
+            first, second, lambda: "the time ran out" * (time.monotonic() > deadline)
+        )

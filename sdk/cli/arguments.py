@@ -74,6 +74,17 @@ def _parser() -> argparse.ArgumentParser:
         help="or inputs, neurons, polyzono; for a binary network, inputs, lp, sdp-plain, sdp, milp",
     )
     verify.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
+    verify.add_argument("--second", metavar="MODEL", help="for a VNN-LIB file with two networks")
+
+    diff = command("diff", "comparing", "Say how two models differ, with a proved bound.")
+    add = diff.add_argument
+    add("old", metavar="OLD", help="a .ouro, .onnx or .nnet file")
+    add("new", metavar="NEW")
+    add("--at-most", metavar="D", help="prove that no output differs by more")
+    add("--domain", metavar="SPEC", help="compare only in this file's domain")
+    add("--convert", action="store_true", help="compare the float32 copies, and not the files")
+    add("--timeout", type=float, default=60, metavar="S", help="default: 60")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
 
     repair = command("repair", "repairing", "Change a model as little as it takes to prove a spec.")
     add = repair.add_argument
@@ -221,7 +232,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
 
     concluding = (train, verify, loop, check, index_build, filter_build, insert, linnos, lifetimes)
-    for parser in (*concluding, repair, score):
+    for parser in (*concluding, repair, diff, score):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")

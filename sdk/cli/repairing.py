@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ouroboros.bundles.describe import percent
-from ouroboros.bundles.model import Model, implies
+from ouroboros.bundles.model import Model
 from ouroboros.cli.findings import findings_as_json, named, say_findings, say_tolerances
 from ouroboros.cli.given import table
 from ouroboros.cli.output import conclude, say
@@ -18,12 +18,14 @@ from ouroboros.files import confirm_writable
 from ouroboros.formats.networks import files_of
 from ouroboros.formats.task_file import is_vnnlib, load_spec, load_task
 from ouroboros.formats.toml_file import read_toml
+from ouroboros.graph.tolerance import implies
 from ouroboros.repair import Change, Moves, Repair, Round, repair
 from ouroboros.repair.rows import has_columns_for
 from ouroboros.specs.names import listed
 from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
-from ouroboros.verify.verifier import deadline_after, load_given
+from ouroboros.verify.opening import load_given
+from ouroboros.verify.verifier import deadline_after
 
 _NOTHING_WRITTEN = "so no bundle was written"
 

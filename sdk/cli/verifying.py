@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ouroboros.bundles.model import Model, implies
+from ouroboros.bundles.model import Model
 from ouroboros.cli.findings import (
     counterexample_as_json,
     findings_as_json,
@@ -22,10 +22,11 @@ from ouroboros.files import confirm_writable, is_same_file
 from ouroboros.formats.networks import files_of
 from ouroboros.formats.task_file import is_vnnlib, load_spec
 from ouroboros.graph.source import CONVERTED
-from ouroboros.graph.tolerance import with_tolerances
+from ouroboros.graph.tolerance import implies, with_tolerances
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.verify.opening import load_given
 from ouroboros.verify.polyzono.abstraction import Refinement
-from ouroboros.verify.verifier import deadline_after, load_given, verify
+from ouroboros.verify.verifier import deadline_after, verify
 from ouroboros.workers import cluster
 
 GRACE = 0.5  # Seconds.
@@ -82,6 +83,8 @@ def run_verify(arguments: Namespace) -> int:
     deadline = deadline_after(arguments.timeout)
     is_bundle = Path(arguments.model).suffix.lower() == ".ouro"
     in_place = is_bundle and arguments.output and is_same_file(arguments.output, arguments.model)
+    if arguments.second is not None and (arguments.output or arguments.report):
+        raise InputError("a bundle or a report is on one network: with --second, leave them out")
     if arguments.output is not None or arguments.report is not None:
         sources = [arguments.spec, *files_of(arguments.model)]
         confirm_report_path(arguments, sources)
@@ -103,6 +106,7 @@ def run_verify(arguments: Namespace) -> int:
                 executor=executor,
                 refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
                 convert=arguments.convert,
+                second=arguments.second,
             )
     except TimeIsUp:
         return conclude(arguments.json, "unknown", "the time ran out")

@@ -138,7 +138,7 @@ def proof_lost(model: Model, to: str) -> str:
             f"other runtimes have their own {' and '.join(smooth)}, with no stated error (a "
             "sigmoid can give 1.0000002)"
         )
-    if any(spec.order and not tolerance for spec, tolerance in found):
+    if any(spec.fall and not tolerance for spec, tolerance in found):
         causes.append(
             "monotonicity with a tolerance of 0 needs every row summed in the same order, and "
             "elsewhere a row's last bits may depend on its batch"

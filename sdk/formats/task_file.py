@@ -11,7 +11,7 @@ from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_te
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
-from ouroboros.specs.kinds import Monotonicity, Probability, Reachability
+from ouroboros.specs.kinds import Monotonicity, Probability, Reachability, Sensitivity
 from ouroboros.specs.ranges import as_box
 from ouroboros.specs.spec_set import SpecSet, label
 from ouroboros.task import SWITCHES, Task
@@ -27,6 +27,7 @@ _TASK_KEYS = {
 _SPEC_KEYS = {
     "reachability": ("then", "class_in", "ball"),
     "monotonicity": ("output", "increasing", "decreasing", "tolerance"),
+    "sensitivity": ("output", "within", "at_most"),
     "probability": ("then", "class_in", "at_least", "histogram"),
 }
 
@@ -80,7 +81,7 @@ def load_histogram(path: PathLike) -> Histogram:
 
 
 def _checked(tree: Mapping[str, Any]) -> Mapping[str, Any]:
-    as_table(tree, ("outputs", "inputs", "spec", *_TASK_KEYS), needed=("inputs",))
+    as_table(tree, ("outputs", "assume", "inputs", "spec", *_TASK_KEYS), needed=("inputs",))
     for part, keys in _TASK_KEYS.items():
         with place(f"[{part}]"):
             as_table(tree.get(part, {}), keys)
@@ -92,17 +93,23 @@ def _specs(tree: Mapping[str, Any]) -> SpecSet:
         raise InputError("the key 'outputs' is missing; it goes above the first [table]")
     if not isinstance(tree["inputs"], dict):
         raise InputError("[inputs] must be a table of names and ranges")
+    if _are_claims(tree["inputs"].get("assume")):
+        raise InputError("'assume' is inside [inputs]; it goes above the first [table]")
     with place("inputs"):
         inputs = as_box(tree["inputs"], of_domain=True)
     specs = []
     for position, table in enumerate(as_tables(tree.get("spec", []))):
         with place(label(position, isinstance(table, dict) and table.get("name"))):
             specs.append(_spec(table))
-    return SpecSet(inputs, tree["outputs"], specs)
+    return SpecSet(inputs, tree["outputs"], specs, assume=tree.get("assume", ()))
+
+
+def _are_claims(value: object) -> bool:
+    return isinstance(value, list | str) and any({*str(each)} & {*"<=>"} for each in value)
 
 
 def _spec(value: object) -> Spec:
-    shared = ("name", "kind", "when")
+    shared = ("name", "kind", "when", "assume")
     of_any_kind = dict.fromkeys(key for keys in (shared, *_SPEC_KEYS.values()) for key in keys)
     table = as_table(value, of_any_kind, needed=("kind",))
     kind = choice("kind", table.pop("kind"), _SPEC_KEYS)
@@ -117,6 +124,8 @@ def _spec(value: object) -> Spec:
         return Reachability(**table)
     if kind == "monotonicity":
         return Monotonicity(**as_table(table, of_any_kind, needed=("output",)))
+    if kind == "sensitivity":
+        return Sensitivity(**as_table(table, of_any_kind, needed=_SPEC_KEYS[kind]))
     with place("histogram"):
         histograms = list(map(_histogram, as_tables(table.pop("histogram", []))))
     return Probability(histograms=histograms, **as_table(table, of_any_kind, needed=("at_least",)))

@@ -6,12 +6,14 @@ from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
+from ouroboros import _runtime
 from ouroboros.errors import Rejected
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork
 from ouroboros.specs.decimals import spell
 from ouroboros.specs.form import MOST_DEFAULT_TOLERANCE, Order
 from ouroboros.specs.ranges import Box, ends_of, spread_over
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.specs.text import to_text
 
 _POINTS = 1024
 
@@ -33,7 +35,9 @@ def _on_one_box(network: AnyNetwork, specs: SpecSet, box: Box, order: Order) -> 
     points = np.where([side.integer for side in specs.inputs.values()], points.round(), points)
     points[:, [not side.present for side in specs.box(box).values()]] = np.nan
     run = network.over(specs) if isinstance(network, IntegerNetwork) else network
-    outputs = run(points)[:, specs.outputs.index(order.output)].astype(np.float64)
+    columns = [specs.outputs.index(name) for name in order.terms]
+    with np.errstate(all="ignore"):
+        outputs = run(points)[:, columns] @ np.array(list(order.terms.values()), np.float64)
     outputs = outputs[np.isfinite(outputs)]
     spread = float(np.ptp(outputs)) if len(outputs) else 0.0
     thousandth = Context(prec=3, rounding=ROUND_FLOOR).divide(Decimal(spread), 1000)
@@ -57,23 +61,31 @@ def with_tolerances(specs: SpecSet, network: AnyNetwork) -> SpecSet:
     return replace(specs, specs=tuple(every)) if any(unstated(specs)) else specs
 
 
+def implies(proved: SpecSet, required: str, found: Sequence[float] = ()) -> bool:
+    """Whether a bundle of these specs would meet that requirement. `found` is as `Model.proved`."""
+    try:
+        _runtime.confirm_implied(to_text(proved), found, required)
+    except _runtime.Error:
+        return False
+    return True
+
+
 def confirm_defaults_met(
     required: SpecSet, own: SpecSet, network: AnyNetwork, proved: Sequence[float]
 ) -> None:
     """The runtime has held a requirement with no tolerance to the most that it can get. This holds
-    it to what it gets on the box of a proved spec that implies it."""
+    it to what it gets on the box of each proved spec that can have implied it."""
     wanted = ((k, order, box) for k, order in unstated(required) for box in required.at(k).when)
     for position, needs, when in wanted:
-        box, allowed = required.box(when), Decimal(0)
+        allowed, kept = default_tolerance(network, required, [when], needs), []
         for has, found in zip(own.specs, proved, strict=False):
-            if not has.order or has.order.output != needs.output:
-                continue
-            holds_box = any(all(s.holds(box[k]) for k, s in each.items()) for each in has.when)
-            if holds_box and needs.directions.items() <= has.order.directions.items():
-                allowed = default_tolerance(network, own, has.when, has.order)
-                if found <= allowed:
-                    break
-        else:
+            if has.order and has.order.output == needs.output:
+                gets = default_tolerance(network, own, has.when, has.order)
+                kept += [has] * (found <= gets)
+            elif has.fall:
+                kept += [has] * (found <= allowed)
+        asked = required.only(required.at(position).but(when=(when,)))
+        if not (kept and implies(own.only(*kept), to_text(asked), [0.0] * len(kept))):
             raise Rejected(
                 f"the required {required.label(position)} states no tolerance, so it gets "
                 f"{spell(allowed)}, a thousandth of the output's range; the bundle proves only a "

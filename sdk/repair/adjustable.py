@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ouroboros.arrays import Floats, to_float32
+from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.curve import Curve
 from ouroboros.graph.network import Network
@@ -89,9 +89,11 @@ class _Frame:
 
 class Adjustable:
     """It takes and gives standardised values. With `signs`, one for each node of a chain, the
-    weights keep them."""
+    weights keep them. No node that can change reads an `ignored` input."""
 
-    def __init__(self, network: Network, units: Units, signs: Sequence[Signs] = ()) -> None:
+    def __init__(
+        self, network: Network, units: Units, ignored: Flags, signs: Sequence[Signs] = ()
+    ) -> None:
         self._network, self._units, self._nodes = network, units, nodes_of(network)
         self._scale = units.tensor(units.scaling.scale)
         self._shift = units.tensor(units.scaling.centre - network.centre)
@@ -103,6 +105,10 @@ class Adjustable:
             # The size of a weight has no slope at 0.
             nearest += 1e-6 * np.abs(nearest).max(axis=0) * each.sign * (nearest == 0)
             self._nodes[k] = replace(node, weight=units.tensor(nearest))
+        unread = np.flatnonzero(ignored[network.encoder.owners] if network.encoder else ignored)
+        firsts = np.cumsum([len(network.centre), *network.widths[1:]]).tolist()
+        drops = (np.isin(node.reads(firsts[k]), unread) for k, node in enumerate(network.nodes))
+        self._read = {k: units.tensor(1.0 - each) for k, each in enumerate(drops) if each.any()}
         bent = [k for k, node in enumerate(self._nodes) if not is_linear(node.curve)]
         free = {k for group in adjustable_groups(network) for k in group}
         self._leaking = {max(free)} & set(bent)
@@ -152,6 +158,9 @@ class Adjustable:
                 node = nodes[k]
                 assert isinstance(node, Dense)
                 nodes[k] = replace(node, weight=weight, bias=bias)
+                if k in self._read:  # In their place it takes their mean.
+                    own = weight * self._read[k]
+                    nodes[k] = replace(node, weight=own, bias=bias + (weight - own) @ frame.mean)
         return nodes
 
     def outputs(self, nodes: Sequence[Node], rows: Tensor) -> Tensor:

@@ -61,7 +61,11 @@ class Judge:
 
     def _add_hunted(self, network: Network, lessons: list[Finding], budget: Budget) -> None:
         pairs = enumerate(zip(self.flat.specs, lessons, strict=True))
-        open_ = [k for k, (spec, each) in pairs if spec.is_plain and each.verdict != "proved"]
+        open_ = [
+            k
+            for k, (spec, each) in pairs
+            if spec.is_plain and not self.flat.relates(spec) and each.verdict != "proved"
+        ]
         self._hunts += 1
         if network.encoder or not 0 < len(open_) <= budget.boxes:
             return
@@ -91,7 +95,11 @@ class Judge:
             network, _PROOF_BOXES // (32 if is_wide else 8 if by_slopes else 1), 1.5
         )
         found = search(network, judged.specs, self._arithmetic, replace(self._budget, boxes=boxes))
-        plain = (f for f, spec in zip(found, judged.specs.every, strict=True) if spec.is_plain)
+        plain = (
+            f
+            for f, spec in zip(found, judged.specs.every, strict=True)
+            if not (spec.order or spec.measure)
+        )
         cuts = sum(len(each.proof.cuts) for each in plain if each.proof)
         if all(each.proof for each in found) and 2 * cuts < boxes:
             return replace(judged, findings=tuple(found))

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from ouroboros.bundles.model import Model, check_within
 from ouroboros.bundles.stated_quality import QUALITY_NOTES
 from ouroboros.errors import InputError, Rejected, confirm_torch
-from ouroboros.files import PathLike
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.tolerance import with_tolerances
@@ -19,15 +17,13 @@ from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.conflicts import refuse_conflicts
 from ouroboros.train.progress import short
 from ouroboros.train.signals import interruptible
+from ouroboros.verify.opening import ModelLike, opened
 from ouroboros.verify.outcome import Budget, Finding, Verdict
 from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.search import record, search
 from ouroboros.verify.survey import without_tables
-from ouroboros.verify.verifier import deadline_after, opened, refused, thread_count
-
-if TYPE_CHECKING:
-    import torch
+from ouroboros.verify.verifier import deadline_after, refused, thread_count
 
 DEFAULT_TIMEOUT = 600.0
 _UNDEFINED = "some value may overflow or be undefined inside the domain, which a repair cannot mend"
@@ -66,7 +62,7 @@ class Repair:
 
 
 def repair(
-    model: "AnyNetwork | Model | PathLike | torch.nn.Module",
+    model: ModelLike,
     specs: SpecSet,
     *,
     data: object = None,

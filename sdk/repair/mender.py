@@ -71,7 +71,7 @@ class Mender:
         self._random, self._reference, self._specs = np.random.default_rng(0), reference, specs
         answers = kept(reference.rows.inputs).astype(np.float64)
         units = self._units = units_of(network, specs, reference, answers)
-        self._network = Adjustable(network, units, signs)
+        self._network = Adjustable(network, units, specs.ignored_inputs(), signs)
         self._inputs = units.standardised(units.axes.placed(reference.rows.inputs))
         self._closeness = Closeness(reference, units, answers)
         bounded = can_bound(self._network.nodes())

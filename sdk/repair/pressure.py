@@ -206,4 +206,4 @@ class Pressure:
         stays = self._random.random(moved[:, :1].shape) < self._random.choice(
             [0, 0.7], (len(picks), 1, 1)
         )
-        return np.where(stays, self._cases[picks], moved)
+        return penalty.fitted(np.where(stays, self._cases[picks], moved), self._which[picks])

@@ -14,11 +14,13 @@ from ouroboros.formats.tables.columns import has_columns, positions
 from ouroboros.formats.tables.reader import open_table
 from ouroboros.formats.tables.table import Asked, TableFile
 from ouroboros.graph.network import Network
+from ouroboros.specs.form import Spec
 from ouroboros.specs.names import as_names, listed
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import OBJECTIVES, Task
 from ouroboros.train.data import Rows, load_data, load_inputs
 from ouroboros.verify.axes import Axes, enclose
+from ouroboros.verify.runs import Runs
 
 log = logging.getLogger("ouroboros.repair")
 
@@ -49,12 +51,14 @@ def spread_inputs(
     if axes.encoder:
         curved = axes.between(low[::2], high[::2], shares[::2])
         points[::2] = np.where(axes.whole, curved.round(), curved)
-    return axes.given(points.clip(low, high))
+    points = points.clip(low, high)
+    return axes.given(Runs(specs, Spec()).projected(points, low, high) if specs.assume else points)
 
 
 def compares_outputs(specs: SpecSet) -> bool:
     claims = (claim for spec in specs.specs for clause in specs.clauses(spec) for claim in clause)
-    return any(sorted(claim.terms.values()) == [-1, 1] and not claim.bound for claim in claims)
+    own = (claim for claim in claims if claim.terms.keys() <= {*specs.outputs})
+    return any(sorted(claim.terms.values()) == [-1, 1] and not claim.bound for claim in own)
 
 
 def from_domain(

@@ -44,8 +44,10 @@ class Strategy:
             self._kept = fitter.network()
         self._signed: Mender | None = None
         self.mender = self._with_signs() if self._is_signed else self._made(self._kept)
+        if ignores := bool(specs.ignored_inputs().any()):
+            self.mender.fit()  # The other inputs make up for those, as far as they can.
         # Whether the latest search was of other weights than the mender's.
-        self.has_moved = self._is_signed or self._kept is not given
+        self.has_moved = self._is_signed or self._kept is not given or ignores
 
     def _made(self, start: Network, signs: Sequence[Signs] = ()) -> Mender:
         return Mender(start, self._kept, self._specs, self._reference, self._pause, signs)
@@ -85,8 +87,8 @@ class Strategy:
 
 
 def all_hold_by_signs(network: Network, specs: SpecSet) -> bool:
-    orders = [(spec.order, spec.when) for spec in specs.specs if spec.order]
-    return bool(orders) and all(holds_by_signs(network, specs, *each) for each in orders)
+    orders = [spec for spec in specs.specs if spec.order]
+    return bool(orders) and all(holds_by_signs(network, specs, each) for each in orders)
 
 
 def nearest_signs(network: Network, specs: SpecSet) -> list[Signs]:

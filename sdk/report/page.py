@@ -26,6 +26,7 @@ from ouroboros.graph.source import CONVERTED
 from ouroboros.report.course import course, quality
 from ouroboros.report.input_curves import input_curves
 from ouroboros.report.markup import Markup, aside, document, listed, table, tag
+from ouroboros.report.pairs import pairs
 from ouroboros.report.region_map import region_map
 from ouroboros.report.slices import slices
 from ouroboros.specs.names import shown
@@ -179,8 +180,9 @@ class _Page:
     def pictures(self, position: int) -> Iterator[Markup]:
         spec, finding = self.specs.at(position), self.findings[position]
         witness = next(iter(finding.counterexamples), None)
-        yield from slices(self.network, self.specs, spec, witness)
-        if spec.measure:
+        draw = pairs if spec.runs == 2 and not spec.order else slices
+        yield from draw(self.network, self.specs, spec, witness)
+        if spec.measure and not self.specs.relates(spec):
             yield from region_map(self.network, self.specs, self.arithmetic, spec)
 
     def _limits(self) -> Iterator[str]:
@@ -190,6 +192,8 @@ class _Page:
             yield "A real run: the proof ignores rounding, and loading it needs an opt-in."
         if any(spec.order for spec in self.specs.specs):
             yield "The order of two outputs that are within a spec's tolerance of each other."
+        if any(spec.assume for spec in self.specs.specs):
+            yield "A spec, for inputs that break its own assumptions. The runtime answers those."
         if any(spec.measure for spec in self.specs.specs):
             yield "A probability spec at any one point, or for inputs of another distribution."
         yield "Other runtimes, and a rounding mode other than the default."

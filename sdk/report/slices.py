@@ -9,14 +9,15 @@ from ouroboros.arrays import Floats
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.report.figures import BLUE, GREEN, RED, label, mark_values, picture
 from ouroboros.report.markup import Markup, aside
-from ouroboros.specs.claims import Claim
+from ouroboros.specs.claims import Claim, spell_sum
 from ouroboros.specs.form import Spec
 from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import Axes as Inputs
 from ouroboros.verify.axes import enclose
-from ouroboros.verify.claims import ClaimTable
+from ouroboros.verify.claims import ClaimTable, factors_of
 from ouroboros.verify.outcome import Counterexample
+from ouroboros.verify.runs import Runs
 
 _CURVES, _POINTS, _MOST_PANELS = 10, 160, 4
 
@@ -26,13 +27,14 @@ def slices(
 ) -> list[Markup]:
     drawing = _Slices(network, specs, spec, witness)
     if spec.order:
-        output = specs.outputs.index(spec.order.output)
+        factors = factors_of(spec.order, specs.outputs)
         moves = list(spec.order.directions.items())[:_MOST_PANELS]
-        panels = [partial(drawing.order, name, way, output) for name, way in moves]
+        panels = [partial(drawing.order, name, way, factors) for name, way in moves]
         note = ""
     else:
         panels = [partial(drawing.claims, axis) for axis in drawing.strongest_inputs()]
         note = "Red is what the claims rule out, within the spec's box. "
+    note += "A curve stops where an assumption fails. " * bool(specs.assumed(spec))
     note += "The curves are samples, and not checked. Each holds the other inputs at one point"
     note += "; the red curve passes through a counterexample." if witness else "."
     return [picture(panels, "Slices of the model", "sample points"), aside(note)]
@@ -49,7 +51,9 @@ class _Slices:
         witness: Counterexample | None,
     ) -> None:
         self._network, self._specs, self._witness = network, specs, witness
-        self._names = list(specs.inputs)
+        self._names, self._spec = list(specs.inputs), spec
+        self._runs = Runs(specs, Spec().but(assume=spec.assume))
+        self._keys = [*specs.outputs, *(name * specs.is_input(name) for name in specs.inputs)]
         self._whole = np.array([side.integer for side in specs.inputs.values()])
         self._domain, self._inputs = ends_of(specs.inputs), Inputs(specs, network.encoder)
         if spec.rows:
@@ -66,13 +70,15 @@ class _Slices:
         self._clauses = specs.clauses(spec, box)
         shares = np.random.default_rng(0).random((_CURVES, len(low[0])))
         points = self._inputs.between(self._low, self._high, shares)
+        points = self._runs.projected(points, self._low, self._high, room=0.02)
         if spec.ball:
             points = np.array([spec.ball.coordinates(specs.inputs)], float)
         self._bases = np.concatenate([points, witness.inputs[:1] if witness else points[:0]])
         self._bases = np.where(self._whole, self._bases.round(), self._bases)
 
     def _run(self, points: Floats) -> Floats:
-        return self._network(self._inputs.given(points)).astype(np.float64)
+        """The outputs, and then the inputs."""
+        return np.c_[self._network(self._inputs.given(points)), points]
 
     def _along(self, axis: int, low: float, high: float) -> tuple[Floats, Floats]:
         """The places, and outputs as (curves, places, outputs)."""
@@ -82,7 +88,13 @@ class _Slices:
         places = np.unique(places.round() if self._whole[axis] else places)
         rows = np.repeat(self._bases[:, None], len(places), axis=1)
         rows[:, :, axis] = places
-        outputs = self._run(rows.reshape(-1, rows.shape[2]))
+        flat = rows.reshape(-1, rows.shape[2])
+        if self._runs.assumed:  # Under an equality, the other inputs must follow.
+            stays = (np.arange(len(self._names)) == axis) | (not self._runs.has_equalities)
+            flat = self._runs.projected(
+                flat, *(np.where(stays, flat, e) for e in (self._low, self._high))
+            )
+        outputs = np.where(self._runs.meets(flat[:, None])[:, None], self._run(flat), np.nan)
         return places, outputs.reshape(*rows.shape[:2], -1)
 
     def _curves(self, axes: Axes, axis: int, places: Floats, values: Floats) -> None:
@@ -93,13 +105,13 @@ class _Slices:
             axes.plot(places, values[-1], color=RED, lw=1.5)
         mark_values(axes, self._names[axis], self._specs.inputs[self._names[axis]], places)
 
-    def order(self, name: str, direction: int, output: int, axes: Axes) -> None:
+    def order(self, name: str, direction: int, factors: Floats, axes: Axes) -> None:
         axis = self._names.index(name)
         places, outputs = self._along(axis, self._low[axis], self._high[axis])
-        self._curves(axes, axis, places, outputs[..., output])
+        self._curves(axes, axis, places, outputs[..., : len(factors)] @ factors)
         if self._witness:
-            axes.plot(self._witness.inputs[:, axis], self._witness.outputs[:, output], "o", c=RED)
-        axes.set_ylabel(label(self._specs.outputs[output]))
+            axes.plot(self._witness.inputs[:, axis], self._witness.outputs @ factors, "o", c=RED)
+        axes.set_ylabel(label(spell_sum(self._spec.order.terms if self._spec.order else {})))
         axes.set_title(f"must not {'fall ↗' if direction > 0 else 'rise ↘'}", color=GREEN, size=9)
 
     def strongest_inputs(self) -> list[int]:
@@ -116,13 +128,14 @@ class _Slices:
     def _measured(self, outputs: Floats) -> tuple[Floats, str, list[Claim]]:
         """One number for each row, its name, and the claims on it. Where the claims are on
         different sums, it is the margin by which they all hold."""
-        claims, names = [clause[0] for clause in self._clauses], self._specs.outputs
+        claims, names = [clause[0] for clause in self._clauses], self._keys
         if all(len(each) == 1 and each[0].terms == claims[0].terms for each in self._clauses):
             columns = [names.index(name) for name in claims[0].terms]
             with np.errstate(all="ignore"):
                 values = outputs[:, columns] @ np.array(list(claims[0].terms.values()), float)
-            return values, claims[0].spelled().rsplit(" ", 2)[0], claims
-        margins = ClaimTable([self._clauses], names).margins(outputs, np.zeros(len(outputs), int))
+            return values, spell_sum(claims[0].terms), claims
+        table = ClaimTable([self._clauses], names)
+        margins = table.margins(outputs, np.zeros(len(outputs), int))
         return margins, "margin of the claims", []
 
     def claims(self, axis: int, axes: Axes) -> None:
@@ -134,9 +147,8 @@ class _Slices:
         values, name, claims = self._measured(outputs.reshape(-1, outputs.shape[2]))
         self._curves(axes, axis, places, values.reshape(outputs.shape[:2]))
         if self._witness:
-            axes.plot(
-                self._witness.inputs[:, axis], self._measured(self._witness.outputs)[0], "o", c=RED
-            )
+            found = self._measured(np.c_[self._witness.outputs, self._witness.inputs])[0]
+            axes.plot(self._witness.inputs[:, axis], found, "o", c=RED)
         limits = [(float(claim.bound), claim.op[0] == "<") for claim in claims] or [(0, False)]
         for bound, _ in limits:
             axes.plot([low, high], [bound, bound], color=RED, lw=1.2, marker="|")

@@ -1,25 +1,28 @@
-"""Linear claims over outputs, and their text form."""
+"""Linear claims over outputs and inputs, and their text form."""
 
 import decimal
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
-from typing import TypeAlias
+from itertools import chain, pairwise, product
+from typing import TypeAlias, cast
 
 from ouroboros.errors import InputError, place
 from ouroboros.specs.decimals import EXACT, exact, spell
-from ouroboros.specs.names import shown
-from ouroboros.specs.syntax import Tree, parse_alternatives
+from ouroboros.specs.names import SECOND, shown
+from ouroboros.specs.syntax import Tree, parse_formula, parse_sum
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_NOT_LINEAR = "a claim must be linear: multiply or divide outputs by numbers"
-_CONSTANT = ""  # No output has this name.
+_NOT_LINEAR = "a claim must be linear: multiply or divide only by numbers"
+_CONSTANT = ""  # Nothing has this name.
+MAX_CLAIMS = 4096  # That one text multiplies out to.
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """The sum of coefficient * output, compared with `bound` by `op`: <, <=, > or >=."""
+    """The sum of coefficient * output or input, compared with `bound` by `op`: <, <=, > or >=."""
 
     terms: Mapping[str, Decimal]
     op: str
@@ -40,18 +43,29 @@ class Claim:
         terms = {name: factor.copy_negate() for name, factor in self.terms.items()}
         return Claim(terms, _MIRRORED[self.op], EXACT.minus(self.bound))
 
+    def of_second_run(self) -> "Claim":
+        return Claim({name + SECOND: a for name, a in self.terms.items()}, self.op, self.bound)
+
+    def opposes(self, other: "Claim") -> bool:
+        """Whether the two together are an equality."""
+        return not self.strict and other == Claim(self.terms, _MIRRORED[self.op], self.bound)
+
     def __str__(self) -> str:
         """As the parser reads it."""
-        return self.spelled(_as_typed)
+        return self.spelled(as_typed)
 
     def spelled(self, named: Callable[[str], str] = shown) -> str:
-        text = ""
-        for name, factor in self.terms.items():
-            size = factor.copy_abs()
-            text += (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
-            text += "" if size == 1 else f"{spell(size)}*"
-            text += named(name)
-        return f"{text} {self.op} {spell(self.bound)}"
+        return f"{spell_sum(self.terms, named)} {self.op} {spell(self.bound)}"
+
+
+def spell_sum(terms: Mapping[str, Decimal], named: Callable[[str], str] = shown) -> str:
+    text = ""
+    for name, factor in terms.items():
+        size = factor.copy_abs()
+        text += (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
+        text += "" if size == 1 else f"{spell(size)}*"
+        text += named(name)
+    return text
 
 
 Clause: TypeAlias = tuple[Claim, ...]  # At least one of these holds.
@@ -74,7 +88,7 @@ def as_clauses(then: ClaimsLike) -> tuple[Clause, ...]:
     return tuple(clauses)
 
 
-def _as_typed(name: str) -> str:
+def as_typed(name: str) -> str:
     return name if shown(name) == name else f"`{name}`"
 
 
@@ -83,22 +97,65 @@ def spell_clause(clause: Clause) -> str:
     return " or ".join(claim.spelled() for claim in clause)
 
 
-def _clauses(text: str) -> list[Clause]:
+def spell_by_sides(claims: Sequence[Claim]) -> list[str]:
+    """For a reader, with each term on the side where it is added."""
+    texts = []
+    for before, claim in pairwise([None, *claims]):
+        left = {name: a for name, a in claim.terms.items() if a > 0} or claim.terms
+        right = spell_sum({name: -a for name, a in claim.terms.items() if name not in left})
+        if claim.bound or not right:
+            number = spell(claim.bound.copy_abs() if right else claim.bound)
+            right += (" - " if claim.bound < 0 else " + ") * bool(right) + number
+        is_equal = before is not None and before.opposes(claim)
+        texts[len(texts) - is_equal :] = [
+            f"{spell_sum(left)} {'==' if is_equal else claim.op} {right}"
+        ]
+    return texts
+
+
+def as_assumptions(assume: "ClaimsLike | Iterable[Claim]") -> tuple[Claim, ...]:
+    with place("assume"):
+        if isinstance(assume, list | tuple):
+            assume = [(each,) if isinstance(each, Claim) else each for each in assume]
+        clauses = as_clauses(cast(ClaimsLike, assume))
+        if any(len(clause) > 1 for clause in clauses):
+            raise InputError("an assumption cannot have an 'or': write a spec for each case")
+    return tuple(clause[0] for clause in clauses)
+
+
+def as_sum(text: str) -> dict[str, Decimal]:
+    """A linear expression, less its constant."""
+    with _exactly():
+        terms = _linear(parse_sum(text))
+    return {name: exact(factor) for name, factor in terms.items() if factor and name != _CONSTANT}
+
+
+@contextmanager
+def _exactly() -> Iterator[None]:
     try:
         with decimal.localcontext(EXACT):
-            chains = list(map(_claims, parse_alternatives(text)))
+            yield
     except decimal.DecimalException:
         raise InputError("a number or a quotient has no exact decimal form") from None
-    if len(chains) == 1:
-        return [(claim,) for claim in chains[0]]
-    if any(len(chain) > 1 for chain in chains):
-        raise InputError("each alternative of 'or' must be a single comparison")
-    return [tuple(chain[0] for chain in chains)]
 
 
-def _claims(chain: Tree) -> list[Claim]:
-    sides = pairwise(map(_linear, chain.parts))
-    return [_compare(a, op, b) for (a, b), op in zip(sides, chain.signs[1:], strict=True)]
+def _clauses(text: str) -> list[Clause]:
+    with _exactly():
+        return _multiplied_out(parse_formula(text))
+
+
+def _multiplied_out(tree: Tree) -> list[Clause]:
+    """a or (b and c) is (a or b) and (a or c)."""
+    if tree.kind == "chain":
+        sides = zip(pairwise(map(_linear, tree.parts)), tree.signs[1:], strict=True)
+        ops = {"==": (">=", "<=")}
+        return [(_compare(a, op, b),) for (a, b), sign in sides for op in ops.get(sign, [sign])]
+    parts = list(map(_multiplied_out, tree.parts))
+    if tree.kind == "and":
+        return list(chain(*parts))
+    if math.prod(map(len, parts)) * sum(max(map(len, each)) for each in parts) > MAX_CLAIMS:
+        raise InputError(f"it multiplies out to more than the limit of {MAX_CLAIMS:,} comparisons")
+    return [tuple(chain(*each)) for each in product(*parts)]
 
 
 def _linear(tree: Tree) -> _Sum:
@@ -135,5 +192,5 @@ def _compare(left: _Sum, op: str, right: _Sum) -> Claim:
     bound = exact(-difference.pop(_CONSTANT, Decimal(0)))
     terms = {name: exact(factor) for name, factor in difference.items() if factor}
     if not terms:
-        raise InputError("the claim does not depend on any output")
+        raise InputError("the claim does not depend on any output or input")
     return Claim(terms, op, bound)

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from ouroboros.errors import InputError, unknown
 from ouroboros.specs.decimals import exact
-from ouroboros.specs.syntax import Tree, parse_alternatives, parse_sum
+from ouroboros.specs.syntax import Tree, parse_formula, parse_sum
 
 MAX_LENGTH, MAX_DEPTH = 10_000, 100
 NAME = re.compile(r"[^\W\d]\w*")
@@ -172,9 +172,14 @@ def parse_margins(text: object, scope: Mapping[str, Expression]) -> list[Express
     """For each comparison in a chain such as `0 <= x <= 1`, the larger side less the smaller."""
     if not isinstance(text, str):
         raise InputError("expected a comparison in quotes, such as '0 <= x <= 1'")
-    chain, *others = parse_alternatives(_short(text))
-    if others:
-        raise InputError("a goal cannot have an 'or'")
+    return _margins(parse_formula(_short(text)), scope)
+
+
+def _margins(chain: Tree, scope: Mapping[str, Expression]) -> list[Expression]:
+    if chain.kind == "and":
+        return [each for part in chain.parts for each in _margins(part, scope)]
+    if chain.kind == "or" or "==" in chain.signs:
+        raise InputError("a goal cannot have an 'or', or an '=='")
     sides = pairwise(_value(part, scope) for part in chain.parts)
     signs = (1 if ">" in sign else -1 for sign in chain.signs[1:])
     return [total([(s, a), (-s, b)]) for s, (a, b) in zip(signs, sides, strict=True)]

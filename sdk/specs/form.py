@@ -1,17 +1,22 @@
 """The one form that every kind of spec has inside."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.histogram import Histogram
+from ouroboros.specs.names import SECOND
 from ouroboros.specs.ranges import Box
 
 MOST_DEFAULT_TOLERANCE = Decimal("0.001")
+
+# The least and the most by which an input changes from the first run to the second. With neither,
+# it may also become missing, or stop being so.
+Move: TypeAlias = tuple[Decimal | None, Decimal | None]
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Order:
     increasing: tuple[str, ...]
     decreasing: tuple[str, ...]
     tolerance: Decimal | None
+    terms: Mapping[str, Decimal] = field(default_factory=dict, compare=False)  # Of `output`.
 
     @property
     def most_fall(self) -> Decimal:
@@ -32,6 +38,21 @@ class Order:
     @property
     def directions(self) -> dict[str, int]:
         return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
+
+
+@dataclass(frozen=True)
+class Steadiness:
+    """About two runs. If each input moves by at most what it has `within`, or anyhow for None, and
+    the rest stay the same, then `output` moves by `at_most` so much."""
+
+    output: str
+    within: Mapping[str, Decimal | None]
+    at_most: Decimal
+    terms: Mapping[str, Decimal] = field(default_factory=dict, compare=False)  # Of `output`.
+
+    @property
+    def most_fall(self) -> Decimal:
+        return self.at_most
 
 
 @dataclass(frozen=True)
@@ -45,9 +66,9 @@ class Share:
 
 @dataclass(frozen=True, init=False)
 class Spec:
-    """In a region, claims hold: for one run, or with an `order` for two; and everywhere, or with a
-    `measure` on a share of it. A kind of spec is a way to fill these in. Other code asks for the
-    parts that it handles, and never for the kind."""
+    """In a region, and where it can `assume` so much, claims hold: for one run or for two; and
+    everywhere, or with a `measure` on a share of it. A kind of spec is a way to fill these in.
+    Other code asks for the parts that it handles, and never for the kind."""
 
     kind: ClassVar[str]
     name: str = ""
@@ -60,13 +81,37 @@ class Spec:
     rows: Sequence[str] = ()
     then: tuple[Clause, ...] = ()
     class_in: tuple[str, ...] = ()
+    assume: tuple[Claim, ...] = ()  # With a `fall`, of both runs.
+    # At most one of these three. The last is for `then` on two runs, whose other inputs are equal.
     order: Order | None = None
+    steadiness: Steadiness | None = None
+    changes: Mapping[str, Move] | None = None
+    of_two_networks: bool = False  # Whether the second run is of another. No bundle holds that.
     measure: Share | None = None
 
     @property
     def is_plain(self) -> bool:
         """Whether its claims are on one run, everywhere in its region."""
-        return not (self.order or self.measure)
+        return self.runs == 1 and not self.measure
+
+    @property
+    def fall(self) -> Order | Steadiness | None:
+        """What limits the fall of a sum of outputs from the first run to the second."""
+        return self.order or self.steadiness
+
+    @property
+    def runs(self) -> int:
+        return 2 if self.fall or self.changes is not None else 1
+
+    @property
+    def moves(self) -> Mapping[str, Move]:
+        if self.order:
+            ways = {1: (Decimal(0), None), -1: (None, Decimal(0))}
+            return {name: ways[way] for name, way in self.order.directions.items()}
+        if self.steadiness:
+            within = self.steadiness.within.items()
+            return {name: (most and most.copy_negate(), most) for name, most in within}
+        return self.changes or {}
 
     @property
     def share(self) -> Decimal:
@@ -98,3 +143,11 @@ class Spec:
             if other not in self.class_in
         )
         return (*self.then, *above)
+
+    def claimed(self, outputs: Sequence[str], box: int = 0) -> tuple[Clause, ...]:
+        """Those clauses, or else the one on its `fall`."""
+        if not (fall := self.fall):
+            return self.clauses(outputs, box)
+        terms = {name: factor.copy_negate() for name, factor in fall.terms.items()}
+        terms |= {name + SECOND: factor for name, factor in fall.terms.items()}
+        return ((Claim(terms, ">=", fall.most_fall.copy_negate()),),)

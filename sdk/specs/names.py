@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from ouroboros.errors import InputError
 
 BARE_NAME = r"[^\W\d][\w.]*"
+KEYWORDS = ("and", "or")
+SECOND = "\t"  # After a name, it stands for the second of two runs. No name has one of its own.
 
 
 def loosely(name: str) -> str:
@@ -28,7 +30,9 @@ def quoted(text: str, mark: str = '"') -> str:
 
 def shown(name: str) -> str:
     """Of an input or an output. Any but one word is in backticks, as in a claim."""
-    is_word = re.fullmatch(BARE_NAME, name) and name.isprintable() and name.lower() != "or"
+    if name.endswith(SECOND):
+        return f"{shown(name[:-1])}'"
+    is_word = re.fullmatch(BARE_NAME, name) and name.isprintable() and name.lower() not in KEYWORDS
     return name if is_word else quoted(name, "`")
 
 

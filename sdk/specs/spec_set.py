@@ -1,17 +1,19 @@
 """A domain, its outputs, and the specs over them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 
-from ouroboros.errors import InputError, place, unknown
-from ouroboros.specs.claims import Claim, Clause
-from ouroboros.specs.form import Order, Share, Spec
-from ouroboros.specs.histogram import Histogram
+import numpy as np
+
+from ouroboros.arrays import Flags
+from ouroboros.errors import InputError, place
+from ouroboros.specs.claims import Claim, ClaimsLike, Clause, as_assumptions
+from ouroboros.specs.fitting import Fitter
+from ouroboros.specs.form import Spec
 from ouroboros.specs.kinds import BoxLike
-from ouroboros.specs.names import as_names
-from ouroboros.specs.narrowing import boxes_of, sides_of
-from ouroboros.specs.ranges import Box, Range, as_box
+from ouroboros.specs.names import SECOND, as_names
+from ouroboros.specs.ranges import Box, as_box
 
 
 def label(position: int, name: object) -> str:
@@ -21,11 +23,13 @@ def label(position: int, name: object) -> str:
 @dataclass(frozen=True, init=False)
 class SpecSet:
     """The domain of a network, its outputs, and the specs over them. `inputs` and `outputs` are in
-    the network's order. Specs are kept in canonical form."""
+    the network's order. The domain has only the inputs that meet what it can `assume`.
+    Specs are kept in canonical form."""
 
     inputs: Box
     outputs: tuple[str, ...]
     specs: tuple[Spec, ...]
+    assume: tuple[Claim, ...]
     # The rest is for VNN-LIB, and no part of the public interface.
     tables: tuple[Spec, ...]  # More specs, numbered after the others.
     only_in_boxes: bool  # The domain is the union of the specs' boxes.
@@ -39,6 +43,7 @@ class SpecSet:
         outputs: str | Iterable[str],
         specs: Iterable[Spec],
         *,
+        assume: ClaimsLike | Iterable[Claim] = (),
         tables: Iterable[Spec] = (),
         only_in_boxes: bool = False,
         open_ends: Mapping[str, frozenset[Decimal]] | None = None,
@@ -51,7 +56,8 @@ class SpecSet:
         vars(self).update(inputs=domain, outputs=as_names("outputs", outputs))
         if not as_names("inputs", domain) or not self.outputs:
             raise InputError("at least one input and one output are needed")
-        fitter = _Fitter(domain, self.outputs)
+        fitter = Fitter(domain, self.outputs)
+        vars(self).update(assume=fitter.fit_domain(as_assumptions(assume)))
         fitted = []
         for position, spec in enumerate(specs):
             with place(label(position, getattr(spec, "name", ""))):
@@ -67,6 +73,7 @@ class SpecSet:
         specs: Iterable[Spec],
         tables: Iterable[Spec],
         only_in_boxes: bool,
+        assume: Iterable[Claim] = (),
     ) -> "SpecSet":
         """Specs that the runtime has read, just as they are. It accepts forms that the constructor
         would refuse or rewrite."""
@@ -74,7 +81,7 @@ class SpecSet:
         vars(made).update(
             inputs=inputs, outputs=tuple(outputs), specs=tuple(specs), tables=tuple(tables)
         )
-        vars(made).update(only_in_boxes=only_in_boxes, open_ends={})
+        vars(made).update(only_in_boxes=only_in_boxes, open_ends={}, assume=tuple(assume))
         return made
 
     def label(self, position: int) -> str:
@@ -98,13 +105,21 @@ class SpecSet:
                 why = 'only a binary network takes an L2 ball; any takes norm = "linf"'
                 raise InputError(f"{self.label(position)}: {why}")
 
+    def refuse_two_networks(self) -> None:
+        if any(spec.of_two_networks for spec in self.specs):
+            raise InputError("the spec is about two different networks, so it can only be verified")
+
+    def ignored_inputs(self) -> Flags:
+        """Those that must not matter at all. Only a model that does not read them is proved so."""
+        exact = (s.moves for s in self.specs if s.steadiness and not s.steadiness.at_most)
+        return np.isin(list(self.inputs), [name for moves in exact for name in moves])
+
     def reachability_only(self) -> tuple[Spec, ...]:
         """For a binary network."""
         for position, spec in enumerate(self.specs):
-            if not spec.is_plain:
-                raise InputError(
-                    f"{self.label(position)}: a binary network takes only reachability"
-                )
+            if not spec.is_plain or self.relates(spec):
+                what = "only reachability" + ", on outputs and with no assumptions" * spec.is_plain
+                raise InputError(f"{self.label(position)}: a binary network takes {what}")
         return self.specs
 
     def box(self, when: Box) -> Box:
@@ -114,86 +129,29 @@ class SpecSet:
     def clauses(self, spec: Spec, box: int = 0) -> tuple[Clause, ...]:
         return spec.clauses(self.outputs, box)
 
+    def is_input(self, key: str) -> bool:
+        """Of a term in a claim."""
+        return key.removesuffix(SECOND) not in self.outputs
 
-def _without_gaps(sides: dict[str, list[Range]], measure: Share) -> Share:
-    """A share is of one box. So that spans the categories, and those between get no weight."""
-    for name, parts in sides.items():
-        if len(parts) == 1:
-            continue
-        if parts[-1].missing:
-            raise InputError(
-                f"{name}: write one spec for where it is missing, and one for the rest"
-            )
-        if any(name in each.edges for each in measure.histograms):
-            raise InputError(f"{name}: give the other categories a weight of 0 in its histogram")
-        names = [category for part in parts for category in part.names]
-        even = Histogram({name: names}, [1] * len(names))
-        measure = replace(measure, histograms=(*measure.histograms, even))
-        sides[name] = [parts[0].part(parts[0].low, parts[-1].high)]
-    return measure
+    def names_inputs(self, spec: Spec) -> bool:
+        outputs = set(self.outputs)
+        keys = (key for clause in spec.then for claim in clause for key in claim.terms)
+        return any(key.removesuffix(SECOND) not in outputs for key in keys)
 
+    def assumed(self, spec: Spec) -> tuple[Claim, ...]:
+        """The domain's assumptions and the spec's, of each run that they are about."""
+        moves, either = spec.moves, (*self.assume, *(spec.assume if spec.fall else ()))
+        again = (claim.of_second_run() for claim in either if claim.terms.keys() & moves.keys())
+        return (*self.assume, *spec.assume, *again)
 
-def _confirm_no_gap_in_order(sides: Iterable[dict[str, list[Range]]], order: Order) -> None:
-    for each in sides:
-        for name in order.directions.keys() & each.keys():
-            if sum(part.present for part in each[name]) > 1:
-                raise InputError(f"{name}: the spec orders it, so it cannot skip a category")
+    def relates(self, spec: Spec) -> bool:
+        """Whether it is about more than a box and the outputs of one run, or a plain order."""
+        if self.assume or spec.assume or (spec.runs == 2 and not spec.order):
+            return True
+        return self.names_inputs(spec)
 
-
-class _Fitter:
-    """Confirms that a spec fits the inputs and outputs, and puts its parts in their order."""
-
-    def __init__(self, domain: Box, outputs: Sequence[str]) -> None:
-        self._domain = domain
-        self._orders = {
-            "input": {name: k for k, name in enumerate(domain)},
-            "output": {name: k for k, name in enumerate(outputs)},
-        }
-
-    def fit(self, spec: Spec) -> Spec:
-        if not isinstance(spec, Spec):
-            raise InputError(f"expected Reachability, Monotonicity or Probability, not {spec!r}")
-        with place("when"):
-            inputs = self._orders["input"]
-            sides = [sides_of(self._domain, inputs, box) for box in spec.when]
-            ball, order, measure = spec.ball, spec.order, spec.measure
-            if measure:
-                measure = _without_gaps(sides[0], measure)
-            if order:
-                _confirm_no_gap_in_order(sides, order)
-            when = tuple(box for each in sides for box in boxes_of(each))
-        if ball:
-            with place("ball"):
-                if any(side.categories or side.missing for side in self._domain.values()):
-                    raise InputError("categories and missing values have no distance")
-                around, ball = ball.fitted_to({**self._domain, **when[0]})
-            when = tuple(boxes_of(sides_of(self._domain, inputs, around)))
-        if order:
-            self._ordered("output", [order.output])
-            up, down = (self._ordered("input", way) for way in (order.increasing, order.decreasing))
-            order = replace(order, increasing=up, decreasing=down)
-        then = tuple(tuple(map(self._claim, clause)) for clause in spec.then)
-        class_in = self._ordered("output", spec.class_in)
-        if len(class_in) == len(self._orders["output"]):
-            raise InputError("class_in lists every output, so it claims nothing")
-        if measure:
-            measure = replace(measure, histograms=self._histograms(measure.histograms, when[0]))
-        return spec.but(
-            when=when, ball=ball, then=then, class_in=class_in, order=order, measure=measure
-        )
-
-    def _ordered(self, what: str, names: Iterable[str]) -> tuple[str, ...]:
-        try:
-            return tuple(sorted(names, key=self._orders[what].__getitem__))
-        except KeyError as missing:
-            raise unknown(what, missing.args[0], self._orders[what]) from None
-
-    def _claim(self, claim: Claim) -> Claim:
-        names = self._ordered("output", claim.terms)
-        return Claim({name: claim.terms[name] for name in names}, claim.op, claim.bound)
-
-    def _histograms(self, given: Iterable[Histogram], box: Box) -> tuple[Histogram, ...]:
-        with place("histogram"):
-            fitted = [each.fitted_to({**self._domain, **box}) for each in given]
-        as_names("histogram", [name for each in fitted for name in each.edges])
-        return tuple(sorted(fitted, key=lambda each: self._orders["input"][next(iter(each.edges))]))
+    def only(self, *specs: Spec, tables: Iterable[Spec] = ()) -> "SpecSet":
+        """The same domain, as one box, with other specs that fit it."""
+        made = SpecSet.as_accepted(self.inputs, self.outputs, specs, tables, False, self.assume)
+        vars(made).update(open_ends=self.open_ends)
+        return made

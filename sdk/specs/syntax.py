@@ -1,6 +1,8 @@
 """The one grammar of claims and of a loop's expressions. Text is parsed, and never run as code.
 
-alternatives = chain {"or" chain}
+formula      = all {"or" all}
+all          = condition {"and" condition}
+condition    = chain | "(" formula ")"
 chain        = sum {comparison sum}
 sum          = product {("+" | "-") product}
 product      = factor {("*" | "/") factor}
@@ -11,42 +13,39 @@ atom         = number | name | name "(" sum {"," sum} ")" | "(" sum ")"
 import re
 from collections.abc import Callable
 from decimal import Decimal, DecimalException
-from itertools import accumulate
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from ouroboros.errors import InputError
 from ouroboros.specs.decimals import exact
-from ouroboros.specs.names import BARE_NAME
+from ouroboros.specs.names import BARE_NAME, KEYWORDS
 
 MAX_NESTING = 100
-COMPARISONS = ("<", "<=", ">", ">=")
+COMPARISONS = ("<", "<=", ">", ">=", "==")
 
 _TOKEN = re.compile(
     rf"\s*(?:(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>{BARE_NAME})"
-    r"|`(?P<quoted>[^`]+)`|(?P<sign><=|>=|\*\*|\S))"
+    r"|`(?P<quoted>[^`]+)`|(?P<sign><=|>=|==|\*\*|\S))"
 )
-_SPELLINGS = {"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "**": "^"}
+_SPELLINGS = {"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "**": "^", "=": "=="}
 
 
 class Tree(NamedTuple):
     """A chain, sum or product has one of its `signs` in front of each part; the first of a chain is
     empty. A name or a call has a `word`."""
 
-    kind: Literal["number", "name", "call", "power", "product", "sum", "chain"]
+    kind: Literal["number", "name", "call", "power", "product", "sum", "chain", "and", "or"]
     parts: tuple["Tree", ...] = ()
     signs: tuple[str, ...] = ()
     word: str = ""
     number: Decimal = Decimal(0)
 
 
-def parse_alternatives(text: str) -> list[Tree]:
-    """One or more chains of comparisons."""
+def parse_formula(text: str) -> Tree:
     parser = _Parser(text)
-    chains = [parser.chain()]
-    while parser.accept("or"):
-        chains.append(parser.chain())
+    tree = parser.formula(0)
     parser.expect("end", "+, -, * or the end of the claim")
-    return chains
+    return tree
 
 
 def parse_sum(text: str) -> Tree:
@@ -62,13 +61,11 @@ class _Parser:
         for match in _TOKEN.finditer(text.rstrip()):
             kind = str(match.lastgroup)
             word = match[kind]
-            if kind == "sign" or (kind == "name" and word.lower() == "or"):
+            if kind == "sign" or (kind == "name" and word.lower() in KEYWORDS):
                 self._tokens.append((_SPELLINGS.get(word, word.lower()), word))
             else:
                 self._tokens.append(("number" if kind == "number" else "name", word))
-        depths = list(accumulate((kind == "(") - (kind == ")") for kind, _ in self._tokens))
-        if len(depths) > 1 and min(depths[:-1]) > 0 == depths[-1]:  # Brackets around all of it.
-            self._tokens = self._tokens[1:-1]
+        self._bracket_formulas()
         self._tokens.append(("end", ""))
         self._tokens.reverse()
 
@@ -93,10 +90,36 @@ class _Parser:
             parts.append(part(depth))
         return tuple(parts), tuple(found)
 
-    def chain(self) -> Tree:
-        tree = Tree("chain", *self._series("", COMPARISONS, self.sum, 0))
+    def _bracket_formulas(self) -> None:
+        """Marks each opening bracket that has a comparison inside it."""
+        open_: list[int] = []
+        for k, (kind, _) in enumerate(self._tokens):
+            if kind == "(":
+                open_.append(k)
+            elif kind == ")" and open_:
+                open_.pop()
+            elif kind in COMPARISONS:
+                for at in takewhile(lambda at: self._tokens[at][0] == "(", reversed(open_)):
+                    self._tokens[at] = "formula", "("
+
+    def formula(self, depth: int) -> Tree:
+        parts = self._series("", ("or",), self._all, depth)[0]
+        return Tree("or", parts) if len(parts) > 1 else parts[0]
+
+    def _all(self, depth: int) -> Tree:
+        parts = self._series("", ("and",), self._condition, depth)[0]
+        return Tree("and", parts) if len(parts) > 1 else parts[0]
+
+    def _condition(self, depth: int) -> Tree:
+        if depth > MAX_NESTING:
+            raise InputError(f"more than {MAX_NESTING} nested brackets or signs")
+        if self.accept("formula"):
+            tree = self.formula(depth + 1)
+            self.expect(")", "')'")
+            return tree
+        tree = Tree("chain", *self._series("", COMPARISONS, self.sum, depth))
         if len(tree.parts) == 1:
-            raise self._expected("one of <, <=, >, >=")
+            raise self._expected("one of <, <=, >, >=, ==")
         return tree
 
     def sum(self, depth: int) -> Tree:

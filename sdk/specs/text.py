@@ -1,17 +1,26 @@
 """The canonical text of a set of specs: what a bundle stores, and what a C host requires."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.decimals import spell
+from ouroboros.specs.fitting import name_of_sum
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
-from ouroboros.specs.kinds import BoxTable, Monotonicity, Probability, Reachability
+from ouroboros.specs.kinds import (
+    BoxTable,
+    Monotonicity,
+    Probability,
+    Reachability,
+    Relation,
+    Sensitivity,
+)
+from ouroboros.specs.names import SECOND
 from ouroboros.specs.ranges import Box, Categories, Range
 from ouroboros.specs.spec_set import SpecSet
 
@@ -27,7 +36,8 @@ def to_text(specs: SpecSet) -> str:
     ]
     every = list(map(_fields, specs.every))
     union = {"only_in_boxes": True} if specs.only_in_boxes else {}
-    return _json({"inputs": inputs, "outputs": specs.outputs, "specs": every} | union)
+    whole = {"inputs": inputs, "outputs": specs.outputs, "specs": every} | union
+    return _json(whole | ({"assume": specs.assume} if specs.assume else {}))
 
 
 def from_text(text: str) -> SpecSet:
@@ -39,9 +49,12 @@ def from_text(text: str) -> SpecSet:
         for each in tree["specs"]
         if each["kind"] == "table"
     ]
-    plain = [_spec(each, inputs) for each in tree["specs"] if each["kind"] != "table"]
+    plain = [
+        _spec(each, inputs, tree["outputs"]) for each in tree["specs"] if each["kind"] != "table"
+    ]
     union = tree.get("only_in_boxes", False)
-    return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union)
+    assume = [Claim(**claim) for claim in tree.get("assume", ())]
+    return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union, assume)
 
 
 def _input(fields: dict[str, Any]) -> Range:
@@ -65,8 +78,16 @@ def _fields(spec: Spec) -> dict[str, object]:
     fields: dict[str, object] = {"name": spec.name, "kind": "table"}
     if not spec.rows:
         fields |= {"kind": spec.kind, "when": spec.when}
-    if spec.order:
-        return fields | vars(spec.order) | {"tolerance": spec.order.most_fall}
+    fields |= {"assume": spec.assume} if spec.assume else {}
+    if fall := spec.fall:
+        is_one = list(fall.terms.values()) == [1]
+        fields |= {"output": next(iter(fall.terms))} if is_one else {"outputs": fall.terms}
+    if order := spec.order:
+        ways = {"increasing": order.increasing, "decreasing": order.decreasing}
+        return fields | ways | {"tolerance": order.most_fall}
+    if spec.steadiness:
+        return fields | {"within": spec.steadiness.within, "at_most": spec.steadiness.at_most}
+    fields |= {} if spec.changes is None else {"moves": spec.changes}
     fields |= {"then": spec.then, "class_in": spec.class_in}
     fields |= {"ball": spec.ball} if spec.ball else {}
     fields |= vars(spec.measure) if spec.measure else {}
@@ -84,10 +105,11 @@ def _json(value: object) -> str:
             return f"[{spell(value.low)},{spell(value.high)}]" if value.present else "null"
         case Decimal():
             return spell(value)
-        case str() | bool():
+        case str() | bool() | None:
             return json.dumps(value)
         case Claim():
-            return _json({"terms": value.terms, "op": value.op, "bound": value.bound})
+            terms = {key.replace(SECOND, "'"): factor for key, factor in value.terms.items()}
+            return _json({"terms": terms, "op": value.op, "bound": value.bound})
         case Ball():
             return _json({"centre": value.centre, "radius": value.radius})
         case Histogram():
@@ -101,7 +123,7 @@ def _json(value: object) -> str:
     raise TypeError(f"no canonical text for {value!r}")
 
 
-def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
+def _spec(fields: dict[str, Any], inputs: Box, outputs: Sequence[str]) -> Spec:
     kind = fields.pop("kind")
     fields["when"] = [
         {
@@ -110,11 +132,33 @@ def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
         }
         for box in fields["when"]
     ]
-    if kind == "monotonicity":
-        return Monotonicity(**fields)
+    if kind == "relation":
+        return _relation(fields, {*inputs, *outputs})
+    fields["assume"] = [(Claim(**claim),) for claim in fields.get("assume", ())]
+    if kind in ("monotonicity", "sensitivity"):
+        terms = fields.pop("outputs", None) or {fields["output"]: Decimal(1)}
+        fields["output"] = name_of_sum(terms)
+        if kind == "monotonicity":
+            spec = Monotonicity(**fields)
+            return spec.but(order=replace(spec.order, terms=terms))
+        fields["within"] = {k: "any" if v is None else v for k, v in fields["within"].items()}
+        steady = Sensitivity(**fields)
+        return steady.but(steadiness=replace(steady.steadiness, terms=terms))
     fields["then"] = _clauses(fields)
     if kind == "reachability":
         ball = fields.pop("ball", None)
         return Reachability(**fields, ball=ball and Ball(**ball, norm="l2"))
     fields["histograms"] = [Histogram(**each).named_by(inputs) for each in fields["histograms"]]
     return Probability(**fields)
+
+
+def _relation(fields: dict[str, Any], names: Collection[str]) -> Spec:
+    def claim(own: dict[str, Any]) -> Claim:
+        terms = {k if k in names else k[:-1] + SECOND: a for k, a in own["terms"].items()}
+        return Claim(terms, own["op"], own["bound"])
+
+    then = [tuple(map(claim, clause)) for clause in fields["then"]]
+    moves = {name: (least, most) for name, (least, most) in fields["moves"].items()}
+    assume = map(claim, fields.get("assume", ()))
+    spec = Relation(then, moves, fields["when"], assume, fields["name"])
+    return spec.but(class_in=tuple(fields["class_in"]))

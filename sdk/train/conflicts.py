@@ -1,6 +1,6 @@
 """Refuses specs that contradict each other, before any time is spent on training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import combinations, islice
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.errors import InputError
+from ouroboros.specs.assumptions import can_be_met
 from ouroboros.specs.decimals import spell
 from ouroboros.specs.form import Order, Spec
 from ouroboros.specs.ranges import Box, Range
+from ouroboros.specs.satisfiable import unsatisfiable
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.train.conflicts_at_points import conflict_at_points
 from ouroboros.train.limits import bound_of
-from ouroboros.train.satisfiable import unsatisfiable
 from ouroboros.verify.axes import Axes, enclose
 from ouroboros.verify.binary.region import Sphere
 from ouroboros.verify.measure import Measure
@@ -23,12 +25,15 @@ _MOST_COMPARISONS = 10**9
 
 
 def refuse_conflicts(specs: SpecSet) -> None:
+    specs.refuse_two_networks()
     checks = _Conflicts(specs)
     checks.within_specs()
     checks.between_claims()
     checks.between_orders()
     for position, box, order in checks.orders:
         checks.against_order(position, box, order)
+    if found := conflict_at_points(specs):
+        raise checks.refuse(*found)
 
 
 def _shared(*boxes: Box) -> Box | None:
@@ -53,14 +58,14 @@ class _Conflicts:
         self._specs = specs
         numbered = list(enumerate(specs.specs))
         self.orders = [(k, box, s.order) for k, s in numbered if s.order for box in s.when]
-        self._claims = {k: spec for k, spec in numbered if not spec.order}
+        self._claims = {k: spec for k, spec in numbered if spec.runs == 1}
         self._owners = [k for k, spec in self._claims.items() for _ in spec.when]
         self._boxes = [box for spec in self._claims.values() for box in spec.when]
         self._low, self._high = enclose(specs, self._boxes, outwards=False)
         self._balls = {k: Sphere.around(spec.ball) for k, spec in numbered if spec.ball}
         self._known: dict[tuple[int, ...], bool] = {}
 
-    def _refuse(self, positions: Sequence[int], place: str, why: str) -> InputError:
+    def refuse(self, positions: Sequence[int], place: str, why: str) -> InputError:
         *others, last = (self._specs.label(k) for k in sorted(set(positions)))
         who = (
             f"{', '.join(others)} and {last} contradict each other"
@@ -75,10 +80,15 @@ class _Conflicts:
             self._known[positions] = unsatisfiable(clauses)
         return self._known[positions]
 
+    def _can_assume(self, positions: Iterable[int], box: Box) -> bool:
+        specs = self._specs
+        assumed = [*specs.assume, *(claim for k in positions for claim in specs.at(k).assume)]
+        return not assumed or can_be_met(assumed, specs.box(box))
+
     def within_specs(self) -> None:
         for position, spec in self._claims.items():
             if self._impossible(position):
-                raise self._refuse([position], _where(spec.when[0]), "no output meets its claims")
+                raise self.refuse([position], _where(spec.when[0]), "no output meets its claims")
 
     def between_claims(self) -> None:
         around: dict[int, set[int]] = {}  # For a box, the reachability boxes that contain it.
@@ -89,14 +99,20 @@ class _Conflicts:
             balls = [self._balls[k] for k in pair if k in self._balls]
             if balls and not self._surely_meet(balls, shared):
                 continue
+            if not self._can_assume(pair, shared):
+                continue
             if self._impossible(*pair) and not self._room_for_both(pair, shared):
-                raise self._refuse(pair, _where(shared), "no output meets both")
+                raise self.refuse(pair, _where(shared), "no output meets both")
             if not balls and all(self._claims[k].is_plain for k in pair):
                 for inner in (each for each in (a, b) if self._boxes[each] == shared):
                     around.setdefault(inner, set()).update(pair)
         for inner, group in around.items():
-            if len(group) > 2 and self._impossible(*sorted(group)):
-                raise self._refuse(list(group), _where(self._boxes[inner]), "no output meets all")
+            if (
+                len(group) > 2
+                and self._can_assume(group, self._boxes[inner])
+                and self._impossible(*sorted(group))
+            ):
+                raise self.refuse(list(group), _where(self._boxes[inner]), "no output meets all")
 
     def _surely_meet(self, balls: Sequence[Sphere], shared: Box) -> bool:
         """Tries the point of the box that is nearest to the middle of their overlap."""
@@ -128,7 +144,9 @@ class _Conflicts:
         """Whether probability specs may fail on enough of the shared box to keep apart."""
         specs = [spec for k in pair if (spec := self._claims[k]).measure]
         histograms = [spec.measure.histograms for spec in specs if spec.measure]
-        if len(specs) == 2 and histograms[0] != histograms[1]:
+        if any(map(self._specs.assumed, specs)) or (
+            len(specs) == 2 and histograms[0] != histograms[1]
+        ):
             return True
         ends, excused = enclose(self._specs, [shared], outwards=False), 0.0
         for spec in specs:
@@ -140,17 +158,19 @@ class _Conflicts:
         pairs = islice(combinations(self.orders, 2), _MOST_PAIRS)
         for (j, first, a), (k, second, b) in pairs:
             shared = _shared(first, second)
-            if a.output != b.output or shared is None:
+            if a.output != b.output or shared is None or not self._can_assume((j, k), shared):
                 continue
             for name, direction in a.directions.items():
                 side = self._specs.box(shared)[name]
                 if b.directions.get(name) == -direction and side.present and side.low < side.high:
                     why = f"{a.output} is to both rise and fall with {name}"
-                    raise self._refuse([j, k], _where(shared), why)
+                    raise self.refuse([j, k], _where(shared), why)
 
     def against_order(self, position: int, box: Box, order: Order) -> None:
         """Looks for a box that holds the output up, ahead of one that holds it down."""
-        limits = {k: _limits(each, order.output) for k, each in self._claims.items()}
+        if self._specs.assumed(self._specs.at(position)):  # That is left to the points.
+            return
+        limits = {k: _limits(self._specs, each, order.output) for k, each in self._claims.items()}
         floor, ceiling = np.array([limits[k] for k in self._owners], np.float64).reshape(-1, 2).T
         within = enclose(self._specs, [box], outwards=False)
         low, high = np.maximum(self._low, within[0]), np.minimum(self._high, within[1])
@@ -168,7 +188,7 @@ class _Conflicts:
                         f"{order.output} is at least {floor[a]:g} there and at most {ceiling[b]:g} "
                         f"{_where(self._boxes[b])}, but may fall by only {spell(order.most_fall)}"
                     )
-                    raise self._refuse([position, first, second], _where(self._boxes[a]), why)
+                    raise self.refuse([position, first, second], _where(self._boxes[a]), why)
 
 
 def _can_follow(
@@ -179,12 +199,12 @@ def _can_follow(
     return np.asarray(fits.all(axis=1))
 
 
-def _limits(spec: Spec, output: str) -> tuple[Fraction | float, Fraction | float]:
+def _limits(specs: SpecSet, spec: Spec, output: str) -> tuple[Fraction | float, Fraction | float]:
     """The least and most that a spec's plain claims leave to one output."""
     floor: Fraction | float = -np.inf
     ceiling: Fraction | float = np.inf
-    for clause in spec.then if spec.is_plain else ():
-        name, way, limit = bound_of(clause) or ("", 0, Fraction())
+    for clause in spec.then if spec.is_plain and not spec.assume else ():
+        name, way, limit = bound_of(clause, specs) or ("", 0, Fraction())
         if name == output:
             floor, ceiling = (
                 (max(floor, limit), ceiling) if way > 0 else (floor, min(ceiling, limit))

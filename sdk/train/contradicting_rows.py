@@ -6,22 +6,23 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
+from ouroboros.specs.assumptions import roughly_met
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.form import Spec
 from ouroboros.specs.kinds import Reachability
+from ouroboros.specs.satisfiable import unsatisfiable
 from ouroboros.task import Task
 from ouroboros.train.data import Rows
-from ouroboros.train.satisfiable import unsatisfiable
 from ouroboros.trends import trends
 from ouroboros.verify.axes import Axes, enclose
-from ouroboros.verify.claims import ClaimTable
+from ouroboros.verify.claims import ClaimTable, factors_of
 
 _FEW_BOXES, _MOST_ORDERS, _MOST_ROWS = 16, 8, 100_000
 
 
 def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
-    """None for monotonicity, which no single row can contradict."""
-    claims = [spec for spec in task.specs.specs if not spec.order]
+    """None for a spec on two runs, which no single row can contradict."""
+    claims = [spec for spec in task.specs.specs if spec.runs == 1]
     lows, highs = enclose(task.specs, [box for spec in claims for box in spec.when], False)
     named = sorted({name for spec in claims for box in spec.when for name in box})
     columns = [list(task.specs.inputs).index(name) for name in named] or [0]
@@ -34,7 +35,7 @@ def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
     among = _Rows(np.where(np.isnan(inputs), absent, inputs), many_boxes=len(lows) > _FEW_BOXES)
     counts, first = list[int | None](), 0
     for spec in task.specs.specs:
-        if spec.order:
+        if spec.runs == 2:
             counts.append(None)
             continue
         inside = np.zeros(len(rows), np.bool_)
@@ -43,8 +44,11 @@ def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
         if spec.ball:
             moves = rows.inputs[inside] - np.array(spec.ball.centre, np.float64)
             inside[inside] = np.linalg.norm(moves, axis=1) <= float(spec.ball.radius)
-        targets = rows.targets[inside]
-        counts.append(_against_claims(task, spec, targets) if len(targets) else 0)
+        inside &= (
+            roughly_met(spec.assume, list(task.specs.inputs), rows.inputs) if spec.assume else True
+        )
+        own = rows.inputs[inside], rows.targets[inside]
+        counts.append(_against_claims(task, spec, *own) if inside.any() else 0)
     return tuple(counts)
 
 
@@ -77,7 +81,7 @@ def opposed_trends(task: Task, rows: Rows) -> Iterator[tuple[int, str]]:
         (low,), (high,) = enclose(task.specs, specs[position].when[:1])
         inside = ((low <= inputs) & (inputs <= high)).all(axis=1)
         if inside.any():
-            target = rows.targets[inside, task.specs.outputs.index(order.output)]
+            target = rows.targets[inside] @ factors_of(order, task.specs.outputs)
             for name, way in zip(
                 names, trends(rows.inputs[inside], target, unordered), strict=True
             ):
@@ -85,13 +89,20 @@ def opposed_trends(task: Task, rows: Rows) -> Iterator[tuple[int, str]]:
                     yield position, name
 
 
-def _against_claims(task: Task, spec: Spec, targets: Floats) -> int:
+def _against_claims(task: Task, spec: Spec, inputs: Floats, targets: Floats) -> int:
     clauses = task.specs.clauses(spec)
     if task.is_regression:
-        table = ClaimTable([clauses], task.specs.outputs)
+        specs = task.specs
+        named = [
+            k for k, name in enumerate(specs.inputs) if specs.is_input(name)
+        ] * specs.names_inputs(spec)
+        table = ClaimTable([clauses], [*specs.outputs, *(list(specs.inputs)[k] for k in named)])
+        targets = np.c_[targets, inputs[:, named]]
+        targets = targets[~(np.isnan(targets) @ table.coefficients.any(axis=0))]
         # A target that was written as the bound's own decimal is equal to it.
         table.bound += np.where(table.strict, 1, -1) * (1e-14 * np.abs(table.bound) + 1e-300)
-        return int((table.margins(targets, np.zeros(len(targets), np.int64)) < 0).sum())
+        sets = np.zeros(len(targets), np.int64)
+        return int((table.margins(targets, sets) < 0).sum()) if len(targets) else 0
     labels, counts = np.unique(targets, axis=0, return_counts=True)
     against = [unsatisfiable([*clauses, *_meaning(task, label)]) for label in labels]
     return int(counts[against].sum())

@@ -27,6 +27,7 @@ class Curves:
     ordered: bool  # Whether a spec orders the input. Then a feature that does not rise is flat.
     smooth: bool  # Whether neighbouring knots should be alike, which categories need not be.
     double: bool
+    ignored: bool = False  # If so, it has one feature, which stays 0.
 
     def table(self, values: Floats | None = None) -> Table:
         whole = np.round((self.values if values is None else values) * UNIT)
@@ -47,8 +48,13 @@ def first_curves(
     ends: dict[str, set[float]] = {name: set() for name in specs.inputs}
     for name, side in (item for spec in specs.specs for box in spec.when for item in box.items()):
         ends[name] |= {float(side.low), float(side.high)}
-    for (name, side), column in zip(specs.inputs.items(), inputs.T, strict=True):
-        if side.categories:
+    each = zip(specs.inputs.items(), inputs.T, specs.ignored_inputs(), strict=True)
+    for (name, side), column, is_ignored in each:
+        if is_ignored:
+            flat = np.zeros(1), np.zeros((2, 1)), np.zeros(1, np.bool_)
+            double = bool(side.time or blurred(column[~np.isnan(column)]))
+            found.append(Curves(*flat, False, False, double, ignored=True))
+        elif side.categories:
             count = max(_CATEGORY_FEATURES, min(len(specs.outputs), 16)) if is_narrow else 1
             found.append(_of_categories(side, name in ordered, count, random))
         else:

@@ -16,6 +16,8 @@ from ouroboros.formats.tables.cells import Answers, Classes, Column, Names, colu
 from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import read_table
 from ouroboros.resolution import blurred, log_floor
+from ouroboros.specs.assumptions import roughly_met
+from ouroboros.specs.claims import spell_by_sides
 from ouroboros.specs.names import listed
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
@@ -163,6 +165,15 @@ def _inside(specs: SpecSet, is_plain: bool, table: Floats, used: Flags) -> Flags
         strays = (seen < low) | (seen > high) | (side.integer & (column > np.floor(column)))
         counts.append((strays & used).sum())
         inside &= ~strays
+    for claim in specs.assume:
+        columns = [list(specs.inputs).index(name) for name in claim.terms]
+        broken = ~roughly_met([claim], list(claim.terms), table[:, columns])
+        if 2 * (broken & used).sum() > used.sum():
+            raise InputError(
+                f"{(broken & used).sum():,} of the {used.sum():,} rows break the assumption "
+                f"{spell_by_sides([claim])[0]}: mend it, or remove those rows"
+            )
+        inside &= ~broken
     if 2 * inside.sum() < used.sum():
         name, side = list(specs.inputs.items())[worst := int(np.argmax(counts))]
         least, most = (side.spelled(end(table[:, worst])) for end in (np.nanmin, np.nanmax))

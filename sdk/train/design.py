@@ -107,7 +107,7 @@ class Design:
         points = axes.placed(rows.inputs) if hints else rows.inputs
         for hint in hints[: _MOST_CELLS // points.size + 1]:  # The spec prevails.
             targets = np.where(
-                hint.holds(points)[:, None], targets.clip(hint.least, hint.most), targets
+                hint.holds(points)[:, None], targets.clip(*hint.ends_at(points)), targets
             )
         if not (self._task.is_regression and self._limits.stated):
             return targets, targets
@@ -185,6 +185,8 @@ class Design:
                 steps = np.maximum(np.diff(values[:-1]), _LEAST_STEP)
                 parameters[own][1:-1] = np.log(steps)
                 on[_RATE, 1:-1], on[_HIGH, 1:-1], on[_RIDGE, 1:-1] = _STEP_RATE, 3, _ON_STEPS * pull
+            elif curves.ignored:
+                on[_RATE] = 0
             elif curves.ordered:
                 on[_RATE, :-1] = 0
             elif curves.smooth:

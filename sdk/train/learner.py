@@ -80,6 +80,10 @@ class Learner(Units):
         super().__init__(task.specs, draft.scaling, draft.encoder, draft.hidden, task.device)
         self.grids: list[Tensor] = []  # If not empty, each weight is rounded to its own.
         self._masks = [(self.tensor(each.sign), self.tensor(each.free)) for each in draft.signs]
+        ignored = task.specs.ignored_inputs()[
+            draft.encoder.owners if draft.encoder else slice(None)
+        ]
+        self._read = self.tensor(1.0 - ignored) if ignored.any() else None
         self.parameters = [
             (self.tensor(weight).requires_grad_(), self.tensor(bias).requires_grad_())
             for weight, bias in draft.layers
@@ -94,6 +98,8 @@ class Learner(Units):
                 (weight.abs() * sign + weight * free, bias)
                 for (weight, bias), (sign, free) in zip(layers, self._masks, strict=True)
             ]
+        if self._read is not None:
+            layers = [(layers[0][0] * self._read, layers[0][1]), *layers[1:]]
         if self.grids:  # The gradient passes straight through the rounding.
             layers = [
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)

@@ -17,10 +17,10 @@ from ouroboros.specs.spec_set import SpecSet
 _FAR = 8  # Deviations past the targets, for an end that no spec states.
 
 
-def bound_of(clause: Clause) -> tuple[str, int, Fraction] | None:
+def bound_of(clause: Clause, specs: SpecSet) -> tuple[str, int, Fraction] | None:
     """If the clause is one bound on one output: that, 1 for a floor or -1, and the bound."""
     claim = clause[0].at_least()
-    if len(clause) > 1 or len(claim.terms) > 1:
+    if len(clause) > 1 or len(claim.terms) > 1 or next(iter(claim.terms)) not in specs.outputs:
         return None
     ((output, factor),) = claim.terms.items()
     return output, 1 if factor > 0 else -1, Fraction(claim.bound) / Fraction(factor)
@@ -29,12 +29,12 @@ def bound_of(clause: Clause) -> tuple[str, int, Fraction] | None:
 def _bounds(specs: SpecSet) -> Iterator[tuple[Spec, Clause, int, int, Fraction]]:
     for spec in specs.specs:
         for clause in spec.then:
-            if found := bound_of(clause):
+            if found := bound_of(clause, specs):
                 yield spec, clause, specs.outputs.index(found[0]), found[1], found[2]
 
 
 def _is_everywhere(spec: Spec) -> bool:
-    return spec.is_plain and not spec.ball and not all(spec.when)
+    return spec.is_plain and not (spec.ball or spec.assume) and not all(spec.when)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Limits:
         """The clauses of a spec that these do not make true."""
 
         def is_met(clause: Clause) -> bool:
-            if not (self.stated and (found := bound_of(clause))):
+            if not (self.stated and (found := bound_of(clause, specs))):
                 return False
             output, way, bound = found
             room = way * (

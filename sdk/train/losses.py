@@ -33,6 +33,7 @@ class _Loss:
         self, specs: SpecSet, scale: float | Sequence[float], margin: float, seed: int
     ) -> None:
         specs.refuse_balls()
+        specs.refuse_two_networks()
         for name, side in specs.inputs.items():
             if side.missing:
                 raise InputError(f"{name}: a module has no way to take a missing value")
@@ -126,7 +127,7 @@ class SpecLoss(_Loss):
                     f"the specs name {count} output(s)"
                 )
             outputs = outputs.reshape(len(picks), -1, count) / self._units.tensor(self._units.gain)
-            loss = penalty.case_loss(outputs, penalty.state["cases_which"][picks])
+            loss = penalty.case_loss(outputs, cases, penalty.state["cases_which"][picks])
             total = total + loss * float(penalty.state["weight"])
         self._calls += 1
         return total

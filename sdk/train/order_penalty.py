@@ -13,16 +13,22 @@ from ouroboros.train.learner import Layers
 from ouroboros.train.penalty import SAMPLES_PER_ROUND, OnlySpecs, Penalty, shortfall
 from ouroboros.train.relaxed import hidden_sums, least_slopes, rounding_term
 from ouroboros.train.units import Units
+from ouroboros.verify.claims import factors_of
 
 _RISE = 0.02  # To spare: the rise across the whole box, in standardised outputs.
 _SHORTEST = 0.01  # Of a box. Over less, rounding would pass for a slope.
 
 
 class MonotonicityPenalty(Penalty):
+    is_order = True
+
     def __init__(self, task: Task | OnlySpecs, units: Units, position: int, order: Order) -> None:
-        super().__init__(task, units, [position], points=2)
+        super().__init__(task, units, [position])
         names = list(task.specs.inputs)
-        self._output = task.specs.outputs.index(order.output)
+        self._factors = factors_of(order, task.specs.outputs)
+        self._gain = float(np.linalg.norm(self._factors * units.gain))
+        self._standard = self._factors * units.gain / self._gain  # For standardised outputs.
+        self._output = units.tensor(self._standard)
         self._order = order
         self.state["tolerance"] = np.array(float(order.most_fall))
         self._directions = np.array([order.directions.get(name, 0) for name in names])
@@ -46,7 +52,7 @@ class MonotonicityPenalty(Penalty):
     @property
     def _allowed(self) -> float:
         """The fall that is let pass, in standardised outputs."""
-        return (1 - self._spared) * self._tolerance / float(self.units.gain[self._output])
+        return (1 - self._spared) * self._tolerance / self._gain
 
     @property
     def _tolerance(self) -> float:
@@ -90,28 +96,29 @@ class MonotonicityPenalty(Penalty):
         gaps = (pairs > self.units.axes.top).any(axis=1, keepdims=True)
         return np.where(gaps, self.units.axes.absent, pairs)
 
-    def _fails(self, outputs: Floats, which: Indices) -> Flags:
-        return outputs[:, 0, self._output] - outputs[:, 1, self._output] > self._tolerance
+    def _fails(self, outputs: Floats, cases: Floats, which: Indices) -> Flags:
+        return (outputs[:, 0] - outputs[:, 1]) @ self._factors > self._tolerance
 
-    def _labels(self, outputs: Floats, which: Indices) -> Floats:
-        labels = outputs.copy()
-        labels[:, :, self._output] = np.sort(outputs[:, :, self._output], axis=1)
-        return labels
+    def _labels(self, outputs: Floats, cases: Floats, which: Indices) -> Floats:
+        fall = np.maximum((outputs[:, 0] - outputs[:, 1]) @ self._standard, 0)
+        return np.asarray(outputs + fall[:, None, None] * np.outer([-1, 1], self._standard))
 
     def misses(self, outputs: Tensor, cases: Floats, which: Indices) -> Tensor:
         """As a slope across the spec's box, so that a steep and narrow dip counts. Where the output
         is quite flat, as at the end of a clip, no rise is asked for."""
         span = np.maximum((self.root_high - self.root_low).max(axis=0), 1e-300)
         apart = (np.abs(cases[:, 1] - cases[:, 0]) / span).sum(axis=1)
-        fall = outputs[:, 0, self._output] - outputs[:, 1, self._output]
+        fall = (outputs[:, 0] - outputs[:, 1]).to(self._output) @ self._output
+        if self.runs.assumed:
+            fall = fall * self.units.tensor(1.0 * self.runs.meets(cases))
         length = self.units.tensor(np.maximum(apart, _SHORTEST))
         asked = self.units.tensor(self._rise * apart - self._allowed)
         return torch.where(fall == 0, -self._rise, (fall + asked) / length)
 
-    def case_loss(self, outputs: Tensor, which: Indices) -> Tensor:
-        return shortfall(outputs[:, 1, self._output] - outputs[:, 0, self._output]).mean()
+    def case_loss(self, outputs: Tensor, cases: Floats, which: Indices) -> Tensor:
+        return shortfall(((outputs[:, 1] - outputs[:, 0]) * self._output).sum(dim=1)).mean()
 
-    def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices) -> Tensor:
+    def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, picks: Indices) -> Tensor:
         noisy = bool(self.state["noisy"]) and self._tolerance > 0
         with torch.set_grad_enabled(noisy or layers.smooth):
             sums = hidden_sums(layers, middle, radius)
@@ -119,6 +126,6 @@ class MonotonicityPenalty(Penalty):
         loss = shortfall(slopes - self._least_slope).sum(dim=1).mean()
         if noisy:
             rounding = rounding_term(layers, sums, self._output, middle.abs() + radius)
-            allowed = 0.4 * self._tolerance / float(self.units.gain[self._output])
+            allowed = 0.4 * self._tolerance / self._gain
             loss = loss + 0.1 * shortfall(1 - rounding / allowed).mean()
         return loss

@@ -19,6 +19,7 @@ from ouroboros.train.learner import Layers, take
 from ouroboros.train.units import Units
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.outcome import Finding, Leaves
+from ouroboros.verify.runs import Runs
 
 POINTS_PER_STEP = 128
 BOXES_PER_STEP, _FEWEST_BOXES = 128, 16
@@ -38,21 +39,22 @@ class OnlySpecs:
 
 
 class Penalty(ABC):
-    """Covers the specs at `positions`; `which` arrays index that list. A case is what can fail a
-    spec: (1, inputs), or (2, inputs) for an ordered pair. All that changes is kept in `state`."""
+    """Covers the specs at `positions`, which have the same runs and assumptions; `which` arrays
+    index that list. A case is what can fail a spec: (runs, inputs). All that changes is kept in
+    `state`."""
 
-    def __init__(
-        self, task: Task | OnlySpecs, units: Units, positions: Sequence[int], points: int
-    ) -> None:
+    is_order = False
+
+    def __init__(self, task: Task | OnlySpecs, units: Units, positions: Sequence[int]) -> None:
         self.task, self.units, self.positions = task, units, positions
         specs, inputs = task.specs, len(task.specs.inputs)
-        self.is_order = points == 2
+        self.runs = Runs(specs, specs.specs[positions[0]])
         self.whens = [specs.specs[position].when for position in positions]
         self.root_low, self.root_high = enclose(specs, [b for w in self.whens for b in w], False)
         self.root_count = np.array([len(when) for when in self.whens])
         self.root_start = np.cumsum(self.root_count) - self.root_count
         self.integer = np.array([side.integer for side in specs.inputs.values()])
-        no_cases, nothing = np.zeros((0, points, inputs)), np.zeros(0, np.int64)
+        no_cases, nothing = np.zeros((0, self.runs.count, inputs)), np.zeros(0, np.int64)
         self.state: dict[str, NDArray[Any]] = {
             "failed": no_cases,  # The verifier's counterexamples, the latest last.
             "failed_which": nothing,
@@ -106,7 +108,7 @@ class Penalty(ABC):
         cases = self.state["failed"]
         if not len(cases):
             return np.zeros(0, np.bool_)
-        return self._fails(self._outputs(network, cases), self.state["failed_which"])
+        return self._fails(self._outputs(network, cases), cases, self.state["failed_which"])
 
     def plan(self, network: AnyNetwork, random: np.random.Generator) -> None:
         """Chooses the cases for a new round, and their labels if they need any."""
@@ -114,7 +116,7 @@ class Penalty(ABC):
         cases, which = self.state["cases"], self.state["cases_which"]
         if len(cases) and not self.task.spec_loss:
             outputs = (self._outputs(network, cases) - self.units.offset) / self.units.gain
-            self.state["labels"] = self._labels(outputs, which)
+            self.state["labels"] = self._labels(outputs, cases, which)
 
     def choose_cases(self, random: np.random.Generator) -> None:
         state = self.state
@@ -130,7 +132,18 @@ class Penalty(ABC):
                 )
             cases = np.concatenate([cases, *(part[0] for part in parts)])
             which = np.concatenate([which, *(part[1] for part in parts)])
-        state["cases"], state["cases_which"] = cases, which
+        cases = self.fitted(cases, which)
+        kept = self.runs.meets(cases) if self.runs.assumed else slice(None)
+        state["cases"], state["cases_which"] = cases[kept], which[kept]
+
+    def fitted(self, cases: Floats, which: Indices) -> Floats:
+        """Nearby ones whose runs are as the spec has them, and that mostly meet its assumptions."""
+        runs = self.runs
+        if not (runs.assumed or (runs.count == 2 and not self.is_order)) or not len(cases):
+            return cases
+        low, high = (end[:, 0] for end in self.boxes_of(cases, which))
+        ends = runs.ends(low, high)
+        return runs.cases(runs.projected(runs.points(cases).clip(*ends), *ends), low, high)
 
     def pool(self, random: np.random.Generator) -> tuple[Floats, Indices]:
         """New cases, for a caller that picks among them itself: from anywhere, from the leaves
@@ -148,7 +161,7 @@ class Penalty(ABC):
             parts.append(self.around(state["failed"][picks], state["failed_which"][picks], random))
             parts.append((state["failed"], state["failed_which"]))
         cases, which = map(np.concatenate, zip(*parts, strict=True))
-        return cases, which
+        return self.fitted(cases, which), which
 
     def _within(
         self, low: Floats, high: Floats, which: Indices, random: np.random.Generator
@@ -188,7 +201,7 @@ class Penalty(ABC):
         if len(picks):
             outputs = outputs.view(len(picks), -1, outputs.shape[1])
             if self.task.spec_loss:
-                total = self.case_loss(outputs, state["cases_which"][picks])
+                total = self.case_loss(outputs, state["cases"][picks], state["cases_which"][picks])
             else:
                 total = (outputs - take(self._label_tensor, picks)).abs().log1p().mean()
         pause = _STEPS_APART_IF_PROVED if state["proved"] else 1
@@ -205,7 +218,7 @@ class Penalty(ABC):
         count = max(int(BOXES_PER_STEP / cost_of_a_box(self.units.hidden) ** 0.5), _FEWEST_BOXES)
         picks = self._box_odds.searchsorted(random.random(count) * self._box_odds[-1])
         boxes = take(self._middle, picks), take(self._radius, picks)
-        return self._bound_loss(layers, *boxes, self.state["box_which"][picks])
+        return self._bound_loss(layers, *boxes, picks)
 
     def boxes_of(self, cases: Floats, which: Indices) -> tuple[Floats, Floats]:
         """The ends of the spec's box that holds each case, as (cases, 1, inputs)."""
@@ -261,20 +274,19 @@ class Penalty(ABC):
         """Cases from all over the specs' boxes."""
 
     @abstractmethod
-    def _fails(self, outputs: Floats, which: Indices) -> Flags:
+    def _fails(self, outputs: Floats, cases: Floats, which: Indices) -> Flags:
         """Takes outputs in the user's units; the methods below take standardised ones."""
 
     @abstractmethod
-    def _labels(self, outputs: Floats, which: Indices) -> Floats:
+    def _labels(self, outputs: Floats, cases: Floats, which: Indices) -> Floats:
         """Nearby outputs that meet the spec."""
 
     @abstractmethod
-    def case_loss(self, outputs: Tensor, which: Indices) -> Tensor: ...
+    def case_loss(self, outputs: Tensor, cases: Floats, which: Indices) -> Tensor: ...
 
     @abstractmethod
-    def _bound_loss(
-        self, layers: Layers, middle: Tensor, radius: Tensor, which: Indices
-    ) -> Tensor: ...
+    def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, picks: Indices) -> Tensor:
+        """On those of the leaves."""
 
 
 def shortfall(margin: Tensor) -> Tensor:

@@ -115,8 +115,11 @@ def hidden_sums(layers: Layers, middle: Tensor, radius: Tensor) -> list[Sums]:
     return found
 
 
-def least_values(layers: Layers, middle: Tensor, radius: Tensor, rows: Tensor) -> Tensor:
-    """Lower bounds on rows @ outputs over boxes: (boxes, rows, outputs) to (boxes, rows)."""
+def least_values(
+    layers: Layers, middle: Tensor, radius: Tensor, rows: Tensor, along: Tensor | None = None
+) -> Tensor:
+    """Lower bounds on rows @ outputs over boxes: (boxes, rows, outputs) to (boxes, rows). With
+    `along`, that times the way from the middle is added."""
     sums = hidden_sums(layers, middle, radius)
     least, rows = rows @ layers[-1][1], rows @ layers[-1][0]
     for (weight, bias), each in zip(reversed(layers[:-1]), reversed(sums), strict=True):
@@ -130,14 +133,15 @@ def least_values(layers: Layers, middle: Tensor, radius: Tensor, rows: Tensor) -
             rows = falling * slope + rows.relu() * passes[:, None]
         least = least + rows @ bias
         rows = rows @ weight
-    return least + (rows * middle[:, None] - rows.abs() * radius[:, None]).sum(dim=2)
+    slopes = rows if along is None else rows + along
+    return least + (rows * middle[:, None] - slopes.abs() * radius[:, None]).sum(dim=2)
 
 
-def least_slopes(layers: Layers, sums: list[Sums], output: int, moves: Tensor) -> Tensor:
-    """Lower bounds on the output's slope along each of `moves` (moves, inputs), as (boxes, moves).
-    A neuron's gate is at least `on`, and at most `unsure` more."""
+def least_slopes(layers: Layers, sums: list[Sums], output: Tensor, moves: Tensor) -> Tensor:
+    """Lower bounds on the slope of `output` @ outputs along each of `moves` (moves, inputs), as
+    (boxes, moves). A neuron's gate is at least `on`, and at most `unsure` more."""
     if not sums:
-        return (moves @ layers[0][0][output])[None]
+        return (moves @ (output @ layers[0][0]))[None]
     gates = [each.gates() for each in sums]
     on, unsure = [g[:, None] for g, _ in gates], [(most - g)[:, None] for g, most in gates]
     first = moves @ layers[0][0].T
@@ -148,7 +152,7 @@ def least_slopes(layers: Layers, sums: list[Sums], output: int, moves: Tensor) -
         middle, reach = (low + high) @ (weight.T / 2), (high - low) @ (weight.abs().T / 2)
         rates.append((middle - reach, middle + reach))
 
-    row, least = layers[-1][0][output], first.new_zeros(())
+    row, least = output @ layers[-1][0], first.new_zeros(())
     for k in range(len(sums) - 1, 0, -1):
         low, high = rates[k]
         at_low, at_high = (row * low).clamp(max=0), (row * high).clamp(max=0)
@@ -159,10 +163,10 @@ def least_slopes(layers: Layers, sums: list[Sums], output: int, moves: Tensor) -
     return least + (on[0] * passed + unsure[0] * passed.clamp(max=0)).sum(dim=2)
 
 
-def rounding_term(layers: Layers, sums: list[Sums], output: int, reach: Tensor) -> Tensor:
+def rounding_term(layers: Layers, sums: list[Sums], output: Tensor, reach: Tensor) -> Tensor:
     """For inputs no larger than `reach`: about the most that float32 rounding moves the output."""
     values = [reach, *(each.sizes() for each in sums)]
-    influence = torch.eye(len(layers[-1][1]), device=reach.device)[output, None]
+    influence = output.abs()[None]
     total = reach.new_zeros(len(reach))
     for k in reversed(range(len(layers))):
         weight, bias = layers[k]

@@ -7,6 +7,7 @@ rising unit is convex. A falling one, taken with a negative weight, is its conca
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -41,6 +42,10 @@ def is_signed(task: Task) -> bool:
     """As the task states; or else wherever signs can make its monotonicity specs true."""
     if task.weights:
         return task.weights == "signed"
+    # Signs order each output of a sum. That is more than the spec asks, except of classes' scores.
+    sums = (spec.order for spec in task.specs.specs if spec.order and len(spec.order.terms) > 1)
+    if task.objective != "classification" and any(order.most_fall for order in sums):
+        return False
     with suppress(InputError):
         return bool(weight_signs(directions_of(task.specs), task.hidden or ()))
     return False
@@ -93,11 +98,12 @@ def directions_of(specs: SpecSet) -> Floats:
     for position, spec in enumerate(specs.specs):
         if not (order := spec.order):
             continue
-        for name, direction in order.directions.items():
-            cell = specs.outputs.index(order.output), names.index(name)
+        for (output, factor), (name, way) in product(order.terms.items(), order.directions.items()):
+            cell = specs.outputs.index(output), names.index(name)
+            direction = way if factor > 0 else -way
             if directions[cell] == -direction:
                 raise InputError(
-                    f"{specs.label(position)}: signed weights cannot let {order.output} rise with "
+                    f"{specs.label(position)}: signed weights cannot let {output} rise with "
                     f"{name} in one box and fall with it in another; use free weights"
                 )
             directions[cell] = direction

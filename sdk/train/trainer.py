@@ -1,5 +1,6 @@
 """Gradient steps, a round at a time, on the data and on what the specs still need."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
 from ouroboros.train.draft import Draft, Scaling, random_layers
 from ouroboros.train.learner import Learner, data_loss, forward, take, torch_for
 from ouroboros.train.order_penalty import MonotonicityPenalty
+from ouroboros.train.pair_penalties import PairPenalty, SensitivityPenalty
 from ouroboros.train.penalty import OnlySpecs, Penalty
 from ouroboros.train.signed import directions_of, weight_signs
 from ouroboros.train.units import Units
@@ -176,11 +178,18 @@ def penalties_for(
     """`left` has each spec's clauses that are still to be made true."""
     penalties: list[Penalty] = []
     specs = task.specs
-    if claims := {k: left[k] for k, spec in enumerate(specs.specs) if spec.is_plain and left[k]}:
-        penalties.append(ReachabilityPenalty(task, units, claims))
+    groups = defaultdict[tuple[str, ...], dict[int, Sequence[Clause]]](dict)
+    for position, spec in enumerate(specs.specs):
+        if spec.is_plain and left[position]:
+            groups[tuple(map(str, spec.assume))][position] = left[position]
+    penalties += (ReachabilityPenalty(task, units, claims) for claims in groups.values())
     for position, spec in enumerate(specs.specs):
         if spec.measure and left[position]:
             penalties.append(ProbabilityPenalty(task, units, position, left[position]))
         elif spec.order and not by_signs:
             penalties.append(MonotonicityPenalty(task, units, position, spec.order))
+        elif spec.steadiness and spec.steadiness.at_most:
+            penalties.append(SensitivityPenalty(task, units, position))
+        elif spec.changes is not None:
+            penalties.append(PairPenalty(task, units, position))
     return penalties

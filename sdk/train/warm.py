@@ -15,7 +15,7 @@ from ouroboros.specs.ranges import Range, ends_of, spread_over
 from ouroboros.task import MAX_KNOTS, Task
 from ouroboros.train.curves import UNIT, Curves
 from ouroboros.train.draft import Scaling, Weights
-from ouroboros.verify.verifier import load_given
+from ouroboros.verify.opening import load_given
 
 
 def model_of(start: object) -> Model:
@@ -92,7 +92,7 @@ class Start:
         bias, names = self._layers[0][1], list(self._old.specs.inputs)
         curves, columns = [], []
         for (name, side), new in zip(self._task.specs.inputs.items(), fresh, strict=True):
-            if name not in names:
+            if name not in names or new.ignored:
                 curves.append(new)
                 columns.append(np.zeros((len(bias), len(new.rises))))
                 continue

@@ -10,24 +10,29 @@ from ouroboros.verify.verifier import Result, verify
 if TYPE_CHECKING:
     from ouroboros.closed_loop import ClosedLoop, Goal
     from ouroboros.formats.loop_file import load_loop
+    from ouroboros.verify.difference import Difference, diff
     from ouroboros.verify.loops.search import LoopResult, verify_loop
 
 __all__ = [
     "ClosedLoop",
     "Counterexample",
+    "Difference",
     "Finding",
     "Goal",
     "LoopResult",
     "Refinement",
     "Result",
+    "diff",
     "load_loop",
     "verify",
     "verify_loop",
 ]
 
-# Closed loops are imported at their first use, since most runs have none.
+# These are imported at their first use, since most runs need none.
 _LATER = {
     "ClosedLoop": "closed_loop",
+    "Difference": "verify.difference",
+    "diff": "verify.difference",
     "Goal": "closed_loop",
     "load_loop": "formats.loop_file",
     "LoopResult": "verify.loops.search",

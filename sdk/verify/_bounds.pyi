@@ -13,6 +13,8 @@ class ClaimTable:
         strict: Flags,
         clause_start: Indices,
         set_start: Indices,
+        paces: Floats,
+        rows: Floats,
     ) -> None: ...
 
 class Network:
@@ -23,6 +25,10 @@ class Network:
         rounds: bool,
         seconds: float,
     ) -> None: ...
+    @staticmethod
+    def joint(
+        nodes: Sequence[tuple[object, ...]], tops: Floats, stand_ins: Floats, seconds: float
+    ) -> Network: ...
     def use_integers(
         self,
         grids: Sequence[tuple[int, int, int]],
@@ -49,7 +55,7 @@ class Network:
         self,
         low: Floats,
         high: Floats,
-        output: int,
+        factors: Sequence[float],
         named: Sequence[int],
         directions: Sequence[float],
         weights: Sequence[float],

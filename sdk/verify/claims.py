@@ -8,11 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ouroboros.arrays import Flags, Float32s, Floats, Indices
+from ouroboros.arrays import Flags, Float32s, Floats, Indices, to_float32
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.decimals import float_above
+from ouroboros.specs.form import Order, Steadiness
+from ouroboros.specs.names import SECOND
 from ouroboros.specs.ranges import Box
+from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify import _bounds
+from ouroboros.verify.joint_graph import Columns
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import Exact, Problem
 from ouroboros.verify.tree import spans
@@ -23,7 +27,12 @@ _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 class ClaimTable:
     """Sets of clauses, with each claim as coefficients @ outputs >= bound."""
 
-    def __init__(self, sets: Sequence[Sequence[Clause]], outputs: Sequence[str]) -> None:
+    def __init__(
+        self,
+        sets: Sequence[Sequence[Clause]],
+        outputs: Sequence[str],
+        columns: Columns | None = None,
+    ) -> None:
         self.sets = sets
         clauses = [clause for each in sets for clause in each]
         claims = [claim.at_least() for clause in clauses for claim in clause]
@@ -37,11 +46,26 @@ class ClaimTable:
         self.clause_start = np.cumsum([0, *map(len, clauses)])
         self.set_start = np.cumsum([0, *map(len, sets)])
         self.hints = np.array([sum(len(c) for c in each if len(c) > 1) for each in sets], np.int64)
+        self.paces, self.rows = self._sides(columns) if columns else (np.zeros(0), np.zeros(0))
+
+    def _sides(self, columns: Columns) -> tuple[Floats, Floats]:
+        """As in native/claims.h."""
+        is_side = ~((self.coefficients != 0) @ ~columns.is_given)
+        spreads = np.ptp(
+            np.nan_to_num(columns.samples).clip(-1e30, 1e30) @ self.coefficients.T, axis=0
+        )
+        counts, starts = np.diff(self.clause_start), self.clause_start[:-1]
+        has_outputs = np.repeat(np.logical_or.reduceat(~is_side, starts), counts)
+        theirs = np.repeat(np.maximum.reduceat(spreads * ~is_side, starts), counts)
+        paces = np.where(theirs > 0, theirs, 1) / np.where(spreads > 0, spreads, 1)
+        return paces * (is_side & has_outputs), self.coefficients @ columns.rows
 
     @cached_property
     def native(self) -> _bounds.ClaimTable:
         starts = self.clause_start, self.set_start
-        return _bounds.ClaimTable(self.coefficients, self.bound, self.strict, *starts)
+        return _bounds.ClaimTable(
+            self.coefficients, self.bound, self.strict, *starts, self.paces, self.rows
+        )
 
     def margins(self, outputs: Floats, sets: Indices) -> Floats:
         """About how far each row of outputs is from failing its set; a NaN counts as failing."""
@@ -54,6 +78,10 @@ class ClaimTable:
         with np.errstate(all="ignore"):
             terms = np.where(factors != 0, factors * outputs[rows], 0)
             margin = terms.sum(axis=1) - self.bound[claims]
+            if len(self.paces):  # No point meets an equality exactly.
+                margin -= (
+                    1e-6 * np.abs(terms).sum(axis=1) * (self.strict & (self.paces > 0))[claims]
+                )
         margin[np.isnan(margin)] = -np.inf
         best = np.maximum.reduceat(margin, np.cumsum(claim_count) - claim_count)
         return np.minimum.reduceat(best, np.cumsum(clause_count) - clause_count)
@@ -114,6 +142,8 @@ def confirm(
     problem: Problem, clauses: Sequence[Clause], point: Floats, when: Box
 ) -> Counterexample | None:
     """The point, if it fails the claims when they are compared exactly."""
+    if problem.columns:
+        return problem.witness(point)
     point = problem.off_open_ends(point, when)
     outputs = problem.evaluate_exactly(point, when)
     doubts = [problem.doubt] * len(problem.specs.outputs)
@@ -122,6 +152,35 @@ def confirm(
             problem.axes.given(point[None]), np.array([outputs], np.float64), clauses
         )
     return None
+
+
+def factors_of(fall: Order | Steadiness, outputs: Sequence[str]) -> Floats:
+    return np.array([fall.terms.get(name, 0) for name in outputs], np.float64)
+
+
+def case_fails(
+    specs: SpecSet,
+    clauses: Sequence[Clause],
+    inputs: Floats | Sequence[Sequence[Fraction | None]],
+    outputs: Sequence[Sequence[Exact]],
+    doubts: Sequence[Sequence[Fraction]],
+) -> bool:
+    """Of one run or two. Inputs that come as doubles must also fail as the decimals that they print
+    as, and as float32. A claim on one that is missing holds."""
+    named = {key for clause in clauses for claim in clause for key in claim.terms}
+    known: dict[str, tuple[Exact, Fraction]] = {}
+    for mark, given, own, doubt in zip(("", SECOND), inputs, outputs, doubts, strict=False):
+        for name, x in zip(specs.inputs, given, strict=True):
+            if name + mark in named and isinstance(x, Fraction):
+                known[name + mark] = x, Fraction(0)
+            elif name + mark in named and x is not None and np.isfinite(x):
+                ways = Fraction(repr(float(x))), Fraction(float(to_float32(np.array(x))))
+                ways = ways[: 1 if specs.inputs[name].time else 2]
+                known[name + mark] = Fraction(x), max(abs(each - Fraction(x)) for each in ways)
+        known |= {name + mark: (y, d) for name, y, d in zip(specs.outputs, own, doubt, strict=True)}
+    clauses = [each for each in clauses if all(c.terms.keys() <= known.keys() for c in each)]
+    values, known_doubts = zip(*known.values(), strict=True)
+    return surely_fail(clauses, list(known), values, known_doubts)
 
 
 def surely_fail(

@@ -53,7 +53,7 @@ class EncodedBounds:
         self,
         low: Floats,
         high: Floats,
-        output: int,
+        factors: Sequence[float],
         named: Sequence[int],
         directions: Sequence[float],
         weights: Sequence[float],
@@ -69,7 +69,7 @@ class EncodedBounds:
                 shares.append(weight)
                 moving.append(moves[side, :, feature])
         slope, rounding, scores = self._inner.judge_slopes(
-            least, most, output, features, ways, shares
+            least, most, factors, features, ways, shares
         )
         wrong = np.zeros(least.shape)
         for n, feature in enumerate(features):

@@ -31,6 +31,10 @@ def confirm_fit(network: AnyNetwork, specs: SpecSet, engine: str) -> None:
         raise InputError("the engine polyzono does not take networks with input curves")
     if engine == "polyzono":
         confirm_abstractable(graph_of(network), "the engine polyzono")
+    if engine == "polyzono" and any(map(specs.relates, specs.specs)):
+        raise InputError(
+            "the engine polyzono takes only claims on the outputs of one run, in a box"
+        )
     if is_binary(network):
         specs.reachability_only()
         if engine in _NOT_BINARY:

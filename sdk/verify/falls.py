@@ -1,13 +1,12 @@
 """Looks for ordered pairs of points between which an output falls."""
 
-from fractions import Fraction
-
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
-from ouroboros.specs.form import Order
+from ouroboros.specs.form import Order, Spec
 from ouroboros.specs.ranges import Box
 from ouroboros.verify.axes import enclose
+from ouroboros.verify.claims import case_fails, factors_of
 from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.problem import Problem
 
@@ -24,7 +23,7 @@ class FallFinder:
         names = list(problem.specs.inputs)
         self.axes = np.array([names.index(name) for name in order.directions])
         self.directions = np.array(list(order.directions.values()), dtype=np.float64)
-        self.output = problem.specs.outputs.index(order.output)
+        self.factors = factors_of(order, problem.specs.outputs)
         self._low, self._high = (end[0] for end in enclose(problem.specs, [box], False))
         # Of the present values, which are all that an input moves over.
         self._last = np.maximum(np.minimum(self._high, problem.axes.last), self._low)
@@ -73,14 +72,18 @@ class FallFinder:
         if np.isnan(given[:, move != 0]).any():
             return None
         outputs = [y for x in pair if (y := self._problem.evaluate_exactly(x, self._box))]
-        allowed = Fraction(self._order.most_fall) + 2 * self._problem.doubt
-        if len(outputs) < 2 or not outputs[0][self.output] - outputs[1][self.output] > allowed:
+        specs = self._problem.specs
+        claims = Spec().but(order=self._order).claimed(specs.outputs)
+        doubts = [[self._problem.doubt] * len(specs.outputs)] * 2
+        if len(outputs) < 2 or not case_fails(specs, claims, given, outputs, doubts):
             return None
-        return Counterexample(given, np.array(outputs, dtype=np.float64))
+        return Counterexample(given, np.array(outputs, dtype=np.float64), claims)
 
     def _line(self, through: Floats, axis: Indices, places: Floats) -> tuple[Floats, Floats]:
         points = np.repeat(through[:, None], places.shape[1], axis=1)
         points[np.arange(len(through)), :, axis] = places
         points = self._problem.snap(points, self._low, self._high)
-        values = self._problem.evaluate(points.reshape(-1, points.shape[2]))[:, self.output]
+        values = self._problem.evaluate(points.reshape(-1, points.shape[2]))
+        with np.errstate(all="ignore"):
+            values = values[:, self.factors != 0] @ self.factors[self.factors != 0]
         return points, values.reshape(places.shape)

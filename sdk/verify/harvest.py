@@ -11,7 +11,7 @@ from ouroboros.graph.network import is_binary
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import enclose
-from ouroboros.verify.claims import ClaimTable, confirm
+from ouroboros.verify.claims import ClaimTable, confirm, factors_of
 from ouroboros.verify.falls import FallFinder
 from ouroboros.verify.outcome import Budget, Counterexample, Finding
 from ouroboros.verify.problem import Problem
@@ -46,7 +46,7 @@ def with_more(
     settled = []
     for spec, finding, own in zip(specs.every, findings, found, strict=True):
         kept = {each.inputs.tobytes(): each for each in own}
-        for _ in range(_ATTEMPTS if kept and spec.when else 0):
+        for _ in range(_ATTEMPTS if kept and spec.when and not specs.relates(spec) else 0):
             if len(kept) < most and not budget.spent(0):
                 _add_neighbours(problem, spec, kept, most)
         if kept and finding.verdict != "proved":
@@ -83,7 +83,7 @@ def _add_neighbours(
 def _margins(problem: Problem, spec: Spec, outputs: Floats) -> Floats:
     """From (cases, points, outputs), about how far each case is from failing."""
     if order := spec.order:
-        first, second = outputs[:, :, problem.specs.outputs.index(order.output)].T
+        first, second = (np.nan_to_num(outputs) @ factors_of(order, problem.specs.outputs)).T
         return np.asarray(float(order.most_fall) - (first - second))
     table = ClaimTable([problem.specs.clauses(spec)], problem.specs.outputs)
     return table.margins(outputs[:, 0], np.zeros(len(outputs), np.int64))

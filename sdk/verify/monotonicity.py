@@ -1,22 +1,21 @@
 """Monotonicity: split until wrong slopes and rounding together stay within the tolerance."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof, joined
+from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.graph.source import USE_CONVERT
 from ouroboros.specs.decimals import float_below
-from ouroboros.specs.form import Order
+from ouroboros.specs.form import Order, Spec
 from ouroboros.specs.ranges import Box
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.falls import FallFinder
-from ouroboros.verify.outcome import WORST_FIRST, Budget, Finding, Leaves
+from ouroboros.verify.outcome import Budget, Finding, Leaves, of_boxes
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.signs import holds_by_signs
 from ouroboros.verify.tree import Boxes, Frontier, Tree
@@ -26,26 +25,17 @@ _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
 
 
-def search_monotonicity(
-    problem: Problem, boxes: Sequence[Box], order: Order, budget: Budget
-) -> Finding:
-    by_signs = holds_by_signs(problem.network, problem.specs, order, boxes)
+def search_monotonicity(problem: Problem, spec: Spec, order: Order, budget: Budget) -> Finding:
+    by_signs = holds_by_signs(problem.network, problem.specs, spec)
     if by_signs and (isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order):
         return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
     found = []
-    for box in boxes:
+    for box in spec.when:
         found.append(_in_one_box(problem, box, order, budget, by_signs))
         if found[-1].verdict == "violated" and not budget.survey:
             break
-    worst = min(found, key=lambda each: WORST_FIRST.index(each.verdict))
-    proofs = [each.proof for each in found if each.proof]
-    return replace(
-        worst,
-        share=sum(each.share for each in found) / len(boxes),
-        proof=worst.proof and (Proof(BY_SIGNS) if by_signs else joined(proofs)),
-        leaves=worst.leaves and Leaves.join([each.leaves for each in found if each.leaves]),
-        gap=max(each.gap for each in found),
-    )
+    whole = of_boxes(found, len(spec.when))
+    return replace(whole, proof=Proof(BY_SIGNS)) if whole.proof and by_signs else whole
 
 
 def _in_one_box(
@@ -53,7 +43,8 @@ def _in_one_box(
 ) -> Finding:
     if by_signs:
         return _Search(problem, box, order, budget, by_signs=True).run()
-    if not (isinstance(problem.network, IntegerNetwork) and problem.network.exact):
+    is_exact = isinstance(problem.network, IntegerNetwork) and problem.network.exact
+    if not (is_exact and len(order.terms) == 1):
         return _Search(problem, box, order, budget).run()
     if not order.most_fall:
         return _Search(problem, box, order, budget, exact=True).run()
@@ -131,7 +122,7 @@ class _Search:
         finder = self._finder
         named = (finder.axes.tolist(), finder.directions.tolist(), self._span.tolist())
         slope, rounding, scores = self._problem.bounds.judge_slopes(
-            low, high, finder.output, *named
+            low, high, finder.factors.tolist(), *named
         )
         slope = np.zeros_like(slope) if self._by_signs else slope
         return slope, np.where(self._exact & np.isfinite(rounding), 0, rounding), scores

@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ouroboros.arrays import Flags, Floats
-from ouroboros.bundles.writing import Proof
+from ouroboros.bundles.writing import Proof, joined
 from ouroboros.specs.claims import Clause
 
 Verdict: TypeAlias = Literal["proved", "violated", "unknown"]
@@ -59,15 +59,16 @@ def _received(left: float, boxes: int, witnesses: int, survey: bool) -> Budget:
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """Inputs inside the box, and their outputs: one row, or an ordered pair for monotonicity. A
+    """Inputs inside the box, and their outputs: one row, or two for a spec on two runs. A
     category is its code, a time is seconds, and a missing value is NaN."""
 
     inputs: Floats
     outputs: Floats
-    clauses: Sequence[Clause] = ()  # Of its box, unless it is a pair.
+    clauses: Sequence[Clause] = ()  # Of its box.
     # Over the reals, for a file that something can run: its outputs there, and whether they fail.
     run_outputs: Floats | None = None
     fails_when_run: bool | None = None
+    doubt: Floats | None = None  # How far the outputs may be off, if a source could not be run.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +102,15 @@ class Finding:
     leaves: Leaves | None = None
     # In training, how far the bounds are from a proof: in the units of the claim, or of the share.
     gap: float = 0.0
+
+
+def of_boxes(found: Sequence[Finding], boxes: int) -> Finding:
+    """For a spec, from those for its first boxes. Unless all were searched, one is not proved."""
+    worst = min(found, key=lambda each: WORST_FIRST.index(each.verdict))
+    return replace(
+        worst,
+        share=sum(each.share for each in found) / boxes,
+        proof=worst.proof and joined([each.proof for each in found if each.proof]),
+        leaves=worst.leaves and Leaves.join([each.leaves for each in found if each.leaves]),
+        gap=max(each.gap for each in found),
+    )

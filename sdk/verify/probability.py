@@ -4,25 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Flags, Floats
+from ouroboros.specs.assumptions import as_matrix
 from ouroboros.specs.form import Spec
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Finding, Leaves
 from ouroboros.verify.problem import Problem
+from ouroboros.verify.runs import Runs
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
+_LEAST_STRADDLING = 2.0**-12
 
-def search_probability(problem: Problem, spec: Spec, budget: Budget) -> Finding:
-    return _Search(problem, spec, budget).run()
+
+def search_probability(
+    problem: Problem, spec: Spec, budget: Budget, runs: Runs | None = None
+) -> Finding:
+    """The share is of the inputs that meet what `runs` assumes."""
+    return _Search(problem, spec, budget, runs).run()
 
 
 class _Search:
-    def __init__(self, problem: Problem, spec: Spec, budget: Budget) -> None:
+    def __init__(self, problem: Problem, spec: Spec, budget: Budget, runs: Runs | None) -> None:
+        self._assumed = as_matrix(runs.assumed if runs else (), list(problem.specs.inputs))
+        rows, bounds = self._assumed
+        self._is_whole = ((rows == 0) | (problem.integer & (rows % 1 == 0))).all(axis=1) & (
+            bounds % 1 == 0
+        )
+        self._unsure = 0.0  # The share that is proved, and where an assumption may fail.
+        self._unsure_shares: list[Floats] = []  # By node.
         self._problem, self._spec, self._budget = problem, spec, budget
-        self._table = ClaimTable([problem.specs.clauses(spec)], problem.specs.outputs)
+        self._table = ClaimTable(
+            [problem.specs.clauses(spec)], problem.specs.outputs, problem.columns
+        )
         self._measure = Measure(problem.specs, spec)
         self._root = Boxes.roots(*enclose(problem.specs, spec.when))
         self._inner = enclose(problem.specs, spec.when, outwards=False)
@@ -37,7 +53,8 @@ class _Search:
             [always, gaps, *(always | (np.arange(len(gaps)) == either[:, None]))], axis=0
         )
         self._refuted_shares = np.zeros(len(self._patterns))
-        self._proved_share, self._next_fold = 0.0, 0.0
+        self._outside = np.zeros(len(self._patterns))  # Where an assumption fails.
+        self._proved_share, self._next_fold, self._open = 0.0, 0.0, 1
         self._open_shares: list[Floats] = []  # By node.
         self._proved: list[Boxes] = []
         self._given_up: list[Boxes] = []
@@ -53,11 +70,15 @@ class _Search:
                     max(1 - float(lost[0]), 0),
                     1.1 * self._tree.size,
                 )
-            at_most = min(1.0, 1 - float(self._refuted_shares.max()) + doubt)
-            finding = Finding("unknown", self._proved_share, share_at_most=at_most)
+                unsure = self._tree.fold(np.concatenate(self._unsure_shares), lambda at: ~at.apart)
+                self._unsure = float(unsure[0])
+            share = max(self._proved_share - self._unsure, 0) / max(1 - self._unsure, 1e-6)
+            failing = float((self._refuted_shares / np.maximum(1 - self._outside, 1e-6)).max())
+            at_most = min(1.0, 1 - failing + doubt / max(1 - self._outside.max(), 1e-6))
+            finding = Finding("unknown", share, share_at_most=at_most)
             # A tie is left to the checker, once nothing more can be gained.
             enough = needed + (doubt if self._frontier else -min(doubt, 1e-6))
-            if self._proved_share >= enough:
+            if share >= enough or self._none_is_open:
                 finding = replace(
                     finding, verdict="proved", proof=self._tree.proofs(np.zeros(1, int))[0]
                 )
@@ -73,15 +94,25 @@ class _Search:
         problem, table, sets = self._problem, self._table, boxes.root
         boxes = replace(boxes, share=self._measure.shares(boxes.low, boxes.high))
         bounded = bound_claims(problem, table, boxes.low, boxes.high, sets, refute=True)
-        proved, refuted = bounded.margin > 0, bounded.refuted
+        inside, outside = self._placed(boxes)
+        # What straddles an assumption counts for nothing, unless it is cut further.
+        straddles = (
+            ~inside & ~outside & (boxes.share > _LEAST_STRADDLING * (1 - self._outside.max()))
+        )
+        proved, refuted = (bounded.margin > 0) & ~straddles, bounded.refuted
+        self._open += len(boxes) // 2 - int(proved.sum())
         self._tree.close(boxes.node[proved], bounded.hints[proved], table.hints[sets[proved]])
         if len(self._patterns) > 1:
             self._open_shares.append(boxes.share * ~proved)
+            self._unsure_shares.append(boxes.share * (proved & ~inside))
         else:
+            self._unsure += float(boxes.share[proved & ~inside].sum())
             self._proved_share += float(boxes.share[proved].sum())
-        low, high, top = boxes.low[refuted, None], boxes.high[refuted, None], problem.axes.top
-        fits = np.where(self._patterns, high > top, low <= top).all(axis=2)
-        self._refuted_shares += boxes.share[refuted] @ fits
+        for some, shares in ((refuted, self._refuted_shares), (outside & proved, self._outside)):
+            low, high, top = boxes.low[some, None], boxes.high[some, None], problem.axes.top
+            shares += boxes.share[some] @ np.where(self._patterns, high > top, low <= top).all(
+                axis=2
+            )
         weighty = boxes.share > 0
         if self._budget.survey or not self._witnesses:
             self._look_for_witnesses(boxes[weighty & ~proved], bounded.slope[weighty & ~proved])
@@ -90,6 +121,8 @@ class _Search:
         with np.errstate(all="ignore"):
             gain = bounded.scores + np.abs(bounded.slope) * (boxes.high - boxes.low)
         scale = self._root.high - self._root.low
+        across = np.abs(self._assumed[0]).sum(axis=0) * (boxes.high - boxes.low)
+        gain = np.where((straddles & (bounded.margin > 0))[:, None], across, gain)
         boxes = replace(boxes, axis=problem.choose_axes(boxes, gain, scale, problem.integer))
         going = weighty & ~proved & ~refuted & (boxes.axis >= 0)
         going &= ~hopeless(problem, table, boxes.low, boxes.high, sets, bounded)
@@ -97,6 +130,25 @@ class _Search:
         if self._budget.survey:
             self._proved.append(boxes[proved])
             self._given_up.append(boxes[~proved & ~going])
+
+    @property
+    def _none_is_open(self) -> bool:
+        return self._open == 0
+
+    def _placed(self, boxes: Boxes) -> tuple[Flags, Flags]:
+        """Whether the assumptions surely hold on each box, and whether one surely fails."""
+        (rows, bounds), top = self._assumed, self._problem.axes.top
+        middle, reach = (
+            (boxes.low + boxes.high) / 2 @ rows.T,
+            (boxes.high - boxes.low) / 2 @ np.abs(rows.T),
+        )
+        reach += 1e-12 * (np.abs(boxes.low) + np.abs(boxes.high)) @ np.abs(rows.T) * ~self._is_whole
+        absent, gaps = ((end > top) @ (rows.T != 0) for end in (boxes.low, boxes.high))
+        holds, fails = (
+            (middle - reach >= bounds) & ~gaps | absent,
+            (middle + reach < bounds) & ~gaps,
+        )
+        return holds.all(axis=1), fails.any(axis=1)
 
     def _look_for_witnesses(self, boxes: Boxes, slope: Floats) -> None:
         if not len(boxes):

@@ -19,6 +19,8 @@ from ouroboros.verify.axes import Axes
 from ouroboros.verify.encoded_bounds import EncodedBounds
 from ouroboros.verify.exact import ExactNetwork
 from ouroboros.verify.integer_bounds import integer_bounds
+from ouroboros.verify.joint_graph import Columns, JointGraph
+from ouroboros.verify.outcome import Counterexample
 from ouroboros.verify.tree import MAX_DEPTH, Boxes
 
 Exact = Fraction | float  # A float only for an infinity or a NaN.
@@ -28,8 +30,10 @@ def exactly(values: Floats) -> list[Exact]:
     return [Fraction(y) if np.isfinite(y) else y for y in values.tolist()]
 
 
-def bounds_of(network: AnyNetwork, rounds: bool, deadline: float) -> _bounds.Network:
+def bounds_of(network: AnyNetwork | JointGraph, rounds: bool, deadline: float) -> _bounds.Network:
     left = deadline - time.monotonic() + 0.01
+    if isinstance(network, JointGraph):
+        return _bounds.Network.joint(network.nodes, network.tops, network.stand_ins, left)
     if isinstance(network, IntegerNetwork):
         return integer_bounds(network, left)
     bounds = _bounds.Network(network.centre, layer_tuples(network), rounds, left)
@@ -50,6 +54,8 @@ def _confirm_encoding(network: AnyNetwork, specs: SpecSet, arithmetic: str) -> N
 
 
 class Problem:
+    columns: Columns | None = None  # Only a JointProblem has them.
+
     def __init__(
         self, network: AnyNetwork, specs: SpecSet, arithmetic: str, deadline: float
     ) -> None:
@@ -61,6 +67,7 @@ class Problem:
             )
         _confirm_encoding(network, specs, arithmetic)
         self.network, self.arithmetic = network, arithmetic
+        self.graph: AnyNetwork | JointGraph = network  # What is bounded.
         self.axes = Axes(specs, network.encoder)
         self.specs = specs
         self.rounds = arithmetic != "real"
@@ -91,13 +98,24 @@ class Problem:
     def choose_axes(self, boxes: Boxes, gain: Floats, scale: Floats, whole: Flags) -> Indices:
         """The input whose split promises most `gain`, or else the widest for its `scale`; -1 for a
         box that cannot be split."""
+        wide = self.splittable(boxes, whole) & (boxes.depth < MAX_DEPTH)[:, None]
+        gain = np.where(wide & np.isfinite(gain), gain, 0)
+        width = np.where(wide, (boxes.high - boxes.low) / np.maximum(scale, 1e-200), 0)
+        axis = np.where(gain.max(axis=1) > 0, gain.argmax(axis=1), width.argmax(axis=1))
+        return np.where(wide.any(axis=1), axis, -1)
+
+    @staticmethod
+    def _wide_as_reals(low: Floats, high: Floats, whole: Flags) -> Flags:
+        return high - low > np.where(whole, 0, 1e-14 * np.maximum(-low, high) + 1e-200)
+
+    def splittable(self, boxes: Boxes, whole: Flags) -> Flags:
         low, high = boxes.low, boxes.high
         if self.rounds:
             first, last = to_float32(low), to_float32(high)
             with np.errstate(over="ignore"):
                 wide = np.where(whole, first, np.nextafter(first, np.float32(np.inf))) < last
         else:
-            wide = high - low > np.where(whole, 0, 1e-14 * np.maximum(-low, high) + 1e-200)
+            wide = self._wide_as_reals(low, high, whole)
         if self.network.encoder:  # A cut between two features' values is in both parts.
             least, most = self.bounds.centred(low, high)
             finer = self._double & (np.nextafter(low, np.inf) < high)
@@ -106,11 +124,7 @@ class Problem:
             seen = self.bounds.centred(low, high)
             step = np.ldexp(1.0, self.network.input_shifts - self.network.input_bits)
             wide &= seen[1] - seen[0] > np.where(whole, 0, step)
-        wide &= (boxes.depth < MAX_DEPTH)[:, None]
-        gain = np.where(wide & np.isfinite(gain), gain, 0)
-        width = np.where(wide, (high - low) / np.maximum(scale, 1e-200), 0)
-        axis = np.where(gain.max(axis=1) > 0, gain.argmax(axis=1), width.argmax(axis=1))
-        return np.where(wide.any(axis=1), axis, -1)
+        return np.asarray(wide)
 
     def snap(self, points: Floats, low: Floats, high: Floats) -> Floats:
         """Nearby points that are fit to report: inside the box, whole along integer inputs, and
@@ -138,13 +152,21 @@ class Problem:
     def evaluate_exactly(self, point: Floats, when: Box) -> Sequence[Exact] | None:
         """The true outputs at the decimals that `point` prints as, to within `doubt`; if known."""
         if self.rounds:
-            return exactly(self.evaluate(point[None])[0])
+            return self.evaluate_at(point, ())
         sides = self.specs.box(when).values()
         inputs = [
             Fraction(min(max(Decimal(repr(x)), side.low), side.high))
             for x, side in zip(point.tolist(), sides, strict=True)
         ]
-        return self._exact(inputs)
+        return self.evaluate_at(point, inputs)
+
+    def evaluate_at(self, point: Floats, inputs: Sequence[Fraction]) -> Sequence[Exact] | None:
+        """Over the reals it takes the `inputs`, and otherwise the `point`."""
+        return exactly(self.evaluate(point[None])[0]) if self.rounds else self._exact(inputs)
+
+    def witness(self, point: Floats) -> Counterexample | None:
+        """For one with `columns`, whose points are no inputs."""
+        raise NotImplementedError
 
     @property
     def doubt(self) -> Fraction:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ouroboros.graph.integers import AnyNetwork
 from ouroboros.verify import _bounds
+from ouroboros.verify.joint_graph import JointGraph
 from ouroboros.verify.problem import bounds_of
 from ouroboros.verify.regions import Regions
 
@@ -40,7 +41,7 @@ class Work:
 class Provers:
     """It can be sent to another process, with the time that is left."""
 
-    network: AnyNetwork
+    network: AnyNetwork | JointGraph
     rounds: bool
     integer: list[bool]
     claims: Sequence[NDArray[Any]]
@@ -78,7 +79,11 @@ class Provers:
 
 
 def _received(
-    network: AnyNetwork, rounds: bool, integer: list[bool], claims: list[NDArray[Any]], left: float
+    network: AnyNetwork | JointGraph,
+    rounds: bool,
+    integer: list[bool],
+    claims: list[NDArray[Any]],
+    left: float,
 ) -> Provers:
     return Provers(network, rounds, integer, claims, time.monotonic() + left)
 
@@ -97,4 +102,6 @@ def one_table(regions: Sequence[Regions]) -> tuple[list[NDArray[Any]], list[list
         claim_counts += np.diff(table.clause_start).tolist() * copies
         clause_counts += [len(table.clause_start) - 1] * copies
     claims = np.concatenate(coefficients), np.concatenate(bounds), np.concatenate(strict)
-    return [*claims, np.cumsum([0, *claim_counts]), np.cumsum([0, *clause_counts])], sets
+    starts = np.cumsum([0, *claim_counts]), np.cumsum([0, *clause_counts])
+    sides = regions[0].table.paces, regions[0].table.rows  # A joint graph has only one box.
+    return [*claims, *starts, *sides], sets

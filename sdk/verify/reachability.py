@@ -59,7 +59,7 @@ class _Search:
         self._problem, self._regions, self._budget, self._engine = problem, regions, budget, engine
         claims, self._sets = one_table(regions)
         whole = problem.integer.tolist()
-        self._provers = Provers(problem.network, problem.rounds, whole, claims, budget.deadline)
+        self._provers = Provers(problem.graph, problem.rounds, whole, claims, budget.deadline)
         self._pieces: list[list[Piece]] = [[] for _ in regions]
         self._roots = self._each_root()
         self._few_roots = sum(map(len, regions)) < _MANY_BOXES

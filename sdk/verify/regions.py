@@ -22,7 +22,7 @@ class Regions:
         self._problem, self._spec = problem, spec
         specs = problem.specs
         if not spec.rows:
-            self.table = ClaimTable([specs.clauses(spec)], specs.outputs)
+            self.table = ClaimTable([specs.clauses(spec)], specs.outputs, problem.columns)
             self.outer = enclose(specs, spec.when)
             self.inner = enclose(specs, spec.when, outwards=False)
             self.bounds = np.broadcast_to(self.table.bound, (len(spec.when), len(self.table.bound)))
@@ -45,6 +45,8 @@ class Regions:
         """About how far each point is from failing the claims of its box."""
         with np.errstate(all="ignore"):
             outputs = np.nan_to_num(self._problem.evaluate(points), nan=np.nan)
+            if self._problem.columns:
+                return self.table.margins(outputs, boxes)
             return self.worst_clause(boxes, outputs @ self.table.coefficients.T)
 
     def worst_clause(self, boxes: Indices, values: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import USE_CONVERT, Source
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import enclose
-from ouroboros.verify.claims import surely_fail
+from ouroboros.verify.claims import case_fails
 from ouroboros.verify.outcome import Budget, Counterexample, Finding
 from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.problem import Problem, exactly
@@ -20,6 +20,7 @@ from ouroboros.verify.problem import Problem, exactly
 _OVERFLOW = "overflow cannot be excluded in a step that the import folded away"
 _OWN_CURVE = "The last sigmoid or tanh of the source may be off by 1e-6, even past its range"
 _SAME_ORDER = "by the signs of its weights, for any two rows that are summed in the same order"
+_ALL_RUNS = slice(None)
 
 
 def about_source(
@@ -29,9 +30,10 @@ def about_source(
     rounds: bool,
     findings: Sequence[Finding],
     budget: Budget,
+    runs: slice = _ALL_RUNS,
 ) -> tuple[Finding, ...]:
-    """The `findings` are those of a search on the `covering` network."""
-    replay = _Replay(source, specs, rounds, deviates(covering))
+    """The `findings` are those of a search in which the `covering` network made those `runs`."""
+    replay = _Replay(source, specs, rounds, deviates(covering), runs)
     low, high = enclose(specs, [{}])
     overflows = may_overflow(source, low[0], high[0], rounds)
     if overflows and not is_binary(covering):  # Intervals are too coarse for a divisor.
@@ -47,7 +49,7 @@ def about_source(
         if overflows and by_bounds and finding.verdict != "unknown":
             finding = Finding("unknown", 0.0, f"{_OVERFLOW}; {USE_CONVERT}")
         elif finding.verdict == "violated":
-            finding = replay.confirmed(position, finding)
+            finding = replay.confirmed(finding)
         elif finding.verdict == "unknown" and rounds and _ends_smoothly(source):
             finding = replace(finding, reason=f"{finding.reason}. {_OWN_CURVE}; {USE_CONVERT}")
         elif rounds and source.runner and covering.keeps_order and _is_by_signs(finding):
@@ -82,9 +84,10 @@ class _Replay:
     specs: SpecSet
     rounds: bool
     deviates: bool
+    own: slice
 
-    def confirmed(self, position: int, finding: Finding) -> Finding:
-        tried = (self._on_source(position, each) for each in finding.counterexamples)
+    def confirmed(self, finding: Finding) -> Finding:
+        tried = (self._on_source(each) for each in finding.counterexamples)
         if kept := [each for each in tried if each]:
             kept.sort(key=lambda each: each.fails_when_run is False)
             return replace(finding, counterexamples=tuple(kept))
@@ -97,29 +100,36 @@ class _Replay:
         reason += f"; {USE_CONVERT}"
         return replace(finding, verdict="unknown", reason=reason, counterexamples=())
 
-    def _on_source(self, position: int, found: Counterexample) -> Counterexample | None:
-        runs = [run(found.inputs) for run in self.source.runs]
-        fails = all(self._fails(position, found, each, np.zeros(each.shape)) for each in runs)
+    def _on_source(self, found: Counterexample) -> Counterexample | None:
+        inputs, doubt = found.inputs[self.own], found.doubt
+        doubt = np.zeros(found.outputs.shape) if doubt is None else doubt
+        runs = [self._with(found.outputs, run(inputs)) for run in self.source.runs]
+        fails = all(self._fails(found, each, doubt) for each in runs)
         if runs and self.rounds:
             return replace(found, outputs=runs[-1]) if fails else None
         if runs:
             found = replace(found, run_outputs=runs[-1], fails_when_run=fails)
         if not self.deviates and (not self.rounds or self.source.types == {"float32"}):
             return found  # The search's own run is one of the source.
-        ends = [self.source.enclose(point, point, self.rounds) for point in found.inputs]
+        ends = [self.source.enclose(point, point, self.rounds) for point in inputs]
         if any(each is None for each in ends):
             return None
         low, high = np.array(ends, np.float64).transpose(1, 0, 2)
         middle = (low + high) / 2
-        doubt = np.nextafter(np.maximum(high - middle, middle - low), np.inf) * (low < high)
+        off = np.nextafter(np.maximum(high - middle, middle - low), np.inf) * (low < high)
+        outputs, doubt = self._with(found.outputs, middle), self._with(doubt, off)
         return (
-            replace(found, outputs=middle) if self._fails(position, found, middle, doubt) else None
+            replace(found, outputs=outputs, doubt=doubt)
+            if self._fails(found, outputs, doubt)
+            else None
         )
 
-    def _fails(self, position: int, found: Counterexample, outputs: Floats, doubt: Floats) -> bool:
-        values = list(map(exactly, outputs))
+    def _with(self, of_all_runs: Floats, own: Floats) -> Floats:
+        changed = of_all_runs.copy()
+        changed[self.own] = own
+        return changed
+
+    def _fails(self, found: Counterexample, outputs: Floats, doubt: Floats) -> bool:
         doubts = [list(map(Fraction, row)) for row in doubt.tolist()]
-        if not (order := self.specs.at(position).order):
-            return surely_fail(found.clauses, self.specs.outputs, values[0], doubts[0])
-        k = self.specs.outputs.index(order.output)
-        return values[0][k] - values[1][k] > Fraction(order.most_fall) + doubts[0][k] + doubts[1][k]
+        values = list(map(exactly, outputs))
+        return case_fails(self.specs, found.clauses, found.inputs, values, doubts)

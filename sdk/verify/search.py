@@ -8,6 +8,7 @@ from functools import partial
 from ouroboros.bundles.writing import encode
 from ouroboros.graph.integers import AnyNetwork, graph_of
 from ouroboros.graph.network import is_binary
+from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import search_monotonicity
@@ -16,12 +17,14 @@ from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
+from ouroboros.verify.relations import search_related, search_twins
 from ouroboros.verify.survey import survey_reachability
 from ouroboros.workers import Calls
 
 _USUAL = Refinement()
 _FIRST_PASS = 4096  # Boxes.
 _MANY_BOXES = 1024  # In training, the specs with that many in all are surveyed together.
+_MOST_FOR_TWINS = 16  # Specs.
 _INTEGER_OVERFLOW = (
     "overflow cannot be excluded: an input may pass 2^51, a sum 2^62 or an output 2^24 steps"
 )
@@ -36,9 +39,11 @@ def search(
     engine: str = "auto",
     how: Refinement = _USUAL,
     places: Sequence[str] = (),
+    second: tuple[AnyNetwork, str] | None = None,
 ) -> list[Finding]:
     """A finding for each spec. Those at the positions `first` are tried before the others.
-    `places` name the nodes."""
+    `places` name the nodes. `second` is another network for second runs, with its arithmetic, in
+    which the caller has excluded overflow."""
     confirm_fit(network, specs, engine)
     problem = Problem(network, specs, arithmetic, budget.deadline)
     cover = exclude_overflow(problem, budget)
@@ -50,7 +55,7 @@ def search(
     overflow = overflow and not budget.spent(0)
     if overflow:  # Only a witness is still worth looking for.
         budget = replace(budget, boxes=min(budget.boxes, _FIRST_PASS))
-    findings = _Searches(network, specs, arithmetic, engine, how).all(budget, first)
+    findings = _Searches(network, specs, arithmetic, engine, how, second).all(budget, first)
     if overflow:
         return [
             each
@@ -86,6 +91,7 @@ class _Searches:
     arithmetic: str
     engine: str
     how: Refinement
+    second: tuple[AnyNetwork, str] | None
 
     def all(self, budget: Budget, first: Collection[int]) -> list[Finding]:
         groups, found = self._groups(budget, first), dict[int, Finding]()
@@ -111,7 +117,7 @@ class _Searches:
         together: list[int] = []
         for k in sorted(range(len(every)), key=lambda position: position not in first):
             spec = every[k]
-            if apart or not spec.is_plain:
+            if apart or not spec.is_plain or self.specs.relates(spec):
                 groups.append([k])
                 continue
             if not together or (budget.survey and boxes >= _MANY_BOXES):
@@ -125,7 +131,7 @@ class _Searches:
         """Branch and bound shares out its own work, so it is led from here."""
         every, found = self.specs.every, dict[int, Finding]()
         branches = not (budget.survey or is_binary(self.network))
-        led = [g for g in groups if branches and every[g[0]].is_plain]
+        led = [g for g in groups if branches and not (every[g[0]].order or every[g[0]].measure)]
         if 1 in (len(groups), budget.threads) and not budget.executor:
             led = groups
         with Calls[list[int], list[Finding]](budget.executor, budget.threads) as calls:
@@ -149,16 +155,40 @@ class _Searches:
     def one(self, group: Sequence[int], budget: Budget) -> list[Finding]:
         problem = Problem(self.network, self.specs, self.arithmetic, budget.deadline)
         specs = list(map(self.specs.at, group))
-        if order := specs[0].order:
-            findings = [search_monotonicity(problem, specs[0].when, order, budget)]
-        elif specs[0].measure:
-            findings = [search_probability(problem, specs[0], budget)]
-        elif budget.survey and not is_binary(self.network):
-            findings = survey_reachability(problem, specs, budget)
+        spec, each = specs[0], [problem] * specs[0].runs
+        if self.second and spec.runs == 2:
+            each[1] = Problem(self.second[0], self.specs, self.second[1], budget.deadline)
+        if self.specs.relates(spec) or each[-1] is not problem:
+            findings = [
+                search_related(each, spec, budget, lambda b: self._alone(problem, specs, b)[0])
+            ]
         else:
-            findings = search_with(self.engine, self.how, problem, specs, budget)
+            findings = self._alone(problem, specs, budget)
         _signal(findings, budget)
         return findings
+
+    def _alone(self, problem: Problem, specs: Sequence[Spec], budget: Budget) -> list[Finding]:
+        """With no regard for assumptions."""
+        if order := specs[0].order:
+            return [search_monotonicity(problem, specs[0], order, budget)]
+        if specs[0].measure:
+            return [search_probability(problem, specs[0], budget)]
+        if is_binary(self.network):
+            return search_with(self.engine, self.how, problem, specs, budget)
+        if budget.survey:
+            return survey_reachability(problem, specs, budget)
+        found = {}
+        for k, spec in enumerate(
+            specs if self.engine == "auto" and len(specs) <= _MOST_FOR_TWINS else ()
+        ):
+            if not (finding := search_twins(problem, spec, budget)):
+                break
+            found[k] = finding
+        rest = specs[len(found) :]
+        return [
+            *found.values(),
+            *(search_with(self.engine, self.how, problem, rest, budget) if rest else ()),
+        ]
 
 
 def _signal(findings: Sequence[Finding], budget: Budget) -> None:

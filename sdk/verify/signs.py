@@ -1,6 +1,4 @@
-"""Monotonicity by the signs of the weights alone: exact, with tolerance 0."""
-
-from collections.abc import Sequence
+"""Monotonicity or sensitivity by the signs of the weights alone: exact, with tolerance 0."""
 
 import numpy as np
 
@@ -9,25 +7,26 @@ from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import AnyNetwork, graph_of
 from ouroboros.graph.network import forward
 from ouroboros.graph.sparse import Pair
-from ouroboros.specs.form import Order
-from ouroboros.specs.ranges import Box
+from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import Axes, enclose
 
 
-def holds_by_signs(network: AnyNetwork, specs: SpecSet, order: Order, boxes: Sequence[Box]) -> bool:
-    """Whether no path of weights leads from a named input to the output with the wrong sign."""
-    moves = np.array(
-        [[order.directions.get(name) == way for name in specs.inputs] for way in (1, -1)]
-    )
+def holds_by_signs(network: AnyNetwork, specs: SpecSet, spec: Spec) -> bool:
+    """Whether no path of weights leads from an input that moves to the output the wrong way."""
+    assert spec.fall
+    own = [spec.moves.get(name, (0, 0)) for name in specs.inputs]
+    moves = np.array([[most != 0 for _, most in own], [least != 0 for least, _ in own]])
     each_box = moves[None]
     if encoder := network.encoder:
-        axes, ends = Axes(specs, encoder), enclose(specs, boxes)
-        own = [table.moves(*axes.spans(*ends, k)) for k, table in enumerate(encoder.tables)]
-        curves, (up, down) = np.concatenate(own, axis=2), moves[:, encoder.owners]
-        each_box = np.unique((curves & up | curves[::-1] & down).swapaxes(0, 1), axis=0)
-    graph, output = graph_of(network), specs.outputs.index(order.output)
-    return not any(forward(graph, each, _moves)[1, output] for each in each_box)
+        axes, ends = Axes(specs, encoder), enclose(specs, spec.when)
+        steps = [table.moves(*axes.spans(*ends, k)) for k, table in enumerate(encoder.tables)]
+        curves, (up, down) = np.concatenate(steps, axis=2), moves[:, encoder.owners]
+        varying = np.less(*axes.seen(*ends)) & up & down  # Also to a missing value.
+        each_box = np.unique((curves & up | curves[::-1] & down | varying).swapaxes(0, 1), axis=0)
+    graph, terms = graph_of(network), spec.fall.terms
+    wrong = [int(a > 0) for a in terms.values()], list(map(specs.outputs.index, terms))
+    return not any(forward(graph, each, _moves)[wrong].any() for each in each_box)
 
 
 def _moves(_: int, node: Layer, read: Flags) -> Flags:

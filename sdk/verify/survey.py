@@ -42,9 +42,7 @@ def without_tables(specs: SpecSet) -> tuple[SpecSet, list[int]]:
             owners.append(position)
     if not (specs.tables or specs.only_in_boxes):
         return specs, owners
-    flat = SpecSet.as_accepted(specs.inputs, specs.outputs, every, (), only_in_boxes=False)
-    vars(flat).update(open_ends=specs.open_ends)
-    return flat, owners
+    return specs.only(*every), owners
 
 
 class _Survey:
@@ -53,7 +51,9 @@ class _Survey:
         self._whens = [box for spec in specs for box in spec.when]
         self._counts = np.array([len(spec.when) for spec in specs])
         self._spec_of = np.repeat(np.arange(len(specs)), self._counts)  # For each root.
-        self._table = ClaimTable([problem.specs.clauses(s) for s in specs], problem.specs.outputs)
+        self._table = ClaimTable(
+            [problem.specs.clauses(s) for s in specs], problem.specs.outputs, problem.columns
+        )
         self._roots = Boxes.roots(*enclose(problem.specs, self._whens))
         self._inner = enclose(problem.specs, self._whens, outwards=False)
         self._tree = Tree(len(self._roots), problem.integer, problem.axes)

@@ -193,7 +193,7 @@ def test_the_fast_path_equals_the_plain_one(seed):
         with pytest.raises(InputError, match="nothing to prove"):
             read_plainly(file_of(asserts))
         return
-    specs, plain = fast.specs(), read_plainly(file_of(asserts)).specs()
+    specs, plain = fast.specs(), read_plainly(file_of(asserts))
     assert specs == plain and specs.open_ends == plain.open_ends
     assert from_text(to_text(specs)).specs == specs.specs
     agree_on_points(specs, asserts, rng, 3)
@@ -217,7 +217,7 @@ def test_rows_have_one_json_spelling():
     words += ["1E+20", "1000000000000000", "10000000000000000", "100.0", "0." + "3" * 150, "-.25"]
     text = rows_file(words * 4)
     specs = read_by_shapes(text).specs()
-    assert specs == read_plainly(text).specs()
+    assert specs == read_plainly(text)
     for row, word in zip(specs.tables[0].rows, words, strict=False):
         assert json.loads(f"[{row}]", parse_float=Decimal)[-1] == Decimal(word)
 
@@ -234,7 +234,7 @@ def test_rows_have_one_json_spelling():
 def test_numbers_that_are_not_bounds_take_the_plain_path(load, row):
     text = rows_file(range(1, 81), row)
     assert read_by_shapes(text) is None
-    assert load(text) == read_plainly(text).specs()
+    assert load(text) == read_plainly(text)
 
 
 @pytest.mark.parametrize("bad", ["1.5.0", "1e400", "1_0", "nan", "#0", "\0", "1 Y_7", "X_0"])
@@ -402,4 +402,4 @@ def test_competition_files():
     digit = load_vnnlib(VNNCOMP / "eran/vnnlib/mnist_spec_idx_9841_eps_0.01500.vnnlib")
     assert len(digit.inputs) == 784 and claims(digit)[0][0] == "Y_0 - Y_5 < 0"
     text = gzip.decompress((VNNCOMP / "nn4sys_lindex/vnnlib/lindex_1000.vnnlib.gz").read_bytes())
-    assert read_by_shapes(text.decode()).specs() == read_plainly(text.decode()).specs()
+    assert read_by_shapes(text.decode()).specs() == read_plainly(text.decode())

@@ -66,7 +66,7 @@ def vnnlib(data):
     specs = load_spec(path)
     survives(specs)
     try:
-        plain = read_plainly(without_remarks(path.read_text(encoding="utf-8-sig"))).specs()
+        plain = read_plainly(without_remarks(path.read_text(encoding="utf-8-sig")))
     except InputError as error:
         raise AssertionError("only the fast reader takes it") from error
     assert to_text(plain) == to_text(specs)

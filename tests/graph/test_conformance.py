@@ -207,7 +207,7 @@ def test_its_slopes(name, parameters):
         least = min((b - a) / (Fraction(y) - Fraction(x)) for (a, b), (x, y) in steps)
         low, high = np.array(case.side)[:, None, None]
         bounds = bounds_of(case.network, False, math.inf)
-        searched = bounds.judge_slopes(low, high, 0, [0], [1], [1])[0].item()
+        searched = bounds.judge_slopes(low, high, [1], [0], [1], [1])[0].item()
         model = case.accepted(Monotonicity("y", increasing="x", tolerance=1e6), arithmetic="real")
         checked = -model.proved[0] / (case.side[1] - case.side[0])
         assert searched <= least and checked <= min(least, 0) * (1 - 1e-12)
@@ -220,7 +220,7 @@ def test_a_proof_by_signs_needs_it_to_keep_order(name, parameters):
     for case in cases(name, parameters, m=0):
         first, last = case.network.nodes
         expected = first.curve.keeps_order and first.weight.item() * last.weight[0, 1] > 0
-        assert holds_by_signs(case.network, case.specs(rising), rising.order, [{}]) == expected
+        assert holds_by_signs(case.network, specs := case.specs(rising), specs.specs[0]) == expected
         assert bool(case.accepted(rising, [], method=BY_SIGNS)) == expected
 
 

@@ -47,6 +47,7 @@ static inline const char* linnos_unpack_inputs(const int64_t* at, ouro_int_input
     inputs[k].shift = (uint32_t)at[3];
   }
   return NULL; /* NOLINT(modernize-use-nullptr): this is C. */
+  to->network.assumption_count = 0;
 }
 
 /* Null, or else what is wrong. */

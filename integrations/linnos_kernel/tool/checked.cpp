@@ -22,6 +22,7 @@ const ouro_int_network& network_of(const ouro_model* model) {
   if (network == nullptr) reject("the kernel needs a model in integer arithmetic");
   if (network->tables != nullptr)
     reject("the kernel needs a model that was trained with plain = true");
+  if (network->assumption_count != 0) reject("the kernel needs a domain with no assumptions");
   std::string names;
   for (std::size_t k = 0; k < ouro_input_count(model); ++k) {
     names += (k == 0 ? "" : ",") + std::string(ouro_input_name(model, k));

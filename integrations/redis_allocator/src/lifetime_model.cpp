@@ -64,7 +64,8 @@ struct LifetimeModel::Table {
 LifetimeModel::LifetimeModel(ouroboros::Model model, const std::vector<Module>& modules)
     : model_(std::move(model)) {
   const ouro_int_network* network = ouro_int_network_of(model_.get());
-  confirm_lifetime_model(network != nullptr && model_.output_count() == kLifetimes &&
+  confirm_lifetime_model(network != nullptr && network->assumption_count == 0 &&
+                         model_.output_count() == kLifetimes &&
                          model_.input_count() <= kMostFeatures + 1);
   read_outputs();
   read_inputs(modules);

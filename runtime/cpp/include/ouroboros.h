@@ -39,7 +39,7 @@ typedef enum ouro_status {
   OURO_ERROR_ARITHMETIC = 10,  /* Proved over the reals only, and `allow_real` is not set. */
   OURO_ERROR_UNSUPPORTED = 11, /* This machine, build, back end or arithmetic cannot do that. */
   /* From inference. */
-  OURO_ERROR_DOMAIN = 12,   /* An unknown category; or, without `clamp`, out of range. */
+  OURO_ERROR_DOMAIN = 12,   /* An unknown category, a broken assumption, or out of range. */
   OURO_ERROR_NAN = 13,      /* An input is NaN, and may not be missing. */
   OURO_ERROR_FRACTION = 14, /* An integer input is not a whole number. */
   /* From loading or inference, on a back end that is not "native". */

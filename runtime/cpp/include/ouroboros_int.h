@@ -49,6 +49,20 @@ typedef struct ouro_int_table {
   const int32_t* values; /* [knot_count + 1][features] */
 } ouro_int_table;
 
+/* A row is refused if the sum of factor * (x >> shift) over the parts is below `bound`, unless one
+ * of those inputs is missing. */
+typedef struct ouro_int_part {
+  int64_t factor;
+  uint32_t input;
+  uint32_t shift;
+} ouro_int_part;
+
+typedef struct ouro_int_assumption {
+  int64_t bound;
+  uint32_t part_count;
+  const ouro_int_part* parts;
+} ouro_int_assumption;
+
 typedef struct ouro_int_network {
   uint32_t input_count;
   uint32_t layer_count;
@@ -58,6 +72,8 @@ typedef struct ouro_int_network {
   const ouro_int_layer* layers;
   /* Null, or one for each input. The first layer then sees their features. */
   const ouro_int_table* tables;
+  uint32_t assumption_count;
+  const ouro_int_assumption* assumptions;
 } ouro_int_network;
 
 /* A value that is not zero, and its place in its layer. After a ReLU, about half are left out. */
@@ -102,6 +118,24 @@ static inline int ouro_int_admit(const ouro_int_network* network, uint32_t k, in
   }
   *x = *x < input->low ? input->low : input->high;
   return network->clamp != 0;
+}
+
+/* Whether a row meets the assumptions, once each input is as the guard would make it. */
+static inline int ouro_int_assumed(const ouro_int_network* network, const int64_t* inputs) {
+  uint32_t k, n;
+  for (k = 0; k < network->assumption_count; ++k) {
+    const ouro_int_assumption* assumption = &network->assumptions[k];
+    int64_t sum = 0;
+    for (n = 0; n < assumption->part_count; ++n) {
+      const ouro_int_part* part = &assumption->parts[n];
+      int64_t x = inputs[part->input];
+      if (!ouro_int_admit(network, part->input, &x)) return 0;
+      if (x == OURO_INT_MISSING) break;
+      sum += part->factor * (x >> part->shift);
+    }
+    if (n == assumption->part_count && sum < assumption->bound) return 0;
+  }
+  return 1;
 }
 
 /* Appends a sum's value unless it is zero, with no branch on the data. */
@@ -163,6 +197,7 @@ static inline int ouro_int_run(const ouro_int_network* network, const int64_t* i
                                int64_t* outputs, ouro_int_term* scratch) {
   ouro_int_term *from = scratch, *end = scratch, *spare = scratch + network->widest;
   uint32_t k, f, seen = 0;
+  if (!ouro_int_assumed(network, inputs)) return 0;
   for (k = 0; k < network->input_count; ++k) {
     const ouro_int_input* input = &network->inputs[k];
     int64_t x = inputs[k];

@@ -45,7 +45,7 @@ typedef struct ouro_layer {
   const char* activation; /* Such as "relu". */
 } ouro_layer;
 
-/* Past the last layer, or unless the model is a plain chain of layers in "float32":
+/* Past the last layer, or unless the model is a plain chain of layers in "float32" over a box:
  * OURO_ERROR_ARGUMENT, and null. */
 OURO_API ouro_status ouro_layer_of(const ouro_model* model, size_t index, ouro_layer* layer);
 OURO_API const float* ouro_centre_of(const ouro_model* model);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <type_traits>
-#include <utility>
 
 #include "check/box.h"
 #include "check/rounding.h"
@@ -37,8 +36,10 @@ void Gate::admit_stranger(double& x, ouro_status& status) const noexcept {
   }
 }
 
-Intake::Intake(Encoder encoder, const SpecSet& served, const ouro_options& options)
-    : encoder_(std::move(encoder)) {
+Intake::Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& options)
+    : encoder_(bundle.encoder) {
+  for (const Claim& claim : to_guard(bundle, served))
+    assumptions_.push_back(guarded(claim, bundle));
   for (std::size_t i = 0; i < served.inputs.size(); ++i) {
     Gate& gate =
         gates_.emplace_back(served.inputs[i], !encoder_.empty() && encoder_[i].is_double, options);
@@ -47,14 +48,20 @@ Intake::Intake(Encoder encoder, const SpecSet& served, const ouro_options& optio
 }
 
 template <class Number>
+inline double Intake::passed(std::size_t input, Number given, ouro_status& status) const noexcept {
+  const Gate& gate = gates_[input];
+  double x = given;
+  gate.confirm_whole(x, status);
+  if (std::is_same_v<Number, double> && !gate.is_double) x = to_float32(x);
+  gate.admit(x, status);
+  return x;
+}
+
+template <class Number>
 ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
   ouro_status status = OURO_OK;
   for (std::size_t i = 0; i < gates_.size(); ++i) {
-    const Gate& gate = gates_[i];
-    double x = row[i];
-    gate.confirm_whole(x, status);
-    if (std::is_same_v<Number, double> && !gate.is_double) x = to_float32(x);
-    gate.admit(x, status);
+    const double x = passed(i, row[i], status);
     if (encoder_.empty()) {
       *seen++ = static_cast<float>(x);
       continue;
@@ -65,6 +72,14 @@ ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
     for (std::size_t f = 1; f < table.features; ++f) {
       *seen++ = static_cast<float>(table.feature(place, f));
     }
+  }
+  for (const auto& [parts, bound] : assumptions_) {
+    double sum = 0;
+    for (const auto& [input, factor, slack] : parts) {
+      const double x = passed(input, row[input], status);
+      sum += factor * x + slack * std::abs(x);
+    }
+    if (sum < bound && status == OURO_OK) status = OURO_ERROR_DOMAIN;
   }
   return status;
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "check/assumptions.h"
 #include "encoder.h"
 #include "ouroboros.h"
 #include "spec/spec.h"
@@ -34,14 +35,20 @@ struct Gate {
 class Intake {
  public:
   // With no encoder, and if `served` is a union of boxes, ranges are left to the guard of that.
-  Intake(Encoder encoder, const SpecSet& served, const ouro_options& options);
+  Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& options);
 
   template <class Number>
   ouro_status admit(const Number* row, float* seen) const noexcept;
 
+  const std::vector<Assumption>& assumptions() const { return assumptions_; }
+
  private:
+  template <class Number>
+  double passed(std::size_t input, Number given, ouro_status& status) const noexcept;
+
   Encoder encoder_;
   std::vector<Gate> gates_;
+  std::vector<Assumption> assumptions_;
 };
 
 }  // namespace ouro

@@ -57,10 +57,11 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
     model.integers = std::make_unique<IntegerEngine>(bundle, served, options);
     return;
   }
-  model.intake.emplace(encoder, served, options);
+  model.intake.emplace(bundle, served, options);
   model.takes_floats_as_they_are =
-      encoder.empty() && std::all_of(served.inputs.begin(), served.inputs.end(),
-                                     [](const Input& input) { return input.categories.empty(); });
+      encoder.empty() && model.intake->assumptions().empty() &&
+      std::all_of(served.inputs.begin(), served.inputs.end(),
+                  [](const Input& input) { return input.categories.empty(); });
   const Guard guard = encoder.empty() ? guard_of(served, clamp) : guard_of(encoder);
   const Engine& engine =
       model.engine.emplace(bundle.network, guard, options.kernel, options.threads);

@@ -39,9 +39,9 @@ def save_c(model: Model, path: PathLike) -> None:
         name = f"model_{name}".rstrip("_")
     network = model.network
     form = (
-        integer_form(network, name)
+        integer_form(model, network, name)
         if isinstance(network, IntegerNetwork)
-        else float_form(network, model.served, name)
+        else float_form(model, network, name)
     )
     about = [
         f"{_MARK} from a bundle whose proof the checker accepted.",

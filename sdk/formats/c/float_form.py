@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s, to_float32
-from ouroboros.formats.c.inputs import float_tables
+from ouroboros.bundles.model import Model
+from ouroboros.formats.c.inputs import float_assumptions, float_tables
 from ouroboros.formats.c.scratch import lay_out
 from ouroboros.formats.c.text import Form, braces, floats, table
 from ouroboros.graph.network import Network, is_binary, is_ternary
@@ -20,8 +21,8 @@ from ouroboros.specs.spec_set import SpecSet
 _FOLDER = files("ouroboros.formats.c")
 
 
-def float_form(network: Network, specs: SpecSet, name: str) -> Form:
-    upper = name.upper()
+def float_form(model: Model, network: Network, name: str) -> Form:
+    upper, specs = name.upper(), model.served
     constants = f"#define {upper}_ERROR_NAN 13\n#define {upper}_ERROR_FRACTION 14"
     encoder, network = network.encoder, network.inner
     number = "double" if encoder and encoder.double.any() else "float"
@@ -107,12 +108,16 @@ static int {name}_run(int clamp, const {number}* inputs, float* outputs) {{
 {body}
 }}
 """)
+    parts += float_assumptions(model, name, number) if model.guarded() else []
     for clamp, function in enumerate(functions):
-        parts.append(f"""\
-int {function}(const {number}* inputs, float* outputs) {{
-  return {name}_run({clamp}, inputs, outputs);
-}}
-""")
+        body = f"  return {name}_run({clamp}, inputs, outputs);"
+        if model.guarded():  # A NaN or a fraction comes first, as it does in the runtime.
+            body = f"""\
+  float unused[{network.widths[-1]}];
+  const int is_assumed = {name}_assumed(inputs);
+  const int status = {name}_run({clamp}, inputs, is_assumed ? outputs : unused);
+  return status != 0 || is_assumed ? status : {upper}_ERROR_DOMAIN;"""
+        parts.append(f"int {function}(const {number}* inputs, float* outputs) {{\n{body}\n}}\n")
     return Form("#include <stdint.h>", constants, declarations, "\n".join(parts))
 
 

@@ -1,10 +1,11 @@
-"""The parts of exported C that are about inputs: their tables, and the codes of categories."""
+"""The parts of exported C that are about inputs: their tables, assumptions and categories."""
 
 from importlib.resources import files
 
 import numpy as np
 
 from ouroboros.arrays import to_float32
+from ouroboros.bundles.model import Model
 from ouroboros.formats.c.text import braces, doubles, string, table
 from ouroboros.graph.encoder import FRACTION, Encoder
 from ouroboros.installation import include_dir
@@ -42,6 +43,49 @@ def integer_tables(encoder: Encoder, inputs: Box, name: str) -> list[str]:
         arrays = f"{name}_knots_{k}", f"{name}_values_{k}"
         entries.append(braces(len(knots), own.values.shape[1], *flags, *arrays))
     return [*parts, table("ouro_int_table", f"{name}_tables", entries)]
+
+
+def float_assumptions(model: Model, name: str, number: str) -> list[str]:
+    """Defines NAME_assumed, which says whether a row meets them."""
+    guarded, encoder = model.guarded(), model.network.encoder
+    double = encoder.double if encoder else np.zeros(len(model.served.inputs), np.bool_)
+    ends = ends_of(model.served.inputs)
+    ends = np.where(double, ends, to_float32(ends)).T
+    parts = (
+        braces(k, int(double[k]), *doubles([*ends[k], factor, slack]))
+        for _, own in guarded
+        for k, factor, slack in own
+    )
+    return [
+        files("ouroboros.formats.c").joinpath("float_assumptions.h").read_text("ascii"),
+        table("ouro_float_part", f"{name}_parts", parts),
+        table("uint32_t", f"{name}_part_counts", (len(own) for _, own in guarded), 12),
+        table("double", f"{name}_bounds", doubles([bound for bound, _ in guarded]), 4),
+        f"""\
+static int {name}_assumed(const {number}* inputs) {{
+  const ouro_float_part* part = {name}_parts;
+  uint32_t k, n;
+  for (k = 0; k < {len(guarded)}; ++k) {{
+    double sum = 0;
+    for (n = 0; n < {name}_part_counts[k]; ++n, ++part) {{
+      sum += ouro_float_term(part, (double)inputs[part->input]);
+    }}
+    if (sum < {name}_bounds[k]) return 0;
+  }}
+  return 1;
+}}
+""",
+    ]
+
+
+def integer_assumptions(model: Model, name: str) -> list[str]:
+    """Defines NAME_assumptions, for ouroboros_int.h."""
+    parts, entries = [], []
+    for k, (bound, own) in enumerate(model.guarded()):
+        rows = (braces(factor, input_, shift) for input_, factor, shift in own)
+        parts.append(table("ouro_int_part", f"{name}_parts_{k}", rows))
+        entries.append(braces(bound, len(own), f"{name}_parts_{k}"))
+    return [*parts, table("ouro_int_assumption", f"{name}_assumptions", entries)]
 
 
 def category_lookup(inputs: Box, name: str) -> tuple[str, str]:

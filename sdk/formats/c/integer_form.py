@@ -1,6 +1,7 @@
 """An integer network as tables for the runtime's own evaluator, which is copied in."""
 
-from ouroboros.formats.c.inputs import integer_evaluator, integer_tables
+from ouroboros.bundles.model import Model
+from ouroboros.formats.c.inputs import integer_assumptions, integer_evaluator, integer_tables
 from ouroboros.formats.c.text import Form, braces, table
 from ouroboros.graph.integers import IntegerNetwork
 
@@ -12,7 +13,7 @@ _INCLUDES = """\
 #endif"""
 
 
-def integer_form(network: IntegerNetwork, name: str) -> Form:
+def integer_form(model: Model, network: IntegerNetwork, name: str) -> Form:
     upper, widest = name.upper(), max(network.inner.widths)
     constants = f"""
 /* A number n stands for n / 2^bits in the user's units. An integer input has 0 bits. */
@@ -43,7 +44,10 @@ int {name}_infer_clamped(const int64_t* inputs, int64_t* outputs);"""
     parts.append(table("ouro_int_layer", f"{name}_layers", layers))
     shape = network.widths[0], len(layers), widest
     arrays = f"{name}_inputs", f"{name}_layers", f"{name}_tables" if network.encoder else 0
-    both = (braces(*shape, clamp, *arrays) for clamp in (0, 1))
+    count = len(model.guarded())
+    parts += integer_assumptions(model, name) if count else []
+    assumed = count, f"{name}_assumptions" if count else 0
+    both = (braces(*shape, clamp, *arrays, *assumed) for clamp in (0, 1))
     parts.append(table("ouro_int_network", f"{name}_networks", both))
     parts.append(f"""\
 static int {name}_run(const ouro_int_network* network, const int64_t* inputs, int64_t* outputs) {{

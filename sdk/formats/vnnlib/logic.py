@@ -36,9 +36,17 @@ class Bound(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    terms: Terms  # In the order of the outputs.
+    terms: Terms  # Outputs and then inputs, each in their order. Not one input alone.
     op: str
     value: Decimal | Slot
+
+    @property
+    def names_inputs(self) -> bool:
+        return self.terms[-1][0][0] == "X"
+
+    @property
+    def is_on_inputs(self) -> bool:
+        return self.terms[0][0][0] == "X"
 
 
 class Disjunct(NamedTuple):
@@ -114,7 +122,7 @@ def compare(left: Sum, op: str, right: Sum) -> Formula:
         left, op, right = right, MIRRORED[op], left
     factors = {name: left.get(name, 0) - right.get(name, Fraction()) for name in left | right}
     names = [name for name in factors if factors[name] and name.startswith(("X", "Y"))]
-    names.sort(key=lambda name: (name[0], int(name[2:])))
+    names.sort(key=lambda name: (name[0] == "X", int(name[2:])))
     rest = {name: -a for name, a in factors.items() if a and not name.startswith(("X", "Y"))}
     if not names:
         if rest.keys() - {CONSTANT}:
@@ -122,15 +130,10 @@ def compare(left: Sum, op: str, right: Sum) -> Formula:
         value = rest.get(CONSTANT, 0)
         holds = (value > 0) == (op[0] == "<") if value else len(op) == 2
         return [Disjunct()] if holds else []
-    if names[0][0] == "Y":
+    if names[0][0] == "Y" or len(names) > 1:
         scale = _decimal_scale([*(factors[name] for name in names), *rest.values()])
         terms = tuple((name, _decimal(factors[name] * scale)) for name in names)
         return [Disjunct((), (Comparison(terms, op, _value(rest, scale)),))]
-    if len(names) > 1:
-        raise InputError(
-            f"this compares {names[0]} with {names[-1]}, but an input can only be compared with "
-            "a number: the inputs must form boxes"
-        )
     factor = factors[names[0]]
     bound = Bound(names[0], op if factor > 0 else MIRRORED[op], _value(rest, 1 / factor))
     return [Disjunct((bound,))]

@@ -1,4 +1,4 @@
-"""VNN-LIB 1 files. A file asserts the unsafe set, and its specs say that no input reaches it."""
+"""VNN-LIB files. A file asserts the unsafe set, and its specs say that no input reaches it."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -10,8 +10,10 @@ from ouroboros.files import PathLike
 from ouroboros.formats.opening import opened
 from ouroboros.formats.vnnlib.boxes import UnsafeSet
 from ouroboros.formats.vnnlib.logic import Disjunct
+from ouroboros.formats.vnnlib.related import NOTHING_LEFT, Unbounded, related_specs
 from ouroboros.formats.vnnlib.shapes import read_by_shapes
 from ouroboros.formats.vnnlib.syntax import Parser, without_remarks
+from ouroboros.formats.vnnlib.version2 import Query, is_version_2
 from ouroboros.specs.decimals import spell
 from ouroboros.specs.spec_set import SpecSet
 
@@ -22,8 +24,23 @@ def load_vnnlib(path: PathLike) -> SpecSet:
     """The specs of a .vnnlib or .vnnlib.gz file. They hold if no point of the file's boxes, taken
     with their ends, meets its asserts."""
     with place(path):
-        text = without_remarks(_read(Path(path)))
-        return (read_by_shapes(text) or read_plainly(text)).specs()
+        whole = _read(Path(path))
+        if is_version_2(text := without_remarks(whole)):
+            return _read_version_2(whole)
+        return found.specs() if (found := read_by_shapes(text)) else read_plainly(text)
+
+
+def _read_version_2(text: str) -> SpecSet:
+    query = Query(text)
+    try:
+        specs = _specs(query.formula, query.inputs, query.outputs, query.runs)
+    except Unbounded as fault:
+        raise InputError(
+            f"{query.spelled[fault.name]} has no {fault.side} bound: add one"
+        ) from None
+    if not query.of_two_networks:
+        return specs
+    return specs.only(*(spec.but(of_two_networks=True) for spec in specs.specs))
 
 
 def _read(path: Path) -> str:
@@ -34,32 +51,43 @@ def _read(path: Path) -> str:
     return text
 
 
-def read_plainly(text: str) -> UnsafeSet:
-    """Takes any file, token by token, and is the one to report errors."""
+def read_plainly(text: str) -> SpecSet:
+    """Takes any file of version 1, token by token, and is the one to report errors."""
     parser = Parser()
     asserts = parser.commands(text)
-    unsafe = UnsafeSet(parser.names("X"), parser.names("Y"))
+    inputs, outputs = parser.names("X"), parser.names("Y")
     try:
-        disjuncts = parser.multiplier.conjoin(asserts)
+        return _specs(parser.multiplier.conjoin(asserts), inputs, outputs)
+    except Unbounded as fault:
+        name, op = fault.name, ">=" if fault.side == "lower" else "<="
+        where = " in this disjunct" if fault.token else ""
+        raise parser.error(
+            fault.token or parser.declared[name],
+            f"{name} has no {fault.side} bound{where}: add one, such as ({op} {name} 0)",
+        ) from None
     except InputError as error:
         raise parser.error(parser.last_assert, str(error)) from None
+
+
+def _specs(
+    disjuncts: Sequence[Disjunct], inputs: Sequence[str], outputs: Sequence[str], runs: int = 1
+) -> SpecSet:
+    if runs == 2 or any(c.names_inputs for each in disjuncts for c in each.comparisons):
+        return related_specs(disjuncts, inputs, outputs, runs)
+    unsafe = UnsafeSet(inputs, outputs)
     boxes: dict[int, str] = {}  # By identity: many disjuncts may share one long tuple of bounds.
     for each in disjuncts:
         if id(each.bounds) not in boxes:
-            boxes[id(each.bounds)] = _box(each, parser, unsafe)
+            boxes[id(each.bounds)] = _box(each, unsafe)
         if box := boxes[id(each.bounds)]:
             values = _spelled([cast(Decimal, part.value) for part in each.comparisons])
             unsafe.extend([box], [unsafe.form(each.comparisons)], [values])
     if not unsafe:
-        raise parser.error(
-            parser.last_assert,
-            "the asserts leave no input at all, so there is nothing to prove: look for a lower "
-            "bound above its upper bound, or a comparison that is always false",
-        )
-    return unsafe
+        raise InputError(NOTHING_LEFT)
+    return unsafe.specs()
 
 
-def _box(disjunct: Disjunct, parser: Parser, unsafe: UnsafeSet) -> str:
+def _box(disjunct: Disjunct, unsafe: UnsafeSet) -> str:
     """The ends of the box, or "" if it is empty. Records its extent and its open ends."""
     # With its flag, an open end sorts as tighter than a closed one of the same value.
     lows: dict[str, tuple[Decimal, bool]] = {}
@@ -77,12 +105,7 @@ def _box(disjunct: Disjunct, parser: Parser, unsafe: UnsafeSet) -> str:
     ends: list[Decimal] = []
     for name in unsafe.inputs:
         if name not in lows or name not in highs:
-            side, op = ("lower", ">=") if name not in lows else ("upper", "<=")
-            where = " in this disjunct" if disjunct.token else ""
-            raise parser.error(
-                disjunct.token or parser.declared[name],
-                f"{name} has no {side} bound{where}: add one, such as ({op} {name} 0)",
-            )
+            raise Unbounded(name, "lower" if name not in lows else "upper", disjunct.token)
         (low, low_is_open), (high, high_is_closed) = lows[name], highs[name]
         if low_is_open:
             unsafe.open_ends[name].add(low)

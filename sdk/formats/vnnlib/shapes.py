@@ -113,6 +113,8 @@ def _read(head: str, body: str, tail: str) -> UnsafeSet | None:
     after = conjoin(parser.commands(tail))
     formulas = [conjoin([before, middle, after]) for middle in middles]
     _confirm_total(formulas, members)
+    if any(c.names_inputs for formula in formulas for each in formula for c in each.comparisons):
+        return None
     unsafe = UnsafeSet(parser.names("X"), parser.names("Y"))
 
     found = []

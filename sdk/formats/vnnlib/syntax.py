@@ -34,7 +34,7 @@ _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _FINAL = ("check-sat", "exit")
 _IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "get-info", "echo")
 _VERSION_2 = ("vnnlib-version", "declare-network", "declare-input", "declare-output")
-_ONLY_VERSION_1 = "is VNN-LIB 2 syntax, and only VNN-LIB 1 is read, with names such as X_0 and Y_0"
+_ONLY_VERSION_1 = "is VNN-LIB 2 syntax, but the file does not start with (vnnlib-version <2.0>)"
 
 
 class LineError(InputError):
@@ -271,7 +271,7 @@ class Parser:
             raise InputError(f"expected +, -, * or / in a term, but found {sign[:40]!r}")
         sums = self._operands(depth)
         try:
-            return _calculate(sign, sums)
+            return calculate(sign, sums)
         except InputError as error:
             raise self.error(start, str(error)) from None
 
@@ -286,7 +286,7 @@ def _confirm_depth(depth: int) -> None:
         raise InputError(f"brackets are nested deeper than the limit of {MAX_NESTING}")
 
 
-def _calculate(sign: str, sums: list[Sum]) -> Sum:
+def calculate(sign: str, sums: list[Sum]) -> Sum:
     if len(sums) < 1 + (sign == "/"):
         raise InputError(f"{sign!r} has too few terms")
     total, *others = [{}, *sums] if sign == "-" and len(sums) == 1 else sums

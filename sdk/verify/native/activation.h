@@ -21,6 +21,8 @@ class Smooth {
   virtual Range line_slopes(double low, double high) const = 0;  // Under it, and over it.
   virtual double least(double low, double high, double c, double m) const = 0;  // Of c act - m z.
 
+  virtual bool bends(double /*low*/, double /*high*/) const { return true; }
+
   // With these two, the search can move its lines. They are tangents, or else the steepest.
   struct Tangent {
     double slope, at;
@@ -74,7 +76,7 @@ struct Activation {
 
   // Whether a bend is strictly inside the range.
   bool bends(double low, double high) const {
-    if (curves()) return true;
+    if (curves()) return smooth->bends(low, high);
     if (!clips()) return leak < 1 && low < 0 && high > 0;
     return high > floor && low < ceiling && (low < floor || high > ceiling);
   }

@@ -13,7 +13,8 @@ Attack::Attack(const Network& network, const ClaimTable& table, const std::vecto
     Rows& rows = all_rows_.emplace_back(layer.outputs);
     std::iota(rows.begin(), rows.end(), 0);
     bias_.insert(bias_.end(), layer.bias.begin(), layer.bias.end());
-    planes_.emplace_back(layer.is_product() ? layer.columns.size() : 0);
+    planes_.push_back(layer.is_twin ? layer.narrow
+                                    : Floats(layer.columns.size() * layer.is_product()));
   }
   values_.resize(network.values(), NAN);
   moved_.resize(network.inputs() + network.nodes.size());
@@ -27,6 +28,33 @@ Numbers Attack::anywhere(const Numbers& low, const Numbers& high) {
     point[i] = low[i] + (high[i] - low[i]) * (static_cast<double>(random_()) * 0x1p-31);
   }
   return point;
+}
+
+void Attack::project(std::size_t clause, const Numbers& low, const Numbers& high,
+                     Numbers& point) const {
+  const Target target = table_.target(clause);
+  bool moved = target.paces != nullptr;
+  for (int sweep = 0; sweep < 16 && std::exchange(moved, false); ++sweep) {
+    for (std::size_t n = 0, claim = table_.clause_start[clause]; n < target.count; ++n, ++claim) {
+      if (!target.is_side(n)) continue;
+      const double* const row = &table_.rows[claim * point.size()];
+      double excess = -target.bounds[n], size = 0, step = 0, reach = 0;
+      for (std::size_t i = 0; i < point.size(); ++i) {
+        excess += row[i] * point[i];
+        size += std::abs(row[i] * point[i]);
+        if (whole_[i]) step = std::max(step, std::abs(row[i]));
+        const double width = point[i] == (row[i] > 0 ? low[i] : high[i]) ? 0 : high[i] - low[i];
+        reach += row[i] * row[i] * width * width;
+      }
+      if (!table_.strict[claim]) excess += 1e-6 * size + 0.51 * step;
+      if (!(excess > 1e-9 * size && reach > 0)) continue;
+      for (std::size_t i = 0; i < point.size(); ++i) {
+        const double width = high[i] - low[i];
+        point[i] = std::clamp(point[i] - excess * row[i] * width * width / reach, low[i], high[i]);
+      }
+      moved = true;
+    }
+  }
 }
 
 bool Attack::moves(std::size_t k) {
@@ -50,7 +78,8 @@ bool Attack::moves(std::size_t k) {
 // A node keeps its values from the point before, if all that it reads has.
 double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
   for (std::size_t i = 0; i < point.size(); ++i) {
-    const double x = (whole_[i] ? std::round(point[i]) : point[i]) - network_.centre[i];
+    double x = (whole_[i] ? std::round(point[i]) : point[i]) - network_.centre[i];
+    if (!network_.tops.empty() && x > network_.tops[i]) x = network_.stand_ins[i];
     const auto value = static_cast<float>(std::clamp(x, -3e38, 3e38));
     moved_[i] = std::exchange(values_[i], value) != value ? 1 : 0;
   }
@@ -65,8 +94,8 @@ double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
         plane[term] = values_[layer.columns[term ^ 1]];
       for (std::size_t j = 0; j < layer.outputs; ++j) sums[j] = plane[2 * j] * plane[2 * j + 1];
     } else {
-      pass_forward(layer, all_rows_[k], values_.data(), {}, &bias_[layer.first], read_.data(),
-                   sums);
+      pass_forward(layer, all_rows_[k], values_.data(), planes_[k], &bias_[layer.first],
+                   read_.data(), sums);
     }
     const auto leak = static_cast<float>(layer.activation.leak);
     const auto floor = static_cast<float>(layer.activation.floor);
@@ -80,18 +109,24 @@ double Attack::probe(std::size_t clause, const Numbers& point, Suspect& worst) {
   }
   const float* outputs = &values_[values_.size() - table_.outputs];
   const Target target = table_.target(clause);
-  double margin = -kInfinity;
+  double margin = -kInfinity, side = -kInfinity;
   leader_ = 0;
   for (std::size_t n = 0; n < target.count; ++n) {
-    double value = -target.bounds[n];
+    double value = -target.bounds[n], size = 0;
     for (std::size_t j = 0; j < table_.outputs; ++j) {
       value += target.rows[n * table_.outputs + j] * outputs[j];
+      size += std::abs(target.rows[n * table_.outputs + j] * outputs[j]);
     }
-    if (value > margin) {
+    if (target.is_side(n)) {  // No point meets an equality exactly.
+      const bool holds =
+          table_.strict[table_.clause_start[clause] + n] ? value > 1e-6 * size : value >= 0;
+      if (holds) side = std::max(side, target.paces[n] * value + kTiny);
+    } else if (value > margin) {
       margin = value;
       leader_ = n;
     }
   }
+  margin = std::max(margin, side);
   if (margin < worst.margin) worst = {point, margin};
   return margin;
 }
@@ -132,6 +167,7 @@ void Attack::descend(std::size_t clause, const Numbers& low, const Numbers& high
       const double move = std::copysign(share * (high[i] - low[i]), momentum[i]);
       if (std::abs(momentum[i]) > 0) point[i] = std::clamp(point[i] - move, low[i], high[i]);
     }
+    project(clause, low, high, point);
   }
 }
 

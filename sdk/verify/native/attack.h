@@ -24,6 +24,9 @@ class Attack {
   void descend(std::size_t clause, const Numbers& low, const Numbers& high, Numbers point,
                int steps, Suspect& worst);
 
+  // Moves a point inside the box, to about where no side of the clause holds.
+  void project(std::size_t clause, const Numbers& low, const Numbers& high, Numbers& point) const;
+
   Numbers anywhere(const Numbers& low, const Numbers& high);
   void seed(unsigned value) { random_.seed(value); }
 

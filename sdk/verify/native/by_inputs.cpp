@@ -46,6 +46,7 @@ void Prover::by_inputs(Branch& branch) {
     loose += gain[i] + along;
     gain[i] += 0.01 * along;
   }
+  if (!network_.tops.empty()) score_sides(clause_of(branch, worst), gain);
   branch.neurons.swap(relaxation_.neurons());
 
   // The line is as good as rounding allows. If not even the middle can be proved, nothing can.
@@ -54,6 +55,18 @@ void Prover::by_inputs(Branch& branch) {
   }
   if (branch.goal.size() == 1 && trim(branch, gain)) return;
   split_input(branch, gain);
+}
+
+// A multiplier flattens the line along the inputs that a side names, though a cut there may gain.
+void Prover::score_sides(std::size_t clause, Numbers& gain) const {
+  const Target target = table_.target(clause);
+  for (std::size_t n = 0; n < target.count; ++n) {
+    const double* const row = &table_.rows[(table_.clause_start[clause] + n) * gain.size()];
+    const double weight = target.is_side(n) ? attempts_[0].mixture[n] : 0;
+    for (std::size_t i = 0; i < gain.size(); ++i) {
+      gain[i] += 0.01 * weight * std::abs(row[i]) * relaxation_.width(i);
+    }
+  }
 }
 
 // Where the line is above 0 whatever the other inputs are, the clause is already proved. Cuts off
@@ -65,7 +78,8 @@ bool Prover::trim(Branch& branch, Numbers& gain) {
   double kept = 0.8;  // The share of the width that stays open.
   for (std::size_t i = 0; i < gain.size(); ++i) {
     const double needed = 0.002 - line.least / (std::abs(line.slope[i]) * relaxation_.width(i));
-    if (needed < kept && !whole_[i] && can_split(branch, i)) {
+    const bool is_smooth = !whole_[i] && !network_.has_gap(i, branch.low[i], branch.high[i]);
+    if (needed < kept && is_smooth && can_split(branch, i)) {
       kept = needed;
       best = i;
     }
@@ -115,14 +129,15 @@ void Prover::split_input(Branch& branch, const Numbers& gain) {
   }
   if (best == gain.size() || branch.depth >= kMaxDepth - 1) return give_up(branch);
   const double middle = (branch.low[best] + branch.high[best]) / 2;
-  const double cut = whole_[best] ? std::floor(middle) : middle;
+  const bool has_gap = network_.has_gap(best, branch.low[best], branch.high[best]);
+  const double cut = has_gap ? network_.tops[best] : (whole_[best] ? std::floor(middle) : middle);
   out_.nodes.push_back(static_cast<std::int32_t>(best));
   out_.cuts.push_back(cut);
   ++branch.depth;
   branch.share /= 2;
   Branch lower = branch;
   lower.high[best] = cut;
-  branch.low[best] = whole_[best] ? cut + 1 : cut;
+  branch.low[best] = has_gap ? branch.high[best] : (whole_[best] ? cut + 1 : cut);
   prove(std::move(lower));
   prove(std::move(branch));
 }

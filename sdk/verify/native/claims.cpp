@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace search {
@@ -53,10 +54,14 @@ double ClaimJudge::by_intervals(std::size_t claim) const {
 
 // No one alternative holds on the whole box, but a mixture may. Seeks the mixture of their lines
 // whose least value is highest, by multiplicative weights.
-bool ClaimJudge::mix(std::size_t count, Numbers& best) const {
-  Numbers weights(count, 1 / static_cast<double>(count)), values(count);
+bool ClaimJudge::mix(const Target& target, Numbers& best) const {
+  const std::size_t count = target.count;
+  Numbers weights(count), values(count);
+  for (std::size_t k = 0; k < count; ++k) weights[k] = target.is_side(k) ? 0 : 1;
+  const double mixed = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (double& weight : weights) weight /= mixed;
   double best_value = -kInfinity;
-  for (int step = 0; step < 24; ++step) {
+  for (int step = 0; step < (mixed > 1 ? 24 : 1); ++step) {
     for (std::size_t k = 0; k < count; ++k) values[k] = singles_[k].line.least;
     // Each line's value at the mixture's worst corner.
     for (std::size_t i = 0; i < relaxation_.network().inputs(); ++i) {
@@ -81,11 +86,43 @@ bool ClaimJudge::mix(std::size_t count, Numbers& best) const {
     }
     for (double& weight : weights) weight /= total;
   }
+  if (target.paces != nullptr) add_sides(target, best);
   return true;
 }
 
+// Gives one side after another its best multiplier. The mixture's least value is concave in that,
+// and bends wherever the slope along an input passes 0.
+void ClaimJudge::add_sides(const Target& target, Numbers& weights) const {
+  const std::size_t inputs = relaxation_.network().inputs();
+  Numbers slope(inputs);
+  const auto add = [&](std::size_t k, double weight) {
+    for (std::size_t i = 0; i < inputs; ++i) slope[i] += weight * singles_[k].line.slope[i];
+  };
+  for (std::size_t k = 0; k < target.count; ++k) add(k, weights[k]);
+  std::vector<std::pair<double, double>> bends;
+  for (std::size_t turn = 0; turn < 3 * target.count; ++turn) {
+    const std::size_t k = turn % target.count;
+    if (!target.is_side(k)) continue;
+    add(k, -std::exchange(weights[k], 0));
+    const Line& own = singles_[k].line;
+    bends.clear();
+    for (std::size_t i = 0; i < inputs; ++i) {
+      if (own.slope[i] * slope[i] >= 0) continue;
+      bends.emplace_back(-slope[i] / own.slope[i], std::abs(own.slope[i]) * relaxation_.width(i));
+    }
+    std::sort(bends.rbegin(), bends.rend());
+    double rate = own.least;  // Past the last bend. It is larger before each.
+    for (const auto& [at, more] : bends) {
+      if ((rate += more) <= 0) continue;
+      add(k, weights[k] = at);
+      break;
+    }
+  }
+}
+
 void ClaimJudge::attempt(std::size_t clause, Attempt& best) {
-  const std::size_t count = table_.target(clause).count;
+  const Target target = table_.target(clause);
+  const std::size_t count = target.count;
   if (singles_.size() < count) singles_.resize(count);
   std::size_t leader = 0;
   double plain = -kInfinity;
@@ -98,7 +135,12 @@ void ClaimJudge::attempt(std::size_t clause, Attempt& best) {
     plain = std::max(plain, by_intervals(table_.clause_start[clause] + k));
   }
   const bool open = singles_[leader].line.least <= 0 && plain <= 0;
-  const bool mixed = open && count > 1 && mix(count, mixed_.mixture);
+  const bool mixed = open && count > 1 && mix(target, mixed_.mixture);
+  for (std::size_t k = 0; open && k < count; ++k) {  // A side has units of its own.
+    const bool leads =
+        target.is_side(leader) || singles_[k].line.least > singles_[leader].line.least;
+    if (leads && !target.is_side(k)) leader = k;
+  }
   std::swap(best, singles_[leader]);
   if (mixed) {
     attempt(clause, nullptr, mixed_);

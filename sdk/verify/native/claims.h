@@ -18,10 +18,15 @@ struct ClaimTable {
   Numbers bound;
   std::vector<bool> strict;
   std::vector<std::size_t> clause_start, set_start;
+  // Both are empty, except for a joint graph. There a *side* is an alternative on inputs alone,
+  // such as that an assumption fails. Its pace is the size that its multiplier is likely to have,
+  // and is 0 for any other claim. Its row has about its coefficients on the graph's inputs.
+  Numbers paces, rows;
 
   Target target(std::size_t clause) const {
     const std::size_t first = clause_start[clause];
-    return {&coefficients[first * outputs], &bound[first], clause_start[clause + 1] - first};
+    return {&coefficients[first * outputs], &bound[first], clause_start[clause + 1] - first,
+            SIZE_MAX, paces.empty() ? nullptr : &paces[first]};
   }
 };
 
@@ -48,7 +53,8 @@ class ClaimJudge {
 
  private:
   double by_intervals(std::size_t claim) const;
-  bool mix(std::size_t count, Numbers& best) const;
+  bool mix(const Target& target, Numbers& best) const;
+  void add_sides(const Target& target, Numbers& weights) const;
 
   Relaxation& relaxation_;
   const ClaimTable& table_;

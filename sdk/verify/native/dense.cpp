@@ -54,10 +54,11 @@ SEARCH_VECTORISED void dense_forward(const Layer& layer, const Rows& rows, const
 }  // namespace
 
 Layer::Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Columns picks,
-             bool rounds)
+             bool in_float32)
     : outputs(biases.size()),
       inputs(std::max(weights.size(), picks.size()) / outputs),
       activation(std::move(curve)),
+      rounds(in_float32),
       sources(std::move(spans)),
       columns(std::move(picks)),
       weight(std::move(weights)),
@@ -78,7 +79,6 @@ Layer::Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Col
   }
   const double roundings = static_cast<double>(inputs + 2) + activation.roundings;
   relative_rounding = rounds ? roundings / (0x1p24 - roundings) : 0;
-  if (!rounds) activation.error = activation.error_share = 0;
 }
 
 void pass_back(const Layer& layer, const Rows& rows, const float* multiples, const Floats& planes,
@@ -88,7 +88,7 @@ void pass_back(const Layer& layer, const Rows& rows, const float* multiples, con
     dense_back(layer, rows, multiples, room);
     return layer.scatter(room, values);
   }
-  const Floats& weights = layer.is_product() ? planes : layer.narrow;
+  const Floats& weights = layer.has_planes() ? planes : layer.narrow;
   for (const std::size_t j : rows) {
     for (std::size_t term = j * layer.inputs; term < (j + 1) * layer.inputs; ++term) {
       values[layer.columns[term]] += multiples[j] * weights[term];
@@ -103,7 +103,7 @@ void pass_forward(const Layer& layer, const Rows& rows, const float* values, con
     layer.gather(values, room);
     return dense_forward(layer, rows, room, bias, sums);
   }
-  const Floats& weights = layer.is_product() ? planes : layer.narrow;
+  const Floats& weights = layer.has_planes() ? planes : layer.narrow;
   for (const std::size_t j : rows) {
     float total[2] = {bias[j], 0};
     for (std::size_t term = j * layer.inputs; term < (j + 1) * layer.inputs; ++term) {

@@ -19,10 +19,12 @@ using Columns = std::vector<std::uint32_t>;
 // With `columns`, each sum reads the values in its own row of those; and with no weights, it is the
 // product of two. Whoever bounds a product gives it weights that fit the region.
 struct Layer {
-  Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Columns picks, bool rounds);
+  Layer(Numbers weights, Numbers biases, Activation curve, Spans spans, Columns picks,
+        bool in_float32);
 
   bool is_dense() const { return columns.empty(); }
   bool is_product() const { return weight.empty(); }
+  bool has_planes() const { return is_product() || is_twin; }
 
   // From an entry for each value of the network to one for each that it reads; and back, by adding.
   template <class Number>
@@ -46,6 +48,11 @@ struct Layer {
   Activation activation;
   // A maximum, or its smooth kind, is the sum of the last two of its three columns.
   bool is_max = false, is_log_sum = false;
+  // The two nodes of a joint graph that bound pairs of neurons, whose curve is `theirs`.
+  bool is_apart = false, is_twin = false;
+  Activation theirs;
+  Numbers scales;
+  bool rounds;   // Whether its sums are in float32.
   Rows origins;  // What it reads from: 0 for the inputs, and otherwise 1 more than a node.
   Spans sources;
   Columns columns;     // [outputs][inputs]

@@ -36,7 +36,7 @@ void Dual::prepare() {
   relaxation_.linearise();
   for (std::size_t k = 0; k < planes_.size(); ++k) {
     const Numbers& weights = relaxation_.weights(k);
-    if (network_.nodes[k].is_product()) planes_[k].assign(weights.begin(), weights.end());
+    if (network_.nodes[k].has_planes()) planes_[k].assign(weights.begin(), weights.end());
   }
   for (std::size_t k = 0; k < planes_.size(); ++k) {
     const Layer& layer = network_.nodes[k];
@@ -209,22 +209,32 @@ void Dual::ascend(const Target& target, int step, float rate, Guess& guess) {
   for (std::size_t n = 0; n < target.count; ++n) {
     margins[n] = -target.bounds[n];
     for (std::size_t j = 0; j < width; ++j) margins[n] += target.rows[n * width + j] * outputs[j];
-    mean += guess.mixture[n] * margins[n];
+    if (!target.is_side(n)) mean += guess.mixture[n] * margins[n];
   }
   if (!std::isfinite(mean)) return;
   for (std::size_t n = 0; n < target.count; ++n) {
-    const float move = (moment++)->step(static_cast<float>(margins[n] - mean), step);
+    const bool is_side = target.is_side(n);
+    const float move =
+        (moment++)->step(static_cast<float>(margins[n] - (is_side ? 0 : mean)), step);
+    if (is_side) {
+      const double pace = 0.1 * target.paces[n] + 0.3 * guess.mixture[n];
+      if (std::isfinite(move))
+        guess.mixture[n] = std::max(guess.mixture[n] + pace * rate * move, 0.0);
+      continue;
+    }
     if (std::isfinite(move))
       guess.mixture[n] = std::max(guess.mixture[n] + kMixtureRate * rate * move, 1e-9);
     total += guess.mixture[n];
   }
-  for (double& share : guess.mixture) share /= total;
+  for (std::size_t n = 0; n < target.count; ++n) guess.mixture[n] /= target.is_side(n) ? 1 : total;
 }
 
 double Dual::improve(const Target& target, const Effort& effort, Guess& guess) {
   const std::size_t top = std::min(target.sums_of, network_.nodes.size() - 1);
   guess.slope.resize(network_.neurons(), -1);
-  guess.mixture.resize(target.count, 1 / static_cast<double>(target.count));
+  for (std::size_t n = guess.mixture.size(); n < target.count; ++n) {
+    guess.mixture.push_back(target.is_side(n) ? 0 : 1 / static_cast<double>(target.count));
+  }
   for (const NeuronSplit& split : guess.splits) shift_[split.neuron] = 1;  // Marks them, for now.
   open_.clear();
   sliding_.clear();

@@ -34,6 +34,9 @@ struct Target {
   const double* bounds;
   std::size_t count;
   std::size_t sums_of = SIZE_MAX;  // Over the sums of this layer, and not the outputs.
+  const double* paces = nullptr;   // As in a ClaimTable.
+
+  bool is_side(std::size_t n) const { return paces != nullptr && paces[n] > 0; }
 };
 
 struct Effort {

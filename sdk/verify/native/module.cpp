@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "claims.h"
+#include "joint_curves.h"
 #include "prover.h"
 #include "relaxation.h"
 #include "slopes.h"
@@ -47,14 +48,43 @@ Network make_network(const Array<float>& centre,
                      bool rounds, double seconds) {
   Network network{{}, to_vector<float>(centre), rounds, after(seconds), {}};
   for (const auto& [weight, bias, activation, parameters, sources, op, columns] : layers) {
+    network.add_node(to_vector<double>(weight), to_vector<double>(bias), op,
+                     activation_of(activation, parameters, rounds), sources,
+                     to_vector<std::uint32_t>(columns), rounds);
+  }
+  return network;
+}
+
+// The fields of JointNode in joint_graph.py.
+using JointNode = std::tuple<std::string, Doubles, Doubles, std::string, Numbers, Spans,
+                             std::string, Array<std::uint32_t>, Doubles, bool, double>;
+
+Network make_joint(const std::vector<JointNode>& nodes, const Doubles& tops,
+                   const Doubles& stand_ins, double seconds) {
+  Network network{{}, Floats(static_cast<std::size_t>(tops.size())), false, after(seconds), {}};
+  network.tops = to_vector<double>(tops);
+  network.stand_ins = to_vector<double>(stand_ins);
+  for (const auto& [role, weight, bias, name, parameters, sources, op, columns, deviation, rounds,
+                    dropped] : nodes) {
+    const Activation theirs = activation_of(name, parameters, rounds);
+    Activation own =
+        role == "apart" ? wedge() : (role == "twin" || role == "sums" ? Activation{} : theirs);
     Numbers weights = to_vector<double>(weight);
-    const bool is_max = op == "max", is_log_sum = op == "log-sum";
-    for (py::ssize_t j = 0; (is_max || is_log_sum) && j < bias.size(); ++j)
-      weights.insert(weights.end(), {0, 1, 1});
-    network.add_node(std::move(weights), to_vector<double>(bias), activation, parameters, sources,
-                     to_vector<std::uint32_t>(columns));
-    network.nodes.back().is_max = is_max;
-    network.nodes.back().is_log_sum = is_log_sum;
+    if (role == "sums")
+      std::tie(own.roundings, own.flushes) = std::pair(theirs.roundings, theirs.flushes);
+    if (role == "twin") {  // At a point, it is a copy of its first column.
+      weights.clear();
+      for (py::ssize_t j = 0; j < bias.size(); ++j) weights.insert(weights.end(), {1, 0, 0, 0, 0});
+    }
+    Layer& layer = network.add_node(std::move(weights), to_vector<double>(bias), op, own, sources,
+                                    to_vector<std::uint32_t>(columns),
+                                    rounds && (role == "own" || role == "sums"));
+    layer.is_apart = role == "apart";
+    layer.is_twin = role == "twin";
+    layer.theirs = theirs;
+    if (layer.is_twin) layer.scales = to_vector<double>(weight);
+    layer.deviation = to_vector<double>(deviation);
+    layer.dropped = dropped;
   }
   return network;
 }
@@ -79,13 +109,16 @@ void use_deviation(Network& network, std::size_t k, const Doubles& pairs) {
 }
 
 ClaimTable make_table(const Doubles& coefficients, const Doubles& bound, const Array<bool>& strict,
-                      const Indices& clause_start, const Indices& set_start) {
+                      const Indices& clause_start, const Indices& set_start, const Doubles& paces,
+                      const Doubles& rows) {
   return {static_cast<std::size_t>(coefficients.shape(1)),
           to_vector<double>(coefficients),
           to_vector<double>(bound),
           to_vector<bool>(strict),
           to_vector<std::size_t>(clause_start),
-          to_vector<std::size_t>(set_start)};
+          to_vector<std::size_t>(set_start),
+          to_vector<double>(paces),
+          to_vector<double>(rows)};
 }
 
 std::size_t count_boxes(const Network& network, const Doubles& low, const Doubles& high) {
@@ -166,15 +199,17 @@ py::tuple judge_claims(const Network& network, const Doubles& low, const Doubles
 
 // (slope, rounding, scores), each with one row for each box.
 py::tuple judge_slopes(const Network& network, const Doubles& low, const Doubles& high,
-                       std::size_t output, const std::vector<std::size_t>& named,
+                       const Numbers& factors, const std::vector<std::size_t>& named,
                        const Numbers& directions, const Numbers& weights) {
   const std::size_t boxes = count_boxes(network, low, high), inputs = network.inputs();
+  if (factors.size() != network.outputs())
+    throw py::value_error("the factors do not fit the network");
   auto slope = filled({boxes, named.size()}, -kInfinity), rounding = filled({boxes}, kInfinity);
   auto scores = filled({boxes, inputs}, 0.0);
   {
     const py::gil_scoped_release release;
     Relaxation relaxation(network);
-    SlopeJudge judge(relaxation, output);
+    SlopeJudge judge(relaxation, factors);
     for (std::size_t b = 0; b < boxes; ++b) {
       if (!relaxation.enter(low.data() + b * inputs, high.data() + b * inputs)) continue;
       rounding.mutable_data()[b] = judge.rounding();
@@ -310,6 +345,7 @@ void define_prover(py::module_& module) {
 PYBIND11_MODULE(_bounds, module) {
   py::class_<search::Network>(module, "Network")
       .def(py::init(&search::make_network))
+      .def_static("joint", &search::make_joint)
       .def("use_integers", &search::use_integers)
       .def("use_deviation", &search::use_deviation)
       .def("centred", &search::centred)

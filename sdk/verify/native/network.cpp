@@ -5,16 +5,28 @@
 #include <stdexcept>
 #include <utility>
 
+#include "joint_curves.h"
 #include "listed/searched_curves.h"
 
 namespace search {
 
-void Network::add_node(Numbers weight, Numbers bias, const std::string& activation,
-                       const Numbers& parameters, Spans sources, Columns columns) {
+Activation activation_of(const std::string& name, const Numbers& parameters, bool rounds) {
 #define SEARCH_ENTRY(Type, name) {name, curves::Type},
   static const std::map<std::string, Activation (*)(const Numbers&)> makers{
       OURO_EACH_CURVE(SEARCH_ENTRY)};
 #undef SEARCH_ENTRY
+  if (name == "polyline") return polyline(parameters);
+  Activation made = makers.at(name)(parameters);
+  if (!rounds) made.error = made.error_share = 0;
+  return made;
+}
+
+Layer& Network::add_node(Numbers weight, Numbers bias, const std::string& op, Activation activation,
+                         Spans sources, Columns columns, bool in_float32) {
+  const bool is_max = op == "max", is_log_sum = op == "log-sum";
+  for (std::size_t j = 0; (is_max || is_log_sum) && j < bias.size(); ++j) {
+    weight.insert(weight.end(), {0, 1, 1});
+  }
   const std::size_t first = nodes.empty() ? 0 : neurons();
   const std::size_t before = nodes.empty() ? inputs() : outputs();
   if (sources.empty() && columns.empty()) sources = {{inputs() + first - before, before}};
@@ -41,13 +53,16 @@ void Network::add_node(Numbers weight, Numbers bias, const std::string& activati
   if (bias.empty() || !(is_product || weight.size() == width * bias.size() + columns.size())) {
     throw std::invalid_argument("the weights do not fit what the node reads");
   }
-  nodes.emplace_back(std::move(weight), std::move(bias), makers.at(activation)(parameters),
-                     std::move(sources), std::move(columns), rounds);
+  nodes.emplace_back(std::move(weight), std::move(bias), std::move(activation), std::move(sources),
+                     std::move(columns), in_float32);
+  nodes.back().is_max = is_max;
+  nodes.back().is_log_sum = is_log_sum;
   nodes.back().first = first;
   for (std::size_t origin = 0; origin < is_read.size(); ++origin) {
     if (is_read[origin]) nodes.back().origins.push_back(origin);
   }
   node_of_neuron.resize(neurons(), nodes.size() - 1);
+  return nodes.back();
 }
 
 std::size_t Network::widest() const {

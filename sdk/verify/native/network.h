@@ -31,6 +31,9 @@ struct Grid {
   double seen(double x) const;  // In the user's units; NaN if x is too large.
 };
 
+// Without `rounds`, the computed curve is the true one.
+Activation activation_of(const std::string& name, const Numbers& parameters, bool rounds);
+
 struct Network {
   std::vector<Layer> nodes;
   Floats centre;
@@ -38,18 +41,23 @@ struct Network {
   Clock::time_point deadline;  // After it, long computations end early and prove nothing.
   std::vector<Grid> grids;     // For each input of an integer network.
   double slope_unit = 0;       // Its slopes, for each step of an input, are multiples of this.
-  Rows readers{};              // For each value, how many neurons read it.
+  // In a joint graph: an input that is above its top is missing, and the graph gets its stand-in.
+  Numbers tops{}, stand_ins{};
+  Rows readers{};                    // For each value, how many neurons read it.
   double range_slack = kLeastSlack;  // What the checker gives away in a linear bound on this graph.
   Rows node_of_neuron{};
   bool folds = false;  // Whether it has more than dense nodes, so that some may count as fixed.
 
   // A claim must hold with this much to spare, so that the checker accepts it.
   double slack() const { return 4 * range_slack; }
+  bool has_gap(std::size_t input, double low, double high) const {
+    return !tops.empty() && low <= tops[input] && tops[input] < high;
+  }
   bool out_of_time() const { return Clock::now() > deadline; }
 
   // With neither `sources` nor `columns`, it reads the node before it.
-  void add_node(Numbers weight, Numbers bias, const std::string& activation,
-                const Numbers& parameters, Spans sources, Columns columns);
+  Layer& add_node(Numbers weight, Numbers bias, const std::string& op, Activation activation,
+                  Spans sources, Columns columns, bool in_float32);
 
   // What the first layer can see of a box in the user's units.
   void centre_box(const double* low, const double* high, double* new_low, double* new_high) const;

@@ -38,7 +38,9 @@ Suspect Prover::attack(const Branch& branch, double seconds, unsigned seed) {
     // In few dimensions most of a box is flat or far off, so start from the best of several.
     Suspect start;
     for (int sample = 0; sample < (branch.by_neurons ? 1 : 32); ++sample) {
-      attack_.probe(clause, attack_.anywhere(branch.low, branch.high), start);
+      Numbers point = attack_.anywhere(branch.low, branch.high);
+      attack_.project(clause, branch.low, branch.high, point);
+      attack_.probe(clause, point, start);
     }
     if (start.point.empty()) continue;
     attack_.descend(clause, branch.low, branch.high, start.point, 30, worst);
@@ -140,6 +142,7 @@ void Prover::try_corner(Branch& branch, std::size_t clause, const Line& line) {
     const double middle = (branch.low[i] + branch.high[i]) / 2;
     corner[i] = line.slope[i] > 0 ? branch.low[i] : (line.slope[i] < 0 ? branch.high[i] : middle);
   }
+  attack_.project(clause, branch.low, branch.high, corner);
   branch.margin = std::min(branch.margin, attack_.probe(clause, corner, out_.suspect));
 }
 

@@ -69,6 +69,7 @@ class Prover {
   void improve(std::size_t clause, const Effort& effort, Guess& guess, Attempt& attempt);
   void try_corner(Branch& branch, std::size_t clause, const Line& line);
   bool hopeless(const Branch& branch, std::size_t k);
+  void score_sides(std::size_t clause, Numbers& gain) const;
   bool trim(Branch& branch, Numbers& gain);
   void split_input(Branch& branch, const Numbers& gain);
   bool can_split(const Branch& branch, std::size_t input) const;

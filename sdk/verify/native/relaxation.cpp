@@ -124,7 +124,7 @@ SEARCH_VECTORISED bool Relaxation::enclose(std::size_t k, bool inherit) {
     Neuron& at = neurons_[layer.first + j];
     const double terms = (size[j] + std::abs(layer.bias[j])) * (1 + kLeastSlack) + kTiny;
     const double flushed = layer.flush[j] + 0x1p-120 * total_reach;
-    at.rounding = network_.rounds ? layer.relative_rounding * terms + flushed : layer.dropped;
+    at.rounding = layer.rounds ? layer.relative_rounding * terms + flushed : layer.dropped;
     if (!layer.deviation.empty()) {
       const double share = layer.deviation[2 * j], amount = layer.deviation[2 * j + 1];
       at.rounding = std::max(at.rounding, (share * terms + amount) * (1 + kLeastSlack) + flushed);
@@ -259,7 +259,8 @@ bool Relaxation::settle(std::size_t k) {
   const bool fixed = is_fixed(k);
   open_.clear();
   for (std::size_t j = 0; j < layer.outputs && !fixed; ++j) {
-    if (act.bends(neurons[j].low, neurons[j].high)) open_.push_back(j);
+    if (layer.is_apart ? is_open_pair(layer, j) : act.bends(neurons[j].low, neurons[j].high))
+      open_.push_back(j);
   }
   if (!settle_open(k)) return false;
   live_[k + 1].clear();
@@ -441,9 +442,11 @@ void Relaxation::score_inputs(const Line& line, double* scores) const {
   for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) {
     if (line.weight[neuron] == 0) continue;
     const double loss = std::abs(line.weight[neuron]) * neurons_[neuron].gap;
-    if (loss > 0) score_inputs_of(neuron, loss, scores);
+    const Layer& layer = network_.nodes[network_.node_of(neuron)];
+    if (loss > 0 && layer.is_apart) score_inputs_of_pair(neuron, loss, scores);
+    if (loss > 0 && !layer.is_apart) score_inputs_of(neuron, loss, scores);
     const double left = std::abs(line.weight[neuron]) * remainder_[neuron];
-    if (left > 0) score_inputs_of_factors(neuron, left, scores);
+    if (left > 0 && layer.is_product()) score_inputs_of_factors(neuron, left, scores);
   }
 }
 

@@ -63,7 +63,7 @@ class Relaxation {
   // products, `linearise` fits those to what is known now.
   void linearise() const;
   const Numbers& weights(std::size_t k) const {
-    return network_.nodes[k].is_product() ? planes_[k] : network_.nodes[k].weight;
+    return network_.nodes[k].has_planes() ? planes_[k] : network_.nodes[k].weight;
   }
   double bias(std::size_t neuron) const { return bias_[neuron]; }
   double remainder(std::size_t neuron) const { return remainder_[neuron]; }
@@ -97,6 +97,12 @@ class Relaxation {
   bool enclose(std::size_t k, bool inherit);
   bool enclose_sparse(std::size_t k, bool inherit);
   void linearise(std::size_t k) const;
+  void linearise_twins(std::size_t k) const;
+  bool is_open_pair(const Layer& layer, std::size_t j) const;
+  const Neuron& read_by(const Layer& layer, std::size_t j, std::size_t term) const {
+    return neurons_[layer.columns[j * layer.inputs + term] - low_.size()];
+  }
+  void score_inputs_of_pair(std::size_t neuron, double loss, double* scores) const;
   void settle_factors(std::size_t k);
   bool settle_open(std::size_t k);
   bool settle(std::size_t k);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 namespace search {
 namespace {
@@ -15,12 +16,18 @@ Range times(const Range& a, double low, double high, double slack) {
 
 }  // namespace
 
-SlopeJudge::SlopeJudge(const Relaxation& relaxation, std::size_t output)
+SlopeJudge::SlopeJudge(const Relaxation& relaxation, Numbers factors)
     : relaxation_(relaxation),
       network_(relaxation.network()),
       nodes_(network_.nodes),
-      output_(network_.values() - network_.outputs() + output),
-      rates_(nodes_.size()) {}
+      factors_(std::move(factors)),
+      rates_(nodes_.size()) {
+  const auto one = std::find(factors_.begin(), factors_.end(), 1.0);
+  if (one != factors_.end() &&
+      std::count(factors_.begin(), factors_.end(), 0.0) + 1 == factors_.end() - factors_.begin()) {
+    output_ = network_.values() - static_cast<std::size_t>(factors_.end() - one);
+  }
+}
 
 // Intervals times a matrix of `width` columns.
 SEARCH_VECTORISED void SlopeJudge::spread(const Numbers& matrix, const Rates& from,
@@ -129,7 +136,7 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
   }
 
   row_.assign(network_.values(), 0);
-  row_[output_] = 1;
+  std::copy_backward(factors_.begin(), factors_.end(), row_.end());
   scores_.assign(inputs, 0);
   double constant = 0, size = 0;
   for (std::size_t k = nodes_.size(); k-- > 0;) {
@@ -172,7 +179,7 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
   const double slope = constant + direction * row_[input] - network_.slack() * size - kTiny;
   if (!std::isfinite(slope)) return -std::numeric_limits<double>::infinity();
   // In an integer network, a slope that is above minus the slope_unit is not negative.
-  if (network_.slope_unit > 0 && slope < 0) {
+  if (network_.slope_unit > 0 && output_ != 0 && slope < 0) {
     const double backwards = direction > 0 ? back_.low[input] : -back_.high[input];
     const double best = std::max({slope, forwards_.low[output_], backwards});
     if (best * network_.grids[input].step() > -network_.slope_unit / 2) return 0;
@@ -187,7 +194,7 @@ double SlopeJudge::least(std::size_t input, double direction, double weight, dou
 double SlopeJudge::rounding() {
   const std::size_t inputs = network_.inputs();
   back_.low.assign(network_.values(), 0);
-  back_.low[output_] = 1;
+  std::copy_backward(factors_.begin(), factors_.end(), back_.low.end());
   back_.high = back_.low;
   double total = 0;
   for (std::size_t k = nodes_.size(); k-- > 0;) {

@@ -1,4 +1,5 @@
-// Bounds on the slopes of one output, over the box that a relaxation has entered.
+// Bounds on the slopes of a sum of multiples of outputs, over the box that a relaxation has
+// entered.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,7 @@ namespace search {
 
 class SlopeJudge {
  public:
-  SlopeJudge(const Relaxation& relaxation, std::size_t output);
+  SlopeJudge(const Relaxation& relaxation, Numbers factors);
 
   // A lower bound on the output's slope as `input` moves in `direction` (1 or -1). If it is below
   // 0, shares out its size times `weight` among the inputs that keep neurons open, in `scores`.
@@ -36,7 +37,8 @@ class SlopeJudge {
   const Relaxation& relaxation_;
   const Network& network_;
   const std::vector<Layer>& nodes_;
-  std::size_t output_;        // The number of its value.
+  Numbers factors_;
+  std::size_t output_ = 0;    // The number of its value, if it is just one output.
   std::vector<Rates> rates_;  // Of each node's sums.
   Rates forwards_, back_;     // For each value: its rate, and the output's slope along it.
   Rates own_, read_;

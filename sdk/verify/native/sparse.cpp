@@ -120,14 +120,21 @@ bool Relaxation::enclose_sparse(std::size_t k, bool inherit) {
   bool finite = true;
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     Neuron& at = neurons_[layer.first + j];
-    const Range sum = (layer.is_max || layer.is_log_sum ? enclose_maximum : enclose_sum)(
-        layer, j, values_, network_.rounds, at);
+    Range sum{};
+    if (layer.is_twin) {
+      sum = layer.theirs.image(read_by(layer, j, 0).low, read_by(layer, j, 0).high);
+      at.rounding = 0;
+      at.size = 2 * std::max(-sum.low, sum.high) + kTiny;
+    } else {
+      sum = (layer.is_max || layer.is_log_sum ? enclose_maximum : enclose_sum)(layer, j, values_,
+                                                                               layer.rounds, at);
+    }
     at.low = std::max(inherit ? at.low : kMinusInfinity, sum.low);
     at.high = std::min(inherit ? at.high : kInfinity, sum.high);
     at.size += layer.activation.offset;
     finite = finite && at.size < layer.most;
   }
-  if (layer.is_product()) linearise(k);
+  if (layer.has_planes()) linearise(k);
   return finite;
 }
 
@@ -142,6 +149,7 @@ Range Relaxation::range_of(std::size_t value) const {
 // The plane that touches a product in the middle of the ranges of its factors.
 void Relaxation::linearise(std::size_t k) const {
   const Layer& layer = network_.nodes[k];
+  if (layer.is_twin) return linearise_twins(k);
   planes_[k].resize(layer.columns.size());
   for (std::size_t j = 0; j < layer.outputs; ++j) {
     const Range x = range_of(layer.columns[2 * j]), y = range_of(layer.columns[2 * j + 1]);
@@ -154,7 +162,7 @@ void Relaxation::linearise(std::size_t k) const {
 
 void Relaxation::linearise() const {
   for (std::size_t k = 0; network_.folds && k < network_.nodes.size(); ++k) {
-    if (network_.nodes[k].is_product() && !is_fixed(k)) linearise(k);
+    if (network_.nodes[k].has_planes() && !is_fixed(k)) linearise(k);
   }
 }
 

@@ -24,6 +24,8 @@ struct Certificate {
   static constexpr std::uint8_t kBySharedTree = 2;   // Reachability: one for all of its boxes.
   static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
 
+  static constexpr std::uint8_t kByJointGraph = 4;  // Any spec: pairs and a tree for each box.
+
   // The steps of a tree. A step of 0 or more splits that input.
   static constexpr std::int32_t kLeaf = -1;
   static constexpr std::int32_t kSkippedLeaf = -2;  // Counts against a probability.
@@ -50,6 +52,11 @@ struct Bundle {
   Certificate certificate;
   Certificate domain_tree;  // Of splits and leaves, to exclude overflow. With no node, one leaf.
   std::string notes;        // How the model was made. No part of the guarantee.
+
+  // In integers: the most that the shift of that layer takes from a sum.
+  double dropped(std::size_t layer) const {
+    return integers && integers->layers[layer].shift > 0 ? integers->step(layer) : 0;
+  }
 
   // In integers: a caller passes this input times 2^bits.
   int input_bits(std::size_t input) const {

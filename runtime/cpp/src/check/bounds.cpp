@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "check/rounding.h"
 
@@ -44,24 +45,37 @@ double most_size(const Integers& integers, std::size_t k) {
   return k + 1 < integers.layers.size() ? most : std::min(most, 0x1p24 * integers.step(k));
 }
 
+std::vector<std::unique_ptr<Node>> nodes_of(const Bundle& bundle, Work& work) {
+  std::vector<std::unique_ptr<Node>> nodes;
+  for (const Layer& layer : bundle.network.nodes) {
+    work.spend(4 * layer.weight.size() + 64 * layer.columns.size());
+    nodes.push_back(make_node(layer, bundle.arithmetic, bundle.dropped(nodes.size())));
+  }
+  return nodes;
+}
+
+const std::optional<Integers> kNoIntegers;
+
 }  // namespace
 
 Bounds::Bounds(const Bundle& bundle, Work& work)
-    : network_(bundle.network),
-      arithmetic_(bundle.arithmetic),
-      integers_(bundle.integers),
+    : Bounds(bundle.network, bundle.arithmetic, bundle.integers, nodes_of(bundle, work), work) {}
+
+Bounds::Bounds(const Network& graph, std::vector<std::unique_ptr<Node>> nodes, Work& work)
+    : Bounds(graph, Arithmetic::kReal, kNoIntegers, std::move(nodes), work) {}
+
+Bounds::Bounds(const Network& network, Arithmetic arithmetic,
+               const std::optional<Integers>& integers, std::vector<std::unique_ptr<Node>> nodes,
+               Work& work)
+    : network_(network),
+      arithmetic_(arithmetic),
+      integers_(integers),
       work_(work),
       wiring_(network_),
       slack_(slack_for(network_, wiring_)),
-      wiring_cost_(network_.is_chain() ? 0 : 16 * wiring_.values()) {
-  nodes_.reserve(network_.nodes.size());
-  for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
-    const Layer& layer = network_.nodes[k];
-    work.spend(4 * layer.weight.size() + 64 * layer.columns.size());
-    const double dropped = integers_ && integers_->layers[k].shift > 0 ? integers_->step(k) : 0;
-    nodes_.push_back(make_node(layer, arithmetic_, dropped));
-    folds_ |= !layer.is_dense();
-  }
+      wiring_cost_(network_.is_chain() ? 0 : 16 * wiring_.values()),
+      nodes_(std::move(nodes)) {
+  for (const Layer& layer : network_.nodes) folds_ |= !layer.is_dense();
   fixed_.resize(nodes_.size());
   feeds_.resize(nodes_.size() + 1);
   space_.slots.resize(wiring_.values());
@@ -148,7 +162,7 @@ void Bounds::refresh(const Box& box) {
     space_.open.clear();
     const Neuron* const sums = neurons(k);
     for (std::size_t j = 0; (k > 0 || folds_) && !fixed_[k] && j < own.layer().outputs; ++j) {
-      if (own.curve().bends_inside(sums[j].sum)) space_.open.push_back(j);
+      if (own.wants_lines(j, sums[j].sum)) space_.open.push_back(j);
     }
     bound_by_lines(k, space_.open);
     bound_values(k);
@@ -173,8 +187,11 @@ const std::vector<Interval>& Bounds::read_by(std::size_t k) {
   const std::vector<std::size_t>& reads = wiring_.reads(k);
   if (!node(k).layer().follows()) work_.spend(16 * reads.size());
   space_.read.resize(reads.size());
-  std::transform(reads.begin(), reads.end(), space_.read.begin(),
-                 [&](std::size_t value) { return range_of(value); });
+  const bool of_sums = node(k).reads_sums();
+  if (of_sums) work_.spend(node(k).curve().cost * node(k).layer().outputs);
+  std::transform(reads.begin(), reads.end(), space_.read.begin(), [&](std::size_t value) {
+    return of_sums ? known_[value - inputs_.size()].sum : range_of(value);
+  });
   return space_.read;
 }
 

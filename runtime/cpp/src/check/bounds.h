@@ -60,6 +60,9 @@ class Bounds {
  public:
   Bounds(const Bundle& bundle, Work& work);
 
+  // For a graph whose inputs are real numbers. Both must outlive it.
+  Bounds(const Network& graph, std::vector<std::unique_ptr<Node>> nodes, Work& work);
+
   // Bounds every node over `box`, afresh. Throws unless overflow is excluded there.
   void enter(const Box& box);
 
@@ -89,10 +92,14 @@ class Bounds {
   std::size_t wiring_cost() const { return wiring_cost_; }
   std::size_t neuron_count() const { return first_neuron(nodes_.size()); }
   const Neuron* neurons(std::size_t k) const { return &known_[first_neuron(k)]; }
+  std::size_t output_count() const { return network_.outputs(); }
   const Neuron* outputs() const { return neurons(nodes_.size() - 1); }
   Knowledge& knowledge() { return known_; }
 
  private:
+  Bounds(const Network& network, Arithmetic arithmetic, const std::optional<Integers>& integers,
+         std::vector<std::unique_ptr<Node>> nodes, Work& work);
+
   std::size_t first_neuron(std::size_t k) const { return wiring_.first(k) - wiring_.first(0); }
   std::size_t node_of(std::size_t neuron) const {
     return wiring_.origin(wiring_.first(0) + neuron) - 1;

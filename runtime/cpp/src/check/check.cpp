@@ -8,9 +8,15 @@
 namespace ouro {
 namespace {
 
+// Whether its claims are on outputs alone, and it holds if they do with no regard for assumptions.
+// That is not so for a share.
+bool can_stand_alone(const Spec& spec, const SpecSet& set) {
+  return !spec.names_inputs && (!spec.measure || (spec.assume.empty() && set.assume.empty()));
+}
+
 double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay& replay) {
-  const bool plain = !spec.has_two_runs() && !spec.measure;
-  if (method == Certificate::kBySigns && spec.has_two_runs()) {
+  const bool plain = !spec.two_runs && !spec.measure;
+  if (method == Certificate::kBySigns && spec.two_runs) {
     check_monotonicity_by_signs(spec, replay);
     return any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
@@ -19,7 +25,7 @@ double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay&
     return 1;
   }
   if (method == Certificate::kByTree) {
-    if (spec.has_two_runs()) return check_monotonicity(spec, replay);
+    if (spec.two_runs) return check_monotonicity(spec, replay);
     if (spec.measure) return check_probability(spec, replay);
     check_reachability(spec, replay);
     return 1;
@@ -61,7 +67,8 @@ std::vector<double> check_binary(const Bundle& bundle, Work& work) {
   binary::exclude_overflow(bundle, domain, work);
   Proof proof(bundle.certificate, bundle.specs, work);
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
-    if (method != Certificate::kByMultipliers || spec.has_two_runs() || spec.measure) {
+    if (method != Certificate::kByMultipliers || spec.two_runs || spec.measure ||
+        spec.names_inputs) {
       throw Error(OURO_ERROR_PROOF, "a binary network takes only reachability, by multipliers");
     }
     binary::check_by_multipliers(bundle, spec, domain, proof, work);
@@ -69,27 +76,51 @@ std::vector<double> check_binary(const Bundle& bundle, Work& work) {
   });
 }
 
-}  // namespace
+Replay replay_of(const Bundle& bundle, Proof& proof, Work& work) {
+  Replay replay{bundle.specs,
+                enclose_domain(bundle.specs),
+                {},
+                Encoding(bundle, work),
+                Bounds(bundle, work),
+                proof,
+                work};
+  for (const Input& input : bundle.specs.inputs) replay.integer.push_back(input.integer);
+  exclude_overflow(bundle.domain_tree, replay);
+  return replay;
+}
 
-std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work& work) {
+std::vector<double> check_runs(const Bundle& bundle, const Bundle& second, bool any_order,
+                               Work& work) {
   const SpecSet& set = bundle.specs;
   if (bundle.certificate.methods.size() != set.specs.size()) {
     throw Error(OURO_ERROR_PROOF, "the certificate does not hold one proof for each spec");
   }
   if (bundle.network.is_binary()) return check_binary(bundle, work);
-  Replay replay{set,
-                enclose_domain(set),
-                {},
-                Encoding(bundle, work),
-                Bounds(bundle, work),
-                Proof(bundle.certificate, set, work),
-                work};
-  for (const Input& input : set.inputs) replay.integer.push_back(input.integer);
-  exclude_overflow(bundle.domain_tree, replay);
+  Proof proof(bundle.certificate, set, work);
+  Replay replay = replay_of(bundle, proof, work);
   // These proofs cover the whole box of a spec that has a ball.
-  return check_each(bundle, replay.proof, [&](const Spec& spec, std::uint8_t method) {
+  return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
+    if (method == Certificate::kByJointGraph) return check_jointly(spec, bundle, second, replay);
+    if (!can_stand_alone(spec, set) || (spec.two_runs && &second != &bundle)) {
+      throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
+    }
     return check_spec(spec, method, any_order, replay);
   });
+}
+
+}  // namespace
+
+std::vector<double> check_certificate(const Bundle& bundle, bool any_order, Work& work) {
+  return check_runs(bundle, bundle, any_order, work);
+}
+
+void check_against(const Bundle& first, const Bundle& second, Work& work) {
+  if (first.spec_text != second.spec_text || second.network.is_binary()) {
+    throw Error(OURO_ERROR_FORMAT, "the second network has other specs, or is binary");
+  }
+  Proof none(second.certificate, second.specs, work);
+  replay_of(second, none, work);
+  check_runs(first, second, false, work);
 }
 
 }  // namespace ouro

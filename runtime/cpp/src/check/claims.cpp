@@ -14,7 +14,7 @@ Claims::Claims(const Spec& spec, Replay& replay) : spec_(spec), replay_(replay) 
     for (const Claim& claim : clause) {
       enclosed.push_back({{}, claim.bound.enclosure(), claim.strict, {}});
       for (const Term& term : claim.terms) {
-        enclosed.back().terms.emplace_back(term.output, term.coefficient.enclosure());
+        enclosed.back().terms.emplace_back(term.variable, term.coefficient.enclosure());
       }
     }
   }
@@ -59,8 +59,8 @@ double Claims::add_terms(const Enclosed& claim, double multiplier, std::vector<d
 void Claims::confirm(std::size_t clause, bool hinted) {
   Bounds& bounds = replay_.bounds;
   const std::vector<Enclosed>& claims = clauses_[clause];
-  replay_.work.spend(replay_.set.outputs.size());
-  std::vector<double> coefficients(replay_.set.outputs.size());
+  replay_.work.spend(bounds.output_count());
+  std::vector<double> coefficients(bounds.output_count());
   double bound = 0, size = 0;
   bool plainly_holds = false;
   for (const Enclosed& claim : claims) {

@@ -11,6 +11,8 @@ namespace {
 
 constexpr double kMayBeFlushed = 0x1p-125;  // A CPU may take anything smaller for 0.
 
+const Encoder kNoEncoder;
+
 Place place_of(const Table& table, double x) {
   if (table.whole_knots.empty()) return table.place(x);
   const double fixed = IntegerInput{table.bits}.fixed(x);
@@ -25,6 +27,9 @@ Encoding::Encoding(const Bundle& bundle, Work& work)
     : encoder_(bundle.encoder), tops_(tops_of(bundle.specs)), first_{0}, work_(work) {
   for (const Table& table : encoder_) first_.push_back(first_.back() + table.features);
 }
+
+Encoding::Encoding(std::vector<double> stand_ins, Work& work)
+    : encoder_(kNoEncoder), stand_ins_(std::move(stand_ins)), work_(work) {}
 
 // Each conversion keeps order, so the ends' places enclose that of any value between them. In
 // integers, a value may come as a fixed-point number or by way of float32.
@@ -50,6 +55,14 @@ std::pair<Place, Place> Encoding::places(std::size_t input, const Interval& side
 
 // A feature turns only at a knot, so its extremes are at the two ends or at the knots between.
 const Box& Encoding::seen(const Box& box) {
+  if (!stand_ins_.empty()) {
+    features_ = box;
+    for (std::size_t i = 0; i < box.size(); ++i) {
+      if (!has_present(box[i])) features_[i].low = stand_ins_[i];
+      if (has_missing(box[i])) features_[i].high = stand_ins_[i];
+    }
+    return features_;
+  }
   if (!exists()) return box;
   features_.assign(first_.back(), {kInfinity, -kInfinity});
   work_.spend(16 * features_.size());
@@ -72,6 +85,16 @@ const Box& Encoding::seen(const Box& box) {
     }
   }
   return features_;
+}
+
+Encoding::Moves Encoding::changes(std::size_t input, const Box& box) {
+  if (!exists()) return {{input, kRises | kFalls}};
+  const Box& features = seen(box);
+  Moves found;
+  for (std::size_t f = first_[input]; f < first_[input + 1]; ++f) {
+    if (features[f].low < features[f].high) found.emplace_back(f, kRises | kFalls);
+  }
+  return found;
 }
 
 Encoding::Moves Encoding::moves(std::size_t input, const Interval& side, double direction) const {

@@ -62,7 +62,7 @@ Line Bounds::substitute(std::size_t k, const std::vector<double>& row, bool on_v
     const Curve& curve = node.curve();
     const bool fixed = fixed_[step];
     work_.spend((fixed ? 8 : curve.cost) * layer.outputs);
-    if (layer.op == Operator::kProduct) node.linearise(read_by(step));
+    if (!node.has_fixed_weights()) node.linearise(read_by(step));
     const double *const bias = node.bias(), *const remainder = node.remainder();
     double* const own = &multiples[wiring_.first(step)];
     double constant = 0, size = 0;

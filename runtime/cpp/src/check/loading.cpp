@@ -65,9 +65,14 @@ Offer::Offer(std::string_view file, const ouro_options& options)
 }
 
 std::vector<double> Offer::check(bool any_order) {
-  if (required) check_requirement(bundle.specs, *required, work);
+  if (required) check_required_domain(bundle.specs, *required, work);
   if (required) confirm_domain_fits(bundle, *required, OURO_ERROR_REQUIREMENT);
-  return check_certificate(bundle, any_order, work);
+  if (required && required->only_in_boxes && !bundle.specs.assume.empty()) {
+    throw Error(OURO_ERROR_REQUIREMENT, "a domain with assumptions cannot serve a union of boxes");
+  }
+  std::vector<double> found = check_certificate(bundle, any_order, work);
+  if (required) check_requirement(bundle.specs, found, *required, work);
+  return found;
 }
 
 }  // namespace ouro

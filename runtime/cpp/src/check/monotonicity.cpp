@@ -19,24 +19,18 @@ struct Losses {
   double rounding = 0;  // The most by which the computed output differs from the exact one.
 };
 
-// The one claim on two runs that has a proof: the output falls by at most the tolerance.
-struct Order {
-  std::size_t output;
-  double tolerance;  // Rounded down.
-};
-
-Order order_of(const Spec& spec, const SpecSet& set) {
-  const std::vector<Clause> clauses = clauses_of(spec, 0, set.outputs.size());
-  const Decimal one = Decimal::power_of_ten(0);
-  if (clauses.size() == 1 && clauses[0].size() == 1) {
-    const auto& [terms, bound, strict, mirrored] = clauses[0][0];
-    if (terms.size() == 2 && terms[1].output == terms[0].output + set.outputs.size() &&
-        terms[0].coefficient == -one && terms[1].coefficient == one && bound.sign() <= 0 &&
-        !strict) {
-      return {terms[0].output, (-bound).enclosure().low};
-    }
-  }
+Order order_in(const Spec& spec, const SpecSet& set) {
+  const std::optional<Order> order = order_of(spec, set);
+  if (order) return *order;
   throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this claim on two runs");
+}
+
+// The factor of each output.
+std::vector<Interval> factors_of(const Order& order, Replay& replay) {
+  replay.work.spend(512 * (order.sum.size() - 1));
+  std::vector<Interval> factors(replay.set.outputs.size());
+  for (const Term& term : order.sum) factors[term.variable] = term.coefficient.enclosure();
+  return factors;
 }
 
 bool shifts_only_outputs(const Integers& integers) {
@@ -47,7 +41,7 @@ bool shifts_only_outputs(const Integers& integers) {
 // Between two points of a leaf that differ in one input, move its features one after another.
 double most_fall(const Move& move, const Interval& side, Slopes& slopes, Replay& replay) {
   double total = 0;
-  for (const auto& [feature, ways] : replay.encoding.moves(move.input, side, move.direction)) {
+  for (const auto& [feature, ways] : replay.encoding.moves(move.input, side, move.direction())) {
     const Interval& range = replay.bounds.centred_inputs()[feature];
     double steepest = 0;
     for (const unsigned way : {kRises, kFalls}) {
@@ -66,9 +60,12 @@ double most_fall(const Move& move, const Interval& side, Slopes& slopes, Replay&
 double tolerance_in(const When& when, const Spec& spec, const Order& order, Replay& replay) {
   const std::vector<Move>& named = spec.moves;
   std::vector<bool> whole = replay.integer;
-  for (const Move& move : named) whole[move.input] = false;  // The path passes between integers.
+  for (const Move& move : named) {
+    if (move.direction() == 0) replay.proof.reject("slopes need inputs that move one way");
+    whole[move.input] = false;  // The path passes between integers.
+  }
 
-  Slopes slopes(replay.bounds, order.output, replay.work);
+  Slopes slopes(replay.bounds, factors_of(order, replay), replay.work);
   const auto leaf = [&](const Box& box, bool skipped) {
     if (skipped) replay.proof.reject("a leaf is skipped");
     replay.enter(box);
@@ -94,26 +91,30 @@ double tolerance_in(const When& when, const Spec& spec, const Order& order, Repl
 
   // If the exact network never falls, then neither does its output, rounded down.
   const std::optional<Integers>& integers = replay.bounds.integers();
-  if (integers && shifts_only_outputs(*integers) &&
+  if (integers && order.sum.size() == 1 && shifts_only_outputs(*integers) &&
       std::all_of(losses.fall.begin(), losses.fall.end(), [](double fall) { return fall == 0; })) {
     return 0;
   }
   double tolerance = 2 * losses.rounding;
   for (const double fall : losses.fall) tolerance = add_up(tolerance, fall);
-  if (!(tolerance <= order.tolerance)) {
+  if (!(tolerance <= order.tolerance.low)) {
     throw Error(OURO_ERROR_PROOF, "the slopes and the rounding term exceed the stated tolerance");
   }
   return tolerance;
 }
 
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
-void confirm_signs(const When& when, const Spec& spec, std::size_t output, Replay& replay) {
+void confirm_signs(const When& when, const Spec& spec, const Order& order, Replay& replay) {
   const Wiring& wiring = replay.bounds.wiring();
   const std::size_t count = replay.bounds.node_count();
   const Box box = narrowed(replay.domain, when);
   std::vector<unsigned> moves(wiring.first(0)), read;  // For each value.
-  for (const auto& [input, direction] : spec.moves) {
-    for (const auto& [feature, ways] : replay.encoding.moves(input, box[input], direction)) {
+  for (const Move& move : spec.moves) {
+    Encoding& encoding = replay.encoding;
+    const double direction = move.direction();
+    for (const auto& [feature, ways] :
+         direction == 0 ? encoding.changes(move.input, box)
+                        : encoding.moves(move.input, box[move.input], direction)) {
       moves[feature] = ways;
     }
   }
@@ -123,15 +124,18 @@ void confirm_signs(const When& when, const Spec& spec, std::size_t output, Repla
     for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
     for (const unsigned own : replay.bounds.node(k).moves(read)) moves.push_back(own);
   }
-  if ((moves[wiring.first(count - 1) + output] & kFalls) != 0) {
-    throw Error(OURO_ERROR_PROOF, "the signs of the weights let the output move the wrong way");
+  for (const Term& term : order.sum) {
+    const unsigned wrong = term.coefficient.sign() > 0 ? kFalls : kRises;
+    if ((moves[wiring.first(count - 1) + term.variable] & wrong) != 0) {
+      throw Error(OURO_ERROR_PROOF, "the signs of the weights let the output move the wrong way");
+    }
   }
 }
 
 }  // namespace
 
 double check_monotonicity(const Spec& spec, Replay& replay) {
-  const Order order = order_of(spec, replay.set);
+  const Order order = order_in(spec, replay.set);
   double tolerance = 0;
   for (const When& when : spec.region.boxes) {
     tolerance = std::max(tolerance, tolerance_in(when, spec, order, replay));
@@ -140,27 +144,28 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
 }
 
 void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
-  const std::size_t output = order_of(spec, replay.set).output;
+  const Order order = order_in(spec, replay.set);
   for (const When& when : spec.region.boxes) {
     if (&when != spec.region.boxes.data()) {  // The spec's own text has paid for the first.
       replay.work.spend(1024 * when.size() + 512 * spec.moves.size() +
                         32 * replay.bounds.wiring().values());
     }
-    confirm_signs(when, spec, output, replay);
+    confirm_signs(when, spec, order, replay);
   }
 }
 
 // The exact network never falls, and rounding adds its share at each of the two points.
 double check_tolerance_in_any_order(const Spec& spec, Replay& replay) {
-  const Order order = order_of(spec, replay.set);
+  const Order order = order_in(spec, replay.set);
   double tolerance = 0;
   for (const When& when : spec.region.boxes) {
     replay.enter(narrowed(replay.domain, when));
-    const double own = 2 * Slopes(replay.bounds, order.output, replay.work).rounding_at_output();
+    const double own =
+        2 * Slopes(replay.bounds, factors_of(order, replay), replay.work).rounding_at_output();
     if (std::isnan(own)) tolerance = kInfinity;
     if (own > tolerance) tolerance = own;
   }
-  if (!(tolerance <= order.tolerance)) {
+  if (!(tolerance <= order.tolerance.low)) {
     char needed[32];
     static_cast<void>(std::snprintf(needed, sizeof needed, "%.2g", 1.05 * tolerance));
     throw Error(OURO_ERROR_PROOF,

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstddef>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "check/curve.h"
@@ -98,6 +99,18 @@ class Node {
   std::size_t term_cost() const { return layer_.is_dense() ? 1 : 8; }
   std::size_t cost() const { return term_cost() * layer_.inputs * layer_.outputs; }
 
+  // For joint.cpp, whose graphs have curves that no network has.
+  void use(std::unique_ptr<const Curve> curve) { curve_ = std::move(curve); }
+
+  // If so, the ranges that it is given are those of the sums of the neurons that it reads.
+  virtual bool reads_sums() const { return false; }
+
+  // Whether a linear bound on that sum may do better than intervals. Soundness does not depend on
+  // it.
+  virtual bool wants_lines(std::size_t /*j*/, const Interval& sum) const {
+    return curve_->bends_inside(sum);
+  }
+
   struct Sum {
     Interval range;   // Holds z, rigorously.
     double rounding;  // At least |e|.
@@ -105,9 +118,10 @@ class Node {
   };
   virtual void enclose(const std::vector<Interval>& read, std::vector<Sum>& sums) const = 0;
 
-  // Each sum is within its `remainder` of W h + bias + e. For a product, those three and its slopes
-  // hold only where h is in the ranges that this was last given.
+  // Each sum is within its `remainder` of W h + bias + e. For a product or a twin, those three and
+  // its slopes hold only where h is in the ranges that this was last given.
   virtual void linearise(const std::vector<Interval>& /*read*/) {}
+  virtual bool has_fixed_weights() const { return true; }
   const double* bias() const { return bias_.data(); }
   const double* remainder() const { return remainder_.data(); }
 

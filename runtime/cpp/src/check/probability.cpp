@@ -9,6 +9,7 @@
 #include <cmath>
 #include <vector>
 
+#include "check/assumptions.h"
 #include "check/claims.h"
 #include "check/replay.h"
 #include "check/rounding.h"
@@ -158,26 +159,41 @@ double check_probability(const Spec& spec, Replay& replay) {
   replay.work.spend(1024 * replay.domain.size());
   Claims claims(spec, replay);
   const Weigher weigher(spec, replay);
+  std::vector<Claim> assumed = spec.assume;
+  assumed.insert(assumed.end(), replay.set.assume.begin(), replay.set.assume.end());
+  struct Weights {
+    double lost = 0;    // Of the skipped leaves.
+    double unsure = 0;  // Of the others on which an assumption may fail.
+  };
   bool any_skipped = false;
   const auto leaf = [&](const Box& box, bool skipped) {
     any_skipped = any_skipped || skipped;
-    if (skipped) return weigher.at_most(box);
+    if (skipped) return Weights{weigher.at_most(box), 0};
     replay.enter(box);
     for (std::size_t clause = 0; clause < claims.size(); ++clause) claims.confirm(clause, false);
-    return 0.0;
+    const bool is_inside = std::all_of(assumed.begin(), assumed.end(), [&](const Claim& claim) {
+      replay.work.spend(512 * claim.terms.size());
+      return holds_on(claim, box, replay.set);
+    });
+    return Weights{0, is_inside ? 0 : weigher.at_most(box)};
   };
   Box root =
       narrowed(replay.domain, spec.region.boxes.front());  // The fold keeps each node's here.
-  const auto join = [&](std::size_t input, double lower, double upper) {
-    if (std::isnan(lower) || std::isnan(upper)) return kInfinity;
-    return has_missing(root[input]) ? std::max(lower, upper) : add_up(lower, upper);
+  const auto join = [&](std::size_t input, const Weights& lower, const Weights& upper) {
+    const auto both = [&](double a, double b) {
+      if (std::isnan(a) || std::isnan(b)) return kInfinity;
+      return has_missing(root[input]) ? std::max(a, b) : add_up(a, b);
+    };
+    return Weights{both(lower.lost, upper.lost), both(lower.unsure, upper.unsure)};
   };
-  const double lost = replay.proof.fold(root, replay.integer, leaf, join);
+  const auto [lost, unsure] = replay.proof.fold(root, replay.integer, leaf, join);
   if (!any_skipped) return 1;
 
+  // Of the inputs that meet the assumptions, at most `lost` fail, and at least `total` - `lost` do
+  // not. So the failing share is at most lost / total.
   // With at_least = p / q in whole numbers, share >= 1 - lost / total >= p / q follows from
   // lost q <= (q - p) total. In this form 9 of 10 meets 0.9 exactly.
-  const double total = weigher.total_at_least();
+  const double total = add_down(weigher.total_at_least(), -unsure);
   const Decimal denominator = Decimal::power_of_ten(spec.measure->at_least.decimal_places());
   const Interval q = denominator.enclosure(),
                  p = (spec.measure->at_least * denominator).enclosure();

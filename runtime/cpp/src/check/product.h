@@ -47,6 +47,8 @@ class Product final : public Sparse {
     }
   }
 
+  bool has_fixed_weights() const override { return false; }
+
   Interval slope_of(std::size_t term) const override { return factors_[term ^ 1]; }
 
  private:

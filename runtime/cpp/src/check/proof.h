@@ -24,6 +24,11 @@ class Proof {
   Proof(const Certificate& certificate, const SpecSet& set, Work& work)
       : certificate_(certificate), tops_(tops_of(set)), work_(work) {}
 
+  // For each side of the boxes to come, where its present values end. Returns the old ones.
+  std::vector<double> use_tops(std::vector<double> tops) {
+    return std::exchange(tops_, std::move(tops));
+  }
+
   std::int32_t step(int depth) {
     if (depth > kMaxDepth) throw Error(OURO_ERROR_LIMIT, "a proof is more than 512 splits deep");
     work_.spend(64);

@@ -178,6 +178,13 @@ class Walk {
 
 }  // namespace
 
+void check_claims_on(const Box& root, const Spec& spec, Replay& replay) {
+  Claims claims(spec, replay);
+  Goal all(claims.size());
+  std::iota(all.begin(), all.end(), 0);
+  Walk(claims, replay, root).prove(all, 0);
+}
+
 void check_reachability(const Spec& spec, Replay& replay) {
   Claims claims(spec, replay);
   Goal all(claims.size());

@@ -6,6 +6,7 @@
 #include "check/bounds.h"
 #include "check/box.h"
 #include "check/encoding.h"
+#include "check/order.h"
 #include "check/proof.h"
 #include "check/work.h"
 #include "spec/spec.h"
@@ -18,17 +19,21 @@ struct Replay {
   std::vector<bool> integer;  // For each input.
   Encoding encoding;
   Bounds bounds;  // Its boxes are what the network sees.
-  Proof proof;
+  Proof& proof;
   Work& work;
 
   void enter(const Box& box) { bounds.enter(encoding.seen(box)); }
 };
 
 void check_reachability(const Spec& spec, Replay& replay);
+void check_claims_on(const Box& root, const Spec& spec, Replay& replay);  // With one tree.
 void check_reachability_by_shared_tree(const Spec& spec, Replay& replay);
 
 // Returns a proved lower bound on the share.
 double check_probability(const Spec& spec, Replay& replay);
+
+// `second` makes the second run, if there is one. Returns as the functions around it do.
+double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second, Replay& outer);
 
 // Returns the proved tolerance.
 double check_monotonicity(const Spec& spec, Replay& replay);

@@ -1,12 +1,17 @@
-// Whether a bundle's specs imply those that its host requires. All comparisons are exact. Each
-// required box must lie inside a single proved one; a cover by several is not recognised.
+// Whether a bundle's specs imply those that its host requires. All comparisons are exact, or
+// rounded to the safe side.
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "bundle/json.h"
+#include "check/assumptions.h"
 #include "check/check.h"
+#include "check/cover.h"
+#include "check/order.h"
 #include "error.h"
 
 namespace ouro {
@@ -14,9 +19,18 @@ namespace {
 
 [[noreturn]] void unmet(const std::string& reason) { throw Error(OURO_ERROR_REQUIREMENT, reason); }
 
-bool contains(const Range& outer, const Range& inner) {
-  if (inner.missing && !outer.missing) return false;
-  return !inner.present || (outer.present && outer.low <= inner.low && inner.high <= outer.high);
+// A decimal that is at least a double, and close to it.
+std::optional<Decimal> decimal_above(double value) {
+  if (value == 0) return Decimal();
+  if (!(1e-90 < value && value < 1e90)) return std::nullopt;
+  const int exponent = static_cast<int>(std::log10(value)) - 14 - (value < 1 ? 1 : 0);
+  const Decimal found = Decimal::of(std::llround(value / std::pow(10, exponent)) + 2, exponent);
+  return found.enclosure().low >= value ? std::optional(found) : std::nullopt;
+}
+
+bool allows(const Move& has, const Move& needs) {
+  return (!has.least || (needs.least && *has.least <= *needs.least)) &&
+         (!has.most || (needs.most && *needs.most <= *has.most));
 }
 
 bool same_histogram(const Histogram& a, const Histogram& b) {
@@ -29,8 +43,8 @@ bool same_histogram(const Histogram& a, const Histogram& b) {
 
 class Implication {
  public:
-  Implication(const SpecSet& proved, const SpecSet& required, Work& work)
-      : proved_(proved), required_(required), work_(work) {
+  Implication(const SpecSet& proved, std::vector<double> found, const SpecSet& required, Work& work)
+      : proved_(proved), found_(std::move(found)), required_(required), work_(work) {
     for (const Spec& spec : proved.specs) {
       for (std::size_t box = 0; box < spec.region.boxes.size(); ++box)
         boxes_.push_back({&spec, box});
@@ -69,13 +83,17 @@ class Implication {
     }
   }
 
-  // A domain that is a union of boxes must hold the required one in a box, or each of its boxes.
+  // A domain that is a union of boxes must hold the required one, or each of its boxes.
   void confirm_domain() {
     const auto confirm = [&](const When& box) {
-      if (!some_box([&](const ProvedBox& has) { return box_contains(has.when(), box); })) {
+      if (!covers(box, {}, [](const ProvedBox&) { return true; })) {
         unmet("the bundle answers only in its boxes, and they do not hold the required domain");
       }
     };
+    for (const Claim& claim : proved_.assume) {
+      if (!follows(claim, required_.assume, {}))
+        unmet("the bundle assumes more of its inputs than is required");
+    }
     if (!proved_.only_in_boxes) return;
     if (!required_.only_in_boxes) return confirm({});
     for (const Spec& spec : required_.specs)
@@ -125,7 +143,7 @@ class Implication {
     const Decimal has_scale = needs.terms.front().coefficient.magnitude();
     const Decimal needs_scale = has.terms.front().coefficient.magnitude();
     for (std::size_t k = 0; k < has.terms.size(); ++k) {
-      if (has.terms[k].output != needs.terms[k].output) return false;
+      if (has.terms[k].variable != needs.terms[k].variable) return false;
       work_.spend(1024);
       if (compare(has.terms[k].coefficient * has_scale, needs.terms[k].coefficient * needs_scale)) {
         return false;
@@ -141,11 +159,25 @@ class Implication {
       return std::any_of(needs.begin(), needs.end(),
                          [&](const Claim& needed) { return claim_implies(claim, needed); });
     };
-    if (expanded_for_ != has.key()) expanded_ = expand(*has.spec, has.box);
+    if (expanded_for_ != has.key()) expanded_ = as_proved(has);
     expanded_for_ = has.key();
     return std::any_of(expanded_.begin(), expanded_.end(), [&](const Clause& clause) {
       return std::all_of(clause.begin(), clause.end(), meets_one);
     });
+  }
+
+  double found_for(const Spec& spec) const {
+    return found_.empty() ? NAN : found_[static_cast<std::size_t>(&spec - proved_.specs.data())];
+  }
+
+  // The checker may have found a smaller tolerance than the spec states.
+  std::vector<Clause> as_proved(const ProvedBox& has) {
+    std::vector<Clause> clauses = expand(*has.spec, has.box);
+    if (!order_of(*has.spec, proved_)) return clauses;
+    if (const std::optional<Decimal> tolerance = decimal_above(found_for(*has.spec))) {
+      clauses[0][0].bound = std::max(clauses[0][0].bound, -*tolerance);
+    }
+    return clauses;
   }
 
   std::vector<Clause> expand(const Spec& spec, std::size_t box) {
@@ -167,33 +199,92 @@ class Implication {
     return false;
   }
 
+  // By the proved boxes that pass the test: one of them, or several together. Two runs must lie in
+  // the same one, so each must hold the whole side of an input that moves.
+  template <class Test>
+  bool covers(const When& box, const std::vector<Move>& moves, Test passes) {
+    if (some_box(
+            [&](const ProvedBox& has) { return box_contains(has.when(), box) && passes(has); })) {
+      return true;
+    }
+    std::vector<const When*> parts;
+    for (const ProvedBox& has : boxes_) {
+      if (passes(has)) parts.push_back(&has.when());
+    }
+    work_.spend(256 * required_.inputs.size());
+    std::vector<bool> kept(required_.inputs.size());
+    for (const Move& move : moves) kept[move.input] = true;
+    return is_covered(box, required_, parts, kept, work_);
+  }
+
   bool holds_everywhere(const Spec& needs) {
     std::vector<Clause> clauses;
     for (std::size_t box = 0; box < needs.region.boxes.size(); ++box) {
+      const When& when = needs.region.boxes[box];
       if (box == 0 || !needs.claims.bounds.empty()) clauses = expand(needs, box);
       for (const Clause& clause : clauses) {
         const auto implies_it = [&](const ProvedBox& has) {
-          return !has.spec->measure && assumes_less(*has.spec, needs) &&
-                 ball_contains(*has.spec, needs) &&
-                 box_contains(has.when(), needs.region.boxes[box]) && claims_imply(has, clause);
+          return !has.spec->measure && assumes_less(*has.spec, needs, when) &&
+                 ball_contains(*has.spec, needs) && claims_imply(has, clause);
         };
-        if (!some_box(implies_it)) return false;
+        if (!covers(when, needs.moves, implies_it)) return false;
       }
     }
     return true;
   }
 
-  // Whatever runs `needs` is about, `has` is about them too.
-  bool assumes_less(const Spec& has, const Spec& needs) {
-    if (has.has_two_runs() != needs.has_two_runs()) return false;
+  // Whether it follows from one of those assumptions, or from the box.
+  bool follows(const Claim& claim, const std::vector<Claim>& assumed, const When& when) {
+    const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim); };
+    if (std::any_of(assumed.begin(), assumed.end(), implies_it)) return true;
+    work_.spend(1024 * claim.terms.size() + 16 * required_.inputs.size());
+    Box present(required_.inputs.size());  // Where an input is missing, the claim holds.
+    for (const Term& term : claim.terms) {
+      const Range& side = required_.range(when, required_.input_of(term));
+      present[required_.input_of(term)] = enclosure({side.low, side.high});
+    }
+    return holds_on(claim, present, required_);
+  }
+
+  // Whatever runs `needs` is about in that box, `has` is about them too.
+  bool assumes_less(const Spec& has, const Spec& needs, const When& when) {
+    if (has.two_runs != needs.two_runs) return false;
     work_.spend(has.moves.size());
-    return std::includes(has.moves.begin(), has.moves.end(), needs.moves.begin(),
-                         needs.moves.end());
+    auto needed = needs.moves.begin();
+    for (const Move& move : has.moves) {
+      const bool moves = needed != needs.moves.end() && needed->input == move.input;
+      if (!allows(move, moves ? *needed++ : Move{move.input, Decimal(), Decimal()})) return false;
+    }
+    return needed == needs.moves.end() &&
+           std::all_of(has.assume.begin(), has.assume.end(), [&](const Claim& claim) {
+             return is_guarded(claim) || follows(claim, needs.assume, when);
+           });
+  }
+
+  // It must be the very same, since a guard may give more slack to one that is stronger.
+  bool is_guarded(const Claim& claim) {
+    return std::any_of(required_.assume.begin(), required_.assume.end(), [&](const Claim& each) {
+      work_.spend(256 * each.terms.size());
+      return each == claim || required_.of_second_run(each) == claim;
+    });
+  }
+
+  // A share is of the inputs that meet the assumptions, so those must be the same.
+  bool assumes_the_same(const Spec& has, const Spec& needs) {
+    const auto within = [&](const std::vector<Claim>& some, const Spec& spec, const SpecSet& set) {
+      return std::all_of(some.begin(), some.end(), [&](const Claim& claim) {
+        const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim); };
+        return std::any_of(spec.assume.begin(), spec.assume.end(), implies_it) ||
+               std::any_of(set.assume.begin(), set.assume.end(), implies_it);
+      });
+    };
+    return within(has.assume, needs, required_) && within(proved_.assume, needs, required_) &&
+           within(needs.assume, has, proved_) && within(required_.assume, has, proved_);
   }
 
   // All claims must come from the one spec, since two shares need not be the same part of the box.
   bool share_implies(const Spec& has, const Spec& needs) {
-    if (!assumes_less(has, needs)) return false;
+    if (!assumes_the_same(has, needs)) return false;
     work_.spend(64 * proved_.inputs.size());
     for (std::size_t i = 0; i < proved_.inputs.size(); ++i) {
       const Range& a = proved_.range(has.region.boxes.front(), i);
@@ -204,7 +295,8 @@ class Implication {
     }
     for (const Histogram& histogram : has.measure->histograms)
       work_.spend(32 * histogram.weights.size());
-    if (has.measure->at_least < needs.measure->at_least ||
+    const Decimal& share = needs.measure->at_least;
+    if (!(share <= has.measure->at_least || share.enclosure().high <= found_for(has)) ||
         !std::equal(has.measure->histograms.begin(), has.measure->histograms.end(),
                     needs.measure->histograms.begin(), needs.measure->histograms.end(),
                     same_histogram)) {
@@ -217,6 +309,7 @@ class Implication {
   }
 
   const SpecSet& proved_;
+  std::vector<double> found_;
   const SpecSet& required_;
   Work& work_;
   std::vector<ProvedBox> boxes_;
@@ -227,10 +320,15 @@ class Implication {
 
 }  // namespace
 
-void check_requirement(const SpecSet& proved, const SpecSet& required, Work& work) {
-  Implication implication(proved, required, work);
+void check_required_domain(const SpecSet& proved, const SpecSet& required, Work& work) {
+  Implication implication(proved, {}, required, work);
   implication.confirm_interface();
   implication.confirm_domain();
+}
+
+void check_requirement(const SpecSet& proved, const std::vector<double>& found,
+                       const SpecSet& required, Work& work) {
+  Implication implication(proved, found, required, work);
   for (std::size_t k = 0; k < required.specs.size(); ++k) {
     if (!implication.holds(required.specs[k])) {
       unmet("the bundle proves nothing as strong as the required " + required.label(k));

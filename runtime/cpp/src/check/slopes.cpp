@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "check/product.h"
 #include "check/rounding.h"
@@ -22,11 +23,11 @@ double chord(const Interval& gate, const Interval& rate, double coefficient) {
 
 }  // namespace
 
-Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
+Slopes::Slopes(const Bounds& bounds, std::vector<Interval> factors, Work& work)
     : bounds_(bounds),
       count_(bounds.node_count()),
       wiring_(bounds.wiring()),
-      output_(wiring_.first(count_ - 1) + output),
+      factors_(std::move(factors)),
       work_(work),
       sum_rates_(wiring_.values()),
       value_rates_(wiring_.values()),
@@ -35,7 +36,15 @@ Slopes::Slopes(const Bounds& bounds, std::size_t output, Work& work)
     const Node& node = bounds.node(k);
     cost_ += 4 * node.cost() + node.curve().cost / 4 * node.layer().outputs + 64;
   }
-  if (const std::optional<Integers>& integers = bounds.integers()) {  // It is a chain.
+  std::size_t terms = 0;
+  for (std::size_t j = 0; j < factors_.size(); ++j) {
+    if (factors_[j].low == 1 && factors_[j].high == 1) output_ = wiring_.first(count_ - 1) + j;
+    terms += largest_size(factors_[j]) > 0;
+    if (!(largest_size(factors_[j]) < kMaxRate))
+      throw Error(OURO_ERROR_PROOF, "a slope has no bound");
+  }
+  const std::optional<Integers>& integers = bounds.integers();
+  if (integers && terms == 1 && output_ != 0) {  // It is a chain.
     slope_unit_ = 1;
     for (std::size_t k = 0; k < count_; ++k) slope_unit_ *= integers->unit(k);
     if (slope_unit_ < 0x1p-700) slope_unit_ = 0;
@@ -99,7 +108,9 @@ double Slopes::remainder(std::size_t k, std::size_t j) const {
 // and that is linear in each of g and t, so it is least at a pair of their ends.
 double Slopes::least_by_lines(std::size_t input, double direction) {
   std::vector<double> multiples(wiring_.values());
-  multiples[output_] = 1;
+  for (std::size_t j = 0; j < factors_.size(); ++j) {  // The slack pays for using one end.
+    multiples[wiring_.first(count_ - 1) + j] = factors_[j].low;
+  }
   double value = 0, size = 0;
   for (std::size_t k = count_; k-- > 0;) {
     double* const own = &multiples[wiring_.first(k)];
@@ -137,9 +148,7 @@ double Slopes::rounding_at_output() {
     double node_total = 0;
     for (std::size_t j = 0, value = wiring_.first(k); j < along_sums.size(); ++j, ++value) {
       if (!(along_values[value].size < kMaxRate)) return kInfinity;
-      const double own = value == output_ ? 1 : 0;
-      const Interval slope =
-          k + 1 == count_ ? Interval{own, own} : along_values[value].range(slack);
+      const Interval slope = k + 1 == count_ ? factors_[j] : along_values[value].range(slack);
       along_sums[j] = times(gate(k, j), slope);
       const Neuron& neuron = bounds_.neurons(k)[j];
       node_total += largest_size(along_sums[j]) * neuron.rounding +

@@ -1,4 +1,5 @@
-// Bounds on the slopes of one output, over the box that `bounds` has entered.
+// Bounds on the slopes of one output, or of a sum of multiples of outputs, over the box that
+// `bounds` has entered.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,8 @@ namespace ouro {
 
 class Slopes {
  public:
-  Slopes(const Bounds& bounds, std::size_t output, Work& work);
+  // Below, the output is the sum of factor * output.
+  Slopes(const Bounds& bounds, std::vector<Interval> factors, Work& work);
 
   // At most the least rate at which the exact network's output changes, as the input moves in
   // `direction` (1 or -1); or NaN. Call `rounding_at_output` first.
@@ -34,7 +36,8 @@ class Slopes {
   const Bounds& bounds_;
   std::size_t count_;  // Of nodes.
   const Wiring& wiring_;
-  std::size_t output_;  // The number of its value.
+  std::vector<Interval> factors_;
+  std::size_t output_ = 0;  // The number of its value, if it is just one output.
   Work& work_;
   std::vector<Rate> sum_rates_;  // These two are numbered as the values are.
   std::vector<Interval> value_rates_;

@@ -52,6 +52,12 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
     widest = std::max(widest, layer.outputs);
     cost += layer.weight.size();
   }
+  for (const Claim& claim : to_guard(bundle, served)) {
+    assumed_.push_back(guarded_in_integers(claim, bundle));
+  }
+  for (const WholeAssumption& own : assumed_) {
+    assumptions_.push_back({own.bound, count_of(own.parts.size()), own.parts.data()});
+  }
   part_rows_ += kPartMultiplyAdds / cost;
   network_ = {count_of(inputs_.size()),
               count_of(layers_.size()),
@@ -59,7 +65,9 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
               options.clamp != 0,
               inputs_.data(),
               layers_.data(),
-              tables_.empty() ? nullptr : tables_.data()};
+              tables_.empty() ? nullptr : tables_.data(),
+              count_of(assumptions_.size()),
+              assumptions_.data()};
 }
 
 template <class Number>
@@ -85,7 +93,7 @@ bool IntegerEngine::admits(const std::int64_t* row) const noexcept {
     std::int64_t x = row[i];
     if (ouro_int_admit(&network_, i, &x) == 0) return false;
   }
-  return true;
+  return ouro_int_assumed(&network_, row) != 0;
 }
 
 template <std::size_t Width, class In, class Out>
@@ -102,6 +110,7 @@ template <std::size_t Width, class In, class Out>
     } else {
       std::int64_t row[Width];
       if (const ouro_status status = to_fixed(in, row)) return status;
+      if (out == nullptr && !admits(row)) return OURO_ERROR_DOMAIN;
       if (out == nullptr) continue;
       if (ouro_int_run(&network_, row, row, scratch) == 0) return OURO_ERROR_DOMAIN;
       // Exact: the checker has shown that each output is below 2^24 in size.

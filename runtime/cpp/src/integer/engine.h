@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bundle/bundle.h"
+#include "check/assumptions.h"
 #include "infer/pool.h"
 #include "intake.h"
 #include "ouroboros.h"
@@ -52,6 +53,8 @@ class IntegerEngine {
   std::vector<ouro_int_table> tables_;
   std::vector<IntegerLayer> numbers_;  // With the weights transposed.
   std::vector<ouro_int_layer> layers_;
+  std::vector<WholeAssumption> assumed_;
+  std::vector<ouro_int_assumption> assumptions_;
   ouro_int_network network_{};
   Pool pool_;
   std::size_t part_rows_ = 1;  // That a thread takes at a time.

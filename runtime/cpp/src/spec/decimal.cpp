@@ -78,6 +78,10 @@ std::optional<Decimal> Decimal::parse(std::string_view text) {
   return value;
 }
 
+Decimal Decimal::of(std::int64_t digits, int exponent) {
+  return {digits < 0, std::to_string(digits).substr(digits < 0 ? 1 : 0), exponent};
+}
+
 double Decimal::nearest() const {
   if (digits_.empty()) return 0;
   // With no decimal point in the text, the locale does not matter.

@@ -1,6 +1,7 @@
 // The exact decimal numbers of a spec.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ class Decimal {
   // A JSON number of at most 200 digits that is zero or, in size, from 10^-100 up to 10^100.
   static std::optional<Decimal> parse(std::string_view text);
   static Decimal power_of_ten(int exponent);
+  static Decimal of(std::int64_t digits, int exponent = 0);  // digits * 10^exponent
 
   int sign() const { return digits_.empty() ? 0 : (negative_ ? -1 : 1); }
   bool is_whole() const { return exponent_ >= 0; }

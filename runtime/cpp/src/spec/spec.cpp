@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMaxBoxes = 4'000'000;  // Over all specs.
 constexpr std::size_t kMaxClaimsInClause = 4096;
 constexpr std::size_t kMaxClassPairs = 100'000;
+constexpr std::size_t kMaxAssumptions = 1024;  // Of the domain, or of one spec.
 constexpr std::size_t kMaxCells = 1'000'000;
 
 using Names = std::map<std::string, std::size_t>;
@@ -28,6 +29,7 @@ class SpecReader {
     json_.next("outputs").array([&] { set_.outputs.push_back(declare(outputs_)); });
     json_.next("specs").array([&] { set_.specs.push_back(spec()); });
     set_.only_in_boxes = json_.has_next("only_in_boxes") && json_.boolean();
+    if (!set_.only_in_boxes) set_.assume = assumptions(false);
     json_.expect('}');
     json_.end();
     need(!set_.inputs.empty() && !set_.outputs.empty(), "there is no input, or no output");
@@ -156,14 +158,51 @@ class SpecReader {
     return box;
   }
 
-  Claim claim() {
-    Claim claim;
-    std::size_t earliest = 0;
-    json_.first("terms").object([&](const std::string& name) {
-      claim.terms.push_back({find(outputs_, name, earliest), decimal()});
-      need(claim.terms.back().coefficient.sign() != 0, "a coefficient is zero");
+  // An output hides an input of the same name, except in an assumption. A name that is neither may
+  // end in ', for the second run.
+  std::size_t variable(const std::string& name, bool is_assumed, bool two_runs) const {
+    const bool is_marked = two_runs && !name.empty() && name.back() == '\'';
+    for (std::size_t run = 0; run <= (is_marked ? 1 : 0); ++run) {
+      const std::string own = name.substr(0, name.size() - run);
+      const std::size_t first = run * set_.variables();
+      if (!is_assumed && outputs_.count(own) != 0) return first + outputs_.at(own);
+      if (inputs_.count(own) != 0) return first + outputs_.size() + inputs_.at(own);
+    }
+    json_.fail("unknown name " + quoted(name));
+  }
+
+  std::vector<Term> terms(bool is_assumed, bool two_runs) {
+    std::vector<Term> found;
+    json_.object([&](const std::string& name) {
+      const std::size_t own = variable(name, is_assumed, two_runs);
+      if (!found.empty() && own <= found.back().variable) {
+        json_.fail(quoted(name) + " is repeated or out of order");
+      }
+      found.push_back({own, decimal()});
+      need(found.back().coefficient.sign() != 0, "a coefficient is zero");
     });
-    need(!claim.terms.empty(), "a claim names no output");
+    need(!found.empty(), "a claim names no output or input");
+    return found;
+  }
+
+  bool names_inputs(const std::vector<Term>& some) const {
+    return std::any_of(some.begin(), some.end(), [&](const Term& t) { return set_.is_input(t); });
+  }
+
+  std::vector<Claim> assumptions(bool two_runs) {
+    std::vector<Claim> found;
+    if (!json_.has_next("assume")) return found;
+    json_.array([&] {
+      found.push_back(claim(true, two_runs));
+      within(found.size(), kMaxAssumptions, " assumptions");
+    });
+    return found;
+  }
+
+  Claim claim(bool is_assumed, bool two_runs) {
+    Claim claim;
+    json_.first("terms");
+    claim.terms = terms(is_assumed, two_runs);
     const std::string op = json_.next("op").string();
     need(op == "<" || op == "<=" || op == ">" || op == ">=", "unknown comparison");
     json_.next("bound");
@@ -182,7 +221,8 @@ class SpecReader {
     json_.next("then").array([&] {
       Clause& clause = spec.claims.then.emplace_back();
       json_.array([&] {
-        clause.push_back(claim());
+        clause.push_back(claim(false, spec.two_runs));
+        spec.names_inputs = spec.names_inputs || names_inputs(clause.back().terms);
         within(clause.size(), kMaxClaimsInClause, " alternatives in a claim");
       });
       need(!clause.empty(), "a claim is empty");
@@ -229,6 +269,7 @@ class SpecReader {
   void table(Spec& spec) {
     claims(spec);
     need(spec.claims.class_in.empty(), "a table has no class_in");
+    need(!spec.names_inputs, "a table's claims name no input");
     json_.next("rows").array([&] {
       within(++boxes_, kMaxBoxes, " boxes");
       When& box = spec.region.boxes.emplace_back();
@@ -248,24 +289,79 @@ class SpecReader {
     need(!spec.region.boxes.empty(), "a table has no row");
   }
 
-  // The claim is: the second run's output, less the first's, is at least minus the tolerance.
+  // One output, or a sum of multiples of some.
+  std::vector<Term> measured() {
+    if (json_.has_next("output")) {
+      std::size_t earliest = 0;
+      return {{find(outputs_, json_.string(), earliest), Decimal::power_of_ten(0)}};
+    }
+    json_.next("outputs");
+    std::vector<Term> sum = terms(false, false);
+    need(!names_inputs(sum), "a sum of outputs names an input");
+    return sum;
+  }
+
+  // The claim is that the sum falls by at most so much from the first run to the second. Both runs
+  // meet the assumptions.
+  void limit_fall(Spec& spec, const std::vector<Term>& sum, const char* key) {
+    need(!spec.moves.empty(), "monotonicity or sensitivity names no input");
+    json_.next(key);
+    Claim claim = set_.of_second_run({sum, -decimal()});
+    need(claim.bound.sign() <= 0, "the tolerance is negative");
+    const std::vector<Term> second = std::exchange(claim.terms, {});
+    for (const Term& term : sum) claim.terms.push_back({term.variable, -term.coefficient});
+    claim.terms.insert(claim.terms.end(), second.begin(), second.end());
+    spec.claims.then = {{claim}};
+    spec.two_runs = true;
+    for (std::size_t k = 0, count = spec.assume.size(); k < count; ++k) {
+      spec.assume.push_back(set_.of_second_run(spec.assume[k]));
+    }
+  }
+
   void order(Spec& spec) {
-    std::size_t earliest = 0;
-    const std::size_t output = find(outputs_, json_.next("output").string(), earliest);
+    const std::vector<Term> sum = measured();
     json_.next("increasing");
     const std::vector<std::size_t> increasing = list(inputs_);
-    for (const std::size_t input : increasing) spec.moves.push_back({input, 1});
+    for (const std::size_t input : increasing) spec.moves.push_back({input, Decimal(), {}});
     json_.next("decreasing");
     for (const std::size_t input : list(inputs_)) {
       need(!std::binary_search(increasing.begin(), increasing.end(), input),
            "an input is both increasing and decreasing");
-      spec.moves.push_back({input, -1});
+      spec.moves.push_back({input, {}, Decimal()});
     }
-    need(spec.has_two_runs(), "monotonicity names no input");
-    json_.next("tolerance");
-    const Decimal tolerance = decimal(), one = Decimal::power_of_ten(0);
-    need(tolerance.sign() >= 0, "the tolerance is negative");
-    spec.claims.then = {{Claim{{{output, -one}, {outputs_.size() + output, one}}, -tolerance}}};
+    std::sort(spec.moves.begin(), spec.moves.end(),
+              [](const Move& a, const Move& b) { return a.input < b.input; });
+    limit_fall(spec, sum, "tolerance");
+  }
+
+  std::optional<Decimal> limit() {
+    if (json_.accept_null()) return std::nullopt;
+    return decimal();
+  }
+
+  // The two runs can change places, so a limit on the fall is one on the rise too.
+  void sensitivity(Spec& spec) {
+    const std::vector<Term> sum = measured();
+    std::size_t earliest = 0;
+    json_.next("within").object([&](const std::string& name) {
+      Move& move = spec.moves.emplace_back(Move{find(inputs_, name, earliest), {}, limit()});
+      if (move.most) move.least = -*move.most;
+      need(!move.most || move.most->sign() >= 0, "a distance is negative");
+    });
+    limit_fall(spec, sum, "at_most");
+  }
+
+  void relation(Spec& spec) {
+    std::size_t earliest = 0;
+    json_.next("moves").object([&](const std::string& name) {
+      json_.expect('[');
+      Move& move = spec.moves.emplace_back(Move{find(inputs_, name, earliest), limit(), {}});
+      json_.expect(',');
+      move.most = limit();
+      json_.expect(']');
+      need(!move.least || !move.most || *move.least <= *move.most, "a range is empty");
+    });
+    claims(spec);
   }
 
   HistogramAxis histogram_axis(std::size_t input, const Range& box) {
@@ -355,11 +451,17 @@ class SpecReader {
     json_.next("when").array([&] { spec.region.boxes.push_back(when()); });
     need(spec.region.boxes.size() == 1 || (kind != "probability" && !spec.region.boxes.empty()),
          "a spec needs a box, and probability may have only one");
+    spec.two_runs = kind == "relation";
+    spec.assume = assumptions(spec.two_runs);
     if (kind == "reachability") {
       claims(spec);
       if (json_.has_next("ball")) ball(spec);
     } else if (kind == "monotonicity") {
       order(spec);
+    } else if (kind == "sensitivity") {
+      sensitivity(spec);
+    } else if (kind == "relation") {
+      relation(spec);
     } else if (kind == "probability") {
       claims(spec);
       distribution(spec);
@@ -383,6 +485,11 @@ const Range& SpecSet::range(const When& box, std::size_t input) const {
   const auto found = std::partition_point(
       box.begin(), box.end(), [&](const Narrowing& named) { return named.input < input; });
   return found != box.end() && found->input == input ? found->range : inputs[input].range;
+}
+
+Claim SpecSet::of_second_run(Claim claim) const {
+  for (Term& term : claim.terms) term.variable += variables();
+  return claim;
 }
 
 std::string SpecSet::label(std::size_t spec) const {

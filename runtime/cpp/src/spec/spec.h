@@ -33,16 +33,27 @@ struct Narrowing {
 };
 using When = std::vector<Narrowing>;  // In input order. Other inputs keep their whole range.
 
+// The variables of a run are its outputs, and then its inputs. Those of a second run follow.
 struct Term {
-  std::size_t output = 0;  // Those of a second run are numbered after those of the first.
-  Decimal coefficient;     // Not zero.
+  std::size_t variable = 0;
+  Decimal coefficient;  // Not zero.
+
+  bool operator==(const Term& other) const {
+    return variable == other.variable && coefficient == other.coefficient;
+  }
 };
 
-struct Claim {              // The sum of the terms is at least `bound`; above it, if `strict`.
-  std::vector<Term> terms;  // In output order; at least one.
+// The sum of the terms is at least `bound`; above it, if `strict`. It also holds wherever an input
+// that it names is missing.
+struct Claim {
+  std::vector<Term> terms;  // In the order of their variables; at least one.
   Decimal bound;
   bool strict = false;
   bool mirrored = false;  // It was written with < or <=, and has been negated.
+
+  bool operator==(const Claim& other) const {
+    return terms == other.terms && bound == other.bound && strict == other.strict;
+  }
 };
 using Clause = std::vector<Claim>;  // At least one of these holds.
 
@@ -66,13 +77,18 @@ struct Region {
   std::optional<Ball> ball;  // Only with one box: the region is the part of it in the ball.
 };
 
-// An assumption on two runs: from the first to the second, this input moves only this way.
+// From the first run to the second, this input changes by `least` to `most`. With either of those,
+// it is missing in both runs or in neither.
 struct Move {
   std::size_t input = 0;
-  double direction = 1;  // Or -1.
+  std::optional<Decimal> least, most;
 
-  friend bool operator<(const Move& a, const Move& b) {
-    return a.direction != b.direction ? a.direction > b.direction : a.input < b.input;
+  bool is_free() const { return !least && !most; }
+
+  // 1 if it never falls, -1 if it never rises, and otherwise 0.
+  double direction() const {
+    if (least && least->sign() >= 0) return 1;
+    return most && most->sign() <= 0 ? -1 : 0;
   }
 };
 
@@ -90,17 +106,16 @@ struct Measure {
 };
 
 // Every kind of spec has this one form: the claims hold for all runs in the region that meet the
-// assumptions; or, with a measure, on that share of its one box.
+// assumptions; or, with a measure, on that share of the inputs in its one box that meet them.
 struct Spec {
   std::string name;
   Region region;
-  // In order, and with no input twice. With any there are two runs, whose other inputs are equal.
-  // They lie in the same box, and an input is missing in both or in neither.
-  std::vector<Move> moves;
+  bool two_runs = false;      // Both lie in the same box.
+  std::vector<Move> moves;    // In input order. All other inputs are equal in the two runs.
+  std::vector<Claim> assume;  // On inputs alone.
   ClaimSet claims;
+  bool names_inputs = false;  // Whether any of its claims does.
   std::optional<Measure> measure;
-
-  bool has_two_runs() const { return !moves.empty(); }
 };
 
 struct SpecSet {
@@ -108,7 +123,14 @@ struct SpecSet {
   std::vector<std::string> outputs;
   std::vector<Spec> specs;     // At least one.
   bool only_in_boxes = false;  // The domain is the union of the specs' boxes.
+  std::vector<Claim> assume;   // On the inputs of one run. The domain is only where they hold.
 
+  std::size_t variables() const { return outputs.size() + inputs.size(); }  // Of one run.
+  bool is_input(const Term& term) const { return term.variable % variables() >= outputs.size(); }
+  std::size_t input_of(const Term& term) const {
+    return term.variable % variables() - outputs.size();
+  }
+  Claim of_second_run(Claim claim) const;
   const Range& range(const When& box, std::size_t input) const;
   std::string label(std::size_t spec) const;  // For messages.
 };

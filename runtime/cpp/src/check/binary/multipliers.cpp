@@ -115,7 +115,7 @@ class Lagrangian {
   void add_margin(const Claim& claim, double times) {
     add_constant(-times * claim.bound.enclosure().high);
     for (const Term& term : claim.terms) {
-      const Output& output = region_.outputs[term.output];
+      const Output& output = region_.outputs[term.variable];
       const double factor = times * term.coefficient.nearest();
       const double size = add_sum(region_.layers.size(), output.sum, factor);
       size_ += std::abs(factor) * size;

@@ -1,4 +1,4 @@
-"""Whether any outputs can meet a set of clauses, decided exactly."""
+"""Whether any values can meet a set of clauses, decided exactly."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -9,7 +9,7 @@ from ouroboros.specs.claims import Claim, Clause
 _EFFORT = 50_000  # Inequalities to look at, before assuming that the clauses can be met.
 
 
-class _Inequality(NamedTuple):
+class Inequality(NamedTuple):
     """The sum of the terms is at least the bound, or above it."""
 
     terms: dict[str, Fraction]
@@ -18,14 +18,18 @@ class _Inequality(NamedTuple):
 
 
 def unsatisfiable(clauses: Sequence[Clause]) -> bool:
-    """True only if no outputs meet all clauses."""
-    facts = [_inequality(clause[0]) for clause in clauses if len(clause) == 1]
-    choices = [[_inequality(claim) for claim in clause] for clause in clauses if len(clause) > 1]
+    """True only if no values meet all clauses."""
+    return refuted([list(map(inequality, clause)) for clause in clauses])
+
+
+def refuted(clauses: Sequence[Sequence[Inequality]]) -> bool:
+    facts = [clause[0] for clause in clauses if len(clause) == 1]
+    choices = [clause for clause in clauses if len(clause) > 1]
     effort, branches = _EFFORT, [(facts, 0)]
     while branches:
         chosen, decided = branches.pop()
-        refuted, effort = _refute(chosen, effort)
-        if refuted:
+        is_refuted, effort = _refute(chosen, effort)
+        if is_refuted:
             continue
         if decided == len(choices) or effort <= 0:
             return False
@@ -33,13 +37,13 @@ def unsatisfiable(clauses: Sequence[Clause]) -> bool:
     return True
 
 
-def _inequality(claim: Claim) -> _Inequality:
+def inequality(claim: Claim) -> Inequality:
     claim = claim.at_least()
     terms = {name: Fraction(factor) for name, factor in claim.terms.items()}
-    return _Inequality(terms, Fraction(claim.bound), claim.strict)
+    return Inequality(terms, Fraction(claim.bound), claim.strict)
 
 
-def _refute(rows: list[_Inequality], effort: int) -> tuple[bool, int]:
+def _refute(rows: list[Inequality], effort: int) -> tuple[bool, int]:
     """Fourier-Motzkin elimination. Also returns the effort that is left."""
     while rows and effort > 0:
         if any(
@@ -58,8 +62,8 @@ def _refute(rows: list[_Inequality], effort: int) -> tuple[bool, int]:
     return False, effort
 
 
-def _cancel(name: str, up: _Inequality, down: _Inequality) -> _Inequality:
+def _cancel(name: str, up: Inequality, down: Inequality) -> Inequality:
     ratio = up.terms[name] / -down.terms[name]
     terms = {k: up.terms.get(k, 0) + ratio * down.terms.get(k, 0) for k in up.terms | down.terms}
     kept = {k: factor for k, factor in terms.items() if factor}
-    return _Inequality(kept, up.bound + ratio * down.bound, up.strict or down.strict)
+    return Inequality(kept, up.bound + ratio * down.bound, up.strict or down.strict)

@@ -1,0 +1,19 @@
+// Whether some boxes together hold another. All comparisons are exact.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "check/work.h"
+#include "spec/spec.h"
+
+namespace ouro {
+
+bool contains(const Range& outer, const Range& inner);
+
+// `box` is one of `set`, and each of the `parts` narrows a domain that holds it. A part must hold
+// the whole side along an input that is `kept`. False may also mean that it takes too many pieces.
+bool is_covered(const When& box, const SpecSet& set, const std::vector<const When*>& parts,
+                const std::vector<bool>& kept, Work& work);
+
+}  // namespace ouro

@@ -1,0 +1,441 @@
+#include "check/joint.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "check/assumptions.h"
+#include "check/input_curves.h"
+#include "check/twins.h"
+#include "error.h"
+
+namespace ouro {
+namespace {
+
+constexpr std::size_t kMaxSteps = 16384;
+
+using Value = std::uint32_t;  // Of the graph.
+using Values = std::vector<Value>;
+
+struct Row {
+  Values columns;
+  std::vector<double> weights;
+  double bias = 0;
+  Deviation deviation{};
+};
+
+struct Unit {
+  Value sum, value;
+};
+
+// As the search has it, so that both bound the same graph.
+double stand_in(const Input& input) {
+  const double low = input.range.low.nearest(), high = input.range.high.nearest();
+  const double gap = std::max((high - low) / 8, std::abs(high) * 0x1p-20);
+  return high + (input.integer || gap == 0 ? 1 : gap);
+}
+
+class Builder {
+ public:
+  Builder(Joint& joint, const Bundle& first, const Bundle& second, const Spec& spec,
+          std::size_t box, Work& work)
+      : joint_(joint), runs_{&first, &second}, set_(first.specs), spec_(spec), work_(work) {
+    work.spend(4096 * (set_.inputs.size() + spec.moves.size()));
+    joint.root = narrowed(enclose_domain(set_), spec.region.boxes[box]);
+    for (const Input& input : set_.inputs) add_variable(input);
+    for (const Move& move : spec.moves) {
+      add_variable(set_.inputs[move.input]);
+      joint.root.push_back(move.is_free() ? joint.root[move.input] : changes_of(move));
+    }
+    joint.graph.centre.resize(values_ = joint.root.size());
+    for (Value i = 0; i < set_.inputs.size(); ++i) given_[0].push_back(variable(i));
+    given_[1] = given_[0];
+    for (std::size_t k = 0; k < spec.moves.size(); ++k) {
+      move(spec.moves[k], static_cast<Value>(set_.inputs.size() + k));
+    }
+  }
+
+  void add_runs(const std::vector<Pair>& pairs) {
+    for (const Pair& pair : pairs) {
+      if (!(pair.a < pair.b && 0x1p-64 < pair.scale && pair.scale < 0x1p64)) unpaired();
+      paired_[pair.b] = pair;
+      paired_.emplace(pair.a, Pair{pair.a, pair.a, 0});
+    }
+    const Values first = features(0);
+    outputs_[0] = add_network(*runs_[0], first);
+    if (spec_.two_runs) outputs_[1] = add_network(*runs_[1], features(1));
+  }
+
+  // "If the assumptions hold then a claim does" is "a claim holds, or an assumption fails".
+  void add_claims(std::size_t box) {
+    Clause failures;
+    for (const Claim& claim : spec_.assume) add_failure(claim, failures);
+    for (const Claim& claim : set_.assume) {
+      add_failure(claim, failures);
+      const auto moves = [&](const Term& t) { return is_moved(set_.input_of(t)); };
+      if (std::any_of(claim.terms.begin(), claim.terms.end(), moves)) {
+        add_failure(set_.of_second_run(claim), failures);
+      }
+    }
+    std::size_t terms = 0;
+    for (const Claim& failure : failures) terms += failure.terms.size();
+    work_.spend(1024 * set_.outputs.size() * (1 + spec_.claims.class_in.size()));
+    for (const Clause& clause : clauses_of(spec_, box, set_.outputs.size())) {
+      Clause& own = joint_.clauses.emplace_back();
+      Values flags;
+      for (const Claim& claim : clause) own.push_back(lowered(claim, false, flags));
+      for (const Value flag : flags) own.push_back({{{flag, Decimal::of(2)}}, Decimal::of(1)});
+      work_.spend(4096 * terms);
+      if ((terms_ += terms) > 1U << 22) throw Error(OURO_ERROR_LIMIT, "too many assumptions");
+      own.insert(own.end(), failures.begin(), failures.end());
+    }
+    add_rows(last_);
+  }
+
+ private:
+  // An input of one run. `placed` is its value, or the stand-in or more if `flag` is 1.
+  struct Given {
+    Value value, placed;
+    std::optional<Value> flag;
+  };
+
+  [[noreturn]] static void unpaired() {
+    throw Error(OURO_ERROR_PROOF, "two neurons cannot be a pair");
+  }
+
+  void add_variable(const Input& input) {
+    joint_.whole.push_back(input.integer);
+    joint_.tops.push_back(input.range.high.enclosure().high);
+    joint_.stand_ins.push_back(stand_in(input));
+  }
+
+  Interval present_part(std::size_t i) const {
+    const Interval& side = joint_.root[i];
+    return {std::min(side.low, joint_.tops[i]), std::min(side.high, joint_.tops[i])};
+  }
+
+  // It may hold more than the move allows, and is never empty.
+  Interval changes_of(const Move& move) const {
+    const auto [low, high] = present_part(move.input);
+    const double width = add_up(high, -low);
+    Interval own{move.least ? move.least->enclosure().low : -width,
+                 move.most ? move.most->enclosure().high : width};
+    if (set_.inputs[move.input].integer) own = {std::ceil(own.low), std::floor(own.high)};
+    own = {std::clamp(own.low, -width, width), std::clamp(own.high, -width, width)};
+    return {std::min(own.low, own.high), own.high};
+  }
+
+  Given variable(Value v) {
+    if (!has_missing(joint_.root[v])) return {v, v, {}};
+    return {v, v, add_curve({{v}, {1}}, {{joint_.tops[v], joint_.stand_ins[v]}, {0, 1}})};
+  }
+
+  // Every second input that the move allows is x + change for some change. Holding that inside the
+  // box alters none of those, and makes the others such inputs too.
+  void move(const Move& move, Value v) {
+    Given& own = given_[1][move.input];
+    if (move.is_free()) {
+      own = variable(v);
+      return;
+    }
+    const auto [low, high] = present_part(move.input);
+    Points held{{low}, {low}};
+    if (low < high) held = {{low, high}, {low, high}};
+    const Unit before = add_neuron({{own.value}, {1}}, held);
+    const Value moved = add_twin(add_neuron({{own.value, v}, {1, 1}}, held), before, held);
+    own.value = own.placed = moved;
+    const double far = 2 * (joint_.stand_ins[v] - low);
+    if (own.flag) own.placed = add_rows({{{moved, *own.flag}, {1, far}}});
+  }
+
+  bool is_moved(std::size_t i) const { return given_[0][i].value != given_[1][i].value; }
+
+  Value add(Layer layer, Step step) {
+    if (joint_.steps.size() == kMaxSteps) throw Error(OURO_ERROR_LIMIT, "too many inputs or nodes");
+    work_.spend(16 * layer.weight.size() + 256 * (layer.columns.size() + layer.outputs) +
+                256 * step.points.x.size() + 16 * joint_.steps.size() + 4096);
+    layer.bias.resize(layer.outputs);
+    values_ += layer.outputs;
+    joint_.graph.nodes.push_back(std::move(layer));
+    joint_.steps.push_back(std::move(step));
+    return static_cast<Value>(values_ - joint_.graph.nodes.back().outputs);
+  }
+
+  // The rows have the same length. Returns the first of their values.
+  Value add_rows(const std::vector<Row>& rows, Step step = {}, const Layer& like = {}) {
+    Layer layer{rows.front().columns.size(), rows.size(), {}, {}, like.activation, like.parameters};
+    layer.op = Operator::kSparse;
+    bool deviates = false;
+    for (const Row& row : rows) {
+      layer.columns.insert(layer.columns.end(), row.columns.begin(), row.columns.end());
+      step.weight.insert(step.weight.end(), row.weights.begin(), row.weights.end());
+      step.bias.push_back(row.bias);
+      layer.deviation.push_back(row.deviation);
+      deviates = deviates || row.deviation.share > 0 || row.deviation.amount > 0;
+    }
+    if (!deviates) layer.deviation.clear();
+    return add(std::move(layer), std::move(step));
+  }
+
+  Value add_curve(const Row& row, const Points& points) {
+    return add_rows({row}, {Step::Role::kAffine, {}, {}, points});
+  }
+
+  Unit add_neuron(const Row& row, const Points& points) {
+    const Value sum = add_rows({row});
+    return {sum, add_curve({{sum}, {1}}, points)};
+  }
+
+  // `curve` and `like` say which curve all of them have. Returns what to read in place of the b.
+  struct Twins {
+    Unit b, a;
+    double scale;
+  };
+  Value add_twins(const std::vector<Twins>& all, Step curve, const Layer& like) {
+    std::vector<Row> apart, twins;
+    for (const auto& [b, a, scale] : all) {
+      const auto wedge = static_cast<Value>(values_ + apart.size());
+      apart.push_back({{b.value, a.value, b.sum, a.sum}, {0, 0, scale != 0 ? 1.0 : 0.0, -scale}});
+      twins.push_back({{b.value, a.value, b.sum, a.sum, wedge}, {scale}});
+    }
+    curve.role = Step::Role::kApart;
+    add_rows(apart, curve, like);
+    curve.role = Step::Role::kTwin;
+    return add_rows(twins, curve, like);
+  }
+
+  Value add_twin(const Unit& b, const Unit& a, const Points& points) {
+    return add_twins({{b, a, 1}}, {Step::Role::kTwin, {}, {}, points}, {});
+  }
+
+  // What a run's first node reads. The second run shares what it can with the first.
+  Values features(std::size_t run) {
+    const Bundle& bundle = *runs_[run];
+    const bool is_again = run == 1 && runs_[0] == runs_[1];
+    Values found;
+    std::vector<Row> rows;
+    for (std::size_t i = 0; i < set_.inputs.size(); ++i) {
+      const Value x = given_[run][i].placed;
+      const bool is_shared = is_again && !is_moved(i);
+      if (bundle.encoder.empty()) {
+        if (given_[run][i].flag) throw Error(OURO_ERROR_FORMAT, "a missing value needs an encoder");
+        found.push_back(is_shared ? centred_[i] : static_cast<Value>(values_ + rows.size()));
+        if (is_shared) continue;
+        const auto [weight, bias, deviation] = centring(bundle, i);
+        rows.push_back({{x}, {weight}, bias, deviation});
+        continue;
+      }
+      for (std::size_t f = 0; f < bundle.encoder[i].features; ++f) {
+        const std::optional<double> absent =
+            has_missing(joint_.root[i]) ? std::optional(joint_.stand_ins[i]) : std::nullopt;
+        work_.spend(512 * bundle.encoder[i].knots.size());
+        const Points points = feature_curve(bundle, i, f, joint_.tops[i], absent);
+        found.push_back(is_shared ? curves_[{i, f}].second.value : feature(run, i, f, points));
+      }
+    }
+    if (!rows.empty()) add_rows(rows);
+    if (run == 0) centred_ = found;
+    return found;
+  }
+
+  Value feature(std::size_t run, std::size_t i, std::size_t f, const Points& points) {
+    const Row x{{given_[run][i].placed}, {1}};
+    const bool is_near = runs_[0] == runs_[1] && given_[1][i].value >= joint_.root.size();
+    const auto first = curves_.find({i, f});
+    if (run == 0) {
+      const Unit own = is_near ? add_neuron(x, points) : Unit{0, add_curve(x, points)};
+      curves_[{i, f}] = {points, own};
+      return own.value;
+    }
+    if (is_near) return add_twin(add_neuron(x, points), first->second.second, points);
+    if (first != curves_.end() && !is_moved(i)) {
+      const auto& [theirs, neuron] = first->second;
+      if (const std::optional<Points> change = change_of_curve(theirs, points)) {
+        return add_rows({{{neuron.value, add_curve(x, *change)}, {1, 1}}});
+      }
+    }
+    return add_curve(x, points);
+  }
+
+  // Returns its outputs.
+  Values add_network(const Bundle& bundle, Values values) {
+    const Wiring wiring(bundle.network);
+    for (std::size_t k = 0; k < bundle.network.nodes.size(); ++k) {
+      Layer layer = bundle.network.nodes[k];
+      for (Value& column : layer.columns) column = values[column];
+      layer.sources.clear();
+      for (std::size_t n = 0; layer.is_dense() && n < layer.inputs; ++n) {
+        const Value value = values[wiring.reads(k)[n]];
+        if (n == 0 || value != layer.sources.back().first + layer.sources.back().count) {
+          layer.sources.push_back({value, 0});
+        }
+        ++layer.sources.back().count;
+      }
+      const Value first =
+          add_node(layer, {Step::Role::kOwn, {}, {}, {}, bundle.arithmetic, bundle.dropped(k)});
+      for (Value j = 0; j < layer.outputs; ++j) values.push_back(first + j);
+      neurons_ += layer.outputs;
+    }
+    return {values.end() - static_cast<std::ptrdiff_t>(set_.outputs.size()), values.end()};
+  }
+
+  // A node with a neuron of some pair gives its sums first, and then their curve.
+  Value add_node(const Layer& layer, Step step) {
+    const auto first = paired_.lower_bound(neurons_);
+    const auto end = paired_.lower_bound(neurons_ + layer.outputs);
+    if (first == end) return add(layer, step);
+    step.role = Step::Role::kSums;
+    const Value sums = add(layer, step);
+    std::vector<Row> copies;
+    for (Value j = 0; j < layer.outputs; ++j) copies.push_back({{sums + j}, {1}});
+    Step curve{Step::Role::kAffine, {}, {}, {}, step.arithmetic};
+    const Value values = add_rows(copies, curve, layer);
+
+    std::vector<Twins> twins;
+    for (Value j = 0; j < layer.outputs; ++j) {
+      twins.push_back({{sums + j, values + j}, {sums + j, values + j}, 0});
+      split_[neurons_ + j] = {twins.back().b, layer.activation, layer.parameters};
+    }
+    bool any = false;
+    for (auto each = first; each != end; ++each) {
+      const auto [b, a, scale] = each->second;
+      if (scale == 0) continue;
+      const auto& [neuron, activation, parameters] = split_.at(a);
+      const bool scales = activation == Activation::kRelu || activation == Activation::kLeakyRelu;
+      if (activation != layer.activation || parameters.first != layer.parameters.first ||
+          parameters.second != layer.parameters.second || (scale != 1 && !scales)) {
+        unpaired();
+      }
+      twins[b - neurons_].a = neuron;
+      twins[b - neurons_].scale = scale;
+      any = true;
+    }
+    if (runs_[0]->arithmetic != Arithmetic::kReal) curve.arithmetic = runs_[0]->arithmetic;
+    return any ? add_twins(twins, curve, layer) : values;
+  }
+
+  Value add_column(const Joint::Column& column, const Row& row) {
+    if (last_.size() == kMaxSparseWidth) throw Error(OURO_ERROR_LIMIT, "too many terms");
+    joint_.columns.push_back(column);
+    last_.push_back(row);
+    return static_cast<Value>(last_.size() - 1);
+  }
+
+  // Each term on an input gets a column of its own, so that no two share their leeway. `flags` gets
+  // the columns that say whether those inputs are missing.
+  Claim lowered(const Claim& claim, bool is_assumed, Values& flags) {
+    Claim own = claim;
+    for (Term& term : own.terms) {
+      const std::size_t variable = term.variable, run = variable / set_.variables();
+      work_.spend(4096 + (is_assumed && runs_[run]->integers ? 4096 * claim.terms.size() : 0));
+      if (!set_.is_input(term)) {
+        const Row row{{outputs_[run][variable % set_.variables()]}, {1}};
+        if (known_.count(variable) == 0) known_[variable] = add_column({variable, false}, row);
+        term.variable = known_[variable];
+        continue;
+      }
+      const Given& given = given_[run][set_.input_of(term)];
+      const Deviation off = leeway(claim, is_assumed, term, *runs_[run]);
+      term.variable = add_column({variable, false}, {{given.value}, {1}, 0, off});
+      if (given.flag) flags.push_back(add_column({variable, true}, {{*given.flag}, {1}}));
+    }
+    return own;
+  }
+
+  // It fails if it is on the wrong side, strictly, and if none of its inputs is missing. A flag's
+  // factor is larger than all the rest, so one flag rules that out.
+  void add_failure(const Claim& claim, Clause& failures) {
+    Values flags;
+    Claim own = lowered(claim, true, flags);
+    double size = std::abs(claim.bound.nearest());
+    for (std::size_t k = 0; k < own.terms.size(); ++k) {
+      const std::size_t i = set_.input_of(claim.terms[k]);
+      const double low = set_.inputs[i].range.low.nearest();
+      size += std::abs(own.terms[k].coefficient.nearest()) *
+              (largest_size({low, joint_.stand_ins[i]}) + 1);
+      own.terms[k].coefficient = -own.terms[k].coefficient;
+    }
+    const int power = static_cast<int>(std::ceil(std::log10(size))) + 1;
+    for (const Value flag : flags) own.terms.push_back({flag, Decimal::of(-1, power)});
+    failures.push_back({own.terms, -own.bound, true});
+  }
+
+  struct Split {
+    Unit neuron;
+    Activation activation;
+    Parameters parameters;
+  };
+
+  Joint& joint_;
+  const Bundle* runs_[2];
+  const SpecSet& set_;
+  const Spec& spec_;
+  Work& work_;
+  std::size_t values_ = 0, neurons_ = 0, terms_ = 0;  // So far.
+  std::vector<Given> given_[2];
+  Values centred_, outputs_[2];
+  // The first run's features, by their input and their place in its table.
+  std::map<std::pair<std::size_t, std::size_t>, std::pair<Points, Unit>> curves_;
+  std::map<std::size_t, Pair> paired_;  // By neuron. One that is only an `a` has the scale 0.
+  std::map<std::size_t, Split> split_;
+  std::map<std::size_t, Value> known_;  // The column of each output.
+  std::vector<Row> last_;
+};
+
+// The identity, for sums that are rounded as often as those of that curve.
+std::unique_ptr<const Curve> before(const Curve& curve) {
+  auto same = std::make_unique<bounded::Linear>(Parameters{});
+  same->roundings = curve.roundings;
+  same->flushes = curve.flushes;
+  return same;
+}
+
+std::unique_ptr<Node> node_of(const Layer& layer, const Step& step) {
+  std::unique_ptr<const Curve> curve = step.points.x.empty()
+                                           ? curve_of(layer, step.arithmetic != Arithmetic::kReal)
+                                           : std::make_unique<Polyline>(step.points);
+  std::unique_ptr<Node> node;
+  switch (step.role) {
+    case Step::Role::kApart:
+      return std::make_unique<Apart>(layer, step.weight, std::move(curve));
+    case Step::Role::kTwin:
+      return std::make_unique<Twin>(layer, step.weight, std::move(curve));
+    case Step::Role::kAffine:
+      node = std::make_unique<Affine>(layer, step.weight, step.bias);
+      break;
+    case Step::Role::kSums:
+      curve = before(*curve);
+      [[fallthrough]];
+    case Step::Role::kOwn:
+      node = make_node(layer, step.arithmetic, step.dropped);
+  }
+  node->use(std::move(curve));
+  return node;
+}
+
+}  // namespace
+
+Joint::Joint(const Bundle& first, const Bundle& second, const Spec& spec, std::size_t box,
+             const std::vector<Pair>& pairs, Work& work) {
+  if (first.network.is_binary() || second.network.is_binary() || !spec.claims.bounds.empty()) {
+    throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this network or spec");
+  }
+  if (second.specs.variables() != first.specs.variables() ||
+      second.specs.outputs.size() != first.specs.outputs.size()) {
+    throw Error(OURO_ERROR_FORMAT, "the two networks differ in their inputs or outputs");
+  }
+  Builder builder(*this, first, second, spec, box, work);
+  builder.add_runs(pairs);
+  builder.add_claims(box);
+}
+
+std::vector<std::unique_ptr<Node>> Joint::nodes() const {
+  std::vector<std::unique_ptr<Node>> made;
+  made.reserve(steps.size());
+  for (const Step& step : steps) made.push_back(node_of(graph.nodes[made.size()], step));
+  return made;
+}
+
+}  // namespace ouro

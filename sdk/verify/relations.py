@@ -1,0 +1,111 @@
+"""The search for specs that relate inputs, outputs or two runs, or that have assumptions."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.bundles.writing import BY_SIGNS, Proof
+from ouroboros.graph.integers import IntegerNetwork
+from ouroboros.specs.form import Spec
+from ouroboros.verify import twins
+from ouroboros.verify.axes import enclose
+from ouroboros.verify.claims import ClaimTable, bound_claims
+from ouroboros.verify.joint import JointProblem, samples_of
+from ouroboros.verify.outcome import Budget, Finding, of_boxes
+from ouroboros.verify.probability import search_probability
+from ouroboros.verify.problem import Problem
+from ouroboros.verify.reachability import search_reachability
+from ouroboros.verify.runs import Runs
+from ouroboros.verify.signs import holds_by_signs
+from ouroboros.verify.survey import survey_reachability
+
+_BRIEF_BOXES = 256
+_MOST_BOXES_FOR_TWINS = 16
+
+
+def search_related(
+    each: Sequence[Problem], spec: Spec, budget: Budget, alone: Callable[[Budget], Finding]
+) -> Finding:
+    """`each` has the problem of each run. `alone` searches with no regard for assumptions, which is
+    quicker where that is enough."""
+    problem, network = each[0], each[0].network
+    is_one = each[-1] is problem
+    keeps_order = isinstance(network, IntegerNetwork) or network.keeps_order
+    if is_one and spec.fall and keeps_order and holds_by_signs(network, problem.specs, spec):
+        return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+    if is_one and (spec.order or spec.is_plain) and not problem.specs.names_inputs(spec):
+        brief = replace(budget, boxes=min(budget.boxes, _BRIEF_BOXES))
+        half = replace(budget, deadline=(time.monotonic() + budget.deadline) / 2)
+        found = alone((budget if budget.survey else half) if spec.order else brief)
+        runs = Runs(problem.specs, spec)
+        real = tuple(
+            case
+            for case in found.counterexamples
+            if runs.meets(rows := problem.axes.placed(case.inputs)[None])[0]
+            and _is_exactly(runs, rows[0])
+        )
+        if found.proof or (real and spec.order):
+            return replace(found, counterexamples=real)
+    return _box_by_box(each, spec, budget)
+
+
+def _is_exactly(runs: Runs, case: Floats) -> bool:
+    values = runs.exactly(case, {})
+    given = np.where(case > runs.axes.top, np.nan, case)
+    return values is not None and np.array_equal(np.array(values, np.float64), given, True)
+
+
+def _box_by_box(
+    each: Sequence[Problem], spec: Spec, budget: Budget, pairs: Sequence[twins.Pair] = ()
+) -> Finding:
+    found, share = [], replace(budget, boxes=max(budget.boxes // len(spec.when), 16))
+    for box in range(len(spec.when)):
+        if reason := budget.spent(0):
+            found.append(Finding("unknown", 0.0, reason))
+            break
+        own = pairs or pairs_of(each, spec, box)
+        found.append(search_joint(JointProblem(each, spec, box, own, budget.deadline), share))
+        if found[-1].verdict == "violated" and not budget.survey:
+            break
+    return of_boxes(found, len(spec.when))
+
+
+def pairs_of(each: Sequence[Problem], spec: Spec, box: int) -> list[twins.Pair]:
+    first, last = each[0], each[-1]
+    if last is first:
+        return twins.of_two_runs(first.network) if spec.runs == 2 else []
+    return twins.of_two_networks(first.network, last.network, samples_of(first, spec, box))
+
+
+def search_joint(joint: JointProblem, budget: Budget) -> Finding:
+    spec = joint.lowered
+    if spec.measure:
+        found = search_probability(joint, spec, budget, joint.runs)
+    elif budget.survey:
+        (found,) = survey_reachability(joint, [spec], budget)
+    else:  # A pair gains from a cut of an input, and hardly from that of one neuron.
+        (found,) = search_reachability(joint, [spec], budget, "inputs" if joint.pairs else "auto")
+    return joint.about_the_spec(found)
+
+
+def search_twins(problem: Problem, spec: Spec, budget: Budget) -> Finding | None:
+    """For a network that holds two versions of itself, if that makes its bounds much better."""
+    if (
+        not 0 < len(spec.when) <= _MOST_BOXES_FOR_TWINS
+        or sum(problem.network.widths) > twins.MOST_NEURONS
+    ):
+        return None
+    if not (pairs := twins.in_one_network(problem.network, samples_of(problem, spec, 0))):
+        return None
+    joint = JointProblem([problem], spec, 0, pairs, budget.deadline)
+    paired, plain = _first_margin(joint, joint.lowered), _first_margin(problem, spec)
+    return _box_by_box([problem], spec, budget, pairs) if 0 > plain < 3 * paired else None
+
+
+def _first_margin(problem: Problem, spec: Spec) -> float:
+    table = ClaimTable([problem.specs.clauses(spec)], problem.specs.outputs, problem.columns)
+    ends = enclose(problem.specs, spec.when[:1])
+    return float(bound_claims(problem, table, *ends, np.zeros(1, np.int64)).margin[0])
