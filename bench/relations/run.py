@@ -92,13 +92,18 @@ def _halves(twin: Network) -> list[Path]:
 
 def _fine_tuned(plain: bool) -> list[Path]:
     """9-32-32-1, and the same after 500 more steps on new rows whose targets have drifted."""
-    random, paths = np.random.default_rng(0), [work(f"{age}{plain:d}.ouro") for age in ("old", "new")]
+    random, paths = (
+        np.random.default_rng(0),
+        [work(f"{age}{plain:d}.ouro") for age in ("old", "new")],
+    )
     specs = SpecSet({f"x{k}": (0, 1) for k in range(9)}, "y", [Reachability("y < 1e6")])
     mix = random.normal(size=(9, 6))
     for drift, path in zip((0, 0.1), paths, strict=True):
         x = random.random((8000, 9))
         y = np.tanh((x - 0.5) @ mix).sum(axis=1) + drift * x[:, 0] * x[:, 1]
-        task = Task(specs, np.c_[x, y + random.normal(0, 0.05, len(x))], "y", hidden=[32, 32], plain=plain)
+        task = Task(
+            specs, np.c_[x, y + random.normal(0, 0.05, len(x))], "y", hidden=[32, 32], plain=plain
+        )
         model = train(replace(task, start=paths[0], steps=500) if drift else task).model
         assert model
         model.save(path)

@@ -45,7 +45,7 @@ def run_diff(arguments: Namespace) -> int:
         more["worst"] = counterexample_as_json(found.domain, found.worst)
     message = found.reason
     if found.verdict == "proved" and found.bound is not None:
-        message = f"no output differs by more than {spell(found.bound)} where both models answer"
+        message = f"no output differs by more than {spell(found.bound)} in the domain of both"
     elif found.verdict == "violated" and limit is not None:
         message = f"an output differs by {found.largest:.6g}, which is more than {spell(limit)}"
     return conclude(
@@ -59,7 +59,7 @@ def _lines(found: Difference) -> list[str]:
         lines += [f"{_HEADINGS[part]}:{' the same' * (not changes)}", *(f"  {c}" for c in changes)]
     if not (specs := found.domain):
         return lines
-    lines.append("Outputs, where both models answer:")
+    lines.append("Outputs, in the domain of both:")
     bound = "none was proved" if found.bound is None else f"at most {spell(found.bound)} apart"
     lines.append(f"  bound: {bound}")
     if worst := found.worst:

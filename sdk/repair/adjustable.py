@@ -108,7 +108,7 @@ class Adjustable:
         unread = np.flatnonzero(ignored[network.encoder.owners] if network.encoder else ignored)
         firsts = np.cumsum([len(network.centre), *network.widths[1:]]).tolist()
         drops = (np.isin(node.reads(firsts[k]), unread) for k, node in enumerate(network.nodes))
-        self._read = {k: units.tensor(1.0 - each) for k, each in enumerate(drops) if each.any()}
+        self._read = {k: units.tensor(~each) for k, each in enumerate(drops) if each.any()}
         bent = [k for k, node in enumerate(self._nodes) if not is_linear(node.curve)]
         free = {k for group in adjustable_groups(network) for k in group}
         self._leaking = {max(free)} & set(bent)

@@ -47,7 +47,7 @@ def pairs(
         name, bound = f"change in {spell_sum(limit.terms)}", float(limit.at_most)
     else:
         keys = [key + mark for mark in ("", SECOND) for key in (*specs.inputs, *specs.outputs)]
-        rows = np.concatenate([cases, outputs], axis=2).reshape(len(cases), -1)
+        rows = np.concatenate([cases, outputs], axis=2, dtype=np.float64).reshape(len(cases), -1)
         values = -ClaimTable([specs.clauses(spec)], keys).margins(rows, np.zeros(len(rows), int))
         name, bound = "by how much the claims fail", 0.0
 

@@ -78,7 +78,7 @@ class _Slices:
 
     def _run(self, points: Floats) -> Floats:
         """The outputs, and then the inputs."""
-        return np.c_[self._network(self._inputs.given(points)), points]
+        return np.hstack([self._network(self._inputs.given(points)), points])
 
     def _along(self, axis: int, low: float, high: float) -> tuple[Floats, Floats]:
         """The places, and outputs as (curves, places, outputs)."""
@@ -91,9 +91,8 @@ class _Slices:
         flat = rows.reshape(-1, rows.shape[2])
         if self._runs.assumed:  # Under an equality, the other inputs must follow.
             stays = (np.arange(len(self._names)) == axis) | (not self._runs.has_equalities)
-            flat = self._runs.projected(
-                flat, *(np.where(stays, flat, e) for e in (self._low, self._high))
-            )
+            first, last = (np.where(stays, flat, end) for end in (self._low, self._high))
+            flat = self._runs.projected(flat, first, last)
         outputs = np.where(self._runs.meets(flat[:, None])[:, None], self._run(flat), np.nan)
         return places, outputs.reshape(*rows.shape[:2], -1)
 
@@ -111,7 +110,7 @@ class _Slices:
         self._curves(axes, axis, places, outputs[..., : len(factors)] @ factors)
         if self._witness:
             axes.plot(self._witness.inputs[:, axis], self._witness.outputs @ factors, "o", c=RED)
-        axes.set_ylabel(label(spell_sum(self._spec.order.terms if self._spec.order else {})))
+        axes.set_ylabel(label(self._spec.order.output if self._spec.order else ""))
         axes.set_title(f"must not {'fall ↗' if direction > 0 else 'rise ↘'}", color=GREEN, size=9)
 
     def strongest_inputs(self) -> list[int]:

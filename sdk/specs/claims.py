@@ -99,8 +99,8 @@ def spell_clause(clause: Clause) -> str:
 
 def spell_by_sides(claims: Sequence[Claim]) -> list[str]:
     """For a reader, with each term on the side where it is added."""
-    texts = []
-    for before, claim in pairwise([None, *claims]):
+    texts: list[str] = []
+    for before, claim in zip([None, *claims], claims, strict=False):
         left = {name: a for name, a in claim.terms.items() if a > 0} or claim.terms
         right = spell_sum({name: -a for name, a in claim.terms.items() if name not in left})
         if claim.bound or not right:

@@ -1,7 +1,7 @@
 """The canonical text of a set of specs: what a bundle stores, and what a C host requires."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -49,9 +49,7 @@ def from_text(text: str) -> SpecSet:
         for each in tree["specs"]
         if each["kind"] == "table"
     ]
-    plain = [
-        _spec(each, inputs, tree["outputs"]) for each in tree["specs"] if each["kind"] != "table"
-    ]
+    plain = [_spec(each, inputs) for each in tree["specs"] if each["kind"] != "table"]
     union = tree.get("only_in_boxes", False)
     assume = [Claim(**claim) for claim in tree.get("assume", ())]
     return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union, assume)
@@ -108,8 +106,11 @@ def _json(value: object) -> str:
         case str() | bool() | None:
             return json.dumps(value)
         case Claim():
-            terms = {key.replace(SECOND, "'"): factor for key, factor in value.terms.items()}
-            return _json({"terms": terms, "op": value.op, "bound": value.bound})
+            runs: dict[str, dict[str, Decimal]] = {"terms": {}}
+            for key, factor in value.terms.items():
+                run = runs.setdefault("second" if key.endswith(SECOND) else "terms", {})
+                run[key.removesuffix(SECOND)] = factor
+            return _json({**runs, "op": value.op, "bound": value.bound})
         case Ball():
             return _json({"centre": value.centre, "radius": value.radius})
         case Histogram():
@@ -123,7 +124,7 @@ def _json(value: object) -> str:
     raise TypeError(f"no canonical text for {value!r}")
 
 
-def _spec(fields: dict[str, Any], inputs: Box, outputs: Sequence[str]) -> Spec:
+def _spec(fields: dict[str, Any], inputs: Box) -> Spec:
     kind = fields.pop("kind")
     fields["when"] = [
         {
@@ -133,7 +134,7 @@ def _spec(fields: dict[str, Any], inputs: Box, outputs: Sequence[str]) -> Spec:
         for box in fields["when"]
     ]
     if kind == "relation":
-        return _relation(fields, {*inputs, *outputs})
+        return _relation(fields)
     fields["assume"] = [(Claim(**claim),) for claim in fields.get("assume", ())]
     if kind in ("monotonicity", "sensitivity"):
         terms = fields.pop("outputs", None) or {fields["output"]: Decimal(1)}
@@ -152,10 +153,10 @@ def _spec(fields: dict[str, Any], inputs: Box, outputs: Sequence[str]) -> Spec:
     return Probability(**fields)
 
 
-def _relation(fields: dict[str, Any], names: Collection[str]) -> Spec:
+def _relation(fields: dict[str, Any]) -> Spec:
     def claim(own: dict[str, Any]) -> Claim:
-        terms = {k if k in names else k[:-1] + SECOND: a for k, a in own["terms"].items()}
-        return Claim(terms, own["op"], own["bound"])
+        second = {name + SECOND: factor for name, factor in own.get("second", {}).items()}
+        return Claim(own["terms"] | second, own["op"], own["bound"])
 
     then = [tuple(map(claim, clause)) for clause in fields["then"]]
     moves = {name: (least, most) for name, (least, most) in fields["moves"].items()}

@@ -45,7 +45,7 @@ class Hint:
 
 
 def hints_of(task: Task, limits: Limits, gain: Floats) -> list[Hint]:
-    found, none = [], np.zeros(len(task.specs.inputs))
+    found, none = list[Hint](), np.zeros(len(task.specs.inputs))
     for spec in task.specs.specs if task.sampling else ():
         if not spec.is_plain or len(found) >= _MOST_BOXES:
             continue

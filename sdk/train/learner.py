@@ -83,7 +83,7 @@ class Learner(Units):
         ignored = task.specs.ignored_inputs()[
             draft.encoder.owners if draft.encoder else slice(None)
         ]
-        self._read = self.tensor(1.0 - ignored) if ignored.any() else None
+        self._read = self.tensor(~ignored) if ignored.any() else None
         self.parameters = [
             (self.tensor(weight).requires_grad_(), self.tensor(bias).requires_grad_())
             for weight, bias in draft.layers

@@ -110,7 +110,7 @@ class MonotonicityPenalty(Penalty):
         apart = (np.abs(cases[:, 1] - cases[:, 0]) / span).sum(axis=1)
         fall = (outputs[:, 0] - outputs[:, 1]).to(self._output) @ self._output
         if self.runs.assumed:
-            fall = fall * self.units.tensor(1.0 * self.runs.meets(cases))
+            fall = fall * self.units.tensor(self.runs.meets(cases))
         length = self.units.tensor(np.maximum(apart, _SHORTEST))
         asked = self.units.tensor(self._rise * apart - self._allowed)
         return torch.where(fall == 0, -self._rise, (fall + asked) / length)

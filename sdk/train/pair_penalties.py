@@ -87,7 +87,7 @@ class SensitivityPenalty(PairPenalty):
                 reach = torch.maximum(reach, change[:, self._features].abs())
         owners = units.encoder.owners if units.encoder else np.arange(len(self.integer))
         is_free = np.isin(owners[self._features], runs.moved[runs.free])
-        self._reach = torch.where(units.tensor(1.0 * is_free) > 0, whole, reach)
+        self._reach = torch.where(units.tensor(is_free) > 0, whole, reach)
 
     def _bound_loss(self, layers: Layers, middle: Tensor, radius: Tensor, picks: Indices) -> Tensor:
         with torch.set_grad_enabled(layers.smooth):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Flags, Floats
 from ouroboros.graph.encoder import Encoder
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.draft import Scaling
@@ -30,7 +30,7 @@ class Units:
         # The least and the most that each output can be, whatever the weights.
         self.ends = np.array([[-np.inf], [np.inf]]) * np.ones(len(specs.outputs))
 
-    def tensor(self, values: Floats) -> Tensor:
+    def tensor(self, values: Floats | Flags) -> Tensor:
         return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32, device=self.device)
 
     def standardised(self, points: Floats) -> Tensor:

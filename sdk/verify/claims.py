@@ -173,8 +173,8 @@ def case_fails(
         for name, x in zip(specs.inputs, given, strict=True):
             if name + mark in named and isinstance(x, Fraction):
                 known[name + mark] = x, Fraction(0)
-            elif name + mark in named and x is not None and np.isfinite(x):
-                ways = Fraction(repr(float(x))), Fraction(float(to_float32(np.array(x))))
+            elif name + mark in named and x is not None and np.isfinite(float(x)):
+                ways = [Fraction(repr(float(x))), Fraction(float(to_float32(np.array(x))))]
                 ways = ways[: 1 if specs.inputs[name].time else 2]
                 known[name + mark] = Fraction(x), max(abs(each - Fraction(x)) for each in ways)
         known |= {name + mark: (y, d) for name, y, d in zip(specs.outputs, own, doubt, strict=True)}

@@ -48,7 +48,7 @@ class Difference:
     changes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     bound: Decimal | None = None  # On each output. The checker has accepted its proof.
     worst: Counterexample | None = None  # One input twice, with the old outputs and the new.
-    domain: SpecSet | None = None  # Where both answer, unless they have no input in common.
+    domain: SpecSet | None = None  # Of both, unless they have no input in common.
     reason: str = ""
 
     @property
@@ -67,7 +67,7 @@ def diff(
     threads: int | None = None,
     convert: bool = False,
 ) -> Difference:
-    """Each model is as for `verify`. The outputs are compared wherever both answer, and inside the
+    """Each model is as for `verify`. The outputs are compared in the domain of both, and in the
     domain of those specs, which two models that have none of their own need."""
     budget = Budget(deadline_after(timeout), threads=thread_count(threads))
     with place("at_most"):

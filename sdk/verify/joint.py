@@ -111,7 +111,8 @@ class JointProblem(Problem):
         return self._wide_as_reals(boxes.low, boxes.high, whole)
 
     def snap(self, points: Floats, low: Floats, high: Floats) -> Floats:
-        return self.runs.projected(super().snap(points, low, high), low, high)
+        snapped = np.atleast_2d(super().snap(points, low, high))
+        return self.runs.projected(snapped, low, high).reshape(points.shape)
 
     def evaluate(self, points: Floats) -> Floats:
         cases, values = self.runs.cases(points, self._low, self._high), []

@@ -21,6 +21,7 @@ from ouroboros.verify.signs import holds_by_signs
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
+NEARLY_THE_TOLERANCE = "the output falls somewhere, by too nearly the tolerance to call"
 _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
 
@@ -193,7 +194,7 @@ class _Search:
             needed = 2 * self._rounding_in_the_way
             other = f"; {USE_CONVERT}" if self._by_signs else ", or train with signed weights"
             return f"rounding alone needs a tolerance of {needed:.2g} or more: raise it{other}"
-        return "the output falls somewhere, by too nearly the tolerance to call"
+        return NEARLY_THE_TOLERANCE
 
     def _leaves(self) -> Leaves | None:
         if not self._budget.survey:

@@ -16,8 +16,6 @@ from ouroboros.verify.runs import Runs
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
-_LEAST_STRADDLING = 2.0**-12
-
 
 def search_probability(
     problem: Problem, spec: Spec, budget: Budget, runs: Runs | None = None
@@ -39,6 +37,9 @@ class _Search:
         self._table = ClaimTable(
             [problem.specs.clauses(spec)], problem.specs.outputs, problem.columns
         )
+        own = [clause[: len(clause) - len(rows)] for clause in problem.specs.clauses(spec)]
+        self._unassumed = ClaimTable([own], problem.specs.outputs, problem.columns)
+        self._straddling: set[int] = set()  # Nodes that are proved, and wait to be split.
         self._measure = Measure(problem.specs, spec)
         self._root = Boxes.roots(*enclose(problem.specs, spec.when))
         self._inner = enclose(problem.specs, spec.when, outwards=False)
@@ -88,18 +89,30 @@ class _Search:
             if reason or settled:
                 return self._complete(finding, reason)
             parents = self._frontier.pop(self._problem.batch)
+            self._reopen(parents)
             self._assess(self._tree.split(parents, self._measure.cuts(parents, self._problem.axes)))
+
+    def _reopen(self, boxes: Boxes) -> None:
+        if self._straddling:
+            was_proved = np.array([node in self._straddling for node in boxes.node.tolist()])
+            self._straddling.difference_update(boxes.node.tolist())
+            self._open += int(was_proved.sum())
+            share = float(boxes.share[was_proved].sum()) * (len(self._patterns) == 1)
+            self._proved_share, self._unsure = self._proved_share - share, self._unsure - share
 
     def _assess(self, boxes: Boxes) -> None:
         problem, table, sets = self._problem, self._table, boxes.root
         boxes = replace(boxes, share=self._measure.shares(boxes.low, boxes.high))
-        bounded = bound_claims(problem, table, boxes.low, boxes.high, sets, refute=True)
-        inside, outside = self._placed(boxes)
-        # What straddles an assumption counts for nothing, unless it is cut further.
-        straddles = (
-            ~inside & ~outside & (boxes.share > _LEAST_STRADDLING * (1 - self._outside.max()))
-        )
-        proved, refuted = (bounded.margin > 0) & ~straddles, bounded.refuted
+        ends, is_assumed = (boxes.low, boxes.high), bool(len(self._assumed[0]))
+        bounded = bound_claims(problem, table, *ends, sets, refute=not is_assumed)
+        holds, outside = self._placed(boxes)
+        inside = holds.all(axis=1)
+        proved, refuted = bounded.margin > 0, bounded.refuted
+        if is_assumed and (own := inside & ~proved).any():
+            some = boxes[own]
+            found = bound_claims(problem, self._unassumed, some.low, some.high, some.root, True)
+            refuted[own] = found.refuted
+        straddles = proved & ~inside & ~outside  # It counts for nothing, until it is cut further.
         self._open += len(boxes) // 2 - int(proved.sum())
         self._tree.close(boxes.node[proved], bounded.hints[proved], table.hints[sets[proved]])
         if len(self._patterns) > 1:
@@ -121,14 +134,19 @@ class _Search:
         with np.errstate(all="ignore"):
             gain = bounded.scores + np.abs(bounded.slope) * (boxes.high - boxes.low)
         scale = self._root.high - self._root.low
-        across = np.abs(self._assumed[0]).sum(axis=0) * (boxes.high - boxes.low)
-        gain = np.where((straddles & (bounded.margin > 0))[:, None], across, gain)
+        # On the edge of an assumption, every other cut follows that edge.
+        across = ~holds @ np.abs(self._assumed[0]) * (boxes.high - boxes.low)
+        follows = straddles | (~inside & ~outside & (boxes.depth % 2 == 1))
+        gain = np.where(follows[:, None], across, gain)
         boxes = replace(boxes, axis=problem.choose_axes(boxes, gain, scale, problem.integer))
-        going = weighty & ~proved & ~refuted & (boxes.axis >= 0)
+        going = weighty & (straddles | ~proved) & ~refuted & (boxes.axis >= 0)
         going &= ~hopeless(problem, table, boxes.low, boxes.high, sets, bounded)
-        self._frontier.push(boxes[going], -np.frexp(boxes.share[going])[1].astype(np.int64))
+        # A part that may fail costs its whole weight, and one that counts for nothing far less.
+        worth = boxes.share * np.where(straddles, max(1 - float(self._spec.share), 1e-9), 1)
+        self._frontier.push(boxes[going], -np.frexp(worth[going])[1].astype(np.int64))
+        self._straddling.update(boxes.node[going & straddles].tolist())
         if self._budget.survey:
-            self._proved.append(boxes[proved])
+            self._proved.append(boxes[proved & ~going])
             self._given_up.append(boxes[~proved & ~going])
 
     @property
@@ -136,7 +154,7 @@ class _Search:
         return self._open == 0
 
     def _placed(self, boxes: Boxes) -> tuple[Flags, Flags]:
-        """Whether the assumptions surely hold on each box, and whether one surely fails."""
+        """For each box: whether each assumption surely holds, and whether one surely fails."""
         (rows, bounds), top = self._assumed, self._problem.axes.top
         middle, reach = (
             (boxes.low + boxes.high) / 2 @ rows.T,
@@ -148,7 +166,7 @@ class _Search:
             (middle - reach >= bounds) & ~gaps | absent,
             (middle + reach < bounds) & ~gaps,
         )
-        return holds.all(axis=1), fails.any(axis=1)
+        return holds, fails.any(axis=1)
 
     def _look_for_witnesses(self, boxes: Boxes, slope: Floats) -> None:
         if not len(boxes):

@@ -1,12 +1,10 @@
 """The search for specs that relate inputs, outputs or two runs, or that have assumptions."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ouroboros.arrays import Floats
 from ouroboros.bundles.writing import BY_SIGNS, Proof
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.specs.form import Spec
@@ -14,7 +12,7 @@ from ouroboros.verify import twins
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import ClaimTable, bound_claims
 from ouroboros.verify.joint import JointProblem, samples_of
-from ouroboros.verify.outcome import Budget, Finding, of_boxes
+from ouroboros.verify.outcome import Budget, Counterexample, Finding, of_boxes
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import search_reachability
@@ -22,7 +20,8 @@ from ouroboros.verify.runs import Runs
 from ouroboros.verify.signs import holds_by_signs
 from ouroboros.verify.survey import survey_reachability
 
-_BRIEF_BOXES = 256
+_BRIEF_BOXES, _BOXES_FOR_ORDER = 256, 2**15
+_TURNS = 2**12, 2**15, 2**18, 2**21
 _MOST_BOXES_FOR_TWINS = 16
 
 
@@ -36,26 +35,43 @@ def search_related(
     keeps_order = isinstance(network, IntegerNetwork) or network.keeps_order
     if is_one and spec.fall and keeps_order and holds_by_signs(network, problem.specs, spec):
         return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
-    if is_one and (spec.order or spec.is_plain) and not problem.specs.names_inputs(spec):
-        brief = replace(budget, boxes=min(budget.boxes, _BRIEF_BOXES))
-        half = replace(budget, deadline=(time.monotonic() + budget.deadline) / 2)
-        found = alone((budget if budget.survey else half) if spec.order else brief)
-        runs = Runs(problem.specs, spec)
-        real = tuple(
-            case
-            for case in found.counterexamples
-            if runs.meets(rows := problem.axes.placed(case.inputs)[None])[0]
-            and _is_exactly(runs, rows[0])
-        )
+    if not (is_one and (spec.order or spec.is_plain)) or problem.specs.names_inputs(spec):
+        return _box_by_box(each, spec, budget)
+    # For an order, either way may be far the quicker, so they take ever longer turns.
+    turns = _TURNS if spec.order and not budget.survey else ()
+    for boxes in (*turns, budget.boxes if spec.order else _BRIEF_BOXES):
+        found = alone(replace(budget, boxes=min(boxes, budget.boxes)))
+        real = _assumed(problem, spec, found.counterexamples)
         if found.proof or (real and spec.order):
             return replace(found, counterexamples=real)
+        if found.verdict == "violated" or boxes not in turns:
+            break
+        found = _box_by_box(each, spec, replace(budget, boxes=min(boxes, budget.boxes)))
+        if found.verdict != "unknown" or boxes >= budget.boxes or budget.spent(0):
+            return found
     return _box_by_box(each, spec, budget)
 
 
-def _is_exactly(runs: Runs, case: Floats) -> bool:
-    values = runs.exactly(case, {})
-    given = np.where(case > runs.axes.top, np.nan, case)
-    return values is not None and np.array_equal(np.array(values, np.float64), given, True)
+def search_pairs(each: Sequence[Problem], spec: Spec, budget: Budget) -> Finding | None:
+    """For an order that slopes leave open: they add up falls that no one pair of inputs has."""
+    found = _box_by_box(each, spec, replace(budget, boxes=min(budget.boxes, _BOXES_FOR_ORDER)))
+    return None if found.verdict == "unknown" else found
+
+
+def _assumed(
+    problem: Problem, spec: Spec, cases: Sequence[Counterexample]
+) -> tuple[Counterexample, ...]:
+    """Those that meet the assumptions, exactly as they are."""
+    runs = Runs(problem.specs, spec)
+
+    def counts(case: Counterexample) -> bool:
+        rows = problem.axes.placed(case.inputs)
+        values = runs.exactly(rows, {}) if runs.meets(rows[None])[0] else None
+        return values is not None and np.array_equal(
+            np.array(values, np.float64), case.inputs, True
+        )
+
+    return tuple(filter(counts, cases))
 
 
 def _box_by_box(

@@ -32,7 +32,7 @@ class Runs:
         self.keys = [name + mark for mark in ("", SECOND)[: self.count] for name in names]
         self.moved = np.array([k for k, name in enumerate(names) if name in self._moves], np.int64)
         limits = np.array([self._moves[names[k]] for k in self.moved], np.float64).reshape(-1, 2)
-        self.free: Flags = np.isnan(limits).all(axis=1)
+        self.free: Flags = np.asarray(np.isnan(limits).all(axis=1))
         self._limits = np.where(np.isnan(limits), [-np.inf, np.inf], limits).T
         self.whole: Flags = np.r_[self.axes.whole, self.axes.whole[self.moved]]
         self.assumed = specs.assumed(spec)
@@ -64,7 +64,7 @@ class Runs:
 
     def points(self, cases: Floats) -> Floats:
         before, after = cases[:, 0, self.moved], cases[:, -1, self.moved]
-        return np.c_[cases[:, 0], np.where(self.free, after, after - before)]
+        return np.hstack([cases[:, 0], np.where(self.free, after, after - before)])
 
     def hull(self, first: Floats, last: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """From boxes of variables to boxes of inputs that hold both runs."""

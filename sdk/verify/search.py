@@ -11,13 +11,13 @@ from ouroboros.graph.network import is_binary
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import confirm_fit, search_with
-from ouroboros.verify.monotonicity import search_monotonicity
+from ouroboros.verify.monotonicity import NEARLY_THE_TOLERANCE, search_monotonicity
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.polyzono.abstraction import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
-from ouroboros.verify.relations import search_related, search_twins
+from ouroboros.verify.relations import search_pairs, search_related, search_twins
 from ouroboros.verify.survey import survey_reachability
 from ouroboros.workers import Calls
 
@@ -159,11 +159,12 @@ class _Searches:
         if self.second and spec.runs == 2:
             each[1] = Problem(self.second[0], self.specs, self.second[1], budget.deadline)
         if self.specs.relates(spec) or each[-1] is not problem:
-            findings = [
-                search_related(each, spec, budget, lambda b: self._alone(problem, specs, b)[0])
-            ]
+            alone = partial(self._alone, problem, [spec.but(assume=())])
+            findings = [search_related(each, spec, budget, lambda own: alone(own)[0])]
         else:
             findings = self._alone(problem, specs, budget)
+            if findings[0].reason == NEARLY_THE_TOLERANCE and not budget.survey:
+                findings = [search_pairs(each, spec, budget) or findings[0]]
         _signal(findings, budget)
         return findings
 

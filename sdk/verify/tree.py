@@ -105,7 +105,8 @@ class Tree:
         )
 
     def close(self, nodes: Indices, hints: Float32s, counts: Indices) -> None:
-        """Marks leaves as proved, each by the first `counts` entries of its row of `hints`."""
+        """Marks leaves as proved, each by the first `counts` entries of its row of `hints`. One
+        may still be split later."""
         self._closed.append((nodes, counts, hints[np.arange(hints.shape[1]) < counts[:, None]]))
 
     def fold(self, values: Floats, adds: Callable[[Split], Flags]) -> Floats:
@@ -124,16 +125,18 @@ class Tree:
         position = self._preorder()
         nodes, cuts = np.full(self.size, others, np.int32), np.zeros(self.size)
         hint_end = np.zeros(self.size + 1, np.int64)
-        for split in self.splits:
-            nodes[position[split.parent]] = split.axis
-            cuts[position[split.parent]] = split.cut
         for closed, counts, _ in self._closed:
             nodes[position[closed]] = LEAF
             hint_end[position[closed] + 1] = counts
+        for split in self.splits:
+            nodes[position[split.parent]] = split.axis
+            cuts[position[split.parent]] = split.cut
+            hint_end[position[split.parent] + 1] = 0
         np.cumsum(hint_end, out=hint_end)
         hints = np.zeros(hint_end[-1], np.float32)
         for closed, counts, values in self._closed:
-            hints[spans(hint_end[position[closed]], counts)] = values
+            is_leaf = np.repeat(nodes[position[closed]] == LEAF, counts)
+            hints[spans(hint_end[position[closed]], counts)[is_leaf]] = values[is_leaf]
         ends = [*position[first_roots].tolist(), self.size]
         return [
             Proof(BY_TREE, nodes[a:b], cuts[a:b][nodes[a:b] >= 0], hints[hint_end[a] : hint_end[b]])

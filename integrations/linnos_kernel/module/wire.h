@@ -47,7 +47,6 @@ static inline const char* linnos_unpack_inputs(const int64_t* at, ouro_int_input
     inputs[k].shift = (uint32_t)at[3];
   }
   return NULL; /* NOLINT(modernize-use-nullptr): this is C. */
-  to->network.assumption_count = 0;
 }
 
 /* Null, or else what is wrong. */
@@ -63,6 +62,7 @@ static inline const char* linnos_unpack(const int64_t* at, uint32_t count, linno
   to->network.input_count = to->network.widest = LINNOS_FEATURES;
   to->network.layer_count = (uint32_t)at[1];
   to->network.clamp = 1;
+  to->network.assumption_count = 0;
   to->network.inputs = to->inputs;
   to->network.layers = to->layers;
   to->network.tables = NULL; /* NOLINT(modernize-use-nullptr): this is C. */

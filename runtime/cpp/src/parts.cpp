@@ -88,7 +88,7 @@ void ouro_parts_free(ouro_parts* parts) { delete parts; }
 const float* ouro_centre_of(const ouro_model* model) {
   const bool has = model != nullptr && model->bundle.arithmetic == ouro::Arithmetic::kFloat32 &&
                    model->bundle.network.is_chain() && model->bundle.encoder.empty() &&
-                   model->bundle.specs.assume.empty();
+                   model->intake && model->intake->assumptions().empty();
   return has ? model->bundle.network.centre.data() : nullptr;
 }
 

@@ -147,7 +147,8 @@ def _relation(
             sign = MIRRORED[claim.op[0]] if is_turned else claim.op[0]
             end = claim.bound.copy_negate() if is_turned and claim.bound else claim.bound
             limits[name, sign] = (max if sign == ">" else min)(limits.get((name, sign), end), end)
-            if not claim.strict:
+            # At the edge of the box, a proof covers a move that is cut short, even to nothing.
+            if not claim.strict and (end <= 0 if sign == ">" else end >= 0):
                 continue
         rest.append(claim)
     moves: dict[str, Move] = {
@@ -157,4 +158,5 @@ def _relation(
         whole = box[key.removesuffix(SECOND)]
         rest += [Claim({key: _ONE}, ">=", side.low)] * (side.low > whole.low)
         rest += [Claim({key: _ONE}, "<=", side.high)] * (side.high < whole.high)
-    return Relation(then, {name: move for name, move in moves.items() if move != (0, 0)}, box, rest)
+    moved = {name: move for name, move in moves.items() if any(end != 0 for end in move)}
+    return Relation(then, moved, box, rest)

@@ -49,7 +49,7 @@ struct Layer {
   // A maximum, or its smooth kind, is the sum of the last two of its three columns.
   bool is_max = false, is_log_sum = false;
   // The two nodes of a joint graph that bound pairs of neurons, whose curve is `theirs`.
-  bool is_apart = false, is_twin = false;
+  bool is_polyline = false, is_apart = false, is_twin = false;
   Activation theirs;
   Numbers scales;
   bool rounds;   // Whether its sums are in float32.

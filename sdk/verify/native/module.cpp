@@ -79,6 +79,7 @@ Network make_joint(const std::vector<JointNode>& nodes, const Doubles& tops,
     Layer& layer = network.add_node(std::move(weights), to_vector<double>(bias), op, own, sources,
                                     to_vector<std::uint32_t>(columns),
                                     rounds && (role == "own" || role == "sums"));
+    layer.is_polyline = name == "polyline" && role == "affine";
     layer.is_apart = role == "apart";
     layer.is_twin = role == "twin";
     layer.theirs = theirs;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace search {
 namespace {
@@ -62,6 +63,7 @@ Relaxation::Relaxation(const Network& network)
       first_slot_(network.nodes.size() + 1),
       columns_(network.nodes.size()),
       influence_at_(network.neurons()),
+      by_curves_(4 * network.inputs()),
       in_play_(network.widest() + 8),
       on_sums_(8 * (network.widest() + 8)),
       on_values_(8 * network.values()),
@@ -190,6 +192,13 @@ template <std::size_t Bytes>
     const Neuron* const before = &neurons_[network_.nodes[step - (step > 0)].first];
     const Rows& live = live_[step];
     const bool goes_on = step > 0 && !is_fixed(step - 1), folds = network_.folds;
+    if (goes_on && network_.nodes[step - 1].is_polyline && !live.empty() && reached_[step] != 0) {
+      for (std::size_t n = 0; n < asked; ++n) {
+        const double factor = std::abs(earlier[0][2 * n]) + std::abs(earlier[0][2 * n + 1]);
+        score_inputs_of(network_.nodes[step - 1].first, factor * before->gap,
+                        &by_curves_[n * low_.size()]);
+      }
+    }
     std::size_t* const playing = in_play_.data();
     rows = playing;
     count = 0;
@@ -222,7 +231,9 @@ template <std::size_t Bytes>
     neurons_[neuron].high = std::min(neurons_[neuron].high, -least[2 * n + 1]);
     influence_at_[neuron] = influence_.size();
     for (const std::size_t i : wide_) {
-      influence_.push_back(std::abs(on_values[i][2 * n]) + std::abs(on_values[i][2 * n + 1]));
+      const double lost = std::exchange(by_curves_[n * low_.size() + i], 0);
+      influence_.push_back(std::abs(on_values[i][2 * n]) + std::abs(on_values[i][2 * n + 1]) +
+                           (lost > 0 ? lost / width(i) : 0));
     }
   }
   std::fill_n(on_values_.data(), count * Bytes / 8, 0.0);
@@ -326,15 +337,20 @@ bool Relaxation::refresh(const double* low, const double* high) {
   influence_.clear();
   if (network_.folds) std::fill(influence_at_.begin(), influence_at_.end(), kNoSlot);
   for (std::size_t i = 0; i < low_.size(); ++i) values_[i] = {low_[i], high_[i]};
+  bool keeps = inherit;
+  for (std::size_t k = 0; network_.folds && k < network_.nodes.size(); ++k) {
+    const bool was_fixed = std::exchange(neurons_[network_.nodes[k].first].is_fixed, is_fixed(k));
+    keeps = keeps && (was_fixed || !is_fixed(k));
+  }
   for (std::size_t k = 0; k < network_.nodes.size(); ++k) {
     const Layer& layer = network_.nodes[latest_node_ = k];
-    if (inherit && is_aside(k)) {
+    if (keeps && is_aside(k)) {
       live_[k + 1].clear();
       first_slot_[k + 1] = first_slot_[k] + live_[k].size();
       continue;
     }
     if (layer.is_product() && !is_fixed(k)) settle_factors(k);
-    const bool enclosed = (inherit && is_fixed(k)) ||
+    const bool enclosed = (keeps && is_fixed(k)) ||
                           (layer.is_dense() ? enclose(k, inherit) : enclose_sparse(k, inherit));
     if (!enclosed || !settle(k)) {
       neurons_.clear();

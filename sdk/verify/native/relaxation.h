@@ -21,7 +21,8 @@ struct Neuron {
   double low, high;
   double size, value_size, rounding;
   double under, under_at, over, over_at;
-  double gap;  // The most by which a chord misses the activation. Above 0 if the neuron is open.
+  double gap;     // The most by which a chord misses the activation. Above 0 if the neuron is open.
+  bool is_fixed;  // As in the checker.
 };
 using Neurons = std::vector<Neuron>;
 
@@ -122,6 +123,7 @@ class Relaxation {
   std::vector<std::size_t> open_;
   std::vector<std::size_t> influence_at_;  // For each open neuron, its place in `influence_`.
   Numbers influence_;                      // Each input's part in the range of a sum.
+  Numbers by_curves_;  // The part that comes from its curves, for the sums that are being bounded.
   Numbers sums_, row_, multiples_;
   Rows in_play_, wide_;  // The second has the inputs that can be split, as `influence_` does.
   Numbers on_sums_, on_values_;  // A vector for each slot, and all zeros between two bounds.

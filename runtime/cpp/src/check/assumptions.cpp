@@ -62,11 +62,13 @@ bool is_read_exactly(const Bundle& bundle, std::size_t input) {
          (own.integer && size_of(own.range) <= 0x1p24);
 }
 
+// A proof covers the conversion of every point of the served box, so there is no need to test what
+// holds on all of that.
 std::vector<Claim> to_guard(const Bundle& bundle, const SpecSet& served) {
-  const std::vector<Claim>& own = bundle.specs.assume;
-  std::vector<Claim> all = own;
-  for (const Claim& claim : served.assume) {
-    if (std::find(own.begin(), own.end(), claim) == own.end()) all.push_back(claim);
+  std::vector<Claim> all = served.assume;
+  for (const Claim& claim : bundle.specs.assume) {
+    const bool is_there = std::find(all.begin(), all.end(), claim) != all.end();
+    if (!is_there && !holds_in(claim, {}, served)) all.push_back(claim);
   }
   return all;
 }
@@ -92,8 +94,10 @@ Assumption guarded(const Claim& claim, const Bundle& bundle) {
 }
 
 // Unless it is exact, each input is cut to 30 bits, and the sum is scaled to at most 2^60. Cutting
-// loses 2^-28 of a term's size, and rounding a factor 2^-30 of that of the whole sum.
-WholeAssumption guarded_in_integers(const Claim& claim, const Bundle& bundle) {
+// loses 2^-28 of a term's size, and rounding a factor 2^-30 of that of the whole sum. Served ranges
+// are inside the bundle's, so they need no more slack than `leeway` allows for.
+WholeAssumption guarded_in_integers(const Claim& claim, const Bundle& bundle,
+                                    const SpecSet& served) {
   const SpecSet& set = bundle.specs;
   const auto part = [](std::size_t input, int shift, double factor) {
     return ouro_int_part{std::llround(factor), static_cast<std::uint32_t>(input),
@@ -113,7 +117,7 @@ WholeAssumption guarded_in_integers(const Claim& claim, const Bundle& bundle) {
     return made;
   }
   const auto steps = [&](std::size_t i) {  // At least the size of a fixed-point value.
-    return std::ldexp(size_of(set.inputs[i].range), bundle.input_bits(i)) + 1;
+    return std::ldexp(size_of(served.inputs[i].range), bundle.input_bits(i)) + 1;
   };
   const auto per_step = [&](const Term& term) {
     return std::ldexp(term.coefficient.nearest(), -bundle.input_bits(set.input_of(term)));
@@ -145,7 +149,7 @@ Deviation leeway(const Claim& claim, bool is_assumed, const Term& term, const Bu
   const double step = std::ldexp(1, -bundle.input_bits(i));
   if (!set.inputs[i].integer) amount = bundle.integers ? 4 * step : 0x1p-120;
   if (is_assumed) share += 4 * share_for_doubles(claim);
-  if (is_assumed && bundle.integers && !guarded_in_integers(claim, bundle).is_exact) {
+  if (is_assumed && bundle.integers && !guarded_in_integers(claim, bundle, set).is_exact) {
     amount += 4 * share_for_integers(claim) * (size_of(set.inputs[i].range) + step);
   }
   return {to_float32(1.01 * share), to_float32(1.01 * amount)};
@@ -165,6 +169,15 @@ bool holds_on(const Claim& claim, const Box& box, const SpecSet& set) {
   }
   const double bound = claim.bound.enclosure().high;
   return !has_gaps && (claim.strict ? least > bound : least >= bound);
+}
+
+bool holds_in(const Claim& claim, const When& when, const SpecSet& set) {
+  Box present(set.inputs.size());  // Where an input is missing, the claim holds.
+  for (const Term& term : claim.terms) {
+    const Range& side = set.range(when, set.input_of(term));
+    present[set.input_of(term)] = enclosure({side.low, side.high});
+  }
+  return holds_on(claim, present, set);
 }
 
 }  // namespace ouro

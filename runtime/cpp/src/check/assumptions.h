@@ -2,6 +2,18 @@
 //
 // A row that meets an assumption must not be refused because it was converted, as 0.4 + 0.6 <= 1
 // would be in float32. So a guard gives a little slack, and every proof covers more than that.
+//
+// For one input x of an assumption with n terms, where X is the largest size in its range and s its
+// fixed-point step:
+//
+//                        Converting moves it   The guard's slack and rounding   A proof's leeway
+//   read exactly         0                     2 D |x|                          4 D |x|
+//   as float32           2^-24 |x|             that, and 2^-24 |x|              that, and 2^-22 |x|
+//   in fixed point       that, and s / 2       2 W X + s / 2                    that, and 4 (W X +
+//   s)
+//
+// D is 2^-51 (n + 2), and W is 2^-23 + 2^-29 n. In each row the leeway is at least the other two
+// together, with the conversion taken twice.
 #pragma once
 
 #include <cstddef>
@@ -35,7 +47,8 @@ struct WholeAssumption {
 std::vector<Claim> to_guard(const Bundle& bundle, const SpecSet& served);
 
 Assumption guarded(const Claim& claim, const Bundle& bundle);
-WholeAssumption guarded_in_integers(const Claim& claim, const Bundle& bundle);
+WholeAssumption guarded_in_integers(const Claim& claim, const Bundle& bundle,
+                                    const SpecSet& served);
 
 // Whether the model reads that input just as it is given, and not rounded to float32.
 bool is_read_exactly(const Bundle& bundle, std::size_t input);
@@ -46,5 +59,6 @@ Deviation leeway(const Claim& claim, bool is_assumed, const Term& term, const Bu
 
 // True only if a claim on the inputs of one run holds at every point of the box.
 bool holds_on(const Claim& claim, const Box& box, const SpecSet& set);
+bool holds_in(const Claim& claim, const When& when, const SpecSet& set);
 
 }  // namespace ouro

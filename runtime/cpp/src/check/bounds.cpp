@@ -149,14 +149,19 @@ void Bounds::refresh(const Box& box) {
   [[maybe_unused]] const FlushedResults quick{};
   space_.live.resize(inputs_.size());
   space_.first_live = {0, inputs_.size()};
+  bool keeps = inherit;  // The ranges of fixed nodes, unless a cut has just fixed another.
+  for (std::size_t k = 0; folds_ && k < nodes_.size(); ++k) {
+    const bool was_fixed = std::exchange(known_[first_neuron(k)].is_fixed, fixed_[k]);
+    keeps = keeps && (was_fixed || !fixed_[k]);
+  }
   for (std::size_t k = 0; k < nodes_.size(); ++k) {
     const Node& own = node(k);
-    if (inherit && fixed_[k] && !feeds_[k + 1]) {  // No line comes here, and its ranges still hold.
+    if (keeps && fixed_[k] && !feeds_[k + 1]) {  // No line comes here, and its ranges still hold.
       space_.first_live.push_back(space_.live.size());
       continue;
     }
     if (own.layer().op == Operator::kProduct && !fixed_[k]) bound_factors(k);
-    if (!(inherit && fixed_[k])) bound_by_intervals(k, inherit);
+    if (!(keeps && fixed_[k])) bound_by_intervals(k, inherit);
     note_columns(k);
     // Where a bend is inside a sum's range, a linear bound may do better than intervals.
     space_.open.clear();

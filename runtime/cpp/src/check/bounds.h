@@ -32,6 +32,7 @@ struct Neuron {
   double size = 0;        // At least the sum of |w| |h|, |b|, |e| and `offset`, and so above |z|.
   double value_size = 0;  // At least |act(z)|.
   double rounding = 0;    // At least |e|.
+  bool is_fixed = false;  // For a node's first neuron: whether the node was, when it was bounded.
 };
 
 // Of all neurons, node after node; or empty if nothing is known yet.

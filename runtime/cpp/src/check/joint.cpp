@@ -15,6 +15,7 @@ namespace ouro {
 namespace {
 
 constexpr std::size_t kMaxSteps = 16384;
+constexpr std::size_t kMaxAssumedTerms = 65536;  // Each clause has a copy of every assumption.
 
 using Value = std::uint32_t;  // Of the graph.
 using Values = std::vector<Value>;
@@ -27,7 +28,7 @@ struct Row {
 };
 
 struct Unit {
-  Value sum, value;
+  Value sum, value;  // Only a neuron that is to have a twin needs its sum.
 };
 
 // As the search has it, so that both bound the same graph.
@@ -88,7 +89,8 @@ class Builder {
       for (const Claim& claim : clause) own.push_back(lowered(claim, false, flags));
       for (const Value flag : flags) own.push_back({{{flag, Decimal::of(2)}}, Decimal::of(1)});
       work_.spend(4096 * terms);
-      if ((terms_ += terms) > 1U << 22) throw Error(OURO_ERROR_LIMIT, "too many assumptions");
+      if ((terms_ += terms) > kMaxAssumedTerms)
+        throw Error(OURO_ERROR_LIMIT, "too many assumptions for so many claims");
       own.insert(own.end(), failures.begin(), failures.end());
     }
     add_rows(last_);
@@ -99,6 +101,7 @@ class Builder {
   struct Given {
     Value value, placed;
     std::optional<Value> flag;
+    enum class How { kSame, kFree, kNear } how = How::kSame;  // As against the first run.
   };
 
   [[noreturn]] static void unpaired() {
@@ -138,6 +141,7 @@ class Builder {
     Given& own = given_[1][move.input];
     if (move.is_free()) {
       own = variable(v);
+      own.how = Given::How::kFree;
       return;
     }
     const auto [low, high] = present_part(move.input);
@@ -146,11 +150,12 @@ class Builder {
     const Unit before = add_neuron({{own.value}, {1}}, held);
     const Value moved = add_twin(add_neuron({{own.value, v}, {1, 1}}, held), before, held);
     own.value = own.placed = moved;
+    own.how = Given::How::kNear;
     const double far = 2 * (joint_.stand_ins[v] - low);
     if (own.flag) own.placed = add_rows({{{moved, *own.flag}, {1, far}}});
   }
 
-  bool is_moved(std::size_t i) const { return given_[0][i].value != given_[1][i].value; }
+  bool is_moved(std::size_t i) const { return given_[1][i].how != Given::How::kSame; }
 
   Value add(Layer layer, Step step) {
     if (joint_.steps.size() == kMaxSteps) throw Error(OURO_ERROR_LIMIT, "too many inputs or nodes");
@@ -242,7 +247,7 @@ class Builder {
 
   Value feature(std::size_t run, std::size_t i, std::size_t f, const Points& points) {
     const Row x{{given_[run][i].placed}, {1}};
-    const bool is_near = runs_[0] == runs_[1] && given_[1][i].value >= joint_.root.size();
+    const bool is_near = runs_[0] == runs_[1] && given_[1][i].how == Given::How::kNear;
     const auto first = curves_.find({i, f});
     if (run == 0) {
       const Unit own = is_near ? add_neuron(x, points) : Unit{0, add_curve(x, points)};
@@ -345,7 +350,7 @@ class Builder {
   }
 
   // It fails if it is on the wrong side, strictly, and if none of its inputs is missing. A flag's
-  // factor is larger than all the rest, so one flag rules that out.
+  // factor is larger than all the rest can be with no leeway, so one flag rules that out.
   void add_failure(const Claim& claim, Clause& failures) {
     Values flags;
     Claim own = lowered(claim, true, flags);

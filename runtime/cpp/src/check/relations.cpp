@@ -1,4 +1,5 @@
 // Any spec, as claims on one run of a joint graph. Each box has its pairs of neurons, and a tree.
+#include <utility>
 #include <vector>
 
 #include "check/joint.h"
@@ -30,7 +31,7 @@ double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second
   const std::size_t neurons = neurons_of(first) + (spec.two_runs ? neurons_of(second) : 0);
   double share = 1;
   for (std::size_t box = 0; box < spec.region.boxes.size(); ++box) {
-    const Joint joint(first, second, spec, box, read_pairs(neurons, proof), outer.work);
+    Joint joint(first, second, spec, box, read_pairs(neurons, proof), outer.work);
     Replay replay{outer.set,
                   outer.domain,
                   joint.whole,
@@ -40,7 +41,7 @@ double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second
                   outer.work};
     Spec lowered;
     lowered.region.boxes = {spec.region.boxes[box]};
-    lowered.claims.then = joint.clauses;
+    lowered.claims.then = std::move(joint.clauses);
     const std::vector<double> tops = proof.use_tops(joint.tops);
     if (spec.measure) {
       lowered.measure = spec.measure;

@@ -170,7 +170,8 @@ class Implication {
     return found_.empty() ? NAN : found_[static_cast<std::size_t>(&spec - proved_.specs.data())];
   }
 
-  // The checker may have found a smaller tolerance than the spec states.
+  // For a spec with an order and no measure, what the checker found is a tolerance. That may be
+  // smaller than the one that is stated.
   std::vector<Clause> as_proved(const ProvedBox& has) {
     std::vector<Clause> clauses = expand(*has.spec, has.box);
     if (!order_of(*has.spec, proved_)) return clauses;
@@ -238,12 +239,7 @@ class Implication {
     const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim); };
     if (std::any_of(assumed.begin(), assumed.end(), implies_it)) return true;
     work_.spend(1024 * claim.terms.size() + 16 * required_.inputs.size());
-    Box present(required_.inputs.size());  // Where an input is missing, the claim holds.
-    for (const Term& term : claim.terms) {
-      const Range& side = required_.range(when, required_.input_of(term));
-      present[required_.input_of(term)] = enclosure({side.low, side.high});
-    }
-    return holds_on(claim, present, required_);
+    return holds_in(claim, when, required_);
   }
 
   // Whatever runs `needs` is about in that box, `has` is about them too.

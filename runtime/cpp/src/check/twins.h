@@ -6,7 +6,9 @@
 //   act(z_b) = k act(z_a) + g d + (G - g) u,    for some u between 0 and d.
 //
 // That is the mean value theorem. It needs act(k z) = k act(z), so k is 1 unless the curve is a
-// ReLU.
+// ReLU. Which number u is depends on g and G, and those change from box to box. That does no harm,
+// since all that is ever kept about u is that it lies between 0 and d. Where the curve is not
+// defined all the way between the two sums, its slopes have no bound, and the equation is not used.
 #pragma once
 
 #include <algorithm>

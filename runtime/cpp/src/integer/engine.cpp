@@ -53,7 +53,7 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
     cost += layer.weight.size();
   }
   for (const Claim& claim : to_guard(bundle, served)) {
-    assumed_.push_back(guarded_in_integers(claim, bundle));
+    assumed_.push_back(guarded_in_integers(claim, bundle, served));
   }
   for (const WholeAssumption& own : assumed_) {
     assumptions_.push_back({own.bound, count_of(own.parts.size()), own.parts.data()});

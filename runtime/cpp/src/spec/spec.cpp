@@ -158,29 +158,28 @@ class SpecReader {
     return box;
   }
 
-  // An output hides an input of the same name, except in an assumption. A name that is neither may
-  // end in ', for the second run.
-  std::size_t variable(const std::string& name, bool is_assumed, bool two_runs) const {
-    const bool is_marked = two_runs && !name.empty() && name.back() == '\'';
-    for (std::size_t run = 0; run <= (is_marked ? 1 : 0); ++run) {
-      const std::string own = name.substr(0, name.size() - run);
-      const std::size_t first = run * set_.variables();
-      if (!is_assumed && outputs_.count(own) != 0) return first + outputs_.at(own);
-      if (inputs_.count(own) != 0) return first + outputs_.size() + inputs_.at(own);
-    }
-    json_.fail("unknown name " + quoted(name));
+  // An output hides an input of the same name, except in an assumption.
+  std::size_t variable(const std::string& name, bool is_assumed) const {
+    if (!is_assumed && outputs_.count(name) != 0) return outputs_.at(name);
+    if (inputs_.count(name) == 0) json_.fail("unknown name " + quoted(name));
+    return outputs_.size() + inputs_.at(name);
   }
 
-  std::vector<Term> terms(bool is_assumed, bool two_runs) {
-    std::vector<Term> found;
+  void add_terms(std::vector<Term>& found, bool is_assumed, std::size_t run) {
     json_.object([&](const std::string& name) {
-      const std::size_t own = variable(name, is_assumed, two_runs);
+      const std::size_t own = run * set_.variables() + variable(name, is_assumed);
       if (!found.empty() && own <= found.back().variable) {
         json_.fail(quoted(name) + " is repeated or out of order");
       }
       found.push_back({own, decimal()});
       need(found.back().coefficient.sign() != 0, "a coefficient is zero");
     });
+  }
+
+  std::vector<Term> terms(bool is_assumed, bool two_runs) {
+    std::vector<Term> found;
+    add_terms(found, is_assumed, 0);
+    if (two_runs && json_.has_next("second")) add_terms(found, is_assumed, 1);
     need(!found.empty(), "a claim names no output or input");
     return found;
   }
