@@ -149,3 +149,18 @@ def test_every_public_name_is_documented(module):
 
 def test_the_papers_tables_are_those_of_the_results():
     assert paper.page() == paper.PAGE.read_text()
+
+
+def test_the_example_of_relations(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    asked, held, limit = random.uniform(0, 64, 900), *np.sort(random.uniform(0, 256, (2, 900)), 0)
+    plans = random.choice(["free", "paid"], 900)
+    rows = zip(asked, held, limit, plans, np.minimum(0.8 * asked, limit - held), strict=True)
+    lines = ("asked,held,limit,plan,used", *(",".join(map(str, row)) for row in rows))
+    Path("rows.csv").write_text("\n".join(lines))
+    data = '[data]\npath = "rows.csv"\ntarget = "used"\n[train]\nsteps = 1000\n'
+    Path("task.toml").write_text("".join(blocks("docs/guide/relations.md", "toml")) + data)
+    assert main(["train", "task.toml", "-o", "m.ouro"]) == 0
+    row = {"asked": 40, "held": 20, "limit": 200, "plan": "free"}
+    assert abs(load("m.ouro").predict(row)[0, 0] - 32) < 4

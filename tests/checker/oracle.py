@@ -28,17 +28,21 @@ def failure(file: bytes) -> str | None:
     integer = {each["name"]: each["integer"] for each in tree["inputs"]}
     domain = {each["name"]: each["range"] for each in tree["inputs"]}
     judges = {"reachability": _reachability, "monotonicity": _monotonicity, "probability": _share}
+    judges |= {"sensitivity": _sensitivity, "relation": _relation}
     for spec in (each for given in tree["specs"] for each in _without_table(given, domain)):
+        spec = spec | {"domain": tree.get("assume", []), "assume": spec.get("assume", [])}
         for when in spec["when"]:
             axes = {name: _axis(*ends, integer[name]) for name, ends in (domain | when).items()}
-            rows = network(np.array(list(itertools.product(*axes.values())), float))
+            grid = list(itertools.product(*axes.values()))
+            rows = network(np.array(grid, float))
             if not np.isfinite(rows).all():
                 return "an output is not finite"
             assert spec["kind"] != "probability" or all(integer.values())
+            points = [dict(zip(axes, each, strict=True)) for each in grid]
             outputs = [
                 dict(zip(tree["outputs"], map(Fraction, row), strict=True)) for row in rows.tolist()
             ]
-            if fault := judges[spec["kind"]](spec, axes, outputs):
+            if fault := judges[spec["kind"]](spec, axes, list(zip(points, outputs, strict=True))):
                 return fault
     return None
 
@@ -101,43 +105,83 @@ def _axis(low: Fraction, high: Fraction, integer: bool) -> list:
     return [low + (high - low) * step / _STEPS for step in range(_STEPS + 1)]
 
 
-def _holds(spec: dict, y: dict) -> bool:
-    def met(claim):
-        total = sum(factor * y[name] for name, factor in claim["terms"].items())
-        return _COMPARISONS[claim["op"]](total, claim["bound"])
+def _met(claim: dict, values: dict) -> bool:
+    total = sum(factor * values[name] for name, factor in claim["terms"].items())
+    return _COMPARISONS[claim["op"]](total, claim["bound"])
 
+
+def _assumed(spec: dict, x: dict, keys=("domain", "assume")) -> bool:
+    return all(_met(claim, x) for key in keys for claim in spec[key])
+
+
+def _holds(spec: dict, x: dict, y: dict) -> bool:
     tops = {name for name in y if y[name] == max(y.values())}
-    return all(any(map(met, clause)) for clause in spec["then"]) and (
+    return all(any(_met(claim, x | y) for claim in clause) for clause in spec["then"]) and (
         not spec["class_in"] or tops <= set(spec["class_in"])
     )
 
 
-def _reachability(spec: dict, axes: dict, outputs: list) -> str | None:
-    for point, y in zip(itertools.product(*axes.values()), outputs, strict=True):
-        if not _holds(spec, y):
-            return f"the claim fails at {point}"
+def _reachability(spec: dict, axes: dict, runs: list) -> str | None:
+    for x, y in runs:
+        if _assumed(spec, x) and not _holds(spec, x, y):
+            return f"the claim fails at {x}"
     return None
 
 
-def _monotonicity(spec: dict, axes: dict, outputs: list) -> str | None:
-    values = np.array([y[spec["output"]] for y in outputs]).reshape([*map(len, axes.values())])
-    best_before = values
+def _measured(spec: dict, axes: dict, runs: list):
+    """On the grid: the output or the sum of outputs; and where the assumptions hold."""
+    terms, shape = spec.get("outputs") or {spec["output"]: 1}, [*map(len, axes.values())]
+    values = np.array([sum(factor * y[name] for name, factor in terms.items()) for _, y in runs])
+    return values.reshape(shape), np.reshape([_assumed(spec, x) for x, _ in runs], shape)
+
+
+def _monotonicity(spec: dict, axes: dict, runs: list) -> str | None:
+    values, assumed = _measured(spec, axes, runs)
+    best_before = np.where(assumed, values, values.min())
     for k, name in enumerate(axes):
         if name in spec["increasing"]:
             best_before = np.maximum.accumulate(best_before, k)
         elif name in spec["decreasing"]:
             best_before = np.flip(np.maximum.accumulate(np.flip(best_before, k), k), k)
-    fall = (best_before - values).max()
+    fall = (best_before - values)[assumed].max(initial=0)
     return f"the output falls by {float(fall)}" if fall > spec["tolerance"] else None
 
 
-def _share(spec: dict, axes: dict, outputs: list) -> str | None:
+def _sensitivity(spec: dict, axes: dict, runs: list) -> str | None:
+    values, assumed = _measured(spec, axes, runs)
+    best_near = np.where(assumed, values, values.min())
+    for k, (name, axis) in enumerate(axes.items()):
+        most = spec["within"].get(name, 0)
+        near = [[most is None or abs(a - b) <= most for b in axis] for a in axis]
+        best_near = np.stack([best_near.compress(each, k).max(axis=k) for each in near], k)
+    move = (best_near - values)[assumed].max(initial=0)
+    return f"the output moves by {float(move)}" if move > spec["at_most"] else None
+
+
+def _relation(spec: dict, axes: dict, runs: list) -> str | None:
+    def can_move(name, change):
+        least, most = spec["moves"].get(name, (0, 0))
+        return (least is None or change >= least) and (most is None or change <= most)
+
+    def met(claim, first, second):
+        rest = sum(factor * second[name] for name, factor in claim.get("second", {}).items())
+        return _met(claim | {"bound": claim["bound"] - rest}, first)
+
+    inside = [x | y for x, y in runs if _assumed(spec, x, ["domain"])]
+    for both in itertools.product(inside, repeat=2):
+        moves = all(can_move(name, both[1][name] - both[0][name]) for name in axes)
+        holds = (any(met(claim, *both) for claim in clause) for clause in spec["then"])
+        if moves and all(met(claim, *both) for claim in spec["assume"]) and not all(holds):
+            return f"the claim fails at {both}"
+    return None
+
+
+def _share(spec: dict, axes: dict, runs: list) -> str | None:
     good = total = 0
-    for values, y in zip(itertools.product(*axes.values()), outputs, strict=True):
-        point = dict(zip(axes, values, strict=True))
-        weight = math.prod(_weight(histogram, point) for histogram in spec["histograms"])
+    for x, y in runs:
+        weight = _assumed(spec, x) * math.prod(_weight(each, x) for each in spec["histograms"])
         total += weight
-        good += weight * _holds(spec, y)
+        good += weight * _holds(spec, x, y)
     return f"the share is {good} of {total}" if good < spec["at_least"] * total else None
 
 

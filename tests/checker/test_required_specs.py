@@ -1,12 +1,22 @@
 """`require`: a bundle is accepted only if its specs imply the host's."""
 
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pytest
 from checker.forging import edited, linear, proved
 
-from ouroboros import Histogram, InputError, Monotonicity, Probability, Range, Reachability, SpecSet
+from ouroboros import (
+    Histogram,
+    InputError,
+    Monotonicity,
+    Probability,
+    Range,
+    Reachability,
+    Sensitivity,
+    SpecSet,
+)
 
 DIGITS = Range(0, 9, integer=True)
 INPUTS = {"x": [0, 1], "n": DIGITS}
@@ -22,6 +32,10 @@ holds = Reachability
 
 def rises(output="a", increasing="x", **others):
     return Monotonicity(output, increasing=increasing, **others)
+
+
+def steady(within=None, at_most=1, output="a", **others):
+    return Sensitivity(output, within=within or {"x": 0.5}, at_most=at_most, **others)
 
 
 def often(then="a <= 1", at_least=0.9, **others):
@@ -62,15 +76,29 @@ ORDERED = {
     "class as claims": (holds(class_in="a"), holds(["a >= b", "a >= c"])),
     "class beside a claim": (holds("a <= 1", class_in="a"), holds("a <= 1")),
     "one spec of two": ([holds("a <= 1"), rises()], rises()),
-    "tolerance": (rises(tolerance=1), rises(tolerance=1 + HAIR)),
     "rising inputs": (rises(increasing=["x", "n"]), rises()),
     "falling inputs": (rises(decreasing="n"), rises()),
     "box of monotonicity": (rises(), rises(when={"n": [1, 9]})),
-    "share": (often(), often(at_least=Decimal("0.9") - HAIR)),
     "claim of a probability": (often(), often("a <= 2")),
     "everywhere or almost": (holds("a <= 1"), often(at_least=1)),
     "everywhere or weighted": (holds("a <= 1"), weighted()),
     "together or each": (often(["a <= 1", "b <= 1"]), [often("a <= 1"), often("b <= 1")]),
+    "an input in a claim": (holds("a <= x + 1"), holds("2*a - 2*x <= 3")),
+    "an assumption": (holds("a <= 1"), holds("a <= 1", assume="x <= n")),
+    "a stronger assumption": (holds("a <= 1", assume="x <= n"), holds("a <= 1", assume="x < n")),
+    "a box inside an assumption": (
+        holds("a <= 1", assume="x <= n"),
+        holds("a <= 1", when={"n": [1, 9]}),
+    ),
+    "an assumption of an order": (rises(), rises(assume="x <= n")),
+    "distance": (steady({"x": 0.5}), steady({"x": Decimal("0.5") - HAIR})),
+    "any distance": (steady({"x": "any"}), steady({"x": 0.5})),
+    "moving inputs": (steady({"x": 0.5, "n": 1}), steady({"x": 0.5})),
+    "steady or rising": (steady({"x": "any"}), rises(tolerance=1)),
+    "boxes that cover one": (
+        holds("a <= 1", when=[LEFT, MIDDLE, {"x": [0.75, 1], "n": [0, 4]}, {"n": [5, 9]}]),
+        holds("a <= 1", when={"x": [0.1, 0.9], "n": [2, 7]}),
+    ),
 }
 
 
@@ -99,6 +127,11 @@ UNRELATED = {
     "direction": (rises(), rises(increasing=(), decreasing="x")),
     "monotone input": (rises(), rises(increasing="n")),
     "monotone output": (rises(), rises("b")),
+    "input in a claim": (holds("a <= x + 1"), holds("a <= n + 1")),
+    "assumption": (holds("a <= 1", assume="x <= n"), holds("a <= 1", assume="x >= n")),
+    "assumption of a share": (often(assume="x <= n"), often(assume="x <= n - 1")),
+    "sum of outputs": (steady(output="a - b", at_most=0), steady(output="a + b", at_most=0)),
+    "moving input": (steady({"x": "any"}), steady({"n": "any"})),
     "kind": (rises(), holds("a <= 1")),
     "box of a probability": (often(), often(when=LEFT)),
     "uniform or weighted": (often(), weighted()),
@@ -128,6 +161,44 @@ EQUAL = {
 def test_the_same_meaning_in_other_words(checker, difference):
     for has, needs in (EQUAL[difference], EQUAL[difference][::-1]):
         checker.accepts(bundle(has), require=spec_set(needs))
+
+
+def test_what_was_proved_counts_and_not_only_what_is_stated(checker):
+    checker.accepts(bundle(rises(tolerance=0.001)), require=spec_set(rises(tolerance=0)))
+    checker.accepts(bundle(often(at_least=0.5)), require=spec_set(often(at_least=0.99)))
+    for make, stated, found, false in [
+        (lambda most: rises(tolerance=most), 1, 0.26, 0.2499),
+        (lambda most: steady(at_most=most), 0.2, 0.2, 0.1249),
+        (lambda least: often("a <= -0.125", least), 0.4, 0.4, 0.5001),
+    ]:
+        file = proved(linear([[-0.25, 0]] * 3), spec_set(make(stated)))
+        checker.accepts(file, require=spec_set(make(found)))
+        checker.rejects(file, "requirement", WEAKER, require=spec_set(make(false)))
+
+
+@pytest.mark.parametrize(
+    ("spec", "boxes"),
+    [
+        (partial(holds, "a <= 1"), [LEFT, {"x": [Decimal("0.5") + HAIR, 1]}]),
+        (partial(holds, "a <= 1"), [{"n": [0, 4]}, {"n": [6, 9]}]),
+        (partial(holds, "a <= 1"), [LEFT, {"x": [0.5, 1], "n": [0, 8]}]),
+        (rises, [LEFT, {"x": [0.25, 1]}]),  # A pair may have a point in each.
+        (steady, [LEFT, {"x": [0.25, 1]}]),
+    ],
+)
+def test_boxes_that_leave_something_out(checker, spec, boxes):
+    checker.rejects(bundle(spec(when=boxes)), "requirement", WEAKER, require=spec_set(spec()))
+    checker.accepts(bundle(spec(when=[{"n": [0, 4]}, {"n": [5, 9]}])), require=spec_set(spec()))
+
+
+def test_a_bundle_may_not_assume_more_of_the_domain(checker):
+    def assuming(*claims):
+        return SpecSet(INPUTS, OUTPUTS, [holds("a <= 1")], assume=claims)
+
+    file = proved(NETWORK, assuming("x <= n"))
+    checker.accepts(file, require=assuming("x <= n - 1", "x + n <= 8"))
+    for required in (assuming(), assuming("x <= n + 0.1")):
+        checker.rejects(file, "requirement", "assumes more", require=required)
 
 
 def test_tolerances_along_separate_inputs_do_not_hold_together(checker):

@@ -25,6 +25,7 @@ from ouroboros.formats.onnx.steps import STEPS
 from ouroboros.formats.onnx.writer import write_onnx
 from ouroboros.formats.vnnlib.reader import read_plainly
 from ouroboros.formats.vnnlib.syntax import without_remarks
+from ouroboros.formats.vnnlib.version2 import is_version_2
 from ouroboros.graph.deviation import covering
 from ouroboros.specs.expressions import named, parse, parse_margins
 from ouroboros.specs.text import from_text, to_text
@@ -65,8 +66,10 @@ def vnnlib(data):
     path = saved(data, "spec.vnnlib")
     specs = load_spec(path)
     survives(specs)
+    if is_version_2(text := without_remarks(path.read_text(encoding="utf-8-sig"))):
+        return
     try:
-        plain = read_plainly(without_remarks(path.read_text(encoding="utf-8-sig")))
+        plain = read_plainly(text)
     except InputError as error:
         raise AssertionError("only the fast reader takes it") from error
     assert to_text(plain) == to_text(specs)

@@ -17,13 +17,22 @@ _VNNLIB = [
     "(assert (<= X_0 1)) (assert (>= X_0 -1)) (assert (< X_1 0.5)) (assert (> X_1 (- 2)))\n"
     "(assert (or (and (>= Y_0 Y_1)) (not (<= (+ (* 2 Y_0) (/ Y_1 4)) 3))))",
     f"(assert (or\n{''.join(map(_ROW.format, range(3)))}))",
+    "(assert (<= 0 X_0 X_1 1)) (assert (<= (+ X_0 X_1) 1.5)) (assert (> Y_0 (- X_1 Y_1)))",
     "(assert (and (<= 0 X_0 1) (= X_1 2)))\n(assert (or (<= Y_0 1) (<= Y_1 1)))\n(check-sat)",
 ]
+_VERSION_2 = """(vnnlib-version <2.0>)
+(declare-network f (declare-input A real [1, 2]) (declare-output B real [1]))
+(declare-network g (equal-to f) (declare-input C real [1, 2]) (declare-output D real [1]))
+(assert (and (>= A[0, 0] 0.0) (<= A[0, 0] C[0, 0]) (<= C[0, 0] 1.0)))
+(assert (and (== A[0, 1] 0.5) (== A[0, 1] C[0, 1])))
+(assert (or (> B[0] (+ D[0] 0.001)) (< (* 2.0 B[0]) (- A[0, 0]))))
+"""
 _NNET = (
     "// A remark\n2,2,1,2,\n2,2,1,\n0,\n-1,-1,\n1,1,\n{}\n{}\n1,-1,\n-1,1e-1,\n0,\n0.5,\n1,1,\n0,\n"
 )
 _EXPRESSIONS = [
     "a - 2*b <= 3",
+    "(a <= u and b == 1) or x > 0",
     "0 <= (a + b) / 2 < 1e3",
     "a < 1 or `b` >= -0.5 * (x - y)",
     "sin(x) * y^2 - sqrt(abs(a)) / exp(b) + pi",
@@ -31,10 +40,17 @@ _EXPRESSIONS = [
 ]
 
 
+_GUIDES = "binary", "relations"
+
+
 def _specs():
     blocks = {
         page: re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-        for page in ("README.md", "docs/reference/tasks.md", "docs/guide/binary.md")
+        for page in (
+            "README.md",
+            "docs/reference/tasks.md",
+            *(f"docs/guide/{p}.md" for p in _GUIDES),
+        )
     }
     return ["".join(each) for each in blocks.values()]
 
@@ -49,7 +65,7 @@ def seeds(name):
     texts = {
         "spec": _specs(),
         "expression": _EXPRESSIONS,
-        "vnnlib": [_BOX + each for each in _VNNLIB],
+        "vnnlib": [*(_BOX + each for each in _VNNLIB), _VERSION_2],
         "nnet": [_NNET.format("0,0,0,", "1,1,1,"), _NNET.format("0.5,0,3,", "2,4,0.1,")],
     }
     return [text.encode() for text in texts[name]]

@@ -14,6 +14,7 @@ from sample_keys import ROWS, SORTED
 from ouroboros import Rejected, load
 
 SECONDS = os.environ.get("FUZZ_SECONDS")
+_NOT_JUDGED = '"probability"', '"ball"', '"relation"'  # The last would try each pair of points.
 BUILD = ROOT / "build/fuzz"
 
 
@@ -48,7 +49,7 @@ def can_be_judged(file):
         return False
     inputs = model.specs.inputs.values()
     small = all(not r.integer or r.high - r.low < 200 for r in inputs)
-    return small and not any(word in parts(file)["spec"] for word in ('"probability"', '"ball"'))
+    return small and not any(word in parts(file)["spec"] for word in _NOT_JUDGED)
 
 
 def test_bundles_and_that_those_accepted_are_true():

@@ -9,7 +9,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from ouroboros import Layer, Monotonicity, Network, Probability, Reachability, SpecSet, load
+from ouroboros import (
+    Layer,
+    Monotonicity,
+    Network,
+    Probability,
+    Reachability,
+    Sensitivity,
+    SpecSet,
+    load,
+)
 from ouroboros.bundles.writing import encode
 from ouroboros.cli import main
 from ouroboros.report import save_report
@@ -133,3 +142,20 @@ def test_a_failed_run_and_then_the_finished_one(tmp_path, monkeypatch, capsys, c
     assert f"{result['quality']['rmse']:.4g}" in done.text and "50 held out" in done.text
     assert "counterexamples" in done.pictures[-1]
     assert main(["report", "m.ouro", "-o", "m.ouro"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        (Reachability("y <= a + 2.5"), "y <= a + 2.5"),
+        (Reachability("y <= 2.5", assume="a + b <= 1"), "a + b <= 1"),
+        (Reachability("y <= 2.5", assume="a + b == 1"), "a + b == 1"),
+        (Monotonicity("-y", decreasing="a"), "-y"),
+        (Sensitivity("y", within={"a": 0.1, "b": "any"}, at_most=2.2), "at most 2.2"),
+        (Sensitivity("y", within={"a": 0.1}, at_most=0.05), "nothing is guaranteed"),
+        (Probability("y <= 2", at_least=0.5, assume="a <= b"), "a <= b"),
+    ],
+)
+def test_specs_that_relate_inputs_and_runs(spec, words, page):
+    found = page(verify(SUM, SpecSet({"a": (0, 1), "b": (0, 1)}, "y", [spec])))
+    assert words in found.text and found.pictures
