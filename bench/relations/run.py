@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from bench.common import OUROBOROS, report, shared, timed, work
 from ouroboros import Layer, Network, Reachability, SpecSet, Task, load, load_network, load_task
+from ouroboros.arrays import Floats
 from ouroboros.train import train
 from ouroboros.verify import verify
 
 _POSTS_ROWS = 91_976  # Of the table that the queries count in.
+_NINE = SpecSet({f"x{k}": (0, 1) for k in range(9)}, "y", [Reachability("y < 1e6")])
 
 
 def run() -> None:
@@ -65,9 +68,12 @@ def _differences() -> Iterator[dict[str, Any]]:
     twin = shared("cases/easy/twin_difference.onnx")
     yield _command("twin_difference", "verify", twin, twin.with_suffix(".vnnlib"))[0]
     pairs = {"its two halves": _halves(load_network(twin))}
-    pairs |= {f"fine-tuned, {kind}": _fine_tuned(kind == "plain") for kind in ("plain", "curves")}
+    pairs["fine-tuned"] = _fine_tuned(plain=False, rate=None)
+    pairs["fine-tuned, plain, at a rate of 0.001"] = _fine_tuned(plain=True, rate=0.002)
+    pairs["fine-tuned, plain, at the default rate"] = _fine_tuned(plain=True, rate=None)
+    pairs["fine-tuned in torch"] = _tuned_in_torch()
     for what, models in pairs.items():
-        row, result = _command(f"diff: {what}", "diff", *models)
+        row, result = _command(f"diff: {what}", "diff", *models, "--timeout", 30)
         ratio = (result["bound"] or np.inf) / result["largest"]
         yield row | {"result": f"{result['bound']}, or {ratio:.2f} times the worst found"}
 
@@ -90,21 +96,41 @@ def _halves(twin: Network) -> list[Path]:
     return paths
 
 
-def _fine_tuned(plain: bool) -> list[Path]:
-    """9-32-32-1, and the same after 500 more steps on new rows whose targets have drifted."""
-    random, paths = (
-        np.random.default_rng(0),
-        [work(f"{age}{plain:d}.ouro") for age in ("old", "new")],
-    )
-    specs = SpecSet({f"x{k}": (0, 1) for k in range(9)}, "y", [Reachability("y < 1e6")])
-    mix = random.normal(size=(9, 6))
-    for drift, path in zip((0, 0.1), paths, strict=True):
-        x = random.random((8000, 9))
-        y = np.tanh((x - 0.5) @ mix).sum(axis=1) + drift * x[:, 0] * x[:, 1]
-        task = Task(
-            specs, np.c_[x, y + random.normal(0, 0.05, len(x))], "y", hidden=[32, 32], plain=plain
-        )
-        model = train(replace(task, start=paths[0], steps=500) if drift else task).model
+def _rows(drift: float) -> Floats:
+    """Nine inputs and a target."""
+    mix = np.random.default_rng(0).normal(size=(9, 6))
+    random = np.random.default_rng(1 + bool(drift))
+    x = random.random((8000, 9))
+    y = np.tanh((x - 0.5) @ mix).sum(axis=1) + drift * x[:, 0] * x[:, 1]
+    return np.column_stack([x, y + random.normal(0, 0.05, len(x))])
+
+
+def _fine_tuned(plain: bool, rate: float | None) -> list[Path]:
+    """9-32-32-1, and the same after 500 more steps on new rows whose targets have drifted. A warm
+    start halves the rate."""
+    old, new = (work(f"{age}{plain:d}{rate}.ouro") for age in ("old", "new"))
+    first = Task(_NINE, _rows(0), "y", hidden=[32, 32], plain=plain)
+    again = replace(first, data=_rows(0.1), start=old, steps=500, learning_rate=rate)
+    for task, path in ((first, old), (again, new)):
+        model = train(task).model
+        assert model
+        model.save(path)
+    return [old, new]
+
+
+def _tuned_in_torch() -> list[Path]:
+    """The same by a usual loop: Adam at 0.003 for 3,000 steps, and then at 0.001 for 500."""
+    torch.manual_seed(0)
+    linear, relu = torch.nn.Linear, torch.nn.ReLU
+    module = torch.nn.Sequential(linear(9, 32), relu(), linear(32, 32), relu(), linear(32, 1))
+    paths = [work(f"{age}_torch.ouro") for age in ("old", "new")]
+    for path, drift, rate, steps in zip(paths, (0, 0.1), (3e-3, 1e-3), (3000, 500), strict=True):
+        rows, adam = torch.tensor(_rows(drift)).float(), torch.optim.Adam(module.parameters(), rate)
+        for batch in torch.randint(len(rows), (steps, 256)):
+            adam.zero_grad()
+            (module(rows[batch, :9]) - rows[batch, 9:]).square().mean().backward()
+            adam.step()
+        model = verify(module, _NINE).model
         assert model
         model.save(path)
     return paths

@@ -109,8 +109,8 @@ class _Search:
         inside = holds.all(axis=1)
         proved, refuted = bounded.margin > 0, bounded.refuted
         if is_assumed and (own := inside & ~proved).any():
-            some = boxes[own]
-            found = bound_claims(problem, self._unassumed, some.low, some.high, some.root, True)
+            part = boxes[own]
+            found = bound_claims(problem, self._unassumed, part.low, part.high, part.root, True)
             refuted[own] = found.refuted
         straddles = proved & ~inside & ~outside  # It counts for nothing, until it is cut further.
         self._open += len(boxes) // 2 - int(proved.sum())

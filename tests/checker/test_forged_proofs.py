@@ -42,7 +42,9 @@ def comb(cuts, first=LEAF):
 @pytest.fixture(scope="module")
 def searched():
     """A proof from the verifier, which had to split."""
-    file = proved(CANCELLING, over([-1, 2], Reachability("y <= 0.01", name="flat")))
+    file = proved(
+        CANCELLING, over([-1, 2], Reachability("y <= 0.01", name="flat")), engine="inputs"
+    )
     assert len(parts(file)["proof.cuts"]) > 0
     return file
 

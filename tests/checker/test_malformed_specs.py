@@ -53,7 +53,7 @@ FAULTS = {
     "unknown input": (BOX, '{"w":[0,1]}', "unknown name 'w'"),
     "input narrowed twice": (BOX, '{"x":[0,0],"x":[0,1]}', "'x' is repeated or out of order"),
     "output named twice": ('"z":-1', '"y":-1', "'y' is repeated or out of order"),
-    "input as an output": ('"z":-1', '"x":-1', "unknown name 'x'"),
+    "unknown term": ('"z":-1', '"xx":-1', "unknown name 'xx'"),
     "zero coefficient": ('"z":-1', '"z":-0.0', "a coefficient is zero"),
     "no term": ('"y":1,"z":-1', "", "names no output"),
     "unknown comparison": ('"<="', '"=="', "unknown comparison"),

@@ -237,7 +237,7 @@ def test_numbers_that_are_not_bounds_take_the_plain_path(load, row):
     assert load(text) == read_plainly(text)
 
 
-@pytest.mark.parametrize("bad", ["1.5.0", "1e400", "1_0", "nan", "#0", "\0", "1 Y_7", "X_0"])
+@pytest.mark.parametrize("bad", ["1.5.0", "1e400", "1_0", "nan", "#0", "\0", "1 Y_7"])
 def test_an_error_in_a_long_disjunction_has_its_line(load, bad):
     with pytest.raises(InputError, match="line 73: "):
         load(rows_file([*range(70), bad, *range(70)]))
@@ -323,8 +323,6 @@ def test_remarks_and_line_ends(load, newline):
         ("(assert (<= Y_0))", "at least two terms"),
         ("(assert (<= (abs Y_0) 1))", "found 'abs'"),
         ("(assert (<= (/ Y_0) 1))", "too few terms"),
-        ("(assert (<= X_0 X_1))", "compares X_0 with X_1"),
-        ("(assert (<= Y_1 X_0))", "compares X_0 with Y_1"),
         ("(assert (<= (* Y_0 Y_1) 1))", "not linear"),
         ("(assert (<= (/ 1 Y_1) 1))", "not linear"),
         ("(assert (<= (/ Y_1 0) 1))", "division by zero"),

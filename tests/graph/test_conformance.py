@@ -220,7 +220,8 @@ def test_a_proof_by_signs_needs_it_to_keep_order(name, parameters):
     for case in cases(name, parameters, m=0):
         first, last = case.network.nodes
         expected = first.curve.keeps_order and first.weight.item() * last.weight[0, 1] > 0
-        assert holds_by_signs(case.network, specs := case.specs(rising), specs.specs[0]) == expected
+        specs = case.specs(rising)
+        assert holds_by_signs(case.network, specs, specs.specs[0]) == expected
         assert bool(case.accepted(rising, [], method=BY_SIGNS)) == expected
 
 

@@ -64,7 +64,7 @@ def test_claims(text, expected):
     [
         ("", "expected a number or a name"),
         ("a", "expected one of <, <=, >, >="),
-        ("a == 1", "found '='"),
+        ("a = 1", "found '='"),
         ("a * b <= 1", "must be linear"),
         ("1 / a <= 1", "must be linear"),
         ("a / 3 <= 1", "no exact decimal form"),
@@ -74,7 +74,7 @@ def test_claims(text, expected):
         ("a <= 1e999", "outside the limits"),
         ("__import__('os') < 1", "a number or a name"),
         ("(" * 10000 + "a", "nested brackets"),
-        ("0 < a < 1 or b > 1", "single comparison"),
+        (" or ".join(f"(a < {k} and b < {k})" for k in range(13)), "limit of 4,096"),
     ],
 )
 def test_bad_claims(text, message):
@@ -133,7 +133,7 @@ def test_toml_and_python_agree_and_survive_the_canonical_text(file):
         (HEAD + "[[spec]]\nkind = 'monotonic'", "did you mean 'monotonicity'"),
         (HEAD + REACH + "name = 'cap'\nthen = []", r"spec 1 \('cap'\): it claims nothing"),
         (HEAD + REACH + "then = [1]", "a claim is text"),
-        (HEAD + REACH + "then = ['yy < 1']", "unknown output 'yy'; did you mean 'y'"),
+        (HEAD + REACH + "then = ['yy < 1']", "unknown output or input 'yy'; did you mean 'y'"),
         (HEAD + REACH + "class_in = ['y', 'z']", "lists every output"),
         (HEAD + REACH + "then = 'y < 1'\nwhen = { X = [0, 1] }", "when: unknown input 'X'"),
         (HEAD + REACH + "then = 'y < 1'\nwhen = { x = [0, 2] }", "outside the input's range"),

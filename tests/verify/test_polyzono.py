@@ -140,6 +140,7 @@ def test_a_proof_without_a_certificate_says_so_and_writes_nothing(tmp_path, caps
 
 def test_the_default_engine_falls_back_on_it(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(engines, "search_reachability", lambda *_: [Finding("unknown", 0.0)])
+    monkeypatch.setattr("ouroboros.verify.search.search_twins", lambda *_: None)
     assert main(cancelling(tmp_path)) == 0
     assert json.loads(capsys.readouterr().out)["certified"] is False
 

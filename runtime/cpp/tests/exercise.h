@@ -28,12 +28,18 @@ std::vector<Element> contents(const std::string& path) {
 }
 
 // Zeros, clamped into the domain. An accepted proof excludes overflow, so the answer is finite.
+// Only an assumption may refuse the row.
 inline void try_model(std::string_view bytes, ouro_options options) {
   options.clamp = 1;
   const auto model = ouroboros::Model::load_memory(bytes, options);
   const std::vector<double> inputs(ouro_input_count(model.get()));
   std::vector<float> outputs(ouro_output_count(model.get()));
-  if (ouro_infer_double(model.get(), inputs.data(), 1, outputs.data(), nullptr) != OURO_OK ||
+  const ouro_status status =
+      ouro_infer_double(model.get(), inputs.data(), 1, outputs.data(), nullptr);
+  const std::string specs =
+      ouro_spec_text(model.get()) + std::string(options.require ? options.require : "");
+  if (status == OURO_ERROR_DOMAIN && specs.find("\"assume\"") != std::string::npos) return;
+  if (status != OURO_OK ||
       !std::all_of(outputs.begin(), outputs.end(), [](float y) { return std::isfinite(y); })) {
     throw std::logic_error("an accepted model gave no finite answer");
   }

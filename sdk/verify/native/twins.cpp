@@ -65,9 +65,9 @@ void Relaxation::linearise_twins(std::size_t k) const {
 void Relaxation::score_inputs_of_pair(std::size_t neuron, double loss, double* scores) const {
   const Layer& layer = network_.nodes[network_.node_of(neuron)];
   const std::uint32_t* const columns = &layer.columns[(neuron - layer.first) * layer.inputs];
-  score_inputs_of(columns[0] - low_.size(), 0.4 * loss, scores);
-  score_inputs_of(columns[1] - low_.size(), 0.4 * loss, scores);
-  score_inputs_of(neuron, 0.2 * loss, scores);
+  score_inputs_of(columns[0] - low_.size(), 0.2 * loss, scores);
+  score_inputs_of(columns[1] - low_.size(), 0.2 * loss, scores);
+  score_inputs_of(neuron, 0.6 * loss, scores);
 }
 
 }  // namespace search
