@@ -31,23 +31,31 @@ install(TARGETS _runtime DESTINATION ouroboros)
 
 # The search has bounds of its own, and links nothing of the checker.
 pybind11_add_module(_bounds NO_EXTRAS
+  sdk/verify/native/ascents.cpp
   sdk/verify/native/attack.cpp
+  sdk/verify/native/blocks.cpp
   sdk/verify/native/by_inputs.cpp
   sdk/verify/native/by_neurons.cpp
   sdk/verify/native/claims.cpp
   sdk/verify/native/dense.cpp
   sdk/verify/native/dual.cpp
+  sdk/verify/native/exact.cpp
   sdk/verify/native/module.cpp
   sdk/verify/native/network.cpp
   sdk/verify/native/prover.cpp
   sdk/verify/native/relaxation.cpp
+  sdk/verify/native/rounds.cpp
   sdk/verify/native/slopes.cpp
   sdk/verify/native/sparse.cpp
+  sdk/verify/native/splitting.cpp
+  sdk/verify/native/tightening.cpp
+  sdk/verify/native/trees.cpp
   sdk/verify/native/twins.cpp)
 ouro_list_curves(searched_curves.h curves)
 target_include_directories(_bounds PRIVATE sdk/verify/native ${PROJECT_BINARY_DIR})
 target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)
-target_link_libraries(_bounds PRIVATE ouro_warnings)
+find_package(Threads REQUIRED)
+target_link_libraries(_bounds PRIVATE ouro_warnings Threads::Threads)
 install(TARGETS _bounds DESTINATION ouroboros/verify)
 
 pybind11_add_module(_polynomials NO_EXTRAS sdk/verify/native/polynomials.cpp)

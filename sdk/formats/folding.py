@@ -15,7 +15,7 @@ MAX_CANCELLATION = 256
 # Nor are factors above this size: the source may overflow or underflow between the two steps.
 MAX_FACTOR = 2.0**32
 _FLOAT32 = np.finfo(np.float32)
-_LARGE, _FEW = 1 << 18, 16  # A large matrix is sparse if no row has more than one in so many.
+_LARGE, _FEW = 1 << 13, 16  # A large matrix is sparse if no row has more than one in so many.
 
 
 def folded(first: Step, second: Step) -> Step | None:

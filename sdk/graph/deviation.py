@@ -109,13 +109,12 @@ def _as_matrix(weight: Floats) -> Floats:
 
 
 def _is_plain(layer: Layer, stage: Stage, share: float) -> bool:
-    """Whether the source has the very same sum, so that the layer's own rounding term covers it. In
-    float64 that term also has room for the one rounding of an input that the copy makes, which
-    is the `share`; but a sparse node may be taken as exact."""
+    """Whether the source has the very same sum, so that the layer's own rounding term covers it.
+    It has not if what it reads is off by a `share`, since a proof may take a sum as exact."""
     (step, *more) = stage.steps or [Step(np.ones(len(layer.bias)))]
     return (
         not more
-        and not (share and isinstance(layer, Sparse))
+        and not share
         and step.is_plain
         and np.array_equal(step.matrix, layer.weight)
         and np.array_equal(step.offset, layer.bias)

@@ -18,6 +18,7 @@ class ClaimTable:
     ) -> None: ...
 
 class Network:
+    keeps_order: bool
     def __init__(
         self,
         centre: Float32s,
@@ -67,7 +68,13 @@ class Branch:
     depth: int
     margin: float
     def __init__(
-        self, low: Floats, high: Floats, claim_set: int, clauses: int, by_neurons: bool
+        self,
+        low: Floats,
+        high: Floats,
+        claim_set: int,
+        clauses: int,
+        by_neurons: bool,
+        may_choose: bool,
     ) -> None: ...
     def bytes(self) -> int: ...
 
@@ -84,5 +91,5 @@ class Fragment:
 
 class Prover:
     def __init__(self, network: Network, table: ClaimTable, whole: Sequence[bool]) -> None: ...
-    def run(self, branch: Branch, seconds: float) -> Fragment: ...
+    def run(self, branch: Branch, seconds: float, threads: int) -> Fragment: ...
     def attack(self, branch: Branch, seconds: float, seed: int) -> Suspect: ...

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -22,6 +23,18 @@ from ouroboros.verify.problem import Exact, Problem
 from ouroboros.verify.tree import spans
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MOST_COMPARED = 8  # Alternatives of a clause, as in the checker.
+_FAR_BELOW = -1e250  # As the bound of a claim, it lets the search take a clause as proved.
+
+
+def _leaves_nothing_out(clause: Clause) -> bool:
+    """As in "y <= 0.1 or y >= 0.1", which the checker accepts on any leaf."""
+    claims = [claim.at_least() for claim in clause] if 1 < len(clause) <= _MOST_COMPARED else []
+    return any(
+        a.terms == {name: factor.copy_negate() for name, factor in b.terms.items()}
+        and (operator.lt if a.strict and b.strict else operator.le)(a.bound, b.bound.copy_negate())
+        for a, b in combinations(claims, 2)
+    )
 
 
 class ClaimTable:
@@ -44,6 +57,7 @@ class ClaimTable:
         self.bound = np.array([float_above(claim.bound) for claim in claims])
         self.strict = np.array([claim.strict for claim in claims])
         self.clause_start = np.cumsum([0, *map(len, clauses)])
+        self.bound[self.clause_start[:-1][list(map(_leaves_nothing_out, clauses))]] = _FAR_BELOW
         self.set_start = np.cumsum([0, *map(len, sets)])
         self.hints = np.array([sum(len(c) for c in each if len(c) > 1) for each in sets], np.int64)
         self.paces, self.rows = self._sides(columns) if columns else (np.zeros(0), np.zeros(0))

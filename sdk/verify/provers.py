@@ -24,6 +24,7 @@ class Assignment:
     target: _bounds.Branch | None  # To attack first.
     brief: bool  # Whether that attack is.
     seed: int
+    threads: int  # For work at a root, which cannot be shared out as branches.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Provers:
                 length = min(self.deadline - time.monotonic(), _ATTACK / (10 if order.brief else 1))
                 if (found := prover.attack(order.target, length, order.seed)).margin <= 0:
                     return [*done, Work(found.point)]
-            made = prover.run(order.branch, seconds)
+            made = prover.run(order.branch, seconds, order.threads)
             suspect = made.suspect.point if made.suspect.margin <= 0 else []
             done.append(Work(suspect, made.parts(), made.take_gaps(), made.proved, made.stuck))
         return done

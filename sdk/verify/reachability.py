@@ -18,7 +18,7 @@ from ouroboros.verify.regions import Regions
 from ouroboros.verify.shared_tree import search_shared_tree
 from ouroboros.workers import Calls
 
-FEW_INPUTS = 12  # With more that can vary, `auto` splits neurons.
+FEW_INPUTS = 12  # With more that can vary, `auto` splits neurons, unless few of them matter.
 _MANY_BOXES = 64
 _SLICE, _FAR_SLICE = (
     0.03,
@@ -62,7 +62,8 @@ class _Search:
         self._provers = Provers(problem.graph, problem.rounds, whole, claims, budget.deadline)
         self._pieces: list[list[Piece]] = [[] for _ in regions]
         self._roots = self._each_root()
-        self._few_roots = sum(map(len, regions)) < _MANY_BOXES
+        self._root_count = sum(map(len, regions))
+        self._few_roots = self._root_count < _MANY_BOXES
         self._queue = Queue()
         self._unproved = [len(each) for each in regions]  # Branches.
         self._share = [0.0] * len(regions)
@@ -109,7 +110,8 @@ class _Search:
         varying = int(np.count_nonzero(regions.inner[0][box] < regions.inner[1][box]))
         by_neurons = self._engine == "neurons" or (self._engine == "auto" and varying > FEW_INPUTS)
         ends, clauses = (end[box] for end in regions.outer), len(regions.table.clause_start) - 1
-        return _bounds.Branch(next(ends), next(ends), self._sets[spec][box], clauses, by_neurons)
+        how = by_neurons, self._engine == "auto"
+        return _bounds.Branch(next(ends), next(ends), self._sets[spec][box], clauses, *how)
 
     def _each_root(self) -> Iterator[Job]:
         for spec, regions in enumerate(self._regions):
@@ -135,7 +137,8 @@ class _Search:
         deep = job.branch.depth > 0
         target = self._root(job.spec, job.box) if deep and self._orders % 4 == 0 else job.branch
         attacks = (deep or self._few_roots) and not job.attacked
-        return Assignment(job.branch, target if attacks else None, deep, self._orders)
+        threads = 1 if self._budget.executor else max(self._budget.threads // self._root_count, 1)
+        return Assignment(job.branch, target if attacks else None, deep, self._orders, threads)
 
     def _absorb(self, job: Job, work: Work) -> None:
         if work.suspect:

@@ -5,8 +5,8 @@ set(checker_sources
   spec/decimal spec/spec
   check/binary/multipliers check/binary/region check/binary/squares
   check/assumptions check/bounds check/check check/claims check/cover check/curve check/dense
-  check/encoding check/input_curves check/joint check/lines check/loading check/monotonicity
-  check/node check/probability check/reachability check/relations check/requirement
+  check/encoding check/exact check/input_curves check/joint check/lines check/loading
+  check/monotonicity check/node check/probability check/reachability check/relations check/requirement
   check/shared_tree check/slopes check/smooth check/sparse)
 ouro_part(ouro_checker src ${checker_sources})
 ouro_list_curves(curves.h "")

@@ -30,7 +30,8 @@ void Prover::by_inputs(Branch& branch) {
     out_.proved += branch.share;
     return;
   }
-  const Effort effort = branch.guess.splits.empty() ? Effort{8, 0.5F, 0, true} : Effort{40, 0.1F};
+  const Effort effort =
+      branch.prospect.guess.splits.empty() ? Effort{8, 0.5F, 0, true} : Effort{40, 0.1F};
   if (close_clauses(branch, effort, true)) return;
 
   std::size_t worst = 0;

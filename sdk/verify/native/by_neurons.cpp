@@ -1,5 +1,5 @@
-// Branching on neurons, for networks with many inputs. The ranges of the sums are made as tight as
-// they can be at the root; below it, each split acts through a multiplier in the claim's bound.
+// Branching on neurons, for networks with many inputs. The ranges of the sums are tightened at the
+// root; below it, each split acts through a multiplier in the claim's bound.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -9,167 +9,84 @@
 namespace search {
 namespace {
 
-void keep_side(Relaxation& relaxation, std::size_t neuron, bool below, double cut) {
-  if (below) return relaxation.restrict_sum(neuron, kMinusInfinity, cut);
-  relaxation.restrict_sum(neuron, cut, kInfinity);
-}
+constexpr int kTopLevels = 6;  // Where a good choice saves most, more neurons are tried.
 
 }  // namespace
 
-// Layer by layer, so that each gains from the ones before it.
-void Prover::tighten() {
-  const Neurons& neurons = relaxation_.neurons();
-  const double zero = 0;
-  Line line;
-  Hints hints;
-  for (std::size_t k = 1; k < network_.nodes.size(); ++k) {
-    const Layer& layer = network_.nodes[k];
-    dual_.prepare();
-    Numbers row(layer.outputs);
-    for (std::size_t j = 0; j < layer.outputs && !network_.out_of_time(); ++j) {
-      const Neuron& at = neurons[layer.first + j];
-      const bool high_is_nearer =
-          at.high < -at.low;  // It may settle the neuron, and save the other.
-      for (const bool high : {high_is_nearer, !high_is_nearer}) {
-        if (at.gap == 0) break;
-        const double range = at.high - at.low;
-        row[j] = high ? -1 : 1;
-        Guess guess;
-        const double enough =
-            layer.activation.clips() || layer.activation.curves() ? kInfinity : 1e-4 * range;
-        dual_.improve({row.data(), &zero, 1, k}, {12, 0.5F, enough}, guess);
-        relaxation_.bound(row.data(), line, &dual_.choice(guess), &hints, k);
-        row[j] = 0;
-        if (!(line.least - (high ? -at.high : at.low) > 1e-3 * range)) continue;
-        const auto end = static_cast<std::int32_t>(2 * (layer.first + j) + high);
-        out_.nodes.insert(out_.nodes.end(), {kTighten, end});
-        write_hints(hints);
-        keep_side(relaxation_, layer.first + j, high, high ? -line.least : line.least);
-      }
+bool Prover::close_leaf(std::size_t clause, const Guess& guess) {
+  Attempt& attempt = attempts_[0];
+  attempt.mixture = guess.mixture;
+  judge_.attempt(clause, &splitter_.ascents().choice(table_.target(clause), guess), attempt);
+  return attempt.line.least > 0;
+}
+
+// After the splitter has chosen the neuron at `lower`. Where it proved one side of another neuron,
+// that becomes a leaf, and both parts of the chosen split keep to the other side.
+void Prover::keep_to_open_sides(std::size_t clause, const std::vector<NeuronSplit>& offers,
+                                std::size_t lower) {
+  std::vector<Trial>& trials = splitter_.trials();
+  if (trials[lower].value + trials[lower + 1].value > 0) return;  // They are nearly done.
+  for (std::size_t n = 0; n < offers.size(); ++n) {
+    if (n / 2 == lower / 2 || !(trials[n].value > 0)) continue;
+    if (const Restriction part(relaxation_, {offers[n]}); !close_leaf(clause, trials[n].guess))
+      continue;
+    const NeuronSplit& open = offers[n ^ 1];
+    out_.cut_off(open.neuron, open.sign > 0, open.cut);
+    out_.nodes.push_back(kHintedLeaf);
+    write_attempt(attempts_[0], true);
+    relaxation_.keep_side(open.neuron, open.sign > 0, open.cut);
+    for (const std::size_t side : {lower, lower + 1}) {
+      trials[side].guess.splits.push_back(open);
+      trials[side].loss[open.neuron] = 0;
     }
+    n |= 1;
   }
 }
 
 // NOLINTBEGIN(misc-no-recursion): the depth is limited.
-void Prover::prepare_for_neurons(Branch& branch) {
-  if (!refresh(branch)) {
-    out_.nodes.pop_back();
-    branch.by_neurons = false;
-    branch.neurons.clear();
-    return by_inputs(branch);
-  }
-  if (close_clauses(branch, {20, 0.5F, 0, true}, true)) return;
-  tighten();
-  if (close_clauses(branch, {50, 0.5F}, false)) return;
-  branch.neurons = relaxation_.neurons();
-  branch.share /= static_cast<double>(branch.goal.size());
-  ++branch.depth;
-  // Each clause gets a tree of its own. The last needs no case, as it is all that is left.
-  for (const std::size_t clause : branch.goal) {
-    if (clause != branch.goal.back())
-      out_.nodes.insert(out_.nodes.end(), {kCase, static_cast<std::int32_t>(clause)});
-    Branch one = branch;
-    one.goal = {clause};
-    prove(std::move(one));
-  }
-}
-
 void Prover::by_neurons(Branch& branch) {
   relaxation_.neurons().swap(branch.neurons);
   relaxation_.move_to(branch.low.data(), branch.high.data());
   if (attempts_.empty()) attempts_.resize(1);
-  Attempt& attempt = attempts_[0];
-  const std::size_t clause = clause_of(branch, 0);
-  dual_.prepare();
-  const Effort effort =
-      branch.guess.splits.empty() ? Effort{50, 0.5F, 1e-6} : Effort{12, 0.15F, 1e-6};
-  dual_.improve(table_.target(clause), effort, branch.guess);
-  attempt.mixture = branch.guess.mixture;
-  judge_.attempt(clause, &dual_.choice(branch.guess), attempt);
-  if (attempt.line.least > 0) {
+  const std::size_t clause = clause_of(branch, 0),
+                    tried = branch.depth < kTopLevels ? 4 * kOffers : kOffers;
+  const Target target = table_.target(clause);
+  Prospect& prospect = branch.prospect;
+  if (prospect.guess.splits.empty()) {
+    Trial trial{target, prospect.guess};
+    splitter_.ascents().improve(&trial, 1, {50, 0.5F, 1e-6});
+    prospect = splitter_.prospect_of(trial, tried);
+  }
+  if (close_leaf(clause, prospect.guess)) {
     out_.nodes.push_back(kHintedLeaf);
     out_.proved += branch.share;
-    return write_attempt(attempt, true);
+    return write_attempt(attempts_[0], true);
   }
   branch.margin = kInfinity;
-  try_corner(branch, clause, attempt.line);
-
-  std::array<Guess, 2> guesses;
-  const std::optional<std::size_t> neuron = choose_neuron(branch, guesses);
-  if (!neuron || branch.depth >= kMaxDepth / 2) {  // Only the inputs are left to split.
+  try_corner(branch, clause, attempts_[0].line);
+  if (prospect.offers.empty() || branch.depth >= kMaxDepth / 2) {  // Only inputs are left to split.
     branch.neurons = relaxation_.neurons();
     branch.by_neurons = false;
     return prove(std::move(branch));
   }
-  const Neuron whole = relaxation_.neurons()[*neuron];
-  const double cut = guesses[0].splits.back().cut;
-  out_.nodes.insert(out_.nodes.end(), {kSplitNeuron, static_cast<std::int32_t>(*neuron)});
-  out_.cuts.push_back(cut);
+
+  const std::size_t lower = splitter_.split(target, prospect, {8, 0.25F, 1e-6});
+  std::vector<Trial>& trials = splitter_.trials();
+  keep_to_open_sides(clause, prospect.offers, lower);
+  const NeuronSplit split = prospect.offers[lower];
+  out_.split_neuron(split.neuron, split.cut);
   ++branch.depth;
   branch.share /= 2;
-  std::array<Branch, 2> parts;
+  const Floats merit = std::exchange(prospect, {}).merit;
+  branch.neurons.clear();
+  std::array<Branch, 2> parts{branch, branch};
   for (std::size_t side = 0; side < 2; ++side) {
-    parts[side] = branch;
-    keep_side(relaxation_, *neuron, side == 0, cut);
+    const Restriction part(relaxation_, {{split.neuron, side == 0 ? 1.0F : -1.0F, split.cut}});
     parts[side].neurons = relaxation_.neurons();
-    parts[side].guess = std::move(guesses[side]);
-    relaxation_.neurons()[*neuron] = whole;
+    parts[side].prospect = splitter_.prospect_of(trials[lower + side], tried, merit);
   }
   for (Branch& part : parts) prove(std::move(part));
 }
 // NOLINTEND(misc-no-recursion)
-
-// Tries the few neurons whose lines lose most, with a short ascent on each side of each.
-std::optional<std::size_t> Prover::choose_neuron(const Branch& branch,
-                                                 std::array<Guess, 2>& guesses) {
-  const Line& line = attempts_[0].line;
-  Neurons& neurons = relaxation_.neurons();
-  std::vector<std::pair<double, std::size_t>> ranked;
-  for (std::size_t neuron = 0; neuron < network_.neurons(); ++neuron) {
-    const double c = line.weight[neuron];
-    const bool curves = network_.nodes[network_.node_of(neuron)].activation.curves();
-    // A smooth neuron could be halved for ever, but with few inputs those gain more.
-    if (curves && branch.guess.splits.size() >= network_.inputs()) continue;
-    if (neurons[neuron].gap > (curves ? 1e-7 : 0))
-      ranked.emplace_back(-neurons[neuron].gap * (c < 0 || curves ? std::abs(c) : 0.2 * c), neuron);
-  }
-  const std::size_t tries = std::min<std::size_t>(ranked.size(), 8);
-  std::partial_sort(ranked.data(), ranked.data() + tries, ranked.data() + ranked.size());
-
-  const Target target = table_.target(clause_of(branch, 0));
-  const double needed = -line.least + kTiny;
-  std::optional<std::size_t> best;
-  double best_score = -kInfinity;
-  for (std::size_t n = 0; n < tries; ++n) {
-    const std::size_t neuron = ranked[n].second;
-    const Neuron whole = neurons[neuron];
-    const Activation& act = network_.nodes[network_.node_of(neuron)].activation;
-    const double cut = act.curves() ? (whole.low + whole.high) / 2 : act.first_bend(whole.low);
-    std::array<Guess, 2> trials{branch.guess, branch.guess};
-    double score = 1;
-    for (std::size_t side = 0; side < 2 && (side == 0 || score > best_score); ++side) {
-      // The multiplier starts where the bound goes through the neuron as it did before.
-      const float sign = side == 0 ? 1 : -1;
-      const double c = line.weight[neuron], own = branch.guess.slope[neuron];
-      const double before = c * (c > 0 && own >= 0 ? own : whole.over);
-      keep_side(relaxation_, neuron, side == 0, cut);
-      const double start =
-          act.curves() ? 0 : std::max(sign * (before - c * neurons[neuron].over), 0.0);
-      trials[side].splits.push_back(
-          {neuron, sign, static_cast<float>(cut), static_cast<float>(start)});
-      dual_.prepare(neuron);
-      const double value = dual_.improve(target, {1, 0.2F, 1e-6}, trials[side]);
-      score *= std::clamp((value + needed) / needed, 0.05, 1.0);
-      neurons[neuron] = whole;
-    }
-    dual_.prepare(neuron);
-    if (score > best_score || !best) {
-      best_score = score;
-      best = neuron;
-      guesses = std::move(trials);
-    }
-  }
-  return best;
-}
 
 }  // namespace search

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
+
+#include "exact.h"
 
 namespace search {
 
@@ -50,6 +53,27 @@ double ClaimJudge::by_intervals(std::size_t claim) const {
             (y == act.floor || y == act.ceiling || !layer.is_dense());
   }
   return exact && margin >= 0 ? margin + kTiny : margin - relaxation_.network().slack() * size;
+}
+
+// After an attempt at each claim. It is slow, so it is only tried on one that a bound has missed by
+// no more than rounding explains.
+bool ClaimJudge::holds_exactly(std::size_t clause) const {
+  const Network& network = relaxation_.network();
+  const Neuron* outputs = &relaxation_.neurons()[network.nodes.back().first];
+  const Target target = table_.target(clause);
+  std::optional<ExactBounds> exact;
+  for (std::size_t n = 0; n < target.count && network.tops.empty(); ++n) {
+    const std::size_t claim = table_.clause_start[clause] + n;
+    const double* const row = target.rows + n * table_.outputs;
+    double noise = singles_[n].line.noise;
+    for (std::size_t j = 0; j < table_.outputs; ++j)
+      noise += std::abs(row[j]) * outputs[j].rounding;
+    if (std::max(singles_[n].line.least, by_intervals(claim)) < -4 * noise) continue;
+    if (!exact) exact.emplace(relaxation_);
+    const double least = exact->least(row);
+    if (table_.strict[claim] ? least > target.bounds[n] : least >= target.bounds[n]) return true;
+  }
+  return false;
 }
 
 // No one alternative holds on the whole box, but a mixture may. Seeks the mixture of their lines
@@ -134,6 +158,7 @@ void ClaimJudge::attempt(std::size_t clause, Attempt& best) {
     if (singles_[k].line.least > singles_[leader].line.least) leader = k;
     plain = std::max(plain, by_intervals(table_.clause_start[clause] + k));
   }
+  if (singles_[leader].line.least <= 0 && plain <= 0 && holds_exactly(clause)) plain = kTiny;
   const bool open = singles_[leader].line.least <= 0 && plain <= 0;
   const bool mixed = open && count > 1 && mix(target, mixed_.mixture);
   for (std::size_t k = 0; open && k < count; ++k) {  // A side has units of its own.

@@ -53,6 +53,7 @@ class ClaimJudge {
 
  private:
   double by_intervals(std::size_t claim) const;
+  bool holds_exactly(std::size_t clause) const;
   bool mix(const Target& target, Numbers& best) const;
   void add_sides(const Target& target, Numbers& weights) const;
 

@@ -42,6 +42,16 @@ struct Layer {
     }
   }
 
+  // Calls `take(value, weight)` for each term of sum j. Not for a node that has planes.
+  template <class Take>
+  void each_term(std::size_t j, const Take& take) const {
+    const double* own = &weight[j * inputs];
+    for (std::size_t i = 0; !is_dense() && i < inputs; ++i) take(columns[j * inputs + i], own[i]);
+    for (const auto& [start, count] : sources) {
+      for (std::size_t value = start; value < start + count; ++value) take(value, *own++);
+    }
+  }
+
   std::size_t outputs;
   std::size_t inputs;     // Of each sum.
   std::size_t first = 0;  // The number of its first neuron.

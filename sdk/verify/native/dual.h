@@ -19,6 +19,28 @@ struct NeuronSplit {
   float multiplier = 0;
 };
 
+// While it lives, a relaxation keeps to these splits.
+class Restriction {
+ public:
+  Restriction(Relaxation& relaxation, const std::vector<NeuronSplit>& splits)
+      : neurons_(relaxation.neurons()) {
+    for (const NeuronSplit& split : splits) {
+      before_.emplace_back(split.neuron, neurons_[split.neuron]);
+      relaxation.keep_side(split.neuron, split.sign > 0, split.cut);
+    }
+  }
+  ~Restriction() {
+    for (auto each = before_.rbegin(); each != before_.rend(); ++each)
+      neurons_[each->first] = each->second;
+  }
+  Restriction(const Restriction&) = delete;
+  Restriction& operator=(const Restriction&) = delete;
+
+ private:
+  Neurons& neurons_;
+  std::vector<std::pair<std::size_t, Neuron>> before_;
+};
+
 // Where an ascent starts, and ends.
 struct Guess {
   // For each neuron, or empty. Below 0: the usual one. For a smooth neuron it is the place in its
@@ -61,6 +83,7 @@ class Dual {
 
   // Of what `improve` has just left in `guess`.
   const Choice& choice(const Guess& guess);
+  const float* multiples() const { return multiple_; }  // Of each neuron's value, at its last step.
 
  private:
   struct Open {  // A neuron with one bend inside its range, so that one of its lines can turn.

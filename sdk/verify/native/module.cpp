@@ -253,7 +253,7 @@ py::tuple draw_lines(const Network& network, const Doubles& low, const Doubles& 
 }
 
 Branch make_root(const Doubles& low, const Doubles& high, std::size_t set, std::size_t clauses,
-                 bool by_neurons) {
+                 bool by_neurons, bool may_choose) {
   Branch root;
   root.low = to_vector<double>(low);
   root.high = to_vector<double>(high);
@@ -261,6 +261,7 @@ Branch make_root(const Doubles& low, const Doubles& high, std::size_t set, std::
   root.goal.resize(clauses);
   std::iota(root.goal.begin(), root.goal.end(), 0);
   root.by_neurons = by_neurons;
+  root.may_choose = may_choose;
   return root;
 }
 
@@ -278,11 +279,13 @@ void unpack(const py::handle& bytes, std::vector<Element>& values) {
 
 // For a worker that runs the same release, on a CPU of the same byte order and word size.
 py::tuple state_of(const Branch& branch) {
-  const Guess& guess = branch.guess;
-  return py::make_tuple(packed(branch.low), packed(branch.high), packed(branch.goal),
-                        packed(branch.neurons), packed(guess.slope), packed(guess.mixture),
-                        packed(guess.splits), branch.set, branch.by_neurons, branch.depth,
-                        branch.share, branch.margin);
+  const Guess& guess = branch.prospect.guess;
+  return py::make_tuple(
+      packed(branch.low), packed(branch.high), packed(branch.goal), packed(branch.neurons),
+      packed(guess.slope), packed(guess.mixture), packed(guess.splits), branch.set,
+      branch.by_neurons, branch.depth, branch.share, branch.margin, packed(branch.prospect.offers),
+      branch.prospect.value, packed(branch.prospect.losses), packed(branch.prospect.merit),
+      packed(std::vector{branch.round}), branch.may_choose);
 }
 
 Branch branch_of(const py::tuple& state) {
@@ -291,14 +294,22 @@ Branch branch_of(const py::tuple& state) {
   unpack(state[1], branch.high);
   unpack(state[2], branch.goal);
   unpack(state[3], branch.neurons);
-  unpack(state[4], branch.guess.slope);
-  unpack(state[5], branch.guess.mixture);
-  unpack(state[6], branch.guess.splits);
+  unpack(state[4], branch.prospect.guess.slope);
+  unpack(state[5], branch.prospect.guess.mixture);
+  unpack(state[6], branch.prospect.guess.splits);
   branch.set = state[7].cast<std::size_t>();
   branch.by_neurons = state[8].cast<bool>();
   branch.depth = state[9].cast<int>();
   branch.share = state[10].cast<double>();
   branch.margin = state[11].cast<double>();
+  unpack(state[12], branch.prospect.offers);
+  branch.prospect.value = state[13].cast<double>();
+  unpack(state[14], branch.prospect.losses);
+  unpack(state[15], branch.prospect.merit);
+  std::vector<std::optional<Round>> round;
+  unpack(state[16], round);
+  branch.round = round.at(0);
+  branch.may_choose = state[17].cast<bool>();
   return branch;
 }
 
@@ -347,6 +358,7 @@ PYBIND11_MODULE(_bounds, module) {
   py::class_<search::Network>(module, "Network")
       .def(py::init(&search::make_network))
       .def_static("joint", &search::make_joint)
+      .def_readwrite("keeps_order", &search::Network::keeps_order)
       .def("use_integers", &search::use_integers)
       .def("use_deviation", &search::use_deviation)
       .def("centred", &search::centred)

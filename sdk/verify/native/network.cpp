@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "exact.h"
 #include "joint_curves.h"
 #include "listed/searched_curves.h"
 
@@ -91,7 +92,7 @@ void Network::centre_box(const double* low, const double* high, double* new_low,
         return std::isnan(seen) ? outwards : seen;
       }
       if (rounds) return static_cast<float>(end) - centre[i];
-      return centre[i] == 0 ? end : std::nextafter(end - centre[i], outwards);
+      return outwards < 0 ? add_down(end, -centre[i]) : -add_down(-end, centre[i]);
     };
     new_low[i] = shifted(low[i], -kInfinity);
     new_high[i] = shifted(high[i], kInfinity);

@@ -8,7 +8,8 @@
 namespace search {
 
 std::size_t Branch::bytes() const {
-  return 256 + 16 * low.size() + sizeof(Neuron) * neurons.size() + 4 * guess.slope.size();
+  return 256 + 16 * low.size() + sizeof(Neuron) * neurons.size() +
+         4 * (prospect.guess.slope.size() + prospect.merit.size());
 }
 
 Prover::Prover(const Network& network, const ClaimTable& table, std::vector<bool> whole)
@@ -18,10 +19,12 @@ Prover::Prover(const Network& network, const ClaimTable& table, std::vector<bool
       relaxation_(network),
       judge_(relaxation_, table),
       dual_(relaxation_),
+      splitter_(relaxation_),
       attack_(network, table, whole_) {}
 
-Fragment Prover::run(Branch branch, double seconds) {
-  pause_ = after(seconds);
+Fragment Prover::run(Branch branch, double seconds, std::size_t threads) {
+  pause_ = after(turn_ = seconds);
+  threads_ = std::max<std::size_t>(threads, 1);
   started_ = false;
   out_ = {};
   prove(std::move(branch));
@@ -56,7 +59,9 @@ void Prover::prove(Branch branch) {
   } else if (!branch.by_neurons) {
     by_inputs(branch);
   } else if (branch.neurons.empty()) {
-    prepare_for_neurons(branch);
+    begin_rounds(branch);
+  } else if (branch.round) {
+    go_on_with_round(branch);
   } else {
     by_neurons(branch);
   }
@@ -68,18 +73,10 @@ bool Prover::refresh(Branch& branch) {
   return relaxation_.refresh(branch.low.data(), branch.high.data());
 }
 
-void Prover::write_hints(const Hints& hints) {
-  out_.nodes.push_back(static_cast<std::int32_t>(hints.size()));
-  for (const auto& [named, number] : hints) {
-    out_.nodes.push_back(named);
-    out_.hints.push_back(number);
-  }
-}
-
 void Prover::write_attempt(const Attempt& attempt, bool hinted) {
   const Numbers& mixture = attempt.mixture;
   if (mixture.size() > 1) out_.hints.insert(out_.hints.end(), mixture.begin(), mixture.end());
-  if (hinted) write_hints(attempt.hints);
+  if (hinted) out_.write(attempt.hints);
 }
 
 // Keeps the better of `attempt` and what an ascent from `guess` reaches.
@@ -103,9 +100,10 @@ bool Prover::close_clauses(Branch& branch, const Effort& effort, bool just_refre
     judge_.attempt(clause_of(branch, k), attempt);
     if (attempt.line.least <= 0 && !network_.out_of_time()) {
       if (!std::exchange(prepared, true)) dual_.prepare();
-      Guess guess{count == 1 ? branch.guess.slope : Floats(), attempt.mixture, branch.guess.splits};
+      Guess guess{count == 1 ? branch.prospect.guess.slope : Floats(), attempt.mixture,
+                  branch.prospect.guess.splits};
       improve(clause_of(branch, k), effort, guess, attempt);
-      if (count == 1) branch.guess = std::move(guess);
+      if (count == 1) branch.prospect.guess = std::move(guess);
     }
     all = all && attempt.line.least > 0;
     hinted = hinted || !attempt.hints.empty();

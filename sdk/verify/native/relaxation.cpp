@@ -67,6 +67,7 @@ Relaxation::Relaxation(const Network& network)
       in_play_(network.widest() + 8),
       on_sums_(8 * (network.widest() + 8)),
       on_values_(8 * network.values()),
+      marks_(network.values() / 64 + 2),
       planes_(network.nodes.size()),
       remainder_(network.neurons()),
       fixed_(network.nodes.size()),
@@ -155,6 +156,7 @@ template <std::size_t Bytes>
     multiple[n][2 * n] = 1;
     multiple[n][2 * n + 1] = -1;
   }
+  const auto mark = [&](std::size_t slot) { marks_[slot / 64] |= std::uint64_t{1} << slot % 64; };
   Lanes constant{}, size{};
   for (std::size_t step = k + 1; step-- > 0;) {
     if (count == 0 && reached_[step] == 0) continue;
@@ -172,9 +174,13 @@ template <std::size_t Bytes>
       for (std::size_t term = rows[n] * layer.inputs, left = layer.inputs; left > 0;
            ++term, --left) {
         const std::size_t slot = slots_[layer.columns[term]];
-        if (slot != kNoSlot) on_values[slot] += multiple[n] * weight[term];
+        if (slot == kNoSlot) continue;
+        on_values[slot] += multiple[n] * weight[term];
+        mark(slot);
       }
     }
+    for (std::size_t n = 0; network_.folds && count > 0 && n < columns_[step].size(); ++n)
+      mark(columns_[step][n].slot);
     const Column *at_column = columns_[step].data(), *end = at_column + columns_[step].size();
     for (; count > 0 && at_column != end; at_column += kTogether) {
       Lanes total[kTogether];
@@ -202,7 +208,11 @@ template <std::size_t Bytes>
     std::size_t* const playing = in_play_.data();
     rows = playing;
     count = 0;
-    for (std::size_t n = 0; n < live.size() && reached_[step] != 0; ++n) {
+    const std::size_t first = first_slot_[step], lives = reached_[step] != 0 ? live.size() : 0;
+    const auto from = [&](std::size_t n) {
+      return folds ? next_mark(first + n, first + lives) - first : n;
+    };
+    for (std::size_t n = from(0); n < lives; n = from(n + 1)) {
       const Mask bits = (Mask)earlier[n] & INT64_MAX;
       std::int64_t any = 0;
       for (std::size_t lane = 0; lane < Bytes / 8; ++lane) any |= bits[lane];
@@ -237,6 +247,7 @@ template <std::size_t Bytes>
     }
   }
   std::fill_n(on_values_.data(), count * Bytes / 8, 0.0);
+  if (network_.folds) std::fill_n(marks_.data(), first_slot_[k] / 64 + live_[k].size() / 64 + 2, 0);
 }
 
 // A vector that is wider than the CPU's would live in memory.
@@ -360,10 +371,10 @@ bool Relaxation::refresh(const double* low, const double* high) {
   return true;
 }
 
-void Relaxation::restrict_sum(std::size_t neuron, double low, double high) {
+void Relaxation::keep_side(std::size_t neuron, bool below, double cut) {
   Neuron& at = neurons_[neuron];
-  at.low = std::max(at.low, low);
-  at.high = std::min(at.high, high);
+  if (below) at.high = std::min(at.high, cut);
+  if (!below) at.low = std::max(at.low, cut);
   relax(network_.nodes[network_.node_of(neuron)].activation, at);
 }
 
@@ -435,7 +446,7 @@ SEARCH_VECTORISED void Relaxation::bound(const double* row, Line& line, const Ch
     constant += line.slope[i] * (line.slope[i] > 0 ? low_[i] : high_[i]);
     size += std::abs(line.slope[i]) * std::max(-low_[i], high_[i]);
   }
-  line.noise = noise + (sums_of == top ? network_.range_slack : network_.slack()) * size + kTiny;
+  line.noise = noise + network_.slack() * size + kTiny;
   line.least = constant - line.noise;
   if (!std::isfinite(line.least)) line.least = -kInfinity;
 }

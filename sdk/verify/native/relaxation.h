@@ -53,7 +53,8 @@ class Relaxation {
   bool refresh(const double* low, const double* high);
   void move_to(const double* low, const double* high);
 
-  void restrict_sum(std::size_t neuron, double low, double high);
+  // From here on, the region is only where the neuron's sum is on one side of the cut.
+  void keep_side(std::size_t neuron, bool below, double cut);
 
   // Bounds from below the sum of `row` times the outputs; or, with `sums_of`, times the sums of
   // that layer. With a `choice`, it writes the `hints` that lead the checker to the same bound.
@@ -108,6 +109,13 @@ class Relaxation {
   bool settle_open(std::size_t k);
   bool settle(std::size_t k);
   std::size_t note_columns(std::size_t k);
+  std::size_t next_mark(std::size_t slot, std::size_t end) const {
+    for (; slot < end; slot = (slot | 63) + 1) {
+      if (const std::uint64_t rest = marks_[slot / 64] >> slot % 64)
+        return slot + static_cast<std::size_t>(__builtin_ctzll(rest));
+    }
+    return end;
+  }
   template <std::size_t Bytes>
   void settle_some(std::size_t k, const std::size_t* which, std::size_t count);
   void settle_four(std::size_t k, const std::size_t* which, std::size_t count);
@@ -126,7 +134,8 @@ class Relaxation {
   Numbers by_curves_;  // The part that comes from its curves, for the sums that are being bounded.
   Numbers sums_, row_, multiples_;
   Rows in_play_, wide_;  // The second has the inputs that can be split, as `influence_` does.
-  Numbers on_sums_, on_values_;  // A vector for each slot, and all zeros between two bounds.
+  Numbers on_sums_, on_values_;       // A vector for each slot, and all zeros between two bounds.
+  std::vector<std::uint64_t> marks_;  // In a graph: a bit for each slot that may not be zeros.
   mutable std::vector<Numbers> planes_;
   mutable Numbers bias_, remainder_;
   std::vector<char> fixed_, feeds_, reached_;

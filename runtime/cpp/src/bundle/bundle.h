@@ -35,6 +35,8 @@ struct Certificate {
   static constexpr std::int32_t kSplitNeuron = -6;
   static constexpr std::int32_t kHintedLeaf = -7;
   static constexpr std::int32_t kFeatures = -8;
+  static constexpr std::int32_t kCutOff = -9;
+  static constexpr std::int32_t kEmptyLeaf = -10;
 
   std::vector<std::uint8_t> methods;  // One for each spec.
   std::vector<std::int32_t> nodes;    // Trees in preorder: steps, each followed by its operands.

@@ -112,6 +112,7 @@ class Bounds {
   void find_fixed_nodes();
   void bound_by_intervals(std::size_t k, bool inherit);
   void note_columns(std::size_t k);
+  std::size_t cost_of_group(std::size_t k) const;
   void bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums);
   void bound_factors(std::size_t k);
   void bound_values(std::size_t k);

@@ -14,11 +14,11 @@ bool can_stand_alone(const Spec& spec, const SpecSet& set) {
   return !spec.names_inputs && (!spec.measure || (spec.assume.empty() && set.assume.empty()));
 }
 
-double check_spec(const Spec& spec, std::uint8_t method, bool any_order, Replay& replay) {
+double check_spec(const Spec& spec, std::uint8_t method, Replay& replay) {
   const bool plain = !spec.two_runs && !spec.measure;
   if (method == Certificate::kBySigns && spec.two_runs) {
     check_monotonicity_by_signs(spec, replay);
-    return any_order ? check_tolerance_in_any_order(spec, replay) : 0;
+    return replay.any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
   if (method == Certificate::kBySharedTree && plain && !replay.encoding.exists()) {
     check_reachability_by_shared_tree(spec, replay);
@@ -83,7 +83,8 @@ Replay replay_of(const Bundle& bundle, Proof& proof, Work& work) {
                 Encoding(bundle, work),
                 Bounds(bundle, work),
                 proof,
-                work};
+                work,
+                &bundle};
   for (const Input& input : bundle.specs.inputs) replay.integer.push_back(input.integer);
   exclude_overflow(bundle.domain_tree, replay);
   return replay;
@@ -98,13 +99,14 @@ std::vector<double> check_runs(const Bundle& bundle, const Bundle& second, bool 
   if (bundle.network.is_binary()) return check_binary(bundle, work);
   Proof proof(bundle.certificate, set, work);
   Replay replay = replay_of(bundle, proof, work);
+  replay.any_order = any_order;
   // These proofs cover the whole box of a spec that has a ball.
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
     if (method == Certificate::kByJointGraph) return check_jointly(spec, bundle, second, replay);
     if (!can_stand_alone(spec, set) || (spec.two_runs && &second != &bundle)) {
       throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
     }
-    return check_spec(spec, method, any_order, replay);
+    return check_spec(spec, method, replay);
   });
 }
 

@@ -6,10 +6,34 @@
 #include "check/rounding.h"
 
 namespace ouro {
+namespace {
+
+constexpr std::size_t kMostCompared = 8;  // Alternatives of a clause.
+
+// As in "y <= 0.1 or y >= 0.1". The decimals are compared exactly.
+bool leaves_nothing_out(const Clause& clause, Work& work) {
+  const auto opposite = [](const Term& a, const Term& b) {
+    return a.variable == b.variable && a.coefficient == -b.coefficient;
+  };
+  for (const Claim& a : clause) {
+    work.spend(256 * clause.size() * a.terms.size());
+    for (const Claim& b : clause) {
+      if (std::equal(a.terms.begin(), a.terms.end(), b.terms.begin(), b.terms.end(), opposite) &&
+          (a.strict && b.strict ? a.bound < -b.bound : a.bound <= -b.bound)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 Claims::Claims(const Spec& spec, Replay& replay) : spec_(spec), replay_(replay) {
   replay.work.spend(replay.set.outputs.size() * (1 + 1024 * spec.claims.class_in.size()));
   for (const Clause& clause : clauses_of(spec, 0, replay.set.outputs.size())) {
+    always_.push_back(clause.size() <= kMostCompared && spec.claims.bounds.empty() &&
+                      leaves_nothing_out(clause, replay.work));
     std::vector<Enclosed>& enclosed = clauses_.emplace_back();
     for (const Claim& claim : clause) {
       enclosed.push_back({{}, claim.bound.enclosure(), claim.strict, {}});
@@ -30,18 +54,23 @@ void Claims::select(std::size_t box) {
   }
 }
 
-// A product of two intervals is least at a pair of their ends. This gives away no slack, so it can
-// prove a claim that is met with equality, such as relu(z) >= 0.
+// This gives away no slack, so it can prove a claim that is met with equality, such as relu(z) >=
+// 0.
 bool Claims::holds_by_intervals(const Enclosed& claim) const {
   replay_.work.spend(64 * claim.terms.size());
   double least = 0;
   for (const auto& [output, c] : claim.terms) {
-    const Interval& y = replay_.bounds.outputs()[output].value;
-    least =
-        add_down(least, std::min({multiply_down(c.low, y.low), multiply_down(c.low, y.high),
-                                  multiply_down(c.high, y.low), multiply_down(c.high, y.high)}));
+    least = add_down(least, least_product(c, replay_.bounds.outputs()[output].value));
   }
-  return claim.strict ? least > claim.bound.high : least >= claim.bound.high;
+  return claim.follows_from(least);
+}
+
+bool Claims::holds_exactly(const std::vector<Enclosed>& clause) const {
+  if (replay_.bundle == nullptr) return false;
+  const ExactBounds exact(*replay_.bundle, replay_.any_order, replay_.bounds, replay_.work);
+  return std::any_of(clause.begin(), clause.end(), [&](const Enclosed& claim) {
+    return claim.follows_from(exact.least(claim.terms));
+  });
 }
 
 // Returns the size of what was added. The slack on it pays for using one end of each enclosure.
@@ -62,7 +91,7 @@ void Claims::confirm(std::size_t clause, bool hinted) {
   replay_.work.spend(bounds.output_count());
   std::vector<double> coefficients(bounds.output_count());
   double bound = 0, size = 0;
-  bool plainly_holds = false;
+  bool plainly_holds = always_[clause];
   for (const Enclosed& claim : claims) {
     const double multiplier = claims.size() > 1 ? replay_.proof.hint() : 1;
     if (multiplier < 0) replay_.proof.reject("a multiplier is negative");
@@ -74,7 +103,7 @@ void Claims::confirm(std::size_t clause, bool hinted) {
   if (plainly_holds || bounds.region_is_empty()) return;
   const double least =
       bounds.line_under(coefficients, hints).least(bounds.centred_inputs(), bounds.slack());
-  if (!(least > bound + (bounds.slack() * size + kUnderflow))) {
+  if (!(least > bound + (bounds.slack() * size + kUnderflow)) && !holds_exactly(claims)) {
     replay_.proof.reject("the bounds over the leaf do not prove the claim");
   }
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 #include <vector>
 
+#include "check/exact.h"
 #include "check/replay.h"
 
 namespace ouro {
@@ -28,18 +28,24 @@ class Claims {
 
  private:
   struct Enclosed {  // A Claim, with its decimals between doubles.
-    std::vector<std::pair<std::size_t, Interval>> terms;
+    Terms terms;
     Interval bound;
     bool strict = false;
     Line line;
+
+    bool follows_from(double least) const {
+      return strict ? least > bound.high : least >= bound.high;
+    }
   };
 
   bool holds_by_intervals(const Enclosed& claim) const;
+  bool holds_exactly(const std::vector<Enclosed>& clause) const;
   double add_terms(const Enclosed& claim, double multiplier, std::vector<double>& sum) const;
 
   const Spec& spec_;
   Replay& replay_;
   std::vector<std::vector<Enclosed>> clauses_;
+  std::vector<bool> always_;  // For each clause, whether it holds of any outputs.
 };
 
 }  // namespace ouro

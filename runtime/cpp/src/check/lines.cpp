@@ -134,9 +134,12 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
     if (passed.layer().is_dense()) {
       static_cast<const Dense&>(passed).pull_lanes<Vectors>(sums, playing, on_sums,
                                                             space_.columns[step], on_values);
+      for (std::size_t n = 0; folds_ && playing > 0 && n < space_.live_columns[step]; ++n) {
+        space_.touched.add(space_.columns[step][n].slot);
+      }
     } else {
       static_cast<const Sparse&>(passed).pull_lanes<Vectors>(
-          sums, playing, on_sums, space_.slots.data(), Workspace::kDead, on_values);
+          sums, playing, on_sums, space_.slots.data(), Workspace::kDead, on_values, space_.touched);
     }
     const double *const bias = passed.bias(), *const remainder = passed.remainder();
     const Neuron* const own = neurons(step);
@@ -155,7 +158,10 @@ void Bounds::bound_group(std::size_t k, const std::size_t* group, std::size_t co
     const bool goes_on = step > 0 && !fixed_[step - 1];
     const std::size_t lives = space_.reached[step] != 0 ? space_.first_live[step + 1] - first : 0;
     playing = 0;
-    for (std::size_t n = 0; n < lives; ++n) {
+    const auto from = [&](std::size_t n) {
+      return folds_ ? space_.touched.next(first + n, first + lives) - first : n;
+    };
+    for (std::size_t n = from(0); n < lives; n = from(n + 1)) {
       const Lanes c = on_values[first + n], c_size = (Lanes)((Bits)c & kAllButSign);
       if (folds_ && is_zero((Bits)c_size)) continue;
       on_values[first + n] = Lanes{};
@@ -194,24 +200,36 @@ void Bounds::note_columns(std::size_t k) {
   while (columns.size() % Dense::kBlock != 0) columns.push_back(columns.back());
 }
 
+// Of one group of bounds on node k. In a graph it is known only afterwards, from what they touched,
+// which is the same for any width of vector.
+std::size_t Bounds::cost_of_group(std::size_t k) const {
+  const std::vector<char>& reached = space_.reached;
+  std::size_t cost = 256, rows = Workspace::kLanes;
+  for (std::size_t step = k + 1; step-- > 0;) {
+    const Layer& layer = node(step).layer();
+    if (reached[step + 1] != 0 && !fixed_[step]) {
+      const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
+      cost += 4 * (rows + 4) * (columns + 8) + 4 * (wiring_.origins(step).size() - 1);
+    }
+    const std::size_t first = space_.first_live[step];
+    const std::size_t end = reached[step] != 0 ? space_.first_live[step + 1] : first;
+    const std::size_t lives = folds_ ? space_.touched.count(first, end) : end - first;
+    cost += 48 * (lives + 8);
+    rows = step > 0 && fixed_[step - 1] ? 0 : lives;
+  }
+  return cost + (folds_ ? space_.live.size() / 4 : 0);
+}
+
 void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums) {
   if (sums.empty()) return;
   std::vector<char>& reached = space_.reached;
   reached.assign(k + 2, 0);
   reached[k + 1] = 1;
-  std::size_t cost = 256, rows = Workspace::kLanes;
   for (std::size_t step = k + 1; step-- > 0;) {
-    const Layer& layer = node(step).layer();
-    if (reached[step + 1] != 0 && !fixed_[step]) {
-      for (const std::size_t origin : wiring_.origins(step)) reached[origin] = 1;
-      const std::size_t columns = layer.is_dense() ? space_.live_columns[step] : 2 * layer.inputs;
-      cost += 4 * (rows + 4) * (columns + 8) + 4 * (wiring_.origins(step).size() - 1);
-    }
-    const std::size_t lives =
-        reached[step] != 0 ? space_.first_live[step + 1] - space_.first_live[step] : 0;
-    cost += 48 * (lives + 8);
-    rows = step > 0 && fixed_[step - 1] ? 0 : lives;
+    if (reached[step + 1] == 0 || fixed_[step]) continue;
+    for (const std::size_t origin : wiring_.origins(step)) reached[origin] = 1;
   }
+  const std::size_t cost = folds_ ? 0 : cost_of_group(k);
   if (const std::size_t room = (space_.live.size() + Workspace::kLanes) * Workspace::kLanes;
       space_.on_values.size() < room) {
     space_.in_play.resize(room / Workspace::kLanes);
@@ -220,6 +238,7 @@ void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums)
   }
   for (std::size_t start = 0; start < sums.size(); start += Workspace::kLanes / 2) {
     work_.spend(cost);
+    if (folds_) space_.touched.clear(space_.live.size());
     const std::size_t end = std::min(sums.size(), start + Workspace::kLanes / 2);
     with_vectors([&](auto vectors) {
       using Vectors = decltype(vectors);
@@ -228,6 +247,7 @@ void Bounds::bound_by_lines(std::size_t k, const std::vector<std::size_t>& sums)
         bound_group<Vectors>(k, &sums[n], std::min(end - n, kSums));
       }
     });
+    if (folds_) work_.spend(cost_of_group(k));
   }
 }
 

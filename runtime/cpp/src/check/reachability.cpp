@@ -84,6 +84,11 @@ class Walk {
         return tighten(trail);
       case Certificate::kCase:
         return prove_one(goal, depth);
+      case Certificate::kCutOff:
+        return cut_off(goal, trail, depth);
+      case Certificate::kEmptyLeaf:
+        confirm_empty();
+        break;
       case Certificate::kSkippedLeaf:
         proof_.reject("a leaf is skipped");
       case Certificate::kLeaf:
@@ -140,8 +145,7 @@ class Walk {
   void split_neuron(const Goal& goal, int depth) {
     use_bounds();
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
-    const double cut = proof_.cut();
-    if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
+    const double cut = cut_of_sum();
     const Neuron whole = bounds_.knowledge()[neuron];
     for (const Interval& part : {Interval{-kInfinity, cut}, Interval{cut, kInfinity}}) {
       bounds_.restrict_sum(neuron, part);
@@ -149,7 +153,40 @@ class Walk {
       bounds_.knowledge()[neuron] = whole;
     }
   }
+
+  // The same, where the subtree is for the part beyond one end of what is left, and the steps after
+  // it are for the rest. The operand is as for `tighten`.
+  void cut_off(const Goal& goal, Trail& trail, int depth) {
+    use_bounds();
+    const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
+    const std::size_t neuron = end / 2;
+    const double cut = cut_of_sum();
+    const Interval below{-kInfinity, cut}, above{cut, kInfinity};
+    const Neuron whole = bounds_.knowledge()[neuron];
+    bounds_.restrict_sum(neuron, end % 2 == 0 ? below : above);
+    prove(goal, depth + 1);
+    bounds_.knowledge()[neuron] = whole;
+    trail.save(bounds_.knowledge(), neuron, replay_.work);
+    bounds_.restrict_sum(neuron, end % 2 == 0 ? above : below);
+  }
   // NOLINTEND(misc-no-recursion)
+
+  double cut_of_sum() {
+    const double cut = proof_.cut();
+    if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
+    return cut;
+  }
+
+  // At any point of the region, a bound on the sum of no outputs would be at most 0.
+  void confirm_empty() {
+    use_bounds();
+    const Hints hints = proof_.hints(bounds_.neuron_count());
+    const Line line = bounds_.line_under(std::vector<double>(bounds_.output_count()), hints);
+    if (!(line.least(bounds_.centred_inputs(), bounds_.slack()) > 0) &&
+        !bounds_.region_is_empty()) {
+      proof_.reject("the bounds do not show that the leaf is empty");
+    }
+  }
 
   // The operand is twice the neuron's number, plus 1 for the high end of its range.
   void tighten(Trail& trail) {

@@ -21,6 +21,8 @@ struct Replay {
   Bounds bounds;  // Its boxes are what the network sees.
   Proof& proof;
   Work& work;
+  const Bundle* bundle = nullptr;  // Unless `bounds` are those of a joint graph.
+  bool any_order = true;           // Whether a back end may add in any order.
 
   void enter(const Box& box) { bounds.enter(encoding.seen(box)); }
 };

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "check/marks.h"
 #include "check/node.h"
 
 namespace ouro {
@@ -26,12 +27,14 @@ class Sparse : public Node {
   template <class Vectors>
   void pull_lanes(const std::size_t* sums, std::size_t count,
                   const typename Vectors::Lanes* on_sums, const std::uint32_t* slots,
-                  std::uint32_t dead, typename Vectors::Lanes* on_values) const {
+                  std::uint32_t dead, typename Vectors::Lanes* on_values, Marks& touched) const {
     for (std::size_t n = 0; n < count; ++n) {
       const std::size_t first = sums[n] * layer_.inputs;
       for (std::size_t term = first; term < first + layer_.inputs; ++term) {
         const std::uint32_t slot = slots[layer_.columns[term]];
-        if (slot != dead) on_values[slot] += on_sums[n] * weights_[term];
+        if (slot == dead) continue;
+        on_values[slot] += on_sums[n] * weights_[term];
+        touched.add(slot);
       }
     }
   }

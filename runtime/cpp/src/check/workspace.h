@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "check/dense.h"
+#include "check/marks.h"
 
 namespace ouro {
 
@@ -32,6 +33,9 @@ struct Workspace {
   // A vector of multiples for each sum of one node, and for each of `live`. Between two bounds,
   // `on_values` is all zeros.
   std::vector<double> on_sums, on_values;
+  // In a graph with more than dense nodes, where a sum may depend on few values: each place in
+  // `on_values` that those bounds have added to.
+  Marks touched;
 
   // These are only kept so that they need not be allocated again.
   std::vector<std::size_t> open, in_play;
