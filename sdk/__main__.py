@@ -1,4 +1,4 @@
-from ouroboros.cli import main
+from ouroboros.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

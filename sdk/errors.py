@@ -1,6 +1,5 @@
 """The package's exceptions, and helpers that make their messages name a place and a remedy."""
 
-import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -36,6 +35,8 @@ def place(where: object) -> Iterator[None]:
 
 
 def unknown(what: str, name: object, known: Collection[str]) -> InputError:
+    import difflib
+
     by_case = {each.casefold(): each for each in known}
     nearest = difflib.get_close_matches(str(name).casefold(), by_case, n=1, cutoff=0.5)
     if nearest:

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -65,7 +64,7 @@ def write_together(contents: Mapping[PathLike, bytes]) -> None:
         for path, content in contents.items():
             confirm_writable(path)
             target = Path(path).resolve()
-            partial = partials[target] = target.with_name(f".{secrets.token_hex(8)}.partial")
+            partial = partials[target] = target.with_name(f".{os.urandom(8).hex()}.partial")
             with partial.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, partial)

@@ -14,9 +14,8 @@ MAY_USE = {"": set()} | {folder: set(ORDER[:k]) for k, folder in enumerate(ORDER
 MAY_USE["train"].add("torch")
 MAY_USE["repair"].add("torch")
 MAY_USE["report"] = MAY_USE["report"] - {"train", "repair", "recipes"} | {"matplotlib"}
-# These take a file's name, a data frame or a torch module in the place of a value, or re-export.
+# These take a file's name, a data frame or a torch module in the place of a value.
 ALSO = {
-    "__init__.py": {"specs", "graph", "bundles", "formats"},
     "__main__.py": {"cli"},
     "closed_loop.py": {"specs", "graph", "bundles"},
     "estimators.py": {"specs", "bundles", "formats", "train", "recipes"},

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from bench.common import work
 from ouroboros import Layer, Network
 from ouroboros.arrays import Flags, Floats
-from ouroboros.verify.polyzono.abstraction import HEURISTICS, Abstraction, Range, Refinement
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range
+from ouroboros.verify.polyzono.refinement import HEURISTICS, Refinement
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope
 
 DEPTHS = range(4, 18, 2)  # As in the paper, linear maps and activations count apart.

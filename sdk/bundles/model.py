@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from ouroboros.bundles.describe import describe
 from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
-from ouroboros.formats.tables.cells import Column, columns_of
-from ouroboros.formats.tables.columns import as_rows, pick_columns
 from ouroboros.graph.encoder import Encoder, Table
 from ouroboros.graph.integers import AnyNetwork, IntegerLayer, IntegerNetwork
 from ouroboros.graph.network import Network
@@ -27,6 +25,9 @@ from ouroboros.specs.names import listed, shown
 from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import from_text, to_text
+
+if TYPE_CHECKING:
+    from ouroboros.formats.tables.cells import Column
 
 _OUT_OF_DOMAIN, _NAN, _FRACTION = 12, 13, 14
 
@@ -103,10 +104,14 @@ class Model(Accepted[_runtime.Model]):
         """Outputs of shape (rows, outputs). `rows` is an array of shape (rows, inputs), or a data
         frame or mapping with a column for each input, or one row as a dict or a Series. A row
         outside the domain is an InputError, unless the model was loaded with `clamp`."""
+        from ouroboros.formats.tables.columns import as_rows, pick_columns
+
         return self.answer(pick_columns(as_rows(rows), self.readers()))
 
-    def readers(self) -> list[Column]:
+    def readers(self) -> "list[Column]":
         """From cells to what `answer` takes. These three are no part of the public interface."""
+        from ouroboros.formats.tables.cells import columns_of
+
         inputs, lenient = self.served.inputs, self._options.get("unknown_as_missing")
         return columns_of(inputs, [name for name in inputs if lenient and inputs[name].missing])
 

@@ -1,5 +1,5 @@
 """The `ouroboros` command."""
 
-from ouroboros.cli.running import main
+from ouroboros.cli.running import main, program
 
-__all__ = ["main"]
+__all__ = ["main", "program"]

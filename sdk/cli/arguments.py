@@ -4,8 +4,8 @@ import argparse
 import importlib
 import re
 import sys
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, cast
 
 from ouroboros.errors import InputError
 
@@ -24,7 +24,16 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser() -> argparse.ArgumentParser:
+class _Unused:
+    """Stands for the parser of a command that was not given, and takes any call."""
+
+    def __getattr__(self, _: str) -> Callable[..., "_Unused"]:
+        return lambda *_, **__: self
+
+
+def _parser(given: str | None = None) -> argparse.ArgumentParser:
+    """Building the parsers of all commands takes longer than many proofs do. So with a `given`
+    command, the others are left out."""
     top = _Parser(
         prog="ouroboros",
         description="Neural networks that ship with a proof.",
@@ -39,6 +48,8 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
         """A name of two words is inside the group of the first."""
         group, _, word = name.rpartition(" ")
+        if given not in (None, group or word):
+            return cast(argparse.ArgumentParser, _Unused())
         parser: argparse.ArgumentParser = groups[group].add_parser(
             word, help=purpose, description=purpose, epilog=_EXITS, allow_abbrev=False
         )
@@ -241,7 +252,7 @@ def _parser() -> argparse.ArgumentParser:
     part.add_argument("--libs", action="store_true", help="only those for the linker")
     part.add_argument("--prefix", action="store_true", help="the folder for CMAKE_PREFIX_PATH")
     flags.add_argument("--static", action="store_true", help="link the static library")
-    return top
+    return top if commands.choices else _parser()
 
 
 def _add_filter_settings(parser: argparse.ArgumentParser) -> None:
@@ -278,4 +289,4 @@ def _add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    return _parser().parse_args(words)
+    return _parser(words[0] if words else None).parse_args(words)

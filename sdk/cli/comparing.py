@@ -8,7 +8,7 @@ import numpy as np
 from ouroboros.cli.findings import counterexample_as_json, named
 from ouroboros.cli.output import conclude
 from ouroboros.errors import InputError
-from ouroboros.formats.task_file import load_spec
+from ouroboros.formats.specs import load_spec
 from ouroboros.graph.source import CONVERTED
 from ouroboros.specs.decimals import spell
 from ouroboros.specs.names import printable, shown

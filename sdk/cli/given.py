@@ -4,8 +4,8 @@ import json
 from argparse import Namespace
 
 from ouroboros.errors import InputError, Rejected
+from ouroboros.formats.specs import load_requirement
 from ouroboros.formats.tables.table import OPTIONS, TableFile
-from ouroboros.formats.task_file import load_requirement
 from ouroboros.specs.spec_set import SpecSet
 
 

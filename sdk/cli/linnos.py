@@ -11,7 +11,7 @@ from ouroboros.cli.given import table
 from ouroboros.cli.output import say
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, write_atomically
-from ouroboros.formats.task_file import load_spec
+from ouroboros.formats.specs import load_spec
 from ouroboros.recipes.linnos import COLUMNS, SPEC_FILE, collect_reads, linnos_task
 
 

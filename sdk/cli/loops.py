@@ -8,7 +8,7 @@ from ouroboros.files import confirm_writable
 from ouroboros.formats.loop_file import files_of_loop, load_loop
 from ouroboros.graph.source import CONVERTED
 from ouroboros.verify.loops.search import verify_loop
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.verifier import deadline_after
 
 

@@ -7,9 +7,12 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from ouroboros.arrays import Flags, Indices
 from ouroboros.specs.names import printable
+
+if TYPE_CHECKING:
+    from ouroboros.arrays import Flags, Indices
 
 STATUS = {"proved": 0, "accepted": 0, "violated": 1, "rejected": 1, "error": 2, "unknown": 3}
 
@@ -47,7 +50,7 @@ def drop_unwritable() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def print_whole_numbers(values: Indices | Flags) -> None:
+def print_whole_numbers(values: "Indices | Flags") -> None:
     """One a line."""
     for start in range(0, len(values), 65536):
         sys.stdout.write("".join(f"{each:d}\n" for each in values[start : start + 65536].tolist()))

@@ -16,7 +16,8 @@ from ouroboros.cli.training import ending_as_ctrl_c
 from ouroboros.cli.verifying import GRACE, TimeIsUp, alarm
 from ouroboros.files import confirm_writable
 from ouroboros.formats.networks import files_of
-from ouroboros.formats.task_file import is_vnnlib, load_spec, load_task
+from ouroboros.formats.specs import is_vnnlib, load_spec
+from ouroboros.formats.task_file import load_task
 from ouroboros.formats.toml_file import read_toml
 from ouroboros.graph.tolerance import implies
 from ouroboros.repair import Change, Moves, Repair, Round, repair

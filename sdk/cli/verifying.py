@@ -20,12 +20,12 @@ from ouroboros.cli.reporting import confirm_report_path, report_run
 from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable, is_same_file
 from ouroboros.formats.networks import files_of
-from ouroboros.formats.task_file import is_vnnlib, load_spec
+from ouroboros.formats.specs import is_vnnlib, load_spec
 from ouroboros.graph.source import CONVERTED
 from ouroboros.graph.tolerance import implies, with_tolerances
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.opening import load_given
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.verifier import deadline_after, verify
 from ouroboros.workers import cluster
 
@@ -86,7 +86,9 @@ def run_verify(arguments: Namespace) -> int:
     if arguments.second is not None and (arguments.output or arguments.report):
         raise InputError("a bundle or a report is on one network: with --second, leave them out")
     if arguments.output is not None or arguments.report is not None:
-        sources = [arguments.spec, *files_of(arguments.model)]
+        # Finding the files of a model's weights takes a read of it. A new file is none of them.
+        replaces = any(Path(each).exists() for each in (arguments.output, arguments.report) if each)
+        sources = [arguments.spec, *(files_of(arguments.model) if replaces else [arguments.model])]
         confirm_report_path(arguments, sources)
         if arguments.output is not None:
             confirm_writable(arguments.output, [arguments.spec] if in_place else sources)

@@ -67,7 +67,8 @@ class Built:
 
     def origins(self, numbers: Indices) -> list[int]:
         """The nodes that give those values; -1 stands for the inputs."""
-        return [k - 1 for k in np.unique(np.searchsorted(self.firsts, numbers, "right")).tolist()]
+        counts = np.bincount(np.searchsorted(self.firsts, numbers.ravel(), "right"))
+        return [k - 1 for k in np.flatnonzero(counts).tolist()]
 
     def is_latest(self, numbers: Indices) -> bool:
         start = self.firsts[-2] if self.nodes else 0

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ouroboros.arrays import Floats, Indices
+from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.errors import InputError
 from ouroboros.formats.building import PADDING
 from ouroboros.graph.dense import MAX_WIDTH
@@ -64,7 +64,8 @@ def sparse_form(matrix: Floats, only_if_too_wide: bool) -> tuple[Indices, Floats
     too_wide = max(matrix.shape) > MAX_WIDTH
     if not too_wide and (only_if_too_wide or matrix.size < _LARGE):
         return None
-    counts = np.count_nonzero(matrix, axis=1)
+    is_weight = matrix != 0
+    counts = is_weight.sum(axis=1, dtype=np.int32)
     longest = max(int(counts.max()), 1)
     if longest * _FEW > matrix.shape[1] and not too_wide:
         return None
@@ -73,8 +74,17 @@ def sparse_form(matrix: Floats, only_if_too_wide: bool) -> tuple[Indices, Floats
             f"weights of shape {matrix.shape} are wider than the limit of {MAX_WIDTH}, and too few "
             "of them are 0"
         )
-    rows, picks = np.nonzero(matrix)
+    rows, picks = _places(is_weight)
     columns, weights = np.full((len(matrix), longest), PADDING), np.zeros((len(matrix), longest))
     filled = np.arange(longest) < counts[:, None]
     columns[filled], weights[filled] = picks, finite(matrix[rows, picks])
     return columns, weights
+
+
+def _places(flags: Flags) -> tuple[Indices, Indices]:
+    """As np.nonzero, but many times faster, since it goes through memory in order."""
+    if flags.flags.c_contiguous:
+        return np.divmod(np.flatnonzero(flags), flags.shape[1])
+    columns, rows = np.divmod(np.flatnonzero(flags.T), len(flags))
+    order = rows.argsort(kind="stable")
+    return rows[order], columns[order]

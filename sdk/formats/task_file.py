@@ -7,7 +7,7 @@ from typing import Any
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.table import OPTIONS, TableFile
-from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_text, read_toml
+from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_toml
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
@@ -32,27 +32,9 @@ _SPEC_KEYS = {
 }
 
 
-def is_vnnlib(path: PathLike) -> bool:
-    return Path(path).name.lower().endswith((".vnnlib", ".vnnlib.gz"))
-
-
-def load_spec(path: PathLike) -> SpecSet:
-    """The specs of a spec, task or VNN-LIB file. A task's data is not opened."""
-    if is_vnnlib(path):
-        from ouroboros.formats.vnnlib.reader import load_vnnlib
-
-        return load_vnnlib(path)
-    with place(path):
-        return _specs(_checked(read_toml(Path(path))))
-
-
-def load_requirement(path: PathLike) -> SpecSet | str:
-    """Specs, or the canonical text that `inspect --spec` prints."""
-    if is_vnnlib(path):
-        return load_spec(path)
-    with place(path):
-        text = read_text(Path(path))
-        return text.strip() if text.lstrip().startswith("{") else _specs(_checked(parse_toml(text)))
+def parse_specs(text: str) -> SpecSet:
+    """Of a spec or task file."""
+    return _specs(_checked(parse_toml(text)))
 
 
 def load_task(path: PathLike) -> Task:

@@ -11,10 +11,10 @@ from ouroboros.arrays import Floats
 from ouroboros.errors import InputError, place
 from ouroboros.files import PathLike
 from ouroboros.formats.fio_log import Requests, is_fio_log, read_fio_log
+from ouroboros.formats.specs import load_spec
 from ouroboros.formats.tables.columns import pick_columns
 from ouroboros.formats.tables.reader import open_table, read_table
 from ouroboros.formats.tables.table import Asked, TableFile
-from ouroboros.formats.task_file import load_spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
 

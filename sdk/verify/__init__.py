@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ouroboros.verify.outcome import Counterexample, Finding
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.verifier import Result, verify
 
 if TYPE_CHECKING:

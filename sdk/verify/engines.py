@@ -13,8 +13,7 @@ from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.encoded_search import search_encoded
 from ouroboros.verify.outcome import MAX_BOXES, Budget, Finding
-from ouroboros.verify.polyzono.abstraction import Refinement, can_abstract, confirm_abstractable
-from ouroboros.verify.polyzono.engine import search_polyzono
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import attack_reachability, search_reachability
 
@@ -30,6 +29,8 @@ def confirm_fit(network: AnyNetwork, specs: SpecSet, engine: str) -> None:
     if engine == "polyzono" and network.encoder:
         raise InputError("the engine polyzono does not take networks with input curves")
     if engine == "polyzono":
+        from ouroboros.verify.polyzono.abstraction import confirm_abstractable
+
         confirm_abstractable(graph_of(network), "the engine polyzono")
     if engine == "polyzono" and any(map(specs.relates, specs.specs)):
         raise InputError(
@@ -59,6 +60,8 @@ def search_with(
     if problem.network.encoder:
         return search_encoded(problem, specs, budget, engine)
     if engine == "polyzono":
+        from ouroboros.verify.polyzono.engine import search_polyzono
+
         found = attack_reachability(problem, specs, budget)
         if any(each.verdict == "violated" for each in found):
             return found
@@ -68,8 +71,13 @@ def search_with(
         brief = replace(budget, boxes=_BRIEF_BOXES)
         return _best(search_reachability(problem, specs, brief, "auto"), found)
     graph = graph_of(problem.network)
-    smooth = any(node.curve.bends is None for node in graph.nodes) and can_abstract(graph)
+    smooth = any(node.curve.bends is None for node in graph.nodes)
     if engine != "auto" or not smooth or budget.boxes < MAX_BOXES:
+        return search_reachability(problem, specs, budget, engine)
+    from ouroboros.verify.polyzono.abstraction import can_abstract
+    from ouroboros.verify.polyzono.engine import search_polyzono
+
+    if not can_abstract(graph):
         return search_reachability(problem, specs, budget, engine)
 
     wanted, own = threading.Event(), replace(budget, interrupted=threading.Event())

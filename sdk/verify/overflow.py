@@ -9,7 +9,6 @@ from ouroboros.arrays import Floats
 from ouroboros.bundles.writing import LEAF, Proof
 from ouroboros.graph.network import is_binary
 from ouroboros.verify.axes import enclose
-from ouroboros.verify.binary.region import Reducer
 from ouroboros.verify.outcome import Budget
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.tree import Boxes, Tree
@@ -38,6 +37,8 @@ def exclude_overflow(problem: Problem, budget: Budget) -> Cover:
         return node is None
 
     if is_binary(problem.network):
+        from ouroboros.verify.binary.region import Reducer
+
         if Reducer(problem.network, problem.rounds).may_overflow(root.low[0], root.high[0]):
             return Cover(None, [])
         return Cover(tree.proofs(root.node, others=LEAF)[0], [])

@@ -14,7 +14,7 @@ from ouroboros.verify.engines import confirm_fit, search_with
 from ouroboros.verify.monotonicity import NEARLY_THE_TOLERANCE, search_monotonicity
 from ouroboros.verify.outcome import Budget, Finding
 from ouroboros.verify.overflow import exclude_overflow
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.relations import search_pairs, search_related, search_twins

@@ -12,10 +12,9 @@ from ouroboros.graph.network import Network
 from ouroboros.graph.tolerance import with_tolerances
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import ENGINES
-from ouroboros.verify.harvest import with_more
 from ouroboros.verify.opening import ModelLike, opened
 from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
-from ouroboros.verify.polyzono.abstraction import Refinement
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.replay import about_source
 from ouroboros.verify.search import record, search
 from ouroboros.verify.two_networks import TwoNetworks
@@ -118,6 +117,8 @@ def verify(
         search(network, specs, arithmetic, budget, engine=engine, how=how, places=places)
     )
     if counterexamples > 1:
+        from ouroboros.verify.harvest import with_more
+
         findings = with_more(network, specs, arithmetic, findings, counterexamples, budget)
     if source and isinstance(network, Network) and not convert:
         findings = about_source(source, network, specs, arithmetic != "real", findings, budget)

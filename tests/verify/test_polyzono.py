@@ -14,8 +14,9 @@ from ouroboros.cli import main
 from ouroboros.graph.network import in_doubles
 from ouroboros.verify import Refinement, engines, verify
 from ouroboros.verify.outcome import Finding
-from ouroboros.verify.polyzono.abstraction import HEURISTICS, Abstraction
+from ouroboros.verify.polyzono.abstraction import Abstraction
 from ouroboros.verify.polyzono.curves import CURVES, enclosed
+from ouroboros.verify.polyzono.refinement import HEURISTICS
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together, weighted_sum
 
 

@@ -35,6 +35,7 @@ class Graph:
     inputs: Sequence[Input]
     outputs: Sequence[str]  # The tensors that the network gives, which the model may not list.
     rows: int  # Of a batch of fixed size.
+    content: bytes | None = None  # The file, if the model needs nothing else and is just as there.
 
 
 def read_onnx(content: bytes, folder: Path, outputs: int = 0) -> Graph:
@@ -43,7 +44,12 @@ def read_onnx(content: bytes, folder: Path, outputs: int = 0) -> Graph:
     model = decode(content)
     if not model.graph.output:
         raise InputError("it is not an ONNX file, or its graph has no output")
-    model = inlined(model)
+    is_whole = not (model.functions or _external_names(model.graph))
+    graph = _with_outputs(inlined(model), folder, outputs)
+    return replace(graph, content=content) if is_whole else graph
+
+
+def _with_outputs(model: Message, folder: Path, outputs: int) -> Graph:
     names = [each.name for each in model.graph.output]
     for count in (len(names), *range(1, min(len(names), 16))) if outputs and len(names) > 1 else ():
         with suppress(InputError):
@@ -79,10 +85,13 @@ def _read(model: Message, folder: Path, wanted: Sequence[str]) -> Graph:
 
 def external_files(content: bytes, folder: Path) -> list[Path]:
     """Those that hold a model's weights."""
-    graph = decode(content).graph
+    return [folder / name for name in _external_names(decode(content).graph)]
+
+
+def _external_names(graph: Message) -> set[str]:
     tensors = [*graph.initializer, *(each.t for node in graph.node for each in node.attribute)]
     entries = (entry for tensor in tensors for entry in tensor.external_data)
-    return [folder / name for name in {each.value for each in entries if each.key == "location"}]
+    return {each.value for each in entries if each.key == "location"}
 
 
 def _inputs(graph: Message) -> list[Input]:

@@ -17,17 +17,14 @@ from ouroboros.graph.source import Source
 def runnable(graph: Graph) -> Source:
     """It runs as it is written, and with the rewrites that are on by default. It does not run if
     ONNX Runtime is missing, or cannot load the model."""
-    library, rows = prepare_backend("onnxruntime-cpu", None), graph.rows
-    listed = graph.model.graph.output
-    if [each.name for each in listed] != graph.outputs:  # The scores, in place of a label.
-        del listed[:]
-        for name in dict.fromkeys(graph.outputs):
-            listed.add(name=name)
-    ends = np.cumsum([math.prod(each.shape) // rows for each in graph.inputs])
+    library, content = prepare_backend("onnxruntime-cpu", None), _content(graph)
+    # The runs outlive the graph, whose decoded model is as large as the file.
+    declared, wanted, rows = graph.inputs, graph.outputs, graph.rows
+    ends = np.cumsum([math.prod(each.shape) // rows for each in declared])
 
     @cache
     def session(rewrites: bool) -> _runtime.OnnxSession:
-        return _runtime.OnnxSession(library, graph.model.SerializeToString(), rewrites)
+        return _runtime.OnnxSession(library, content, rewrites)
 
     def run(rewrites: bool, given: Floats) -> Floats:
         answers = []
@@ -35,10 +32,10 @@ def runnable(graph: Graph) -> Source:
             with np.errstate(over="ignore"):
                 inputs = {
                     each.name: np.tile(part, rows).reshape(each.shape).astype(each.element)
-                    for each, part in zip(graph.inputs, np.split(row, ends[:-1]), strict=True)
+                    for each, part in zip(declared, np.split(row, ends[:-1]), strict=True)
                 }
             try:
-                outputs = session(rewrites).run(inputs, graph.outputs)
+                outputs = session(rewrites).run(inputs, wanted)
             except _runtime.Error as error:
                 raise InputError(f"ONNX Runtime {error.args[1]}") from None
             answers.append(np.concatenate([each.reshape(rows, -1)[0] for each in outputs]))
@@ -50,3 +47,15 @@ def runnable(graph: Graph) -> Source:
         return replace(graph.source, runner="ONNX Runtime")
     runs = [partial(run, rewrites) for rewrites in (False, True)]
     return replace(graph.source, runner="ONNX Runtime", runs=runs)
+
+
+def _content(graph: Graph) -> bytes:
+    """A file that lists just the outputs of the network."""
+    listed = graph.model.graph.output
+    if [each.name for each in listed] != graph.outputs:  # The scores, in place of a label.
+        del listed[:]
+        for name in dict.fromkeys(graph.outputs):
+            listed.add(name=name)
+    elif graph.content is not None:
+        return graph.content
+    return bytes(graph.model.SerializeToString())

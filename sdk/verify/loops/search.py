@@ -16,7 +16,8 @@ from ouroboros.specs.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
 from ouroboros.verify.outcome import Budget, Verdict
-from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.polyzono.zonotope import Stopped
 from ouroboros.verify.verifier import DEFAULT_TIMEOUT, deadline_after
 

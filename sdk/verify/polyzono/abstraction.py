@@ -1,40 +1,22 @@
 """A network with an order of polynomial for each neuron, and the choice of which to raise."""
 
-import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.errors import InputError, choice
+from ouroboros.errors import InputError
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.network import Network, forward
 from ouroboros.verify.polyzono.curves import CURVES, MOST_ORDER, curve_of, enclosed
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 
-HEURISTICS = ("weighted-error", "error", "layer-bias", "sensitivity", "random", "all")
 _MOST_ENTRIES = 2**24  # Of the generators of one layer. A few copies are alive at once.
 _SHARE_OF_BEST = 0.1  # A neuron of the chosen layer is refined if it scores this much.
 
 Range: TypeAlias = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Refinement:
-    """How the engine `polyzono` raises its orders: `by` layer or neuron, within a budget of
-    `generators`. Wide layers get fewer, so that a set never takes more than 128 MiB."""
-
-    heuristic: str = HEURISTICS[0]
-    by: str = "layer"
-    generators: int = 20_000
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "heuristic", choice("heuristic", self.heuristic, HEURISTICS))
-        object.__setattr__(self, "by", choice("way to refine", self.by, ["layer", "neuron"]))
-        if not isinstance(self.generators, numbers.Integral) or self.generators < 1:
-            raise InputError(f"generators must be a whole number from 1, not {self.generators!r}")
 
 
 def _unknown_curves(network: Network) -> set[str]:

@@ -7,7 +7,8 @@ import numpy as np
 from ouroboros.graph.network import Network
 from ouroboros.specs.form import Spec
 from ouroboros.verify.outcome import Budget, Finding
-from ouroboros.verify.polyzono.abstraction import Abstraction, Range, Refinement
+from ouroboros.verify.polyzono.abstraction import Abstraction, Range
+from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.polyzono.zonotope import Factors, Stopped, Zonotope
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.regions import Regions
