@@ -1,5 +1,6 @@
 """The VNN-COMP scripts, run as the competition runs them."""
 
+import gzip
 import os
 import re
 import shutil
@@ -16,6 +17,8 @@ SCRIPTS = Path(__file__).parent.parent / "vnncomp"
 BOX = """(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real)
 (assert (<= 0 X_0 1)) (assert (<= 0 X_1 1))
 """
+SAME = repr([("f", "the net.onnx"), ("g", "the net.onnx")])
+DIFFERENT = repr([("g", "the other.onnx"), ("f", "the net.onnx")])  # Not in the spec's order.
 
 
 @pytest.fixture
@@ -23,18 +26,22 @@ def folder(tmp_path):
     """Has a space in its name, the scripts, and a model of y = 2 * x0 - x1."""
     folder = tmp_path / "a folder"
     shutil.copytree(SCRIPTS, folder / "the tool", ignore=shutil.ignore_patterns(".venv"))
+    save_line(folder / "the net.onnx", [[2], [-1]])
+    (folder / "-the spec.vnnlib").write_text(BOX)
+    return folder
+
+
+def save_line(path, weight):
     helper, real = onnx.helper, onnx.TensorProto.FLOAT
     graph = helper.make_graph(
         [helper.make_node("MatMul", ["x", "w"], ["y"])],
         "line",
         [helper.make_tensor_value_info("x", real, [1, 2])],
         [helper.make_tensor_value_info("y", real, [1, 1])],
-        [onnx.numpy_helper.from_array(np.float32([[2], [-1]]), "w")],
+        [onnx.numpy_helper.from_array(np.float32(weight), "w")],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
-    onnx.save(model, folder / "the net.onnx")
-    (folder / "-the spec.vnnlib").write_text(BOX)
-    return folder
+    onnx.save(model, path)
 
 
 def script(folder, name, *words, **variables):
@@ -43,8 +50,8 @@ def script(folder, name, *words, **variables):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
-def answer(folder, timeout="60", **variables):
-    words = ["v1", "test", "the net.onnx", "-the spec.vnnlib", "the result.txt", timeout]
+def answer(folder, timeout="60", models="the net.onnx", **variables):
+    words = ["v1", "test", models, "-the spec.vnnlib", "the result.txt", timeout]
     run = script(folder, "run_instance", *words, **variables)
     assert run.returncode == 0, run.stderr
     return (folder / "the result.txt").read_text()
@@ -101,7 +108,8 @@ def test_a_verifier_that_is_late_is_not_waited_for(folder):
 def test_preparing(folder):
     words = ["v1", "test", "the net.onnx", "-the spec.vnnlib"]
     assert script(folder, "prepare_instance", *words).returncode == 0
-    assert "cannot read none" in script(folder, "prepare_instance", *words[:3], "none").stderr
+    # A failure would cost all later instances of the benchmark.
+    assert script(folder, "prepare_instance", "v1", "test", SAME, "none").returncode == 0
     run = script(folder, "prepare_instance", *words, OUROBOROS_PYTHON="")
     assert run.returncode == 1 and "run install_tool.sh" in run.stderr
 
@@ -129,3 +137,96 @@ def test_sat_holds_in_onnx_runtime_with_no_tolerance(folder):
     box = BOX.replace("0 X_0 1", "1 X_0 1").replace("0 X_1 1", "0.00000001 X_1 0.00000002")
     (folder / "-the spec.vnnlib").write_text(box + "(assert (<= Y_0 1.999999995))")
     assert answer(folder) == "unknown\n"
+
+
+def version_2(folder, asserts, relation=None):
+    """With a relation, there is a second network, whose second input is the first's."""
+    pytest.importorskip("vnnlib")
+    save_line(folder / "the other.onnx", [[3], [-1]])
+    text = """; (declare-network remark)
+(vnnlib-version <2.0>)
+(declare-network f
+  (declare-input A float32 [1, 2]) ; (declare-input remark real [1])
+  (declare-output B float32 [1,1]))
+"""
+    if relation:
+        text += f"""(declare-network g ({relation} f)
+  (declare-input C float32 [1, 2]) (declare-output D float32 [1, 1]))
+(assert (== A[0,1] C[0,1])) (assert (and (>= C[0,0] 0.0) (<= C[0,0] 1.0)))
+"""
+    text += "".join(f"(assert (and (>= A[0,{k}] 0.0) (<= A[0,{k}] 1.0)))" for k in (0, 1))
+    (folder / "-the spec.vnnlib").write_text(text + asserts)
+
+
+def tensors_of(result):
+    """By their headings, in order."""
+    word, *lines = result.splitlines()
+    assert word == "sat"
+    tensors = {}
+    for line in lines:
+        if line.endswith("]"):
+            values = tensors[line] = []
+        else:
+            values.append(float(line))
+    return tensors
+
+
+@pytest.mark.parametrize("models", ["the net.onnx", repr([("f", "the net.onnx")])])
+def test_version_2_has_its_own_form_of_counterexample(folder, models):
+    version_2(folder, "(assert (>= B[0,0] 1.5))")
+    tensors = tensors_of(answer(folder, models=models))
+    assert list(tensors) == ["A float32 [1,2]", "B float32 [1,1]"]
+    (x0, x1), (y,) = tensors.values()
+    assert 0 <= x0 <= 1 and 0 <= x1 <= 1 and y >= 1.5 and y == pytest.approx(2 * x0 - x1)
+    version_2(folder, "(assert (>= B[0,0] 2.5))")
+    assert answer(folder, models=models) == "unsat\n"
+
+
+def test_a_packed_spec_with_other_types_and_shapes(folder):
+    version_2(folder, "(assert (>= B 1.5))")
+    text = (folder / "-the spec.vnnlib").read_text().replace("float32", "real")
+    text = text.replace("[1,1]", "[]").replace("[1, 2]", "[2]").replace("A[0,", "A[")
+    (folder / "spec.vnnlib.gz").write_bytes(gzip.compress(text.encode()))
+    script(folder, "run_instance", "v1", "test", "the net.onnx", "spec.vnnlib.gz", "result", "60")
+    tensors = tensors_of((folder / "result").read_text())
+    assert {name: len(values) for name, values in tensors.items()} == {
+        "A real [2]": 2,
+        "B real []": 1,
+    }
+
+
+@pytest.mark.parametrize("models", [SAME, "the net.onnx", repr([("f", "the net.onnx")])])
+def test_two_runs_of_one_network(folder, models):
+    version_2(folder, "(assert (>= D[0,0] (+ B[0,0] 1.5)))", "equal-to")
+    tensors = tensors_of(answer(folder, models=models))
+    assert [heading[0] for heading in tensors] == list("ABCD")
+    (a0, a1), (b,), (c0, c1), (d,) = tensors.values()
+    assert a1 == c1 and d >= b + 1.5 and (b, d) == pytest.approx((2 * a0 - a1, 2 * c0 - c1))
+    version_2(folder, "(assert (>= D[0,0] (+ B[0,0] 2.5)))", "equal-to")
+    assert answer(folder, models=models) == "unsat\n"
+
+
+def test_two_networks_get_their_models_by_name(folder):
+    same_input = "(assert (== A[0,0] C[0,0]))"
+    version_2(folder, same_input + "(assert (>= D[0,0] (+ B[0,0] 0.5)))", "isomorphic-to")
+    (a0, a1), (b,), second, (d,) = tensors_of(answer(folder, models=DIFFERENT)).values()
+    assert second == [a0, a1] and d >= b + 0.5
+    assert (b, d) == pytest.approx((2 * a0 - a1, 3 * a0 - a1))
+    version_2(folder, same_input + "(assert (>= B[0,0] (+ D[0,0] 0.5)))", "isomorphic-to")
+    assert answer(folder, models=DIFFERENT) == "unsat\n"
+
+
+@pytest.mark.parametrize(
+    ("relation", "models"),
+    [
+        ("equal-to", DIFFERENT),
+        ("isomorphic-to", "the net.onnx"),
+        ("isomorphic-to", repr([("f", "the net.onnx")])),
+        ("equal-to", repr([("f", "the net.onnx"), ("h", "the net.onnx")])),
+        ("equal-to", repr([("f", "the other.onnx"), ("f", "the net.onnx")])),
+        ("equal-to", SAME[:-1]),
+    ],
+)
+def test_models_that_do_not_fit_the_declarations(folder, relation, models):
+    version_2(folder, "(assert (>= D[0,0] 100.0))", relation)
+    assert answer(folder, models=models) == "error\n"

@@ -5,4 +5,4 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
 expect_arguments "CATEGORY ONNX VNNLIB RESULT TIMEOUT" "$@"
 expect_python
 
-exec "$python" -I "$here/answer.py" "${@:3}"
+exec "$python" -E -s -S "$here/answer.py" "${@:3}"
