@@ -40,7 +40,7 @@ def hunt(problem: Problem, spec: Spec, budget: Budget, seed: int) -> list[Counte
         box = (n + seed) % len(regions)
         low, high = (end[box] for end in regions.outer)
         is_wide = bool(np.count_nonzero(regions.inner[0][box] < regions.inner[1][box]) > FEW_INPUTS)
-        root = _bounds.Branch(low, high, sets[box], clauses, is_wide)
+        root = _bounds.Branch(low, high, sets[box], clauses, is_wide, False)
         if not budget.spent(0):
             note(box, prover.attack(root, _NO_LIMIT, 1000 * seed + n))
         if n < len(regions) and not is_wide:
@@ -51,7 +51,7 @@ def hunt(problem: Problem, spec: Spec, budget: Budget, seed: int) -> list[Counte
         note(job.box, prover.attack(job.branch, _NO_LIMIT, done))
         stack, end = [job.branch], done + _BRANCHES_IN_A_TURN
         while stack and done < end:  # Depth first, which soon reaches the smallest boxes.
-            made, done = prover.run(stack.pop(), 0), done + 1
+            made, done = prover.run(stack.pop(), 0, 1), done + 1
             if note(job.box, made.suspect):  # Its neighbours would only fail in the same way.
                 break
             stack += [part for _, part in reversed(made.take_gaps())]

@@ -14,6 +14,7 @@ from ouroboros.graph.network import forward
 Pair: TypeAlias = tuple[int, int, float]  # As in check/joint.h: b, a and the scale.
 
 MOST_NEURONS = 4096  # To compare each with each.
+_GLANCE = 32  # Neurons that show whether it is worth that.
 # How far two sums may be apart, as a share of how much they vary.
 _APART, _APART_IN_ONE = 0.7, 0.05
 
@@ -45,6 +46,11 @@ def in_one_network(network: AnyNetwork, rows: Floats) -> list[Pair]:
     sums, kinds = _sums(network, rows)
     pairs: dict[int, Pair] = {}
     for own in kinds.values():
+        some = np.linspace(0, len(own) - 1, min(len(own), _GLANCE)).astype(int)
+        glance = _apart(sums[:, own][:, some], sums[:, own], scaled=False)[0]
+        glance[np.arange(len(some)), some] = np.inf
+        if np.mean(glance.min(axis=1) < _APART_IN_ONE) < 0.2:
+            continue
         apart = _apart(sums[:, own], sums[:, own], scaled=False)[0]
         apart[np.triu_indices(len(own))] = np.inf
         for k in np.flatnonzero(apart.min(axis=1) < _APART_IN_ONE).tolist():

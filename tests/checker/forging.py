@@ -20,6 +20,7 @@ _TYPES |= {"U64": "<u8", "U32": "<u4"}
 
 # The steps that only a reachability tree has.
 REFRESH, TIGHTEN, CASE, SPLIT_NEURON, HINTED_LEAF = -3, -4, -5, -6, -7
+CUT_OFF, EMPTY_LEAF = -9, -10
 
 ACTIVATIONS = {"relu": (), "leaky-relu": (0.25,), "clip": (-0.5, 0.75), "sigmoid": (), "tanh": ()}
 

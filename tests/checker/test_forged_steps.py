@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from checker.forging import (
     CASE,
+    CUT_OFF,
+    EMPTY_LEAF,
     HINTED_LEAF,
     REFRESH,
     SPLIT_NEURON,
@@ -68,7 +70,13 @@ MALFORMED = {
     "an infinite hint": ([REFRESH, TIGHTEN, 0, 1, 0, LEAF], [], [np.inf], "not finite"),
     "a NaN hint": ([REFRESH, HINTED_LEAF, 1, 0, 0], [], [np.nan], "not finite"),
     "a skipped case": ([CASE, 0, SKIPPED_LEAF, LEAF], [], [], "leaf is skipped"),
-    "an unknown step": ([-9], [0], [], "names no input"),
+    "a cut-off first": ([CUT_OFF, 0, LEAF, LEAF], [0], [], "before any bounds"),
+    "a cut-off past the last": ([REFRESH, CUT_OFF, 6, LEAF, LEAF], [0], [], "step names no neuron"),
+    "a cut-off at infinity": ([REFRESH, CUT_OFF, 0, LEAF, LEAF], [np.inf], [], "cut is outside"),
+    "nothing after a cut-off": ([REFRESH, CUT_OFF, 0, LEAF], [0], [], "cut short"),
+    "an empty leaf first": ([EMPTY_LEAF, 0], [], [], "before any bounds"),
+    "an empty root": ([REFRESH, EMPTY_LEAF, 1, 0], [], [1], "that the leaf is empty"),
+    "an unknown step": ([-11], [0], [], "names no input"),
     "features with no encoder": ([-8, -1], [], [], "no features"),
 }
 
@@ -80,7 +88,7 @@ def test_a_malformed_tree_for_a_true_claim(checker, fault):
     checker.rejects(claimed(ABSOLUTE, specs, *proof), "proof", words)
 
 
-@pytest.mark.parametrize("step", [REFRESH, TIGHTEN, CASE, SPLIT_NEURON, HINTED_LEAF])
+@pytest.mark.parametrize("step", [REFRESH, TIGHTEN, CASE, SPLIT_NEURON, HINTED_LEAF, CUT_OFF])
 def test_other_trees_have_only_splits_and_leaves(checker, step):
     for spec, method in [
         (Monotonicity("y", increasing="x"), BY_TREE),
@@ -96,6 +104,30 @@ def test_a_neuron_split_proves_what_a_leaf_cannot(checker):
     checker.rejects(claimed(CANCELLING, specs), "proof", UNPROVED)
     nodes = [REFRESH, SPLIT_NEURON, 0, LEAF, SPLIT_NEURON, 1, HINTED_LEAF, 1, 1, LEAF]
     checker.accepts(claimed(CANCELLING, specs, nodes, [0, 0], [1]))
+
+
+@pytest.mark.parametrize("high", [False, True])
+def test_a_cut_off_part_needs_a_proof_and_the_rest_keeps_to_its_side(checker, high):
+    sign = -1 if high else 1  # |x| - x and |x| + x reach 2, and intervals give them 3.
+    layers = [Layer([[1], [-1], [1]], [0, 0, 1], "relu"), Layer([[1, 1, sign]], [-sign])]
+    network = Network([*layers, Layer([[-sign]], [0])])
+    claim = "y <= {}" if high else "y >= -{}"
+
+    def file(cut, bound):
+        nodes = [REFRESH, CUT_OFF, 2 * 4 + high, EMPTY_LEAF, 1, 4, *HINTED]
+        specs = over(Reachability(claim.format(bound)))
+        return claimed(network, specs, nodes, [-sign * cut], [sign])
+
+    checker.accepts(file(2.01, 2.02))
+    checker.rejects(file(1.99, 2.02), "proof", "that the leaf is empty")
+    checker.rejects(file(2.01, 1.99), "proof", UNPROVED)
+
+
+def test_a_cut_off_is_forgotten_outside_its_subtree(checker):
+    specs = over(Reachability("y <= 0.5"))
+    inner = [CUT_OFF, 1, EMPTY_LEAF, 1, 0, *HINTED]
+    file = claimed(SAME, specs, [REFRESH, 0, *inner, *HINTED], [0, 0.25], [-1])
+    checker.rejects(file, "proof", "at node 11, " + UNPROVED)
 
 
 @pytest.mark.parametrize("hint", [-3e38, -1, -0.5, 0, 0.5, 1, 3e38])

@@ -7,6 +7,8 @@ import pytest
 from checker.forging import (
     ACTIVATIONS,
     CASE,
+    CUT_OFF,
+    EMPTY_LEAF,
     HINTED_LEAF,
     REFRESH,
     SPLIT_NEURON,
@@ -60,6 +62,15 @@ class Forger:
         for _ in range(random.integers(3)):
             self.nodes += [TIGHTEN, random.integers(2 * self._neurons)]
             self._add_hints()
+        if depth and random.random() < 0.25:
+            high = random.integers(2)
+            self.nodes += [CUT_OFF, 2 * (neuron := random.integers(self._neurons)) + high]
+            self.cuts.append((2 * high - 1) * random.choice([0, 1, 3, 9]) * random.random())
+            if random.random() < 0.5:
+                self.nodes += [EMPTY_LEAF, 1, neuron]
+                self.hints.append(1 - 2 * high)
+            else:
+                self.tree(box, goal, depth - 1, True)
         step = random.choice(["leaf", "hinted", "input", "neuron", "case"][: 5 if depth else 2])
         axis = random.integers(len(box))
         low, high = box[axis]
@@ -125,7 +136,7 @@ def mutated(random, file):
     if values.dtype.kind == "f":
         values.flat[at] += random.normal() * random.choice([0.01, 0.3, 3])
     else:
-        values.flat[at] = random.integers(-7 if name == "proof.nodes" else 0, 4)
+        values.flat[at] = random.integers(-10 if name == "proof.nodes" else 0, 4)
     return edited(file, {name: values})
 
 

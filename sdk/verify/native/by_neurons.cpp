@@ -64,7 +64,9 @@ void Prover::by_neurons(Branch& branch) {
   }
   branch.margin = kInfinity;
   try_corner(branch, clause, attempts_[0].line);
-  if (prospect.offers.empty() || branch.depth >= kMaxDepth / 2) {  // Only inputs are left to split.
+  // Many splits for each input leave a sliver of the box, of which the root's ranges say little.
+  const bool is_sliver = prospect.guess.splits.size() >= 4 * network_.inputs();
+  if (prospect.offers.empty() || is_sliver || branch.depth >= kMaxDepth / 2) {
     branch.neurons = relaxation_.neurons();
     branch.by_neurons = false;
     return prove(std::move(branch));
