@@ -17,6 +17,7 @@ from ouroboros.graph import comparison
 from ouroboros.graph.integers import graph_of
 from ouroboros.graph.lowering import without_clips, without_encoder
 from ouroboros.graph.network import Network
+from ouroboros.graph.regrouping import repeated_rows
 from ouroboros.graph.source import Source
 from ouroboros.specs.ranges import Box, ends_of
 
@@ -142,6 +143,10 @@ def proof_lost(model: Model, to: str) -> str:
         causes.append(
             "monotonicity with a tolerance of 0 needs every row summed in the same order, and "
             "elsewhere a row's last bits may depend on its batch"
+        )
+    if model.arithmetic == "float32" and repeated_rows(graph_of(network).nodes[-1]).any():
+        causes.append(
+            "some outputs have the same weights, and elsewhere their last bits may differ"
         )
     if network.encoder:
         causes.append("the file has the input curves as layers, which round differently")

@@ -12,7 +12,8 @@ import numpy as np
 from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
 from ouroboros.graph.dense import FLOAT32_UNIT, Layer, share_lost
-from ouroboros.graph.network import Network, forward, is_ternary
+from ouroboros.graph.network import Network, forward, is_binary, is_ternary
+from ouroboros.graph.regrouping import regrouped_nodes, repeated_rows
 from ouroboros.graph.source import DOUBLE_UNIT, USE_CONVERT, Source, Stage, Step
 from ouroboros.graph.sparse import Pair, Sparse
 
@@ -87,7 +88,21 @@ def _covering(source: Source, rounds: bool) -> Network:
         if last.foreign_error and source.curves_stay_in_range:
             same = Layer(same.weight, same.bias, "clip", last.limits)
         layers.append(_with(same, np.c_[0 * amount, amount]))
+    if rounds and not is_binary(copy):
+        for k in np.flatnonzero(regrouped_nodes(layers, len(copy.centre))).tolist():
+            layers[k] = _inexact(layers[k], np.ones(len(layers[k].bias), bool))
+        layers[-1] = _inexact(layers[-1], repeated_rows(layers[-1]))
     return Network(layers, copy.centre, keeps_order=keeps_order)
+
+
+def _inexact(layer: Layer, rows: Flags) -> Layer:
+    """Any deviation keeps a proof from taking a sum as exact. Its rounding term stays as it is."""
+    if not rows.any():
+        return layer
+    least = to_float32(np.outer(rows, [0, _TINY]))
+    return replace(
+        layer, deviation=np.maximum(least, 0 if layer.deviation is None else layer.deviation)
+    )
 
 
 def _input_errors(source: Source, rounds: bool) -> Floats:

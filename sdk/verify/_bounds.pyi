@@ -18,7 +18,6 @@ class ClaimTable:
     ) -> None: ...
 
 class Network:
-    keeps_order: bool
     def __init__(
         self,
         centre: Float32s,

@@ -37,7 +37,6 @@ def bounds_of(network: AnyNetwork | JointGraph, rounds: bool, deadline: float) -
     if isinstance(network, IntegerNetwork):
         return integer_bounds(network, left)
     bounds = _bounds.Network(network.centre, layer_tuples(network), rounds, left)
-    bounds.keeps_order = network.keeps_order
     for k, layer in enumerate(network.nodes):
         if layer.deviation is not None:
             bounds.use_deviation(k, layer.deviation)

@@ -64,7 +64,7 @@ def test_claims(text, expected):
     [
         ("", "expected a number or a name"),
         ("a", "expected one of <, <=, >, >="),
-        ("a = 1", "found '='"),
+        ("a != 1", "'!'"),
         ("a * b <= 1", "must be linear"),
         ("1 / a <= 1", "must be linear"),
         ("a / 3 <= 1", "no exact decimal form"),

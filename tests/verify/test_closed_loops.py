@@ -217,7 +217,7 @@ def test_the_command(tmp_path, capsys):
         ("0.25", "0", "period: it must be above 0"),
         ("0.25", "1e-9", "limit of 10,000 periods"),
         ("during", "at = 1\nduring", "either 'at' or 'during'"),
-        ("0.98 <= x <= 1.001", "x = 1", "expected one of <"),
+        ("0.98 <= x <= 1.001", "x = 1", "cannot have an 'or', or an '=='"),
         ("[initial]", "[intial]", "did you mean 'initial'"),
     ],
 )

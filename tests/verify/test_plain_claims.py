@@ -9,6 +9,7 @@ import pytest
 import torch
 from checker.forging import claimed, integer_network, random_integer_network
 from nets import exactly, identity, net
+from onnx import TensorProto, helper, numpy_helper
 
 from ouroboros import Layer, Network, Range, Reachability, Rejected, SpecSet, load, save_network
 from ouroboros.verify import verify
@@ -34,7 +35,7 @@ TRUE = {
     "a size": (net(([[1], [-1]], [0, 0]), ([[1, 1]], [0])), {"x": (-0.3, 1)}, "y <= 1"),
     "either side": (ANY, CUBE, "y <= 0.5 or y >= 0.5"),
     "either side of a tenth": (ANY, CUBE, "y < 0.1 or y >= 0.1"),
-    "equal outputs": (EQUAL, CUBE, ["y >= z", "y <= z"]),
+    "equal outputs": (net(HIDDEN, ([np.eye(12)[0] * 0.3] * 2, [0, 0])), CUBE, ["y >= z", "y <= z"]),
 }
 
 
@@ -89,15 +90,38 @@ def test_a_claim_that_just_fails_is_rejected(network, domain, then):
         load(claimed(network, specs, hints=[1, 1] * (" or " in then)))
 
 
-def test_equal_outputs_need_the_same_order_of_summation():
-    specs = specs_of(EQUAL, CUBE, "y >= z")
+def test_equal_sums_of_many_terms_need_the_same_order_of_summation(tmp_path):
+    specs, path = specs_of(EQUAL, CUBE, "y >= z"), tmp_path / "model.onnx"
+    model = verify(EQUAL, specs).model
     with pytest.raises(Rejected, match="do not prove"):
-        load(bytes(verify(EQUAL, specs).model), backend="onnxruntime-cpu")
-    module = torch.nn.Linear(3, 2)
-    with torch.no_grad():
-        module.weight[1], module.bias[1] = module.weight[0], module.bias[0]
-    assert verify(module, specs, timeout=1).verdict == "unknown"
-    assert verify(module, specs, convert=True).verdict == "proved"
+        load(bytes(model), backend="onnxruntime-cpu")
+    with pytest.warns(UserWarning, match="same weights"):
+        save_network(model, path, "onnx")
+    result = verify(path, specs, timeout=0.5)
+    assert result.verdict == "unknown"
+    assert not is_accepted(result.network, CUBE, "y >= z", "float32")
+    assert verify(path, specs, convert=True).verdict == "proved"
+    assert verify(path, specs, arithmetic="real").verdict == "proved"
+
+
+def test_a_runtime_may_move_a_factor_across_a_matrix(tmp_path):
+    constants = {"shape": [2, 2], "factor": np.float32(1.22), "w": np.float32([[0.89], [0]])}
+    steps = [("Reshape", "x", "shape", "r"), ("Mul", "r", "factor", "m"), ("MatMul", "m", "w", "y")]
+    graph = helper.make_graph(
+        [helper.make_node(op, [a, b], [out]) for op, a, b, out in steps],
+        "scaled",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 4])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [2, 1])],
+        [numpy_helper.from_array(np.array(value), name) for name, value in constants.items()],
+    )
+    made = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    (path := tmp_path / "model.onnx").write_bytes(made.SerializeToString())
+    bound = 104.2368011474609375
+    assert np.float32(1.22) * (np.float32(0.89) * np.float32(96)) > bound
+    claim = Reachability(f"y <= {spelled(bound)}")
+    specs = SpecSet({name: (0, 96) for name in "abcd"}, ["y", "z"], [claim])
+    assert verify(path, specs, convert=True).verdict == "proved"
+    assert verify(path, specs, timeout=0.5).verdict != "proved"
 
 
 def test_a_float64_source_does_not_round_its_input():

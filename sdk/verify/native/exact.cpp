@@ -84,7 +84,7 @@ double ExactBounds::least_sum(const Layer& layer, std::size_t j, double sign) {
 
 std::size_t ExactBounds::first_equal(std::size_t output) const {
   const Layer& last = network_.nodes.back();
-  if ((last.rounds && !network_.keeps_order) || !is_plain_sum(last, output)) return output;
+  if (!is_plain_sum(last, output)) return output;
   const auto same = [&](const auto& rows, std::size_t other) {
     return rows.empty() ||
            std::equal(&rows[other * last.inputs], &rows[other * last.inputs] + last.inputs,

@@ -358,7 +358,6 @@ PYBIND11_MODULE(_bounds, module) {
   py::class_<search::Network>(module, "Network")
       .def(py::init(&search::make_network))
       .def_static("joint", &search::make_joint)
-      .def_readwrite("keeps_order", &search::Network::keeps_order)
       .def("use_integers", &search::use_integers)
       .def("use_deviation", &search::use_deviation)
       .def("centred", &search::centred)

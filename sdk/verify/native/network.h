@@ -46,7 +46,6 @@ struct Network {
   Rows readers{};                    // For each value, how many neurons read it.
   double range_slack = kLeastSlack;  // What the checker gives away in a linear bound on this graph.
   Rows node_of_neuron{};
-  bool keeps_order = false;  // Whether all sums of a node are added up in the same order.
   bool folds = false;  // Whether it has more than dense nodes, so that some may count as fixed.
 
   // A claim must hold with this much to spare, so that the checker accepts it.

@@ -61,13 +61,17 @@ void Relaxation::linearise_twins(std::size_t k) const {
   }
 }
 
-// A pair loses less once its sums are past the bend, or nearer to each other.
+// A pair loses less once its sums are past the bend, or nearer to each other. No cut brings them
+// nearer by more than the range of their difference is wide.
 void Relaxation::score_inputs_of_pair(std::size_t neuron, double loss, double* scores) const {
   const Layer& layer = network_.nodes[network_.node_of(neuron)];
   const std::uint32_t* const columns = &layer.columns[(neuron - layer.first) * layer.inputs];
-  score_inputs_of(columns[0] - low_.size(), 0.2 * loss, scores);
-  score_inputs_of(columns[1] - low_.size(), 0.2 * loss, scores);
-  score_inputs_of(neuron, 0.6 * loss, scores);
+  const Neuron& apart = neurons_[neuron];
+  const double free = (apart.high - apart.low) / (size_of({apart.low, apart.high}) + kTiny);
+  const double own = 0.6 * std::min(free, 1.0);
+  score_inputs_of(columns[0] - low_.size(), (1 - own) / 2 * loss, scores);
+  score_inputs_of(columns[1] - low_.size(), (1 - own) / 2 * loss, scores);
+  score_inputs_of(neuron, own * loss, scores);
 }
 
 }  // namespace search

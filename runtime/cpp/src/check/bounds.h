@@ -91,6 +91,9 @@ class Bounds {
   double slack() const { return slack_; }  // The share of a size that pays for our own rounding.
   // Of a loop over all values. In a chain, the weights that read them have paid for it.
   std::size_t wiring_cost() const { return wiring_cost_; }
+  std::size_t cost_of_cut(std::size_t neuron) const {
+    return 2 * node(node_of(neuron)).curve().cost;
+  }
   std::size_t neuron_count() const { return first_neuron(nodes_.size()); }
   const Neuron* neurons(std::size_t k) const { return &known_[first_neuron(k)]; }
   std::size_t output_count() const { return network_.outputs(); }

@@ -1,5 +1,6 @@
 // Bounds that give nothing away, for a claim that is met with equality, such as y >= 0 for a sum of
 // ReLUs. They are slow and coarse, so they are only tried on a leaf where a line has failed.
+// docs/guide/guarantee.md has the argument.
 #pragma once
 
 #include <cstddef>
