@@ -37,6 +37,11 @@ def _is_everywhere(spec: Spec) -> bool:
     return spec.is_plain and not (spec.ball or spec.assume) and not all(spec.when)
 
 
+def _is_half_of_an_equality(spec: Spec, clause: Clause) -> bool:
+    """An output takes an exact value on a whole box only where a limit holds it."""
+    return any(len(other) == 1 and other[0].opposes(clause[0]) for other in spec.then)
+
+
 @dataclass(frozen=True, eq=False)
 class Limits:
     low: Floats  # For each output: float32 numbers that meet the specs.
@@ -52,10 +57,11 @@ class Limits:
         far = np.array([seen.min(axis=0), seen.max(axis=0)])
         for spec, clause, k, way, bound in _bounds(specs):
             far[:, k] = min(far[0, k], float(bound)), max(far[1, k], float(bound))
-            if _is_everywhere(spec):
+            is_extreme = targets is not None and (way * (targets[:, k] - float(bound)) >= 0).all()
+            if _is_everywhere(spec) or (is_extreme and _is_half_of_an_equality(spec, clause)):
                 inside = _float32_inside(bound, way, clause[0].strict)
                 ends[(1 - way) // 2, k] = way * max(way * ends[(1 - way) // 2, k], way * inside)
-        stated = bool(np.isfinite(ends).any() and (ends[0] < ends[1]).all())
+        stated = bool(np.isfinite(ends).any() and (ends[0] <= ends[1]).all())
         room = _FAR * (np.maximum(seen.std(axis=0), np.ptp(far, axis=0) / 8)) + 64 * (
             targets is None
         )
@@ -84,19 +90,21 @@ class Limits:
         low, high, count = self.low, self.high, len(bias)
         if not self.stated:
             return [Layer(weight, bias)]
-        if not (np.ptp(low) or np.ptp(high)):
+        if not (np.ptp(low) or np.ptp(high)) and low[0] < high[0]:
             return [Layer(weight, bias, "clip", [low[0], high[0]])]
-        # A clip has one pair of ends, so each output is scaled to those and back, which rounds.
+        # A clip has one pair of ends, so each output is scaled to those and back. That rounds,
+        # except at a low end of 0.
         margin = np.minimum((count + 4) * 2.0**-22 * (np.abs(low) + high - low), (high - low) / 4)
-        low, width = low + margin, high - low - 2 * margin
-        scaled = Layer(weight / width[:, None], (bias - low) / width, "clip", [0, 1])
+        low = low + margin * (low != 0)
+        width = high - margin - low
+        unit = np.where(width > 0, width, 1)
+        scaled = Layer(weight / unit[:, None], (bias - low) / unit, "clip", [0, 1])
         return [scaled, Layer(np.diag(width), low)]
 
     def whole_ending(self, last: IntegerLayer, bits: int) -> list[IntegerLayer]:
-        """In integers: high - relu(high - low - relu(output - low)). The ends move in by a step,
-        for the checker's slack."""
-        low = np.floor(np.ldexp(self.low, bits)).astype(np.int64) + 1
-        high = np.maximum(np.ceil(np.ldexp(self.high, bits)).astype(np.int64) - 1, low)
+        """In integers: high - relu(high - low - relu(output - low))."""
+        low = np.ceil(np.ldexp(self.low, bits)).astype(np.int64)
+        high = np.maximum(np.floor(np.ldexp(self.high, bits)).astype(np.int64), low)
         bias = significant(last.bias.astype(np.float64) - low * 2.0**last.shift)
         minus = -np.eye(len(low), dtype=np.int32)
         return [

@@ -89,7 +89,7 @@ class _Quantiser:
         *hidden, last = found.network.layers
         bits = finest = found.network.output_bits
         if (limits := self._draft.limits) and limits.stated:  # Their last sum holds both ends.
-            size = (np.abs(limits.high) + limits.high - limits.low).max()
+            size = (np.abs(limits.high) + limits.high - limits.low).max(initial=2.0**-60)
             finest = min(finest, 23 - int(_log2_above(size)))
         wanted = finest if self._output_bits is None else self._output_bits
         if not bits + last.shift - integers.MAX_SHIFT <= wanted <= finest:

@@ -54,7 +54,7 @@ def chance(claim, share, **more):
         (identity(), [(0.1, 0.1)], Reachability("y <= 0.1"), "violated"),
         (identity(), [(16777217, 16777218)], Reachability("y >= 16777217"), "violated"),
         (identity(), [(0, 1)], Reachability("y < 1"), "violated"),
-        (identity(), [(0, 1)], Reachability("y <= 1"), "unknown"),
+        (identity(), [(0, 1)], Reachability("y <= 1"), "proved"),
         (identity(), [(0, 1)], Reachability("y <= 0.6 or y >= 0.4"), "proved"),
         (identity(), [(0, 1)], Reachability("y <= 0.4 or y >= 0.6"), "violated"),
         (identity(), [Range(0, 9, True)], Reachability("y <= 4.1 or y >= 4.9"), "proved"),
@@ -96,7 +96,7 @@ def test_equal_outputs():
     def verdict(spec):
         return run(TWINS, [(0, 1)], spec, "real", ["a", "b"]).verdict
 
-    assert verdict(Reachability("a >= b")) in ("proved", "unknown")
+    assert verdict(Reachability("a >= b")) == "proved"
     assert verdict(Reachability("a > b")) == "violated"
     assert verdict(Reachability(class_in="a")) == "violated"
 

@@ -15,6 +15,7 @@ bool leaves_nothing_out(const Clause& clause, Work& work) {
   const auto opposite = [](const Term& a, const Term& b) {
     return a.variable == b.variable && a.coefficient == -b.coefficient;
   };
+  if (clause.size() > kMostCompared) return false;
   for (const Claim& a : clause) {
     work.spend(256 * clause.size() * a.terms.size());
     for (const Claim& b : clause) {
@@ -32,8 +33,6 @@ bool leaves_nothing_out(const Clause& clause, Work& work) {
 Claims::Claims(const Spec& spec, Replay& replay) : spec_(spec), replay_(replay) {
   replay.work.spend(replay.set.outputs.size() * (1 + 1024 * spec.claims.class_in.size()));
   for (const Clause& clause : clauses_of(spec, 0, replay.set.outputs.size())) {
-    always_.push_back(clause.size() <= kMostCompared && spec.claims.bounds.empty() &&
-                      leaves_nothing_out(clause, replay.work));
     std::vector<Enclosed>& enclosed = clauses_.emplace_back();
     for (const Claim& claim : clause) {
       enclosed.push_back({{}, claim.bound.enclosure(), claim.strict, {}});
@@ -65,10 +64,15 @@ bool Claims::holds_by_intervals(const Enclosed& claim) const {
   return claim.follows_from(least);
 }
 
-bool Claims::holds_exactly(const std::vector<Enclosed>& clause) const {
+bool Claims::holds_exactly(std::size_t clause) const {
+  const ClaimSet& stated = spec_.claims;
+  if (clause < stated.then.size() && stated.bounds.empty() &&
+      leaves_nothing_out(stated.then[clause], replay_.work)) {
+    return true;
+  }
   if (replay_.bundle == nullptr) return false;
   const ExactBounds exact(*replay_.bundle, replay_.any_order, replay_.bounds, replay_.work);
-  return std::any_of(clause.begin(), clause.end(), [&](const Enclosed& claim) {
+  return std::any_of(clauses_[clause].begin(), clauses_[clause].end(), [&](const Enclosed& claim) {
     return claim.follows_from(exact.least(claim.terms));
   });
 }
@@ -91,7 +95,7 @@ void Claims::confirm(std::size_t clause, bool hinted) {
   replay_.work.spend(bounds.output_count());
   std::vector<double> coefficients(bounds.output_count());
   double bound = 0, size = 0;
-  bool plainly_holds = always_[clause];
+  bool plainly_holds = false;
   for (const Enclosed& claim : claims) {
     const double multiplier = claims.size() > 1 ? replay_.proof.hint() : 1;
     if (multiplier < 0) replay_.proof.reject("a multiplier is negative");
@@ -103,7 +107,7 @@ void Claims::confirm(std::size_t clause, bool hinted) {
   if (plainly_holds || bounds.region_is_empty()) return;
   const double least =
       bounds.line_under(coefficients, hints).least(bounds.centred_inputs(), bounds.slack());
-  if (!(least > bound + (bounds.slack() * size + kUnderflow)) && !holds_exactly(claims)) {
+  if (!(least > bound + (bounds.slack() * size + kUnderflow)) && !holds_exactly(clause)) {
     replay_.proof.reject("the bounds over the leaf do not prove the claim");
   }
 }

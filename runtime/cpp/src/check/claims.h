@@ -39,13 +39,12 @@ class Claims {
   };
 
   bool holds_by_intervals(const Enclosed& claim) const;
-  bool holds_exactly(const std::vector<Enclosed>& clause) const;
+  bool holds_exactly(std::size_t clause) const;
   double add_terms(const Enclosed& claim, double multiplier, std::vector<double>& sum) const;
 
   const Spec& spec_;
   Replay& replay_;
   std::vector<std::vector<Enclosed>> clauses_;
-  std::vector<bool> always_;  // For each clause, whether it holds of any outputs.
 };
 
 }  // namespace ouro

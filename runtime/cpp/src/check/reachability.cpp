@@ -145,7 +145,7 @@ class Walk {
   void split_neuron(const Goal& goal, int depth) {
     use_bounds();
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
-    const double cut = cut_of_sum(neuron);
+    const double cut = cut_of_sum();
     const Neuron whole = bounds_.knowledge()[neuron];
     for (const Interval& part : {Interval{-kInfinity, cut}, Interval{cut, kInfinity}}) {
       bounds_.restrict_sum(neuron, part);
@@ -160,7 +160,8 @@ class Walk {
     use_bounds();
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const std::size_t neuron = end / 2;
-    const double cut = cut_of_sum(neuron);
+    replay_.work.spend(bounds_.cost_of_cut(neuron));
+    const double cut = cut_of_sum();
     const Interval below{-kInfinity, cut}, above{cut, kInfinity};
     const Neuron whole = bounds_.knowledge()[neuron];
     bounds_.restrict_sum(neuron, end % 2 == 0 ? below : above);
@@ -171,8 +172,7 @@ class Walk {
   }
   // NOLINTEND(misc-no-recursion)
 
-  double cut_of_sum(std::size_t neuron) {
-    replay_.work.spend(bounds_.cost_of_cut(neuron));
+  double cut_of_sum() {
     const double cut = proof_.cut();
     if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
     return cut;
