@@ -23,7 +23,9 @@ def test_the_proof_must_cover_it(checker, pair):
 
 
 def test_it_never_narrows_the_rounding_term(checker):
-    checker.rejects(deviating(below(1.00000001), [(0, 0)]), "proof", "")
+    specs = SpecSet({"x": (0, 1)}, "y", [Reachability("y <= 1.00000002")])
+    file = claimed(linear([[1]], [1e-8]), specs)
+    checker.rejects(deviating(file, [(0, 0)]), "proof", "")
 
 
 @pytest.mark.parametrize(

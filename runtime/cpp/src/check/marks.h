@@ -24,7 +24,11 @@ class Marks {
 
   std::size_t count(std::size_t first, std::size_t end) const {
     std::size_t found = 0;
-    for (std::size_t n = next(first, end); n < end; n = next(n + 1, end)) ++found;
+    for (std::size_t n = first; n < end; n = (n | 63) + 1) {
+      std::uint64_t rest = words_[n / 64] >> n % 64;
+      if (end - n < 64) rest &= (std::uint64_t{1} << (end - n)) - 1;
+      if (rest != 0) found += static_cast<std::size_t>(__builtin_popcountll(rest));
+    }
     return found;
   }
 
