@@ -13,7 +13,7 @@ void Blocks::arrange(std::vector<Sum> sums) {
   for (std::size_t first = 0, end = 0; first < sums.size();) {
     const std::vector<std::uint32_t>& from = sums[first].from;
     while (end < sums.size() && sums[end].from == from) ++end;
-    const std::size_t blocks = (end - first + kMostSums - 1) / kMostSums;
+    const std::size_t blocks = std::max<std::size_t>((end - first + kMostSums - 1) / kMostSums, 1);
     const std::size_t count = (end - first) / blocks;  // Even blocks keep the most sums going.
     if (!from.empty()) {
       shapes_.push_back(

@@ -74,7 +74,8 @@ double ExactBounds::least_sum(const Layer& layer, std::size_t j, double sign) {
     const double unit =
         std::ldexp(1, std::ilogb(std::clamp(reach_of(terms_), 0x1p-103, 0x1p127)) - 23);
     for (double& term : terms_) sum += term = std::floor(multiply_down(term, 1 / unit)) * unit;
-    return reach_of(terms_) <= 0x1p24 * unit ? sum : kMinusInfinity;
+    if (reach_of(terms_) <= 0x1p24 * unit) return sum;
+    return kMinusInfinity;
   }
   for (const double term : terms_) sum = add_down(sum, term);
   if (layer.dropped == 0) return sum;

@@ -96,7 +96,7 @@ void Prover::tighten(Branch& branch) {
   for (const Tightening& some : all) {
     out_.write(some.steps);
     round.steps += some.steps.nodes.size();
-    round.work += stage.share * static_cast<double>(some.splits + some.neurons.size() / 2);
+    round.work += stage.share * static_cast<double>(2 * some.splits + some.neurons.size()) / 2;
     for (std::size_t n = 0; n < some.neurons.size(); ++n) {
       relaxation_.keep_side(some.neurons[n], false, some.ranges[n].low);
       relaxation_.keep_side(some.neurons[n], true, some.ranges[n].high);
