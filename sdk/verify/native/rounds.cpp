@@ -111,6 +111,8 @@ bool Prover::is_worth_another(const Branch& branch, std::size_t worst) {
   const double least = attempts_[worst].line.least, gain = least - round.least_before;
   const Target target = table_.target(clause_of(branch, worst));
   if (round.work == 0 || round.splits >= kMostSplits || round.steps > kMostSteps) return false;
+  // Outside lanes the trees cost too much, and splits gain little on a smooth curve.
+  if (!splitter_.ascents().in_lanes({target.rows, target.bounds, 1})) return false;
   if (round.splits > 0 && gain > -least) return true;
   Trial root{target, {{}, attempts_[worst].mixture, {}}};
   splitter_.ascents().improve(&root, 1, {50, 0.5F, 0});
