@@ -43,6 +43,13 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/module.cpp
   sdk/verify/native/network.cpp
   sdk/verify/native/prover.cpp
+  sdk/verify/native/rates/ascent.cpp
+  sdk/verify/native/rates/bindings.cpp
+  sdk/verify/native/rates/bound.cpp
+  sdk/verify/native/rates/brancher.cpp
+  sdk/verify/native/rates/layout.cpp
+  sdk/verify/native/rates/ranges.cpp
+  sdk/verify/native/rates/tree.cpp
   sdk/verify/native/relaxation.cpp
   sdk/verify/native/rounds.cpp
   sdk/verify/native/slopes.cpp

@@ -13,6 +13,7 @@ from ouroboros.verify.problem import Problem
 # Steps from a box's middle, in its own widths: a dip may be as narrow as the box, or far wider.
 _NEAR = np.concatenate([[0], *(sign * 2.0 ** np.arange(-2, 14) for sign in (-1, 1))])
 _EVEN = np.linspace(0, 1, 15)
+_CLIMBS, _TRIES = 96, 96
 
 
 class FallFinder:
@@ -63,6 +64,26 @@ class FallFinder:
         with np.errstate(invalid="ignore"):
             return pairs, np.nan_to_num(ends[0] - ends[1])
 
+    def climb(self, point: Floats) -> tuple[Floats, Floats]:
+        """From a point where a slope is wrong, a pair with a large fall, found by random steps that
+        shrink; and that fall."""
+        span, named = self._last - self._low, np.arange(len(self.axes))
+        near = span * (np.arange(len(span)) == self.axes[:, None]) * 2.0**-12
+        pairs, falls = self.scan(point - near, point + near, named)
+        pair, fall, random = pairs[falls.argmax()], falls.max(), self._problem.random
+        for size in 2.0 ** np.linspace(-3, -9, _CLIMBS):
+            steps = random.normal(size=(_TRIES, 2, len(span))) * span * size
+            steps *= random.random((_TRIES, 1, len(span))) < random.random((_TRIES, 1, 1))
+            steps[:, 1] = steps[:, 0] + steps[:, 1] * np.isin(np.arange(len(span)), self.axes) / 2
+            tries = self._problem.snap(np.minimum(pair + steps, self._last), self._low, self._high)
+            values = self._values(tries)
+            in_order = ((tries[:, 1] - tries[:, 0])[:, self.axes] * self.directions >= 0).all(axis=1)
+            with np.errstate(invalid="ignore"):
+                falls = np.nan_to_num(values[:, 0] - values[:, 1]) * in_order
+            if falls.max() > fall:
+                pair, fall = tries[falls.argmax()], falls.max()
+        return pair[None], np.array([fall])
+
     def confirm(self, pair: Floats) -> Counterexample | None:
         """The pair, if it is ordered and falls by more than the tolerance, compared exactly."""
         move = pair[1] - pair[0]
@@ -83,7 +104,10 @@ class FallFinder:
         points = np.repeat(through[:, None], places.shape[1], axis=1)
         points[np.arange(len(through)), :, axis] = places
         points = self._problem.snap(points, self._low, self._high)
+        return points, self._values(points)
+
+    def _values(self, points: Floats) -> Floats:
         values = self._problem.evaluate(points.reshape(-1, points.shape[2]))
         with np.errstate(all="ignore"):
             values = values[:, self.factors != 0] @ self.factors[self.factors != 0]
-        return points, values.reshape(places.shape)
+        return values.reshape(points.shape[:2])

@@ -7,36 +7,40 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundles.writing import BY_SIGNS, LEAF, Proof
+from ouroboros.bundles.writing import LEAF
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.graph.source import USE_CONVERT
 from ouroboros.specs.decimals import float_below
 from ouroboros.specs.form import Order, Spec
 from ouroboros.specs.ranges import Box
 from ouroboros.verify.axes import enclose
+from ouroboros.verify.batches import in_parts
 from ouroboros.verify.falls import FallFinder
 from ouroboros.verify.outcome import Budget, Finding, Leaves, of_boxes
 from ouroboros.verify.problem import Problem
-from ouroboros.verify.signs import holds_by_signs
-from ouroboros.verify.tree import Boxes, Frontier, Tree
+from ouroboros.verify.signs import prove_by_signs
+from ouroboros.verify.slope_trees import SlopeTrees
+from ouroboros.verify.tree import Boxes, Frontier, Split, Tree
 from ouroboros.verify.witnesses import Witnesses
 
 NEARLY_THE_TOLERANCE = "the output falls somewhere, by too nearly the tolerance to call"
 _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
+_FIRST_TURN = 2**11  # Boxes.
+_FEW_INPUTS = 4
 
 
 def search_monotonicity(problem: Problem, spec: Spec, order: Order, budget: Budget) -> Finding:
-    by_signs = holds_by_signs(problem.network, problem.specs, spec)
+    by_signs = prove_by_signs(problem, spec, budget)
     if by_signs and (isinstance(problem.network, IntegerNetwork) or problem.network.keeps_order):
-        return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+        return Finding("proved", 1.0, proof=by_signs)
     found = []
     for box in spec.when:
-        found.append(_in_one_box(problem, box, order, budget, by_signs))
+        found.append(_in_one_box(problem, box, order, budget, by_signs is not None))
         if found[-1].verdict == "violated" and not budget.survey:
             break
     whole = of_boxes(found, len(spec.when))
-    return replace(whole, proof=Proof(BY_SIGNS)) if whole.proof and by_signs else whole
+    return replace(whole, proof=by_signs) if whole.proof and by_signs else whole
 
 
 def _in_one_box(
@@ -70,7 +74,7 @@ class _Search:
         exact: bool = False,
         by_signs: bool = False,
     ) -> None:
-        self._by_signs = by_signs
+        self._by_signs, self._box, self._order = by_signs, box, order
         self._problem, self._budget, self._exact = problem, budget, exact
         self._finder = FallFinder(problem, box, order)
         self._cap = float_below(order.most_fall) * (1 - 1e-9)
@@ -81,7 +85,9 @@ class _Search:
         self._tree = Tree(1, self._whole, problem.axes)
         self._frontier = Frontier(len(self._whole))
         self._witnesses = Witnesses(budget.witnesses)
-        self._falls: list[Floats] = []  # By node: the fall along each named input, then rounding.
+        self._falls: list[Floats] = []  # By node and named input. A rise is below 0.
+        self._rounding: list[Floats] = []  # By node.
+        self._next_sum = 0.0  # Summing up the tree costs its whole size, so it is done ever more rarely.
         self._share = 0.0
         self._noisy = False
         self._rounding_in_the_way = 0.0
@@ -96,35 +102,76 @@ class _Search:
         self._most_fall = (self._cap - 2 * self._most_rounding) / len(self._span)
 
     def run(self) -> Finding:
+        """Slope trees prove more, and boxes alone allow for true falls. They take ever longer turns;
+        but in training, the trees get one short turn at the end."""
         self._assess(self._root)
-        next_sum = 0.0  # Summing up the tree costs its whole size, so it is done ever more rarely.
+        budget, turn, trees = self._budget, _FIRST_TURN, None
+        is_wide = (self._root.low < self._root.high).sum() > _FEW_INPUTS
+        while True:
+            found = self._split_boxes(math.inf if budget.survey else turn)
+            if found and (found.verdict != "unknown" or self._by_signs or budget.spent(0)):
+                return found
+            if not self._by_signs:
+                trees = trees or SlopeTrees(self._problem, self._box, self._order, self._exact)
+                branches = budget.boxes if found else min(turn * (16 if is_wide else 1), budget.boxes)
+                if proof := trees.grow(branches // 16 if budget.survey else branches, budget, self._climb):
+                    whole = Leaves(self._root.low, self._root.high, np.ones(1), np.ones(1, bool))
+                    return Finding("proved", 1.0, proof=proof, leaves=whole if budget.survey else None)
+            if found:
+                return self._with_witnesses(found)
+            turn *= 2
+
+    def _split_boxes(self, boxes: float) -> Finding | None:
+        """Nothing, if it is still open after that many."""
         while not self._witnesses or self._budget.survey:
             reason = self._budget.spent(self._tree.size) if self._frontier else self._why_stuck()
-            if not self._witnesses and (reason or self._tree.size >= next_sum):
-                next_sum = 1.2 * self._tree.size
+            if not self._witnesses and (reason or self._tree.size >= self._next_sum):
+                self._next_sum = 1.2 * self._tree.size
                 if self._tolerance() <= self._cap:
                     proof = self._tree.proofs(np.zeros(1, np.int64), others=LEAF)[0]
                     return Finding("proved", 1.0, proof=proof, leaves=self._leaves())
             if reason:
-                break
+                gap = max(self._tolerance() - self._cap, 0) if self._budget.survey else 0
+                found = Finding("unknown", self._share, reason, leaves=self._leaves(), gap=gap)
+                return self._with_witnesses(found)
+            if self._tree.size >= boxes:
+                return None
             self._assess(self._tree.split(self._frontier.pop(self._problem.batch)))
-        gap = max(self._tolerance() - self._cap, 0) if self._budget.survey else 0
-        found = Finding("unknown", self._share, "", leaves=self._leaves(), gap=gap)
-        if self._witnesses:
-            return replace(found, verdict="violated", counterexamples=self._witnesses.kept())
-        return replace(found, reason=reason)
+        return self._with_witnesses(Finding("unknown", self._share))
+
+    def _with_witnesses(self, found: Finding) -> Finding:
+        if not self._witnesses:
+            return found
+        return replace(found, verdict="violated", reason="", counterexamples=self._witnesses.kept())
+
+    def _climb(self, point: Floats) -> bool:
+        self._offer(*self._finder.climb(point))
+        return bool(self._witnesses)
 
     def _widths(self, boxes: Boxes) -> Floats:
         low, high = self._problem.bounds.centred(boxes.low, boxes.high)
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(high - low)[:, self._finder.axes]
 
+    def _least_widths(self, boxes: Boxes) -> Floats:
+        """What a line surely covers. Along an input with curves, a rise counts for nothing."""
+        if self._problem.network.encoder:
+            return np.zeros((len(boxes), len(self._span)))
+        start = self._problem.bounds.centred(boxes.low, boxes.low)[1]
+        end = self._problem.bounds.centred(boxes.high, boxes.high)[0]
+        return np.maximum((end - start) * (1 - 1e-9) - 2.0**-120, 0)[:, self._finder.axes]
+
     def _judge(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         finder = self._finder
         named = (finder.axes.tolist(), finder.directions.tolist(), self._span.tolist())
-        slope, rounding, scores = self._problem.bounds.judge_slopes(
-            low, high, finder.factors.tolist(), *named
+        bounds, factors = self._problem.bounds, finder.factors.tolist()
+        parts = in_parts(
+            lambda part: bounds.judge_slopes(low[part], high[part], factors, *named),
+            len(low),
+            self._problem.weights,
+            self._budget.threads,
         )
+        slope, rounding, scores = map(np.concatenate, zip(*parts, strict=True))
         slope = np.zeros_like(slope) if self._by_signs else slope
         return slope, np.where(self._exact & np.isfinite(rounding), 0, rounding), scores
 
@@ -132,8 +179,10 @@ class _Search:
         slope, rounding, scores = self._judge(boxes.low, boxes.high)
         wrong = np.maximum(-slope, 0)
         with np.errstate(all="ignore"):
-            self._falls.append(np.c_[wrong * self._widths(boxes), rounding])
+            rise = np.where(slope > 0, slope * self._least_widths(boxes), 0)
+            self._falls.append(wrong * self._widths(boxes) - rise)
             excess = np.nan_to_num(wrong * self._span, nan=np.inf, posinf=np.inf) - self._most_fall
+        self._rounding.append(rounding)
         steep, noisy = (excess > 0).any(axis=1), rounding > self._most_rounding
         proved = ~steep & ~noisy
         self._noisy = bool(noisy.any() or self._rounding_in_the_way)
@@ -171,9 +220,9 @@ class _Search:
         if not len(boxes):
             return
         picks = self._problem.random.permutation(len(boxes))[:_LINES_PER_BATCH]
-        pairs, falls = self._finder.scan(
-            boxes.low[picks], boxes.high[picks], excess[picks].argmax(1)
-        )
+        self._offer(*self._finder.scan(boxes.low[picks], boxes.high[picks], excess[picks].argmax(1)))
+
+    def _offer(self, pairs: Floats, falls: Floats) -> None:
         if 0 < falls.max() <= self._cap:
             pairs, falls = self._finder.widen(pairs[np.argsort(-falls)[:8]])
         margins = np.where(falls > self._cap, -falls, 1)
@@ -181,11 +230,21 @@ class _Search:
 
     def _tolerance(self) -> float:
         """What the checker would find for the tree as it stands (see monotonicity.cpp)."""
-        columns = np.append(self._finder.axes, -1)
-        falls = self._tree.fold(np.concatenate(self._falls), lambda at: at.axis[:, None] == columns)
+        across = np.concatenate(self._falls)
+        falls = self._tree.fold_with(np.stack([across, *[np.maximum(across, 0)] * 3], -1), self._join)
+        rounding = self._tree.fold(np.concatenate(self._rounding), lambda at: np.zeros_like(at.apart))
         with np.errstate(all="ignore"):
-            total = float(falls[0].sum() + falls[0, -1])
+            total = float(falls[0, :, 3].sum() + 2 * rounding[0])
         return math.inf if math.isnan(total) else total
+
+    def _join(self, split: Split, lower: Floats, upper: Floats) -> Floats:
+        """Each has the falls across a box, from its start, to its end, and anywhere inside."""
+        rising = (self._finder.directions > 0)[:, None]
+        a, b = np.moveaxis(np.where(rising, [lower, upper], [upper, lower]), -1, 1)
+        inside = np.maximum(np.maximum(a[3], b[3]), a[2] + b[1])
+        along = a[0] + b[0], np.maximum(a[1], a[0] + b[1]), np.maximum(b[2], a[2] + b[0]), inside
+        is_along = (split.axis[:, None] == self._finder.axes)[..., None]
+        return np.where(is_along, np.stack(along, -1), np.maximum(lower, upper))
 
     def _why_stuck(self) -> str:
         if reason := self._budget.spent(0):

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ouroboros.bundles.writing import BY_SIGNS, Proof
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.specs.form import Spec
 from ouroboros.verify import twins
@@ -17,7 +16,8 @@ from ouroboros.verify.probability import search_probability
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.reachability import search_reachability
 from ouroboros.verify.runs import Runs
-from ouroboros.verify.signs import holds_by_signs
+from ouroboros.verify.signs import prove_by_signs
+from ouroboros.verify.slope_trees import TOO_STEEP, search_sensitivity
 from ouroboros.verify.survey import survey_reachability
 
 _BRIEF_BOXES, _BOXES_FOR_ORDER = 256, 2**15
@@ -33,8 +33,10 @@ def search_related(
     problem, network = each[0], each[0].network
     is_one = each[-1] is problem
     keeps_order = isinstance(network, IntegerNetwork) or network.keeps_order
-    if is_one and spec.fall and keeps_order and holds_by_signs(network, problem.specs, spec):
-        return Finding("proved", 1.0, proof=Proof(BY_SIGNS))
+    if is_one and spec.fall and keeps_order and (proof := prove_by_signs(problem, spec, budget)):
+        return Finding("proved", 1.0, proof=proof)
+    if is_one and spec.steadiness and not problem.specs.names_inputs(spec):
+        return _steady(each, spec, budget)
     if not (is_one and (spec.order or spec.is_plain)) or problem.specs.names_inputs(spec):
         return _box_by_box(each, spec, budget)
     # For an order, either way may be far the quicker, so they take ever longer turns.
@@ -52,8 +54,24 @@ def search_related(
     return _box_by_box(each, spec, budget)
 
 
+def _steady(each: Sequence[Problem], spec: Spec, budget: Budget) -> Finding:
+    """Slopes suit small moves and many inputs, and the joint graph suits long moves. They take ever
+    longer turns. In training, slopes get one short turn."""
+    for boxes in (budget.boxes // 16,) if budget.survey else (*_TURNS, budget.boxes):
+        turn = replace(budget, boxes=min(boxes, budget.boxes))
+        found = search_sensitivity(each[0], spec, turn)
+        if found.proof:
+            return found
+        if found.reason == TOO_STEEP or budget.survey or boxes >= budget.boxes:
+            break
+        found = _box_by_box(each, spec, replace(turn, boxes=turn.boxes // 4))
+        if found.verdict != "unknown" or budget.spent(0):
+            return found
+    return _box_by_box(each, spec, budget)
+
+
 def search_pairs(each: Sequence[Problem], spec: Spec, budget: Budget) -> Finding | None:
-    """For an order that slopes leave open: they add up falls that no one pair of inputs has."""
+    """For an order that slopes leave open: they may add up falls that lie on different lines."""
     found = _box_by_box(each, spec, replace(budget, boxes=min(budget.boxes, _BOXES_FOR_ORDER)))
     return None if found.verdict == "unknown" else found
 

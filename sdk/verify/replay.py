@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundles.writing import BY_SIGNS
+from ouroboros.bundles.writing import BY_SIGNS, BY_SIGNS_ON_TREE
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import USE_CONVERT, Source
 from ouroboros.specs.spec_set import SpecSet
@@ -63,7 +63,7 @@ def _ends_smoothly(source: Source) -> bool:
 
 
 def _is_by_signs(finding: Finding) -> bool:
-    return finding.proof is not None and finding.proof.method == BY_SIGNS
+    return finding.proof is not None and finding.proof.method in (BY_SIGNS, BY_SIGNS_ON_TREE)
 
 
 def deviates(network: Network) -> bool:

@@ -112,12 +112,15 @@ class Tree:
     def fold(self, values: Floats, adds: Callable[[Split], Flags]) -> Floats:
         """From a row for each leaf to one for each node. A split has the sum of its parts where it
         `adds` them, and otherwise the larger."""
+        return self.fold_with(values, lambda at, a, b: np.where(adds(at), a + b, np.maximum(a, b)))
+
+    def fold_with(
+        self, values: Floats, join: Callable[[Split, Floats, Floats], Floats]
+    ) -> Floats:
+        """The same, where a split has what `join` makes of its lower and its upper part."""
         with np.errstate(all="ignore"):
             for split in reversed(self.splits):
-                lower, upper = values[split.lower], values[split.upper]
-                values[split.parent] = np.where(
-                    adds(split), lower + upper, np.maximum(lower, upper)
-                )
+                values[split.parent] = join(split, values[split.lower], values[split.upper])
         return values
 
     def proofs(self, first_roots: Indices, others: int = SKIPPED_LEAF) -> list[Proof]:

@@ -18,6 +18,7 @@ class ExactBounds {
   explicit ExactBounds(const Relaxation& relaxation);
 
   double least(const double* row) const;  // Of the sum of `row` times the outputs.
+  Range range_of(std::size_t value) const { return ranges_[value]; }
 
  private:
   bool is_plain_sum(const Layer& layer, std::size_t j) const;

@@ -12,6 +12,7 @@
 #include "claims.h"
 #include "joint_curves.h"
 #include "prover.h"
+#include "rates/bindings.h"
 #include "relaxation.h"
 #include "slopes.h"
 
@@ -369,4 +370,5 @@ PYBIND11_MODULE(_bounds, module) {
       .def("judge_slopes", &search::judge_slopes);
   py::class_<search::ClaimTable>(module, "ClaimTable").def(py::init(&search::make_table));
   search::define_prover(module);
+  search::rates::define_bindings(module);
 }

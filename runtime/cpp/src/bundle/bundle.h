@@ -25,6 +25,7 @@ struct Certificate {
   static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
 
   static constexpr std::uint8_t kByJointGraph = 4;  // Any spec: pairs and a tree for each box.
+  static constexpr std::uint8_t kBySignsOnTree = 5;  // With a tree for each box, for dead neurons.
 
   // The steps of a tree. A step of 0 or more splits that input.
   static constexpr std::int32_t kLeaf = -1;
@@ -37,6 +38,9 @@ struct Certificate {
   static constexpr std::int32_t kFeatures = -8;
   static constexpr std::int32_t kCutOff = -9;
   static constexpr std::int32_t kEmptyLeaf = -10;
+
+  static constexpr std::int32_t kSlopeTrees = -16;  // These two: see slope_tree.cpp.
+  static constexpr std::int32_t kSplitMove = -17;
 
   std::vector<std::uint8_t> methods;  // One for each spec.
   std::vector<std::int32_t> nodes;    // Trees in preorder: steps, each followed by its operands.

@@ -38,6 +38,8 @@ class Bent : public Curve {
         {gap(sum.low), gap(inside(bends_.low)), gap(inside(bends_.high)), gap(sum.high)});
   }
 
+  std::optional<Interval> bends() const final { return bends_; }
+
   bool bends_inside(const Interval& sum) const final {
     const Interval range = slopes(sum);
     return range.low < range.high;

@@ -16,8 +16,9 @@ bool can_stand_alone(const Spec& spec, const SpecSet& set) {
 
 double check_spec(const Spec& spec, std::uint8_t method, Replay& replay) {
   const bool plain = !spec.two_runs && !spec.measure;
-  if (method == Certificate::kBySigns && spec.two_runs) {
-    check_monotonicity_by_signs(spec, replay);
+  const bool has_trees = method == Certificate::kBySignsOnTree;
+  if ((method == Certificate::kBySigns || has_trees) && spec.two_runs) {
+    check_monotonicity_by_signs(spec, has_trees, replay);
     return replay.any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
   if (method == Certificate::kBySharedTree && plain && !replay.encoding.exists()) {

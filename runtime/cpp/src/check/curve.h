@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "network.h"
 #include "spec/decimal.h"
@@ -40,6 +41,9 @@ class Curve {
   // hint: whether it bends inside a range, and a good slope for a line under or over it.
   virtual bool bends_inside(const Interval& sum) const = 0;
   virtual double line_slope(const Interval& sum, bool under) const = 0;
+
+  // For a curve of straight pieces: it bends at most at these two places, and its `slopes` are exact.
+  virtual std::optional<Interval> bends() const { return std::nullopt; }
 
   // A computed value is within `error_over` of act(z), for a z that has been through that many
   // more `roundings` than the sum, and that many more `flushes` of a subnormal.

@@ -20,6 +20,7 @@ class ExactBounds {
   ExactBounds(const Bundle& bundle, bool any_order, const Bounds& bounds, Work& work);
 
   double least(const Terms& terms) const;  // Rigorous; or NaN.
+  const Interval& range_of(std::size_t value) const { return ranges_[value]; }
 
  private:
   const Layer& layer(std::size_t k) const { return bundle_.network.nodes[k]; }

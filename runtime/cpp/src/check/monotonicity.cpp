@@ -5,18 +5,45 @@
 #include <string>
 #include <vector>
 
+#include "check/exact.h"
 #include "check/replay.h"
 #include "check/rounding.h"
+#include "check/slope_tree.h"
 #include "check/slopes.h"
 
 namespace ouro {
 namespace {
 
+// The most that the exact network falls along any line through a box, as one input alone moves in
+// its direction. A rise is a fall below 0.
+struct Fall {
+  double across = 0;      // From one face of the box to the other.
+  double from_start = 0;  // From the first face to any point.
+  double to_end = 0;      // From any point to the last face.
+  double most = 0;        // From any point to a later one.
+
+  static Fall steady(double across) {
+    const double part = std::max(across, 0.0);
+    return {across, part, part, part};
+  }
+
+  // A line goes through this box, and then through the next.
+  Fall then(const Fall& next) const {
+    return {add_up(across, next.across), std::max(from_start, add_up(across, next.from_start)),
+            std::max(next.to_end, add_up(to_end, next.across)),
+            std::max({most, next.most, add_up(to_end, next.from_start)})};
+  }
+
+  // A line goes through one of the two.
+  Fall beside(const Fall& other) const {
+    return {std::max(across, other.across), std::max(from_start, other.from_start),
+            std::max(to_end, other.to_end), std::max(most, other.most)};
+  }
+};
+
 struct Losses {
-  // For each named input: the most that the exact network falls along any line through the box, as
-  // that input alone moves in its direction.
-  std::vector<double> fall;
-  double rounding = 0;  // The most by which the computed output differs from the exact one.
+  std::vector<Fall> falls;  // For each named input.
+  double rounding = 0;      // The most by which the computed output differs from the exact one.
 };
 
 Order order_in(const Spec& spec, const SpecSet& set) {
@@ -38,31 +65,98 @@ bool shifts_only_outputs(const Integers& integers) {
                      [](const IntegerLayer& layer) { return layer.shift == 0; });
 }
 
-// Between two points of a leaf that differ in one input, move its features one after another.
-double most_fall(const Move& move, const Interval& side, Slopes& slopes, Replay& replay) {
+// At most the distance that a line covers from one face of the box to the other, once centred.
+double least_width(const Box& box, std::size_t input, const Bounds& bounds) {
+  const auto face = [&](double end) {
+    Box flat = box;
+    flat[input] = {end, end};
+    return bounds.centred(flat)[input];
+  };
+  return std::max(add_down(face(box[input].high).low, -face(box[input].low).high), 0.0);
+}
+
+// Between two points of a box that differ in one input, move its features one after another.
+// `fall_along(feature, change)` is the most that a change of up to that much can lose.
+template <class FallAlong>
+double fall_by_features(const Move& move, const Box& box, Replay& replay,
+                        const FallAlong& fall_along) {
   double total = 0;
-  for (const auto& [feature, ways] : replay.encoding.moves(move.input, side, move.direction())) {
-    const Interval& range = replay.bounds.centred_inputs()[feature];
-    double steepest = 0;
-    for (const unsigned way : {kRises, kFalls}) {
-      if ((ways & way) == 0) continue;
-      const double slope = slopes.least(feature, way == kRises ? 1 : -1);
-      if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
-      steepest = std::max(steepest, -slope);
+  for (const auto& [feature, ways] :
+       replay.encoding.moves(move.input, box[move.input], move.direction())) {
+    const Interval range = replay.bounds.centred_inputs()[feature];
+    const double width = add_up(range.high, -range.low);
+    const double rising = (ways & kRises) != 0 ? fall_along(feature, width) : 0;
+    total = add_up(total, std::max(rising, (ways & kFalls) != 0 ? fall_along(feature, -width) : 0));
+  }
+  return total;
+}
+
+Fall fall_in_leaf(const Move& move, const Box& box, Slopes& slopes, Replay& replay) {
+  double slope = 0;
+  const double fall = fall_by_features(move, box, replay, [&](std::size_t feature, double change) {
+    slope = slopes.least(feature, std::copysign(1, change));
+    if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
+    return multiply_up(std::max(-slope, 0.0), std::abs(change));
+  });
+  if (replay.encoding.exists() || slope <= 0) return Fall::steady(fall);
+  return Fall::steady(multiply_up(-slope, least_width(box, move.input, replay.bounds)));
+}
+
+// How far the centred inputs can be apart in two runs, when all of them move at once. In float32,
+// converting x moves it by up to 2^-24 |x| in each run, and centring does the same to its result.
+Box reach_of(const Spec& spec, const Box& box, Replay& replay) {
+  if (replay.encoding.exists() || replay.bounds.integers()) {
+    replay.proof.reject("slopes need inputs that move one way");
+  }
+  const std::vector<Interval> centred = replay.bounds.centred(box);
+  Box reach(box.size());
+  for (const Move& move : spec.moves) {
+    const Interval& seen = centred[move.input];
+    double most = add_up(seen.high, -seen.low);
+    if (move.least && move.most) {
+      const double stated = std::max(-move.least->enclosure().low, move.most->enclosure().high);
+      const double sizes = largest_size(box[move.input]) + largest_size(seen);
+      const bool rounds = replay.bundle->arithmetic != Arithmetic::kReal;
+      most = std::min(most, add_up(stated, rounds ? 0x1p-22 * sizes + kFlush : 0));
     }
-    total = add_up(total, multiply_up(steepest, add_up(range.high, -range.low)));
+    reach[move.input] = {-most, most};
+  }
+  return reach;
+}
+
+// Inputs that each move one way do so one after another, with a tree for each.
+double fall_by_trees(const Spec& spec, const Box& box, Slopes& slopes, Replay& replay) {
+  const Box seen = replay.encoding.seen(box);
+  const auto both_ways = [](const Move& move) { return move.direction() == 0; };
+  if (std::any_of(spec.moves.begin(), spec.moves.end(), both_ways)) {
+    return most_fall_by_tree(seen, reach_of(spec, box, replay), slopes, replay);
+  }
+  const auto fall_along = [&](std::size_t feature, double change) {
+    Box alone(seen.size());
+    alone[feature].low = alone[feature].high = std::copysign(1, change);
+    const double steepest = most_fall_by_tree(seen, alone, slopes, replay);
+    replay.bounds.move_to(seen);
+    return multiply_up(steepest, std::abs(change));
+  };
+  replay.bounds.move_to(seen);
+  double total = 0;
+  for (const Move& move : spec.moves) {
+    total = add_up(total, fall_by_features(move, box, replay, fall_along));
   }
   return total;
 }
 
 // Go from one point to the other along one named input at a time. The exact network loses at most
-// the sum of the falls, and rounding adds its share at each of the two points.
+// the sum of the falls, and rounding adds its share at each of the two points. Where slope trees
+// follow, the first tree bounds only the rounding.
 double tolerance_in(const When& when, const Spec& spec, const Order& order, Replay& replay) {
-  const std::vector<Move>& named = spec.moves;
+  const bool has_slope_trees = replay.proof.takes(Certificate::kSlopeTrees);
+  const std::vector<Move> none;
+  const std::vector<Move>& named = has_slope_trees ? none : spec.moves;
   std::vector<bool> whole = replay.integer;
+  for (const Move& move : spec.moves) whole[move.input] = false;  // The path passes between them.
   for (const Move& move : named) {
     if (move.direction() == 0) replay.proof.reject("slopes need inputs that move one way");
-    whole[move.input] = false;  // The path passes between integers.
   }
 
   Slopes slopes(replay.bounds, factors_of(order, replay), replay.work);
@@ -71,43 +165,76 @@ double tolerance_in(const When& when, const Spec& spec, const Order& order, Repl
     replay.enter(box);
     Losses losses{{}, slopes.rounding_at_output()};
     if (!std::isfinite(losses.rounding)) replay.proof.reject("the rounding term has no bound");
-    for (const Move& move : named) {
-      losses.fall.push_back(most_fall(move, box[move.input], slopes, replay));
-    }
+    for (const Move& move : named) losses.falls.push_back(fall_in_leaf(move, box, slopes, replay));
     return losses;
   };
   // A line crosses both parts of a split along its own input, and lies in one part of any other.
   const auto join = [&](std::size_t input, Losses lower, const Losses& upper) {
     for (std::size_t k = 0; k < named.size(); ++k) {
-      lower.fall[k] = named[k].input == input ? add_up(lower.fall[k], upper.fall[k])
-                                              : std::max(lower.fall[k], upper.fall[k]);
+      Fall& below = lower.falls[k];
+      const Fall& above = upper.falls[k];
+      if (named[k].input != input) {
+        below = below.beside(above);
+      } else {
+        below = named[k].direction() > 0 ? below.then(above) : above.then(below);
+      }
     }
     lower.rounding = std::max(lower.rounding, upper.rounding);
     return lower;
   };
-  if (&when != spec.region.boxes.data()) replay.work.spend(1024 * when.size() + 512 * named.size());
+  if (&when != spec.region.boxes.data()) {
+    replay.work.spend(1024 * when.size() + 512 * spec.moves.size());
+  }
   Box root = narrowed(replay.domain, when);
   const Losses losses = replay.proof.fold(root, whole, leaf, join);
+  std::vector<double> falls;
+  for (const Fall& fall : losses.falls) falls.push_back(fall.most);
+  if (has_slope_trees) falls.push_back(fall_by_trees(spec, root, slopes, replay));
 
   // If the exact network never falls, then neither does its output, rounded down.
   const std::optional<Integers>& integers = replay.bounds.integers();
   if (integers && order.sum.size() == 1 && shifts_only_outputs(*integers) &&
-      std::all_of(losses.fall.begin(), losses.fall.end(), [](double fall) { return fall == 0; })) {
+      std::all_of(falls.begin(), falls.end(), [](double fall) { return fall == 0; })) {
     return 0;
   }
   double tolerance = 2 * losses.rounding;
-  for (const double fall : losses.fall) tolerance = add_up(tolerance, fall);
+  for (const double fall : falls) tolerance = add_up(tolerance, fall);
   if (!(tolerance <= order.tolerance.low)) {
     throw Error(OURO_ERROR_PROOF, "the slopes and the rounding term exceed the stated tolerance");
   }
   return tolerance;
 }
 
+// For each neuron, whether it has one and the same value on every leaf of the next tree.
+std::vector<bool> constant_neurons(Box box, Replay& replay) {
+  Bounds& bounds = replay.bounds;
+  std::vector<Interval> hulls(bounds.neuron_count(), {kInfinity, -kInfinity});
+  const auto leaf = [&](const Box& part, bool skipped) {
+    if (skipped) replay.proof.reject("a leaf is skipped");
+    replay.enter(part);
+    const ExactBounds exact(*replay.bundle, replay.any_order, bounds, replay.work);
+    for (std::size_t n = 0; n < hulls.size(); ++n) {
+      const Interval& value = exact.range_of(bounds.wiring().first(0) + n);
+      const bool is_point = value.low == value.high;
+      hulls[n] = {is_point ? std::min(hulls[n].low, value.low) : -kInfinity,
+                  is_point ? std::max(hulls[n].high, value.high) : kInfinity};
+    }
+    return true;
+  };
+  replay.proof.fold(box, replay.integer, leaf, [](std::size_t, bool, bool) { return true; });
+  std::vector<bool> constant;
+  constant.reserve(hulls.size());
+  for (const Interval& hull : hulls) constant.push_back(hull.low == hull.high);
+  return constant;
+}
+
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
-void confirm_signs(const When& when, const Spec& spec, const Order& order, Replay& replay) {
+void confirm_signs(const When& when, const Spec& spec, const Order& order, bool has_tree, Replay& replay) {
   const Wiring& wiring = replay.bounds.wiring();
   const std::size_t count = replay.bounds.node_count();
   const Box box = narrowed(replay.domain, when);
+  const std::vector<bool> constant =
+      has_tree ? constant_neurons(box, replay) : std::vector<bool>(replay.bounds.neuron_count());
   std::vector<unsigned> moves(wiring.first(0)), read;  // For each value.
   for (const Move& move : spec.moves) {
     Encoding& encoding = replay.encoding;
@@ -122,7 +249,9 @@ void confirm_signs(const When& when, const Spec& spec, const Order& order, Repla
     replay.work.spend(4 * replay.bounds.node(k).cost() + 64);
     read.clear();
     for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
-    for (const unsigned own : replay.bounds.node(k).moves(read)) moves.push_back(own);
+    for (const unsigned own : replay.bounds.node(k).moves(read)) {
+      moves.push_back(constant[moves.size() - wiring.first(0)] ? 0 : own);
+    }
   }
   for (const Term& term : order.sum) {
     const unsigned wrong = term.coefficient.sign() > 0 ? kFalls : kRises;
@@ -143,14 +272,14 @@ double check_monotonicity(const Spec& spec, Replay& replay) {
   return tolerance;
 }
 
-void check_monotonicity_by_signs(const Spec& spec, Replay& replay) {
+void check_monotonicity_by_signs(const Spec& spec, bool has_trees, Replay& replay) {
   const Order order = order_in(spec, replay.set);
   for (const When& when : spec.region.boxes) {
     if (&when != spec.region.boxes.data()) {  // The spec's own text has paid for the first.
       replay.work.spend(1024 * when.size() + 512 * spec.moves.size() +
                         32 * replay.bounds.wiring().values());
     }
-    confirm_signs(when, spec, order, replay);
+    confirm_signs(when, spec, order, has_trees, replay);
   }
 }
 

@@ -35,6 +35,12 @@ class Proof {
     return take(certificate_.nodes, nodes_, "the tree is cut short");
   }
 
+  // Takes the next step only if it is that one.
+  bool takes(std::int32_t wanted) {
+    const bool is_next = nodes_ < certificate_.nodes.size() && certificate_.nodes[nodes_] == wanted;
+    return is_next && step(0) == wanted;
+  }
+
   std::size_t operand(std::size_t limit, const char* otherwise) {
     const std::int32_t value = step(0);
     if (value < 0 || static_cast<std::size_t>(value) >= limit) reject(otherwise);

@@ -41,7 +41,7 @@ double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second
 double check_monotonicity(const Spec& spec, Replay& replay);
 
 // In the native order of operations, the tolerance is 0.
-void check_monotonicity_by_signs(const Spec& spec, Replay& replay);
+void check_monotonicity_by_signs(const Spec& spec, bool has_trees, Replay& replay);
 
 // After a proof by signs: returns the tolerance for any other order.
 double check_tolerance_in_any_order(const Spec& spec, Replay& replay);

@@ -12,8 +12,6 @@
 namespace ouro {
 namespace {
 
-constexpr double kMaxRate = 0x1p128;  // What kUnderflow allows for.
-
 // A good slope for a line under the least of coefficient * g * t. Soundness does not depend on it.
 double chord(const Interval& gate, const Interval& rate, double coefficient) {
   if (gate.low == gate.high || !(rate.low < rate.high)) return gate.low;
@@ -59,9 +57,8 @@ Interval Slopes::gate(std::size_t k, std::size_t j) const {
 }
 
 // Intervals, from the input forwards. False if they grow too large to use.
-bool Slopes::bound_rates(std::size_t input, double direction) {
-  std::fill_n(value_rates_.begin(), wiring_.first(0), Interval{});
-  value_rates_[input] = {direction, direction};
+bool Slopes::bound_rates(const Box& move) {
+  std::copy(move.begin(), move.end(), value_rates_.begin());
   const double slack = bounds_.slack();
   std::vector<Interval> read;
   std::vector<IntervalSum> sums;
@@ -85,7 +82,9 @@ bool Slopes::bound_rates(std::size_t input, double direction) {
 double Slopes::least(std::size_t input, double direction) {
   work_.spend(2 * cost_);
   [[maybe_unused]] const FlushedResults quick{};
-  if (!bound_rates(input, direction)) return -kInfinity;
+  Box move(wiring_.first(0));
+  move[input] = {direction, direction};
+  if (!bound_rates(move)) return -kInfinity;
   const double by_lines = least_by_lines(input, direction);
   if (slope_unit_ == 0 || gradient_.empty() || by_lines >= 0) return by_lines;
   const double forwards = value_rates_[output_].low, floor = -slope_unit_;

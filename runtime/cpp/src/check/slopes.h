@@ -3,12 +3,22 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "check/bounds.h"
 #include "check/work.h"
 
 namespace ouro {
+
+constexpr double kMaxRate = 0x1p128;  // What kUnderflow allows for.
+
+// What a certificate says of one neuron, for hinted_slopes.cpp. Any finite numbers are sound.
+struct RateHint {
+  std::optional<double> on_sum, on_rate;  // The multiples with which the bound goes on.
+  double weight = 0;                      // Of a square. It is not negative.
+  double centre = 0;                      // Of the square of its value's rate.
+};
 
 class Slopes {
  public:
@@ -22,6 +32,12 @@ class Slopes {
   // At least the distance between the output as computed and that of the exact network; or NaN.
   double rounding_at_output();
 
+  // These two are at most the least rate of the exact network's output, where each input changes
+  // at a rate in its `move`; or NaN. The first has a hint for each neuron, and squares about one
+  // node. The second gives away no slack, so it can show that a rate of exactly 0 is not negative.
+  double least_with(const Box& move, const std::vector<RateHint>& hints, std::size_t squared);
+  double least_by_intervals(const Box& move);
+
  private:
   struct Rate {  // Of a sum, per unit of the input.
     Interval range;
@@ -31,7 +47,8 @@ class Slopes {
   double least_by_lines(std::size_t input, double direction);
   double remainder(std::size_t k, std::size_t j) const;
   Interval gate(std::size_t k, std::size_t j) const;
-  bool bound_rates(std::size_t input, double direction);
+  bool bound_rates(const Box& move);
+  bool squares_are_covered(const std::vector<RateHint>& hints, std::size_t k);
 
   const Bounds& bounds_;
   std::size_t count_;  // Of nodes.
