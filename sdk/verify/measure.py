@@ -1,10 +1,12 @@
 """The distribution of a probability spec over its box. The checker has its own, rigorous one."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from ouroboros.arrays import Floats
+from ouroboros.arrays import Flags, Floats, Indices
+from ouroboros.specs.decimals import float_above, float_below
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import Axes, enclose
@@ -18,6 +20,8 @@ class _Grid:
     axes: list[int]
     edges: list[Floats]
     weights: Floats
+    below: list[Floats]  # The edges are decimals, and lie between these doubles.
+    above: list[Floats]
 
 
 class Measure:
@@ -37,11 +41,14 @@ class Measure:
         self._grids = []
         for histogram in spec.measure.histograms if spec.measure else ():
             axes = [names.index(name) for name in histogram.edges]
-            edges = [np.array(each, dtype=np.float64) for each in histogram.edges.values()]
-            for axis, each in zip(axes, edges, strict=True):
+            edges, below, above = (
+                [np.array(list(map(nearby, each))) for each in histogram.edges.values()]
+                for nearby in (float, float_below, float_above)
+            )
+            for axis, each in zip(axes * 3, edges + below + above, strict=True):
                 each[-1] += self._whole[axis]
             weights = np.array(histogram.weights, dtype=np.float64).reshape(histogram.shape)
-            self._grids.append(_Grid(axes, edges, weights))
+            self._grids.append(_Grid(axes, edges, weights, below, above))
             self._uniform[axes] = False
         self._totals = [max(self._weigh(g, low, self._end[None])[0], 1e-100) for g in self._grids]
         # A bound on the error of a sum of shares. An end or edge is off by 2^-53 of its size, which
@@ -82,6 +89,29 @@ class Measure:
         if self._gaps.any():
             points = np.where(random.random(points.shape) < self._gaps, self._absent, points)
         return np.asarray(points)
+
+    def empty_parts(self, boxes: Boxes) -> tuple[Flags, Indices, Floats]:
+        """Whether each box surely has no weight. For the others, an input and a cut that part
+        empty bins from the rest, inside the empty ones; or -1."""
+        low = np.where(boxes.high > self._top, self._low, boxes.low)
+        end = np.minimum(boxes.high, self._top) + self._whole
+        is_empty, axes, cuts = np.zeros(len(low), bool), np.full(len(low), -1), np.zeros(len(low))
+        for grid, row in product((g for g in self._grids if not g.weights.all()), range(len(low))):
+            sides = list(zip(grid.axes, grid.below, grid.above, strict=True))
+            bins = [
+                np.flatnonzero((above[1:] > low[row, axis]) & (below[:-1] < end[row, axis]))
+                for axis, below, above in sides
+            ]
+            weighs = grid.weights[np.ix_(*bins)] > 0
+            is_empty[row] |= not weighs.any()
+            for k, (axis, below, above) in enumerate(sides):
+                own = weighs.any(axis=tuple(set(range(len(sides))) - {k}))
+                edge = bins[k][1:]
+                places = np.r_[above[edge[own[:-1] > own[1:]]], below[edge[own[:-1] < own[1:]]]]
+                places = places[(low[row, axis] < places) & (places < end[row, axis])]
+                if len(places) and boxes.low[row, axis] <= self._top[axis]:
+                    axes[row], cuts[row] = axis, places[len(places) // 2] - self._whole[axis]
+        return is_empty, axes, cuts
 
     def cuts(self, boxes: Boxes, axes: Axes) -> Floats:
         """The middles, moved to the nearest edge of a bin where one crosses the box."""

@@ -26,6 +26,7 @@ from ouroboros.verify.witnesses import Witnesses
 NEARLY_THE_TOLERANCE = "the output falls somewhere, by too nearly the tolerance to call"
 _LINES_PER_BATCH = 128
 _BOXES_FOR_ZERO = 2**18
+_BOXES_FOR_RISES = 2**14
 _FIRST_TURN = 2**11  # Boxes.
 _FEW_INPUTS = 4
 
@@ -95,6 +96,8 @@ class _Search:
         self._stuck: list[Boxes] = []
         # Closed leaves that splitting would still tighten.
         self._loose: list[Boxes] | None = None if exact else []
+        self._rising: list[Boxes] = []  # Closed leaves whose rise splitting may show to be larger.
+        self._boxes_for_rises = 0 if budget.survey or exact else _BOXES_FOR_RISES
         # The tolerance is shared out: a leaf within both of these needs no more splitting.
         self._most_rounding = min(
             self._judge(self._root.low, self._root.high)[1][0], 0.499 * self._cap
@@ -130,6 +133,9 @@ class _Search:
                 if self._tolerance() <= self._cap:
                     proof = self._tree.proofs(np.zeros(1, np.int64), others=LEAF)[0]
                     return Finding("proved", 1.0, proof=proof, leaves=self._leaves())
+            is_late = not self._frontier or self._tree.size > _BOXES_FOR_RISES
+            if is_late and self._split_rises():
+                continue
             if reason:
                 gap = max(self._tolerance() - self._cap, 0) if self._budget.survey else 0
                 found = Finding("unknown", self._share, reason, leaves=self._leaves(), gap=gap)
@@ -138,6 +144,18 @@ class _Search:
                 return None
             self._assess(self._tree.split(self._frontier.pop(self._problem.batch)))
         return self._with_witnesses(Finding("unknown", self._share))
+
+    def _split_rises(self) -> bool:
+        """Where true falls add up to too much, the rises between them may offset them."""
+        if self._loose is not None or not self._rising or self._budget.spent(self._tree.size):
+            return False
+        rising, self._rising = Boxes.join(self._rising), []
+        self._boxes_for_rises -= 2 * len(rising)
+        if self._boxes_for_rises <= 0 or not len(rising):
+            return False
+        self._share -= float(rising.share.sum())
+        self._assess(self._tree.split(rising))
+        return True
 
     def _with_witnesses(self, found: Finding) -> Finding:
         if not self._witnesses:
@@ -201,11 +219,14 @@ class _Search:
             self._rounding_in_the_way = max(self._rounding_in_the_way, worst)
         boxes = replace(boxes, axis=axis)
         self._frontier.push(boxes[going], boxes.depth[going])
+        loose = proved & scores.any(axis=1) & (axis >= 0) & (self._loose is not None)
+        if self._boxes_for_rises > 0 and self._tree.size < 4 * _BOXES_FOR_RISES:
+            self._rising.append(boxes[proved & ~loose & (axis >= 0)])
         if self._budget.survey:
             self._proved.append(boxes[proved])
             self._stuck.append(boxes[~proved & ~going])
         elif self._loose is not None:
-            self._loose.append(boxes[proved & scores.any(axis=1) & (axis >= 0)])
+            self._loose.append(boxes[loose])
             if (steep & ~going).any():
                 self._stop_sharing(Boxes.join(self._loose))
 

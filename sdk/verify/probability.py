@@ -8,7 +8,8 @@ from ouroboros.arrays import Flags, Floats
 from ouroboros.specs.assumptions import as_matrix
 from ouroboros.specs.form import Spec
 from ouroboros.verify.axes import enclose
-from ouroboros.verify.claims import ClaimTable, bound_claims, confirm, hopeless, probe
+from ouroboros.verify.batches import in_parts
+from ouroboros.verify.claims import Bounded, ClaimTable, bound_claims, confirm, hopeless, probe
 from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Finding, Leaves
 from ouroboros.verify.problem import Problem
@@ -90,7 +91,20 @@ class _Search:
                 return self._complete(finding, reason)
             parents = self._frontier.pop(self._problem.batch)
             self._reopen(parents)
-            self._assess(self._tree.split(parents, self._measure.cuts(parents, self._problem.axes)))
+            cuts = self._measure.cuts(parents, self._problem.axes)
+            if self._spec.share == 1:  # Not even a sliver of a bin with weight may be given up.
+                _, axis, apart = self._measure.empty_parts(parents)
+                parents = replace(parents, axis=np.where(axis < 0, parents.axis, axis))
+                cuts = np.where(axis < 0, cuts, apart)
+            self._assess(self._tree.split(parents, cuts))
+
+    def _bound(self, table: ClaimTable, boxes: Boxes, refute: bool) -> Bounded:
+        def bound(part: slice) -> Bounded:
+            own = boxes[part]
+            return bound_claims(self._problem, table, own.low, own.high, own.root, refute)
+
+        parts = in_parts(bound, len(boxes), self._problem.weights, self._budget.threads)
+        return Bounded(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
     def _reopen(self, boxes: Boxes) -> None:
         if self._straddling:
@@ -103,15 +117,13 @@ class _Search:
     def _assess(self, boxes: Boxes) -> None:
         problem, table, sets = self._problem, self._table, boxes.root
         boxes = replace(boxes, share=self._measure.shares(boxes.low, boxes.high))
-        ends, is_assumed = (boxes.low, boxes.high), bool(len(self._assumed[0]))
-        bounded = bound_claims(problem, table, *ends, sets, refute=not is_assumed)
+        is_assumed = bool(len(self._assumed[0]))
+        bounded = self._bound(table, boxes, refute=not is_assumed)
         holds, outside = self._placed(boxes)
         inside = holds.all(axis=1)
         proved, refuted = bounded.margin > 0, bounded.refuted
         if is_assumed and (own := inside & ~proved).any():
-            part = boxes[own]
-            found = bound_claims(problem, self._unassumed, part.low, part.high, part.root, True)
-            refuted[own] = found.refuted
+            refuted[own] = self._bound(self._unassumed, boxes[own], refute=True).refuted
         straddles = proved & ~inside & ~outside  # It counts for nothing, until it is cut further.
         self._open += len(boxes) // 2 - int(proved.sum())
         self._tree.close(boxes.node[proved], bounded.hints[proved], table.hints[sets[proved]])
@@ -129,6 +141,8 @@ class _Search:
         weighty = boxes.share > 0
         if self._budget.survey or not self._witnesses:
             self._look_for_witnesses(boxes[weighty & ~proved], bounded.slope[weighty & ~proved])
+        if self._spec.share == 1 and (slight := ~weighty & ~proved).any():
+            weighty[slight] = ~self._measure.empty_parts(boxes[slight])[0]
 
         # Even a linear piece must be split along its boundary, so the slope counts in full.
         with np.errstate(all="ignore"):

@@ -212,7 +212,7 @@ template <Ascent::Role kRole>
 template <Ascent::Role kRole>
 [[gnu::always_inline]] inline void Ascent::pass_on(Block& block, float raised, float pace) {
   Start& now = block.now;
-  const float g1 = TUNE("G1", 0.1F), g2 = TUNE("G2", 0.03F), g3 = TUNE("G3", 1);
+  const float g1 = TUNE("G1", 0.25), g2 = TUNE("G2", 0.03F), g3 = TUNE("G3", 0.8);
   for (std::size_t lane = 0; lane < kPad; ++lane) {
     const float z = block.sums.at[0][lane] + block.bias[lane], t = block.sums.at[1][lane];
     const float under = (block.under[lane] + block.free[lane] * now.under[lane]) * z + block.under_at[lane];
@@ -276,7 +276,7 @@ SEARCH_VECTORISED float Ascent::backwards() {
     blocks_[slot / kPad].multiples.at[1][slot % kPad] = narrow(factors[j] / scale_);
   }
   Lanes total{};
-  const float pull = TUNE("PU", 10);
+  const float pull = TUNE("PU", 5);
   for (std::size_t k = layout_.stages.size(); k-- > 0;) {
     const Stage& stage = layout_.stages[k];
     for (std::size_t b = stage.first / kPad; b < stage.end / kPad; ++b) {
@@ -341,8 +341,8 @@ void Ascent::settle(float room) {
       doubt += block.curvature[slot % kPad] * gate * (1 - gate);
     }
   }
-  raised_ += std::min(TUNE("RM", 0.4F) * room / doubt, TUNE("RX", 0.1F));
-  for (int sweep = 0; sweep < (int)TUNE("SW", 4); ++sweep) {
+  raised_ += std::min(TUNE("RM", 0.35) * room / doubt, TUNE("RX", 0.1F));
+  for (int sweep = 0; sweep < (int)TUNE("SW", 3); ++sweep) {
     forwards(0, 0);
     backwards();
   }
@@ -382,7 +382,7 @@ double Ascent::improve(const Sides& sides, Starts& starts, double goal, int step
   prepare(sides, starts);
   raised_ = TUNE("R0", 1.005F);
   const auto wanted = static_cast<float>(goal / scale_);
-  Pace pace(TUNE("LR", 0.15F), std::pow(TUNE("END", 0.15F), 1 / static_cast<float>(steps)));
+  Pace pace(TUNE("LR", 0.17), std::pow(TUNE("END", 0.15F), 1 / static_cast<float>(steps)));
   float recent = -1e30F;
   double found = kMinusInfinity;
   backwards();
@@ -393,14 +393,14 @@ double Ascent::improve(const Sides& sides, Starts& starts, double goal, int step
       recent = room;
       for (std::size_t b = 0; b < blocks_.size(); ++b) starts[b] = blocks_[b].now;
     }
-    if (room > TUNE("CM", 0.02F) * left * left && (step >= next_try || step + 1 == steps)) {
+    if (room > TUNE("CM", 0.015) * left * left && (step >= next_try || step + 1 == steps)) {
       if (layout_.squared && roles_[*layout_.squared] == Role::kSquared) settle(room);
       found = try_hints();
       if (TUNE("DBG", 0) > 0) printf("try %d est %.4f found %.4f\n", step, room * scale_, found);
       next_try = step + 6;
     }
     // So far from the goal, this region will be split anyway.
-    if (step >= (int)TUNE("Q0", 15) && recent < -TUNE("Q1", 0.01F) - TUNE("Q2", 0.1F) * left * left) break;
+    if (step >= (int)TUNE("Q0", 8) && recent < -TUNE("Q1", 0.01F) - TUNE("Q2", 0.05) * left * left) break;
   }
   if (TUNE("DBG", 0) > 1) printf("est %.4f\n", recent * scale_);
   return found >= goal ? found : goal + scale_ * std::min(recent, -1e-6F);
@@ -426,12 +426,12 @@ const Floats& Ascent::losses() {
       const std::size_t lane = slot % kPad;
       const float low = block.rate_low[lane], high = block.rate_high[lane];
       const float span = std::abs(block.span[lane]), later = losses_[slot];
-      const float planes = roles_[k] == Role::kSquared ? now.low_plane[lane] + now.high_plane[lane] : 1;
-      const float by_planes = planes * span * std::abs(block.multiples.at[1][lane]);
+      const float by_planes = roles_[k] == Role::kPlanes ? span * std::abs(block.multiples.at[1][lane]) : 0;
       const float chord = low < 0 && high > 0 ? -low * high / (high - low) : 0;
       losses_[slot] = span == 0 ? 0 : block.curvature[lane] + now.opening[lane] + now.shutting[lane] +
                       TUNE("L1", 1.0F) * by_planes * chord + TUNE("L2", 1.0F) * later * span * std::max(-low, high);
       const float per_width = by_planes / 4 + later * (std::abs(block.gate[lane]) + span / 2);
+      if (per_width == 0) continue;
       const float* const row = &stage.backwards[(slot - stage.first) * stage.reach()];
       float* const earlier = &losses_[stage.from];
       for (std::size_t i = 0; i < stage.reach(); ++i) earlier[i] += per_width * std::abs(row[i]);

@@ -53,7 +53,7 @@ bool Brancher::closes(Branch& branch, double goal, Outcome& outcome) {
   };
   const bool may_close = branch.shortfall < TUNE("MC", 0.05F);
   const bool narrows = !task_.by_inputs && (branch.depth == 0 || branch.since_narrowed >= (int)TUNE("TI", 1));
-  const int steps = branch.depth == 0 ? 200 : static_cast<int>(TUNE("IT", 40));
+  const int steps = branch.depth == 0 ? 200 : static_cast<int>(task_.by_inputs ? TUNE("II", 35) : TUNE("IT", 100));
   if ((!narrows || may_close || branch.depth == 0) && attempt(steps)) return true;
   if (!narrows || branch.shortfall < TUNE("NG", 0.0F)) return false;
   branch.since_narrowed = 0;
@@ -112,7 +112,7 @@ std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Float
       const double below = (cut_of(stage.layer->activation, at) - at.low) / (at.high - at.low);
       const double gate = branch.starts[slot / kPad].gate[slot % kPad];
       const double against = gate > 0.5 ? below : 1 - below, soft = gate * below + (1 - gate) * (1 - below);
-      offer(slot, losses[slot] * std::pow(TUNE("SOFT", 0) != 0 ? soft : against, TUNE("AP", 1)) * std::pow(std::min(below, 1 - below), TUNE("BP", 0)) * (&stage == &task_.layout.stages.front() ? 1 : TUNE("S2", 1)));
+      offer(slot, losses[slot] * std::pow(TUNE("SOFT", 0) != 0 ? soft : against, TUNE("AP", 1.1)) * std::pow(std::min(below, 1 - below), TUNE("BP", -0.3)) * (&stage == &task_.layout.stages.front() ? 1 : TUNE("S2", 1)));
     }
   }
   return best;

@@ -80,7 +80,7 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     }
   }
   for (std::size_t i = 0; i < inputs; ++i) values_[i].point.fill(point_[i]);
-  const float pull_of = TUNE("TPU", 10), blend = TUNE("TBL", 0.25F);
+  const float pull_of = TUNE("TPU", 12), blend = TUNE("TBL", 0.25F);
   Lanes start{};
   for (std::size_t lane = 0; lane < count; ++lane) {
     const std::size_t j = ends[lane].slot - top.first;
@@ -92,9 +92,9 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     start[lane] = share * to_float(top.layer->bias[j]);
   }
   best_.fill(-1e30F);
-  const int steps = static_cast<int>(k == 0 ? TUNE("TIT0", 30) : TUNE("TIT", 20));
+  const int steps = static_cast<int>(k == 0 ? TUNE("TIT0", 70) : TUNE("TIT", 40));
   Pace pace(TUNE("TLR", 0.3F), std::pow(TUNE("TEND", 0.2F), 1 / static_cast<float>(steps)));
-  const float split_pace = TUNE("TLB", 0.3F);
+  const float split_pace = TUNE("TLB", 0.6);
   for (int step = 0;; ++step) {
     Lanes total = start;
     for (std::size_t slot = 0; slot < inputs; ++slot) values_[slot].multiple = values_[slot].fixed;
@@ -170,7 +170,7 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
   const double width = end.width, old = end.is_high ? -at.high : at.low;
   const double whole_width = 1 / layout_.per_width[end.slot];
   const bool is_relu = !stage.layer->activation.curves() && !stage.layer->activation.clips();
-  const double wanted = old + (at.gap == 0 ? TUNE("TE", 0.3F) * width : TUNE("TH", 0.1F) * (is_relu ? -old : width / 2));
+  const double wanted = old + (at.gap == 0 ? TUNE("TE", 0.3F) * width : TUNE("TH", 0.06) * (is_relu ? -old : width / 2));
   if (!(best_[lane] * whole_width > wanted)) return;
   const float usual = std::numeric_limits<float>::quiet_NaN();
   choice_.under.assign(neurons, usual);
@@ -182,8 +182,8 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
       const std::size_t other = layout_.stages[node].neuron(sum.slot);
       const Neuron& read = relaxation_.neurons()[other];
       const double turn = std::abs(own.best_under[lane] - read.under) * (read.high - read.low);
-      if (whole_width / width * own.best_multiple[lane] * turn > TUNE("SK", 0.01F)) choice_.under[other] = shortened(own.best_under[lane]);
-      if (whole_width / width * own.best_split[lane] > TUNE("SB", 0.005F)) choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
+      if (whole_width / width * own.best_multiple[lane] * turn > TUNE("SK", 0.015)) choice_.under[other] = shortened(own.best_under[lane]);
+      if (whole_width / width * own.best_split[lane] > TUNE("SB", 0.02)) choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
     }
   }
   // This bounds the sum less its other end, which is how the checker finds what is cut off empty.
@@ -218,9 +218,9 @@ bool Narrower::narrow(const Sides& sides, const Starts& starts, Steps& steps) {
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       const Neuron& at = neurons[stage.neuron(slot)];
       const int side = sides[stage.neuron(slot)];
-      if (at.gap == 0 && side != 0 && at.low < at.high && TUNE("EM", 1) > 0) ends.push_back({slot, side > 0, at.high - at.low});
+      if (at.gap == 0 && side != 0 && at.low < at.high && TUNE("EM", 0) > 0) ends.push_back({slot, side > 0, at.high - at.low});
       if (at.gap == 0) continue;
-      const double far = TUNE("FAR", 3);
+      const double far = TUNE("FAR", 1000000000.0);
       const bool is_relu = !stage.layer->activation.curves() && !stage.layer->activation.clips();
       if (!is_relu || -at.low < far * at.high) ends.push_back({slot, false, at.high - at.low});
       if (!is_relu || at.high < far * -at.low) ends.push_back({slot, true, at.high - at.low});
