@@ -66,4 +66,7 @@ def gradients(network, count=20_000):
     inputs, step = network.widths[0], 1e-6
     points = np.random.default_rng(0).uniform(-1.2, 1.2, (count, inputs)).clip(-1, 1 - step)
     here = outputs(network, points)
-    return np.transpose([outputs(network, points + step * way) - here for way in np.eye(inputs)]) / step
+    return (
+        np.transpose([outputs(network, points + step * way) - here for way in np.eye(inputs)])
+        / step
+    )

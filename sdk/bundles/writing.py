@@ -17,7 +17,8 @@ from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import to_text
 
 FORMAT_VERSION = "2"
-BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS, BY_JOINT_GRAPH, BY_SIGNS_ON_TREE = range(6)
+BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS, BY_JOINT_GRAPH = range(5)
+BY_SIGNS_ON_TREE, BY_TAILS = 5, 6
 LEAF, SKIPPED_LEAF, FEATURES = -1, -2, -8
 SLOPE_TREES = -16
 # The note with a row for each round of training: its number, the quality, the counterexamples, and

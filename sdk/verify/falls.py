@@ -77,7 +77,9 @@ class FallFinder:
             steps[:, 1] = steps[:, 0] + steps[:, 1] * np.isin(np.arange(len(span)), self.axes) / 2
             tries = self._problem.snap(np.minimum(pair + steps, self._last), self._low, self._high)
             values = self._values(tries)
-            in_order = ((tries[:, 1] - tries[:, 0])[:, self.axes] * self.directions >= 0).all(axis=1)
+            in_order = ((tries[:, 1] - tries[:, 0])[:, self.axes] * self.directions >= 0).all(
+                axis=1
+            )
             with np.errstate(invalid="ignore"):
                 falls = np.nan_to_num(values[:, 0] - values[:, 1]) * in_order
             if falls.max() > fall:

@@ -50,6 +50,7 @@ class Measure:
             weights = np.array(histogram.weights, dtype=np.float64).reshape(histogram.shape)
             self._grids.append(_Grid(axes, edges, weights, below, above))
             self._uniform[axes] = False
+        self.uniform_reals: Flags = self._uniform & ~self._whole
         self._totals = [max(self._weigh(g, low, self._end[None])[0], 1e-100) for g in self._grids]
         # A bound on the error of a sum of shares. An end or edge is off by 2^-53 of its size, which
         # matters in proportion to the stretch that it bounds; 1e-9 covers the arithmetic.

@@ -88,7 +88,9 @@ class _Search:
         self._witnesses = Witnesses(budget.witnesses)
         self._falls: list[Floats] = []  # By node and named input. A rise is below 0.
         self._rounding: list[Floats] = []  # By node.
-        self._next_sum = 0.0  # Summing up the tree costs its whole size, so it is done ever more rarely.
+        self._next_sum = (
+            0.0  # Summing up the tree costs its whole size, so it is done ever more rarely.
+        )
         self._share = 0.0
         self._noisy = False
         self._rounding_in_the_way = 0.0
@@ -116,10 +118,16 @@ class _Search:
                 return found
             if not self._by_signs:
                 trees = trees or SlopeTrees(self._problem, self._box, self._order, self._exact)
-                branches = budget.boxes if found else min(turn * (16 if is_wide else 1), budget.boxes)
-                if proof := trees.grow(branches // 16 if budget.survey else branches, budget, self._climb):
+                branches = (
+                    budget.boxes if found else min(turn * (16 if is_wide else 1), budget.boxes)
+                )
+                if proof := trees.grow(
+                    branches // 16 if budget.survey else branches, budget, self._climb
+                ):
                     whole = Leaves(self._root.low, self._root.high, np.ones(1), np.ones(1, bool))
-                    return Finding("proved", 1.0, proof=proof, leaves=whole if budget.survey else None)
+                    return Finding(
+                        "proved", 1.0, proof=proof, leaves=whole if budget.survey else None
+                    )
             if found:
                 return self._with_witnesses(found)
             turn *= 2
@@ -241,7 +249,9 @@ class _Search:
         if not len(boxes):
             return
         picks = self._problem.random.permutation(len(boxes))[:_LINES_PER_BATCH]
-        self._offer(*self._finder.scan(boxes.low[picks], boxes.high[picks], excess[picks].argmax(1)))
+        self._offer(
+            *self._finder.scan(boxes.low[picks], boxes.high[picks], excess[picks].argmax(1))
+        )
 
     def _offer(self, pairs: Floats, falls: Floats) -> None:
         if 0 < falls.max() <= self._cap:
@@ -252,8 +262,12 @@ class _Search:
     def _tolerance(self) -> float:
         """What the checker would find for the tree as it stands (see monotonicity.cpp)."""
         across = np.concatenate(self._falls)
-        falls = self._tree.fold_with(np.stack([across, *[np.maximum(across, 0)] * 3], -1), self._join)
-        rounding = self._tree.fold(np.concatenate(self._rounding), lambda at: np.zeros_like(at.apart))
+        falls = self._tree.fold_with(
+            np.stack([across, *[np.maximum(across, 0)] * 3], -1), self._join
+        )
+        rounding = self._tree.fold(
+            np.concatenate(self._rounding), lambda at: np.zeros_like(at.apart)
+        )
         with np.errstate(all="ignore"):
             total = float(falls[0, :, 3].sum() + 2 * rounding[0])
         return math.inf if math.isnan(total) else total

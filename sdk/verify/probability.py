@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ouroboros.arrays import Flags, Floats
+from ouroboros.bundles.writing import BY_TAILS
 from ouroboros.specs.assumptions import as_matrix
 from ouroboros.specs.form import Spec
 from ouroboros.verify.axes import enclose
@@ -14,6 +15,7 @@ from ouroboros.verify.measure import Measure
 from ouroboros.verify.outcome import TOO_CLOSE, Budget, Finding, Leaves
 from ouroboros.verify.problem import Problem
 from ouroboros.verify.runs import Runs
+from ouroboros.verify.tails import failing_shares, has_tails
 from ouroboros.verify.tree import Boxes, Frontier, Tree
 from ouroboros.verify.witnesses import Witnesses
 
@@ -60,6 +62,11 @@ class _Search:
         self._open_shares: list[Floats] = []  # By node.
         self._proved: list[Boxes] = []
         self._given_up: list[Boxes] = []
+        ends = self._measure.uniform_reals, self._root.low, self._root.high
+        self._has_tails = (
+            spec.share < 1 and not budget.survey and has_tails(problem, self._table, *ends)
+        )
+        self._credits = np.zeros(0)  # By node: the share that holds, though its box is not proved.
 
     def run(self) -> Finding:
         needed, doubt = float(self._spec.share), self._measure.doubt
@@ -81,9 +88,9 @@ class _Search:
             # A tie is left to the checker, once nothing more can be gained.
             enough = needed + (doubt if self._frontier else -min(doubt, 1e-6))
             if share >= enough or self._none_is_open:
-                finding = replace(
-                    finding, verdict="proved", proof=self._tree.proofs(np.zeros(1, int))[0]
-                )
+                (proof,) = self._tree.proofs(np.zeros(1, int))
+                proof = replace(proof, method=BY_TAILS) if self._has_tails else proof
+                finding = replace(finding, verdict="proved", proof=proof)
             elif at_most < needed and self._witnesses:
                 finding = replace(finding, verdict="violated")
             settled = finding.proof or (finding.verdict == "violated" and not self._budget.survey)
@@ -106,7 +113,26 @@ class _Search:
         parts = in_parts(bound, len(boxes), self._problem.weights, self._budget.threads)
         return Bounded(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
+    def _credit_tails(self, boxes: Boxes, is_open: Flags) -> Floats:
+        """Returns the share of each box that may fail."""
+        own, failing = boxes[is_open], np.ones(len(boxes))
+        given = self._problem, self._table, self._measure.uniform_reals
+        parts = in_parts(
+            lambda part: failing_shares(*given, own.low[part], own.high[part]),
+            len(own),
+            self._problem.weights,
+            self._budget.threads,
+        )
+        failing[is_open] = np.concatenate(parts)
+        if len(self._credits) < self._tree.size:
+            self._credits = np.pad(self._credits, (0, self._tree.size))
+        self._credits[boxes.node] = boxes.share * (1 - failing)
+        self._proved_share += float(self._credits[boxes.node].sum())
+        return failing
+
     def _reopen(self, boxes: Boxes) -> None:
+        if self._has_tails:
+            self._proved_share -= float(self._credits[boxes.node].sum())
         if self._straddling:
             was_proved = np.array([node in self._straddling for node in boxes.node.tolist()])
             self._straddling.difference_update(boxes.node.tolist())
@@ -157,6 +183,11 @@ class _Search:
         going &= ~hopeless(problem, table, boxes.low, boxes.high, sets, bounded)
         # A part that may fail costs its whole weight, and one that counts for nothing far less.
         worth = boxes.share * np.where(straddles, max(1 - float(self._spec.share), 1e-9), 1)
+        if self._has_tails:
+            middle = (
+                bounded.margin + (np.abs(bounded.slope) * (boxes.high - boxes.low)).sum(axis=1) / 2
+            )
+            worth = worth * self._credit_tails(boxes, ~proved & ~refuted & (middle > 0))
         self._frontier.push(boxes[going], -np.frexp(worth[going])[1].astype(np.int64))
         self._straddling.update(boxes.node[going & straddles].tolist())
         if self._budget.survey:

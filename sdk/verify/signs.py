@@ -22,7 +22,9 @@ _MOST_BOXES = 2**11
 _MOST_WEIGHTS = 2**21  # Over all boxes.
 
 
-def holds_by_signs(network: AnyNetwork, specs: SpecSet, spec: Spec, constant: Flags | None = None) -> bool:
+def holds_by_signs(
+    network: AnyNetwork, specs: SpecSet, spec: Spec, constant: Flags | None = None
+) -> bool:
     """Whether no path of weights leads from an input that moves to the output the wrong way, but
     for paths through neurons that are `constant`."""
     assert spec.fall

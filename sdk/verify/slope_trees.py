@@ -97,7 +97,9 @@ class SlopeTrees:
         """As `reach_of` in check/monotonicity.cpp, or a little more."""
         (low,), (high,) = self._centred
         limits = (steadiness.within.get(name, 0) for name in self._problem.specs.inputs)
-        stated = np.array([np.inf if most is None else most and float_above(most) for most in limits], float)
+        stated = np.array(
+            [np.inf if most is None else most and float_above(most) for most in limits], float
+        )
         named = np.isin(list(self._problem.specs.inputs), list(steadiness.within))
         sizes = np.maximum(-self._root.low, self._root.high)[0] + np.maximum(-low, high)
         stated += self._problem.rounds * named * (2.0**-22 * sizes + 2.0**-120)
@@ -134,6 +136,8 @@ def search_sensitivity(problem: Problem, spec: Spec, budget: Budget) -> Finding:
     for box in spec.when:
         trees = SlopeTrees(problem, box, spec.steadiness)
         if not (proof := trees.grow(budget.boxes // len(spec.when), budget)):
-            return Finding("unknown", 0.0, TOO_STEEP if trees.has_failed else budget.spent(budget.boxes))
+            return Finding(
+                "unknown", 0.0, TOO_STEEP if trees.has_failed else budget.spent(budget.boxes)
+            )
         found.append(Finding("proved", 1.0, proof=proof))
     return of_boxes(found, len(found))

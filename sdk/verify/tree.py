@@ -114,9 +114,7 @@ class Tree:
         `adds` them, and otherwise the larger."""
         return self.fold_with(values, lambda at, a, b: np.where(adds(at), a + b, np.maximum(a, b)))
 
-    def fold_with(
-        self, values: Floats, join: Callable[[Split, Floats, Floats], Floats]
-    ) -> Floats:
+    def fold_with(self, values: Floats, join: Callable[[Split, Floats, Floats], Floats]) -> Floats:
         """The same, where a split has what `join` makes of its lower and its upper part."""
         with np.errstate(all="ignore"):
             for split in reversed(self.splits):

@@ -38,7 +38,9 @@ def leaf(*hints, node=0):
 def tolerance_by(network, specs, nodes, cuts=()):
     """What the checker finds; or infinity, if it rejects the proof."""
     try:
-        return load(claimed(network, specs, nodes, cuts, arithmetic="real"), allow_real=True).proved[0]
+        return load(
+            claimed(network, specs, nodes, cuts, arithmetic="real"), allow_real=True
+        ).proved[0]
     except Rejected:
         return np.inf
 
@@ -74,7 +76,9 @@ def test_a_malformed_tree(checker, case):
 def test_the_same_tree_proves_what_is_true(checker):
     nodes = [*START, SPLIT_NEURON, 3, LEAF, *leaf((1, ON_RATE, -3))]
     checker.accepts(claimed(PEAK, rising(PEAK, 6.1), nodes, [0]))
-    assert tolerance_by(PEAK, rising(PEAK, 9), [*START, LEAF]) == 4  # A slope of -2, for a width of 2.
+    assert (
+        tolerance_by(PEAK, rising(PEAK, 9), [*START, LEAF]) == 4
+    )  # A slope of -2, for a width of 2.
 
 
 def test_a_move_both_ways_needs_slope_trees_and_real_inputs(checker):
@@ -82,7 +86,9 @@ def test_a_move_both_ways_needs_slope_trees_and_real_inputs(checker):
     checker.rejects(claimed(PEAK, cube(PEAK, steady)), "proof", "move one way")
     specs = SpecSet({"x0": Range(0, 9, integer=True)}, "y", [steady])
     whole = integer_network(specs.inputs, [([[1]], [0], 0)])
-    checker.rejects(claimed(whole, specs, [*START, LEAF], arithmetic="int"), "proof", "move one way")
+    checker.rejects(
+        claimed(whole, specs, [*START, LEAF], arithmetic="int"), "proof", "move one way"
+    )
 
 
 def test_converting_an_input_adds_to_its_move(checker):
@@ -132,7 +138,10 @@ def test_no_tree_proves_less_than_the_steepest_fall(seed):
 @pytest.mark.parametrize("kinds", [(WEIGHT,), (CENTRE, ON_RATE), (ON_SUM, ON_RATE, WEIGHT, CENTRE)])
 def test_hints_that_are_tuned_against_the_checker_stay_sound(activation, kinds):
     """A random descent on what the checker finds, which would run away through any gap."""
-    random, network = np.random.default_rng(0), leaning(4, (2, 3, 3), -1, activation, ACTIVATIONS[activation])
+    random, network = (
+        np.random.default_rng(0),
+        leaning(4, (2, 3, 3), -1, activation, ACTIVATIONS[activation]),
+    )
     specs, steepest = rising(network, 1000), -2 * gradients(network)[:, 0].min()
     hints = {(n, WEIGHT): 1.0 if n < 3 else 0.05 for n in range(6)}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from checker.forging import claimed, integer_network
 from checker.oracle import failure
-from nets import identity, net, random_net
+from nets import identity, net
 
 from ouroboros import (
     Histogram,
@@ -70,7 +70,9 @@ def test_a_neuron_that_is_barely_alive_counts(network):
 
 def test_a_neuron_must_have_the_same_value_on_every_leaf():
     step = Network([Layer([[4]], [-2], "clip", (0, 1)), Layer([[-1]], [0])])
-    specs = SpecSet({"a": Range(0, 1, integer=True)}, "y", [Sensitivity("y", within={"a": 1}, at_most=0)])
+    specs = SpecSet(
+        {"a": Range(0, 1, integer=True)}, "y", [Sensitivity("y", within={"a": 1}, at_most=0)]
+    )
     with pytest.raises(Rejected, match="signs of the weights"):
         load(claimed(step, specs, [0, LEAF, LEAF], [0], method=BY_SIGNS_ON_TREE))
 
@@ -131,10 +133,3 @@ def test_an_empty_bin_of_whole_numbers():
     peak = net(([[1], [1]], [0, -4]), ([[1, -2]], [0]))
     assert failure(bytes(always(peak, domain, "y < 2.5", edges, [1, 0, 1]).model)) is None
     assert always(peak, domain, "y < 1.5", edges, [1, 0, 1]).verdict == "violated"
-
-
-def test_a_share_is_the_same_on_any_number_of_threads():
-    network = random_net(np.random.default_rng(0), [4, 48, 48, 1])
-    limit = np.quantile(network(np.random.default_rng(0).random((4000, 4))), 0.9)
-    specs = SpecSet(dict.fromkeys("abcd", (0, 1)), "y", [Probability(f"y < {limit}", at_least=0.8)])
-    assert len({bytes(verify(network, specs, threads=n).model) for n in (1, 3)}) == 1

@@ -42,7 +42,9 @@ def test_the_tolerance_of_a_graph_covers_its_steepest_fall(seed):
 @pytest.mark.parametrize("arithmetic", ["real", "float32"])
 @pytest.mark.parametrize("widths", [(3, 8, 8), (12, 6, 6), (12, 10)])
 @pytest.mark.parametrize("moving", [1, 3, 12])
-def test_sensitivity_is_proved_just_above_the_steepest_move_and_not_below(widths, moving, arithmetic):
+def test_sensitivity_is_proved_just_above_the_steepest_move_and_not_below(
+    widths, moving, arithmetic
+):
     network = leaning(2, widths, 0)
     within = {f"x{k}": 0.01 * (k + 1) for k in range(min(moving, widths[0]))}
     steepest = (np.abs(gradients(network)[:, : len(within)]) @ list(within.values())).max()
@@ -78,7 +80,10 @@ def test_a_slope_of_exactly_0_needs_no_tolerance_over_the_reals():
     for step, holds in ((3, True), (np.nextafter(np.float32(3), 4), False)):
         levels_off = net(([[1, 0.3], [1, 0.3]], [2, 0.1]), ([[3, -step]], [0]))
         assert bool(by_trees(levels_off, rising(levels_off, 0))) == holds
-        assert (verify(levels_off, rising(levels_off, 0), arithmetic="real", timeout=2).verdict == "proved") == holds
+        assert (
+            verify(levels_off, rising(levels_off, 0), arithmetic="real", timeout=2).verdict
+            == "proved"
+        ) == holds
 
 
 def test_sixteen_inputs_get_the_same_proof_on_any_number_of_threads():
@@ -92,7 +97,9 @@ def test_sixteen_inputs_get_the_same_proof_on_any_number_of_threads():
 def test_sensitivity_to_all_of_sixteen_inputs():
     network = leaning(3, (16, 12, 12), 0)
     steepest = np.abs(gradients(network)).sum(axis=1).max() / 100
-    within = dict.fromkeys(cube(network, Sensitivity("y", within={"x0": 1}, at_most=1)).inputs, 0.01)
+    within = dict.fromkeys(
+        cube(network, Sensitivity("y", within={"x0": 1}, at_most=1)).inputs, 0.01
+    )
     for times, verdict in ((1.5, "proved"), (0.8, "violated")):
         specs = cube(network, Sensitivity("y", within=within, at_most=times * steepest))
         assert verify(network, specs, timeout=60).verdict == verdict

@@ -8,7 +8,7 @@ set(checker_sources
   check/encoding check/exact check/input_curves check/joint check/lines check/loading
   check/monotonicity check/node check/probability check/reachability check/relations check/requirement
   check/shared_tree check/slopes check/smooth check/sparse
-  check/hinted_slopes check/slope_tree)
+  check/hinted_slopes check/slope_tree check/tails)
 ouro_part(ouro_checker src ${checker_sources})
 ouro_list_curves(curves.h "")
 ouro_list_curves(bounded_curves.h check/curves)

@@ -24,8 +24,9 @@ struct Certificate {
   static constexpr std::uint8_t kBySharedTree = 2;   // Reachability: one for all of its boxes.
   static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
 
-  static constexpr std::uint8_t kByJointGraph = 4;  // Any spec: pairs and a tree for each box.
+  static constexpr std::uint8_t kByJointGraph = 4;   // Any spec: pairs and a tree for each box.
   static constexpr std::uint8_t kBySignsOnTree = 5;  // With a tree for each box, for dead neurons.
+  static constexpr std::uint8_t kByTails = 6;  // Probability: a skipped leaf fails only in part.
 
   // The steps of a tree. A step of 0 or more splits that input.
   static constexpr std::int32_t kLeaf = -1;

@@ -25,6 +25,9 @@ double check_spec(const Spec& spec, std::uint8_t method, Replay& replay) {
     check_reachability_by_shared_tree(spec, replay);
     return 1;
   }
+  if (method == Certificate::kByTails && spec.measure && !spec.two_runs) {
+    return check_probability(spec, replay, true);
+  }
   if (method == Certificate::kByTree) {
     if (spec.two_runs) return check_monotonicity(spec, replay);
     if (spec.measure) return check_probability(spec, replay);

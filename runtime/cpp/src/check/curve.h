@@ -42,7 +42,8 @@ class Curve {
   virtual bool bends_inside(const Interval& sum) const = 0;
   virtual double line_slope(const Interval& sum, bool under) const = 0;
 
-  // For a curve of straight pieces: it bends at most at these two places, and its `slopes` are exact.
+  // For a curve of straight pieces: it bends at most at these two places, and its `slopes` are
+  // exact.
   virtual std::optional<Interval> bends() const { return std::nullopt; }
 
   // A computed value is within `error_over` of act(z), for a z that has been through that many

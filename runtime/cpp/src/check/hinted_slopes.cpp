@@ -67,8 +67,8 @@ bool factorises(std::vector<double>& matrix, std::size_t n) {
 }  // namespace
 
 // With up to 2^12 sums and 2^10 centres, building and factorising the matrix moves an entry by less
-// than 2^-40 sqrt(u_i u_k). That is less than 2^-30 diag(u) in all, and 2^-20 diag(u) is given away.
-// A weight is at least 2^-133, so underflow is nothing beside that.
+// than 2^-40 sqrt(u_i u_k). That is less than 2^-30 diag(u) in all, and 2^-20 diag(u) is given
+// away. A weight is at least 2^-133, so underflow is nothing beside that.
 bool Slopes::squares_are_covered(const std::vector<RateHint>& hints, std::size_t k) {
   const Layer& layer = bounds_.node(k).layer();
   const std::vector<std::size_t>& reads = wiring_.reads(k);  // A dense node reads none twice.
@@ -105,7 +105,8 @@ bool Slopes::squares_are_covered(const std::vector<RateHint>& hints, std::size_t
   return is_covered;
 }
 
-double Slopes::least_with(const Box& move, const std::vector<RateHint>& hints, std::size_t squared) {
+double Slopes::least_with(const Box& move, const std::vector<RateHint>& hints,
+                          std::size_t squared) {
   work_.spend(3 * cost_ + 64 * hints.size());
   [[maybe_unused]] const FlushedResults quick{};
   if (!bound_rates(move) || !squares_are_covered(hints, squared)) return -kInfinity;
@@ -149,7 +150,8 @@ double Slopes::least_with(const Box& move, const std::vector<RateHint>& hints, s
       double least = kInfinity, from = neuron.sum.low;
       const auto take_piece = [&](double to) {
         const Interval g = curve.slopes({from, to});
-        const double rate = g.low == g.high ? at_gate(g.low) : std::min(at_gate(g.low), at_gate(g.high));
+        const double rate =
+            g.low == g.high ? at_gate(g.low) : std::min(at_gate(g.low), at_gate(g.high));
         least = std::min(least, curve.least_gap({from, to}, c, m) + rate);
         from = to;
       };
@@ -174,7 +176,8 @@ double Slopes::least_with(const Box& move, const std::vector<RateHint>& hints, s
   for (std::size_t i = 0; i < inputs; ++i) {
     const Interval& x = bounds_.centred_inputs()[i];
     constant += least_of(on_values[i], x) + least_of(on_rates[i], move[i]);
-    size += std::abs(on_values[i]) * largest_size(x) + std::abs(on_rates[i]) * largest_size(move[i]);
+    size +=
+        std::abs(on_values[i]) * largest_size(x) + std::abs(on_rates[i]) * largest_size(move[i]);
   }
   return constant - (bounds_.slack() * size + kUnderflow);
 }

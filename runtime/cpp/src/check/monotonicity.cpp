@@ -229,7 +229,8 @@ std::vector<bool> constant_neurons(Box box, Replay& replay) {
 }
 
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
-void confirm_signs(const When& when, const Spec& spec, const Order& order, bool has_tree, Replay& replay) {
+void confirm_signs(const When& when, const Spec& spec, const Order& order, bool has_tree,
+                   Replay& replay) {
   const Wiring& wiring = replay.bounds.wiring();
   const std::size_t count = replay.bounds.node_count();
   const Box box = narrowed(replay.domain, when);

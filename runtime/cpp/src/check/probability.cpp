@@ -7,12 +7,14 @@
 // keep their range, on which nothing then depends, and the worse of the two cases counts.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "check/assumptions.h"
 #include "check/claims.h"
 #include "check/replay.h"
 #include "check/rounding.h"
+#include "check/tails.h"
 
 namespace ouro {
 namespace {
@@ -78,6 +80,14 @@ class Weigher {
   }
 
   double total_at_least() const { return total_; }
+
+  std::vector<std::size_t> uniform_reals() const {
+    std::vector<std::size_t> found;
+    for (const std::size_t input : uniform_) {
+      if (!replay_.integer[input]) found.push_back(input);
+    }
+    return found;
+  }
 
   double at_most(const Box& leaf) const {
     std::vector<Stretch> box;
@@ -155,19 +165,23 @@ class Weigher {
 
 }  // namespace
 
-double check_probability(const Spec& spec, Replay& replay) {
+double check_probability(const Spec& spec, Replay& replay, bool has_tails) {
   replay.work.spend(1024 * replay.domain.size());
   Claims claims(spec, replay);
   const Weigher weigher(spec, replay);
+  std::optional<Tails> tails;
+  if (has_tails) tails.emplace(spec, weigher.uniform_reals(), replay);
   std::vector<Claim> assumed = spec.assume;
   assumed.insert(assumed.end(), replay.set.assume.begin(), replay.set.assume.end());
   struct Weights {
-    double lost = 0;    // Of the skipped leaves.
+    double lost = 0;    // Of the skipped leaves, or of the parts of them that may fail.
     double unsure = 0;  // Of the others on which an assumption may fail.
   };
   bool any_skipped = false;
   const auto leaf = [&](const Box& box, bool skipped) {
     any_skipped = any_skipped || skipped;
+    if (skipped && tails)
+      return Weights{multiply_up(weigher.at_most(box), tails->failing_share(box)), 0};
     if (skipped) return Weights{weigher.at_most(box), 0};
     replay.enter(box);
     for (std::size_t clause = 0; clause < claims.size(); ++clause) claims.confirm(clause, false);

@@ -32,7 +32,7 @@ void check_claims_on(const Box& root, const Spec& spec, Replay& replay);  // Wit
 void check_reachability_by_shared_tree(const Spec& spec, Replay& replay);
 
 // Returns a proved lower bound on the share.
-double check_probability(const Spec& spec, Replay& replay);
+double check_probability(const Spec& spec, Replay& replay, bool has_tails = false);
 
 // `second` makes the second run, if there is one. Returns as the functions around it do.
 double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second, Replay& outer);

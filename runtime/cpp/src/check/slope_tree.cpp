@@ -89,7 +89,8 @@ class Walk {
   double split_neuron(int depth) {
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
     const double cut = cut_of_sum();
-    return both_parts(depth, [&](bool upper) { bounds_.restrict_sum(neuron, side_of(cut, upper)); });
+    return both_parts(depth,
+                      [&](bool upper) { bounds_.restrict_sum(neuron, side_of(cut, upper)); });
   }
 
   // At almost every point the rate is linear in the move, so it is least at an end of each side.
@@ -116,8 +117,8 @@ class Walk {
     }
   }
 
-  // Cuts one end off a range. At any point beyond the cut, a bound on the sum of no outputs would be
-  // at most 0. The operand is twice the neuron's number, plus 1 for the high end.
+  // Cuts one end off a range. At any point beyond the cut, a bound on the sum of no outputs would
+  // be at most 0. The operand is twice the neuron's number, plus 1 for the high end.
   void tighten() {
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const bool is_high = end % 2 == 1;
@@ -131,7 +132,8 @@ class Walk {
     const Neuron whole = bounds_.knowledge()[end / 2];
     bounds_.restrict_sum(end / 2, side_of(cut, is_high));
     const Line line = bounds_.line_under(std::vector<double>(bounds_.output_count()), hints);
-    if (!(line.least(bounds_.centred_inputs(), bounds_.slack()) > 0) && !bounds_.region_is_empty()) {
+    if (!(line.least(bounds_.centred_inputs(), bounds_.slack()) > 0) &&
+        !bounds_.region_is_empty()) {
       proof_.reject("the bounds do not show that what is cut off is empty");
     }
     bounds_.knowledge()[end / 2] = whole;

@@ -1,5 +1,5 @@
-// How far the exact network's output can fall between two points of a box, by a tree that bounds its
-// rate of change on every part of that box.
+// How far the exact network's output can fall between two points of a box, by a tree that bounds
+// its rate of change on every part of that box.
 #pragma once
 
 #include "check/box.h"

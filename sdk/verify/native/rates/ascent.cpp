@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <limits>
 #include <numeric>
 
 namespace search::rates {
 namespace {
 
-constexpr float kLeastCurvature = 1e-5F;
+constexpr float kLeastCurvature = 1e-5F, kLeastRaise = 1.005F;
+constexpr int kSweeps = 3;
+// The gradient is taken at a point that the bound pulls this hard from where it has been of late.
+// The worst corner of the box would jump about.
+constexpr float kPull = 5;
 constexpr float kUsual = std::numeric_limits<float>::quiet_NaN();
 
 float narrow(double number) { return static_cast<float>(std::clamp(number, -1e18, 1e18)); }
@@ -114,7 +117,8 @@ void Ascent::prepare(const Sides& sides, const Starts& starts) {
       if (is_open) open_[k].push_back(slot);
       set(block.is_open, is_open ? 1 : 0);
       // A spread that has shrunk to nothing in some direction would never grow there again.
-      for (std::size_t r = 0; r < kSpreads; ++r) block.now.spread[r][lane] += 0.02F * jitter(slot, r);
+      for (std::size_t r = 0; r < kSpreads; ++r)
+        block.now.spread[r][lane] += 0.02F * jitter(slot, r);
     }
     roles_[k] = stage.bends ? Role::kPlanes : Role::kSteady;
   }
@@ -142,7 +146,8 @@ template <std::size_t kFirst, std::size_t kCount>
       const Signals& own = blocks_[slot / kPad].*from;
       const Loose* const row = weights + (slot - first_row) * groups + group;
       for (std::size_t g = 0; g < together; ++g) {
-        for (std::size_t c = 0; c < kCount; ++c) totals[g][c] += row[g] * own.at[kFirst + c][slot % kPad];
+        for (std::size_t c = 0; c < kCount; ++c)
+          totals[g][c] += row[g] * own.at[kFirst + c][slot % kPad];
       }
     }
     for (std::size_t g = 0; g < together; ++g) {
@@ -166,15 +171,16 @@ template <Ascent::Role kRole>
   for (std::size_t lane = 0; lane < kPad; ++lane) {
     const float c = block.multiples.at[0][lane], a = block.multiples.at[1][lane];
     const float opening = now.opening[lane], shutting = now.shutting[lane];
-    const float e = block.on_curved[lane] = c * block.curved[lane] + opening * block.per_high[lane] +
-                                            shutting * block.per_low[lane];
+    const float e = block.on_curved[lane] =
+        c * block.curved[lane] + opening * block.per_high[lane] + shutting * block.per_low[lane];
     const float under = block.under[lane] + block.free[lane] * now.under[lane];
     const float up = greater(e, 0), down = e - up, split = now.split[lane] * block.side[lane];
     const float m = block.passed.at[0][lane] = c * block.base[lane] + up * under +
                                                down * block.over[lane] -
                                                shutting * block.per_low[lane] - split;
-    float constant = c * block.offset[lane] + up * block.under_at[lane] + down * block.over_at[lane] -
-                     shutting + split * block.end[lane] + m * block.bias[lane];
+    float constant = c * block.offset[lane] + up * block.under_at[lane] +
+                     down * block.over_at[lane] - shutting + split * block.end[lane] +
+                     m * block.bias[lane];
     const float open = a * block.span[lane];
     const float first = open * block.rate_low[lane], second = open * block.rate_high[lane];
     const float low = lesser(first, second), high = greater(first, second);
@@ -198,7 +204,8 @@ template <Ascent::Role kRole>
       const float curvature = block.curvature[lane] = std::sqrt(square), half = 0.5F / curvature;
       now.gate[lane] = 0.5F - cost * half;
       if constexpr (kRole == Role::kPlanes) constant += lesser(cost, 0) - share * high;
-      if constexpr (kRole == Role::kCentred) constant += block.is_open[lane] * (cost - curvature) / 2;
+      if constexpr (kRole == Role::kCentred)
+        constant += block.is_open[lane] * (cost - curvature) / 2;
       for (std::size_t r = 0; kRole == Role::kCentred && r < kSpreads; ++r) {
         block.values.at[2 + r][lane] = -half * rate * rate * block.multiples.at[2 + r][lane];
       }
@@ -212,20 +219,24 @@ template <Ascent::Role kRole>
 template <Ascent::Role kRole>
 [[gnu::always_inline]] inline void Ascent::pass_on(Block& block, float raised, float pace) {
   Start& now = block.now;
-  const float g1 = TUNE("G1", 0.25), g2 = TUNE("G2", 0.03F), g3 = TUNE("G3", 0.8);
   for (std::size_t lane = 0; lane < kPad; ++lane) {
     const float z = block.sums.at[0][lane] + block.bias[lane], t = block.sums.at[1][lane];
-    const float under = (block.under[lane] + block.free[lane] * now.under[lane]) * z + block.under_at[lane];
+    const float under =
+        (block.under[lane] + block.free[lane] * now.under[lane]) * z + block.under_at[lane];
     const float over = block.over[lane] * z + block.over_at[lane], e = block.on_curved[lane];
     const float curved = e < 0 ? over : under;
-    block.values.at[0][lane] = block.offset[lane] + block.base[lane] * z + block.curved[lane] * curved;
+    block.values.at[0][lane] =
+        block.offset[lane] + block.base[lane] * z + block.curved[lane] * curved;
     const float beyond = block.side[lane] * (block.end[lane] - z), split = now.split[lane];
-    now.split[lane] = greater(split + pace * (g1 * block.per_width[lane] + g2 * split) * block.split.step(lane, beyond), 0);
+    now.split[lane] = greater(split + pace * (0.25F * block.per_width[lane] + 0.03F * split) *
+                                          block.split.step(lane, beyond),
+                              0);
     if constexpr (kRole == Role::kSteady) {
       block.values.at[1][lane] = block.gate[lane] * t;
       continue;
     }
-    const float open = block.multiples.at[1][lane] * block.span[lane], sign = open < 0 ? -1.0F : 1.0F;
+    const float open = block.multiples.at[1][lane] * block.span[lane],
+                sign = open < 0 ? -1.0F : 1.0F;
     const float first = sign * block.rate_low[lane], second = sign * block.rate_high[lane];
     const float low = lesser(first, second), high = greater(first, second), rate = sign * t;
     const float p = now.low_plane[lane], q = now.high_plane[lane];
@@ -235,11 +246,13 @@ template <Ascent::Role kRole>
       const float rest = 1 - p - q, kept = raised * open * rest;
       const float cost = sign * open * (rest * rate + p * low + q * high) - opening + shutting;
       float spread = 0;
-      for (std::size_t r = 0; r < kSpreads; ++r) spread += block.sums.at[2 + r][lane] * block.sums.at[2 + r][lane];
+      for (std::size_t r = 0; r < kSpreads; ++r)
+        spread += block.sums.at[2 + r][lane] * block.sums.at[2 + r][lane];
       const float square = cost * cost + kept * kept * spread + kLeastCurvature * kLeastCurvature;
       const float half = 0.5F / (block.curvature[lane] = std::sqrt(square));
       const float gate = now.gate[lane] = 0.5F - cost * half;
-      for (std::size_t r = 0; r < kSpreads; ++r) now.spread[r][lane] = -half * kept * block.sums.at[2 + r][lane];
+      for (std::size_t r = 0; r < kSpreads; ++r)
+        now.spread[r][lane] = -half * kept * block.sums.at[2 + r][lane];
       const float product = gate * rate - half * sign * kept * spread;
       const float by_low = low * gate - product, by_high = rate - high + high * gate - product;
       gated = product + p * by_low + q * by_high;
@@ -258,7 +271,7 @@ template <Ascent::Role kRole>
     }
     block.values.at[1][lane] = block.gate[lane] * t + block.span[lane] * sign * gated;
     const float gate = now.gate[lane], free = block.free[lane];
-    const float length = g3 * pace * free * (block.curvature[lane] + opening + shutting);
+    const float length = 0.8F * pace * free * (block.curvature[lane] + opening + shutting);
     const float too_shut = curved * block.per_high[lane] - gate;
     const float too_open = gate - 1 + (curved - z) * block.per_low[lane];
     now.opening[lane] = greater(opening + length * block.opening.step(lane, too_shut), 0);
@@ -276,7 +289,6 @@ SEARCH_VECTORISED float Ascent::backwards() {
     blocks_[slot / kPad].multiples.at[1][slot % kPad] = narrow(factors[j] / scale_);
   }
   Lanes total{};
-  const float pull = TUNE("PU", 5);
   for (std::size_t k = layout_.stages.size(); k-- > 0;) {
     const Stage& stage = layout_.stages[k];
     for (std::size_t b = stage.first / kPad; b < stage.end / kPad; ++b) {
@@ -297,7 +309,7 @@ SEARCH_VECTORISED float Ascent::backwards() {
       const float c = block.multiples.at[0][lane], a = block.multiples.at[1][lane];
       const float low = block.under_at[lane], high = block.over_at[lane];
       const float least = block.rate_low[lane], most = block.rate_high[lane];
-      const float pulled = block.now.point[lane] - pull * c * (high - low) * (high - low);
+      const float pulled = block.now.point[lane] - kPull * c * (high - low) * (high - low);
       block.values.at[0][lane] = lesser(greater(pulled, low), high);
       block.values.at[1][lane] = a > 0 ? least : most;
       total[lane] += lesser(c * low, c * high) + a * block.values.at[1][lane];
@@ -341,12 +353,12 @@ void Ascent::settle(float room) {
       doubt += block.curvature[slot % kPad] * gate * (1 - gate);
     }
   }
-  raised_ += std::min(TUNE("RM", 0.35) * room / doubt, TUNE("RX", 0.1F));
-  for (int sweep = 0; sweep < (int)TUNE("SW", 3); ++sweep) {
+  raised_ += std::min(0.35F * room / doubt, 0.1F);
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
     forwards(0, 0);
     backwards();
   }
-  raised_ = TUNE("R0", 1.005F);
+  raised_ = kLeastRaise;
 }
 
 double Ascent::try_hints() {
@@ -380,29 +392,28 @@ double Ascent::try_hints() {
 
 double Ascent::improve(const Sides& sides, Starts& starts, double goal, int steps) {
   prepare(sides, starts);
-  raised_ = TUNE("R0", 1.005F);
+  raised_ = kLeastRaise;
   const auto wanted = static_cast<float>(goal / scale_);
-  Pace pace(TUNE("LR", 0.17), std::pow(TUNE("END", 0.15F), 1 / static_cast<float>(steps)));
+  Pace pace(0.17F, std::pow(0.15F, 1 / static_cast<float>(steps)));
   float recent = -1e30F;
   double found = kMinusInfinity;
   backwards();
   for (int step = 0, next_try = 2; step < steps && found < goal; ++step) {
-    forwards(pace.next(), TUNE("BL", 0.25F));
-    const float room = backwards() - wanted, left = 1 - static_cast<float>(step + 1) / static_cast<float>(steps);
-    if (room > recent && step >= (int)TUNE("KB", 2)) {
+    forwards(pace.next(), 0.25F);
+    const float room = backwards() - wanted,
+                left = 1 - static_cast<float>(step + 1) / static_cast<float>(steps);
+    if (room > recent && step >= 2) {
       recent = room;
       for (std::size_t b = 0; b < blocks_.size(); ++b) starts[b] = blocks_[b].now;
     }
-    if (room > TUNE("CM", 0.015) * left * left && (step >= next_try || step + 1 == steps)) {
+    if (room > 0.015F * left * left && (step >= next_try || step + 1 == steps)) {
       if (layout_.squared && roles_[*layout_.squared] == Role::kSquared) settle(room);
       found = try_hints();
-      if (TUNE("DBG", 0) > 0) printf("try %d est %.4f found %.4f\n", step, room * scale_, found);
       next_try = step + 6;
     }
     // So far from the goal, this region will be split anyway.
-    if (step >= (int)TUNE("Q0", 8) && recent < -TUNE("Q1", 0.01F) - TUNE("Q2", 0.05) * left * left) break;
+    if (step >= 8 && recent < -0.01F - 0.05F * left * left) break;
   }
-  if (TUNE("DBG", 0) > 1) printf("est %.4f\n", recent * scale_);
   return found >= goal ? found : goal + scale_ * std::min(recent, -1e-6F);
 }
 
@@ -426,10 +437,12 @@ const Floats& Ascent::losses() {
       const std::size_t lane = slot % kPad;
       const float low = block.rate_low[lane], high = block.rate_high[lane];
       const float span = std::abs(block.span[lane]), later = losses_[slot];
-      const float by_planes = roles_[k] == Role::kPlanes ? span * std::abs(block.multiples.at[1][lane]) : 0;
+      const float by_planes =
+          roles_[k] == Role::kPlanes ? span * std::abs(block.multiples.at[1][lane]) : 0;
       const float chord = low < 0 && high > 0 ? -low * high / (high - low) : 0;
-      losses_[slot] = span == 0 ? 0 : block.curvature[lane] + now.opening[lane] + now.shutting[lane] +
-                      TUNE("L1", 1.0F) * by_planes * chord + TUNE("L2", 1.0F) * later * span * std::max(-low, high);
+      losses_[slot] = span == 0 ? 0
+                                : block.curvature[lane] + now.opening[lane] + now.shutting[lane] +
+                                      by_planes * chord + later * span * std::max(-low, high);
       const float per_width = by_planes / 4 + later * (std::abs(block.gate[lane]) + span / 2);
       if (per_width == 0) continue;
       const float* const row = &stage.backwards[(slot - stage.first) * stage.reach()];

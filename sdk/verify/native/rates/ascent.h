@@ -5,9 +5,9 @@
 // - The gate must be open as far as its value is above its bend, and likewise shut. Each of the two
 //   has a multiplier, which moves a cost from the gate to the linear bound on the values.
 // - In the first two layers, what the planes leave is a quadratic form in the gates. Its
-//   semidefinite relaxation gives each gate a spread, a short vector of length sqrt(G (1 - G)). Each
-//   layer in turn takes the best gates and spreads for those of the other. The curvatures at the
-//   end are the weights of the squares.
+//   semidefinite relaxation gives each gate a spread, a short vector of length sqrt(G (1 - G)).
+//   Each layer in turn takes the best gates and spreads for those of the other. The curvatures at
+//   the end are the weights of the squares.
 #pragma once
 
 #include <cstddef>
@@ -42,8 +42,8 @@ class Ascent {
 
   Starts first_starts() const;
 
-  // For the region that `bound` has entered. Returns a bound that `hints` reach, if that is at least
-  // the goal; and otherwise an estimate of the best there is, which is below the goal.
+  // For the region that `bound` has entered. Returns a bound that `hints` reach, if that is at
+  // least the goal; and otherwise an estimate of the best there is, which is below the goal.
   double improve(const Sides& sides, Starts& starts, double goal, int steps);
 
   const Multiples& hints() const { return hints_; }
@@ -64,7 +64,7 @@ class Ascent {
   struct Block {
     Lanes bias, offset, base, curved, under, free, under_at, over, over_at;
     Lanes gate, span, rate_low, rate_high, is_open;
-    Lanes per_high, per_low;  // 1 over the distance from the bend to each end; or 0.
+    Lanes per_high, per_low;     // 1 over the distance from the bend to each end; or 0.
     Lanes side, end, per_width;  // Of its split.
     Start now;
     Signals multiples, passed;  // Of its value, and of its sum.
@@ -94,7 +94,8 @@ class Ascent {
   float raised_ = 1;  // The spreads are those of the quadratic form times this.
   std::vector<Block> blocks_;
   std::vector<Role> roles_;
-  std::vector<Rows> live_, open_, read_;  // For each node: its own slots, and the live ones it reads.
+  std::vector<Rows> live_, open_,
+      read_;  // For each node: its own slots, and the live ones it reads.
   std::vector<bool> is_live_;
   Multiples hints_;
   Floats losses_;

@@ -152,7 +152,8 @@ double RateBound::least_with(const Multiples& hints) {
   if (squared != nullptr) {
     if (!squares_are_covered(hints)) return kMinusInfinity;
     centred_ = values_;
-    for (const std::size_t slot : columns_) centred_[slot] = {hints.centre[slot], hints.centre[slot]};
+    for (const std::size_t slot : columns_)
+      centred_[slot] = {hints.centre[slot], hints.centre[slot]};
     push(*squared, centred_, rests_);
   }
   on_values_.assign(layout_.slots(), 0);
@@ -178,7 +179,8 @@ double RateBound::least_with(const Multiples& hints) {
       };
       double least = kInfinity;
       if (act.curves()) {
-        least = act.least(at.low, at.high, c, m) + std::min(at_gate(gates.low), at_gate(gates.high));
+        least =
+            act.least(at.low, at.high, c, m) + std::min(at_gate(gates.low), at_gate(gates.high));
       }
       for (double from = at.low; !act.curves();) {
         const double to = act.bends(from, at.high) ? act.first_bend(from) : at.high;
@@ -187,7 +189,8 @@ double RateBound::least_with(const Multiples& hints) {
         if ((from = to) == at.high) break;
       }
       constant += least + m * stage->layer->bias[slot - stage->first];
-      const double steepest = std::max(1.0, size_of(gates)), reach = sums_[slot].size + size_of(rest);
+      const double steepest = std::max(1.0, size_of(gates)),
+                   reach = sums_[slot].size + size_of(rest);
       const double far = steepest * reach + std::abs(p);
       if (!(far < kMaxRate)) return kMinusInfinity;
       size += std::abs(c) * at.value_size + 2 * std::abs(m) * at.size +
@@ -250,7 +253,8 @@ SEARCH_VECTORISED double RateBound::least_at(const Numbers& point) {
   on_rates_.assign(layout_.slots(), 0);
   std::copy(factors_.begin(), factors_.end(), &on_rates_[layout_.stages.back().first]);
   for (auto stage = layout_.stages.rbegin(); stage != layout_.stages.rend(); ++stage) {
-    for (std::size_t slot = stage->first; slot < stage->last(); ++slot) on_rates_[slot] *= gates[slot];
+    for (std::size_t slot = stage->first; slot < stage->last(); ++slot)
+      on_rates_[slot] *= gates[slot];
     pull(*stage, on_rates_);
   }
   double least = 0;

@@ -1,5 +1,5 @@
-// The search's side of check/hinted_slopes.cpp, which says why these bounds on a rate hold. They ask
-// four times the checker's slack, so that it accepts what is proved here.
+// The search's side of check/hinted_slopes.cpp, which says why these bounds on a rate hold. They
+// ask four times the checker's slack, so that it accepts what is proved here.
 #pragma once
 
 #include <cstddef>

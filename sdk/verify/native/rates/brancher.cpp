@@ -51,11 +51,12 @@ bool Brancher::closes(Branch& branch, double goal, Outcome& outcome) {
     if (least >= goal) write_leaf(outcome.steps);
     return least >= goal;
   };
-  const bool may_close = branch.shortfall < TUNE("MC", 0.05F);
-  const bool narrows = !task_.by_inputs && (branch.depth == 0 || branch.since_narrowed >= (int)TUNE("TI", 1));
-  const int steps = branch.depth == 0 ? 200 : static_cast<int>(task_.by_inputs ? TUNE("II", 35) : TUNE("IT", 100));
-  if ((!narrows || may_close || branch.depth == 0) && attempt(steps)) return true;
-  if (!narrows || branch.shortfall < TUNE("NG", 0.0F)) return false;
+  // Narrowing is most of the time and of the certificate, so it is left to branches that need it.
+  const bool narrows = !task_.by_inputs && branch.since_narrowed >= 2;
+  const int steps = branch.depth == 0 ? 200 : (task_.by_inputs ? 35 : 100);
+  const bool may_close = branch.depth == 0 || branch.shortfall < 0.1;
+  if ((!narrows || may_close) && attempt(steps)) return true;
+  if (!narrows || branch.shortfall < 0.01) return false;
   branch.since_narrowed = 0;
   if (narrower_.narrow(branch.sides, branch.starts, outcome.steps)) return attempt(steps);
   outcome.steps.nodes.push_back(kLeaf);
@@ -65,7 +66,8 @@ bool Brancher::closes(Branch& branch, double goal, Outcome& outcome) {
 void Brancher::write_leaf(Steps& steps) const {
   std::vector<std::int32_t>& nodes = steps.nodes;
   const Multiples& hints = ascent_.hints();
-  nodes.insert(nodes.end(), {kHintedLeaf, static_cast<std::int32_t>(task_.layout.squared.value_or(0)), 0});
+  nodes.insert(nodes.end(),
+               {kHintedLeaf, static_cast<std::int32_t>(task_.layout.squared.value_or(0)), 0});
   const std::size_t first = nodes.size();
   for (const Stage& stage : task_.layout.stages) {
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
@@ -86,12 +88,14 @@ void Brancher::write_leaf(Steps& steps) const {
 std::size_t Brancher::best_input(const Branch& branch, const Floats& losses) const {
   Numbers scores(branch.low.size());
   for (const Stage& stage : task_.layout.stages) {
-    const double weight = &stage == &task_.layout.stages.front() ? TUNE("F1", 3) : 1;
+    const double weight = &stage == &task_.layout.stages.front() ? 3 : 1;
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
-      if (losses[slot] > 0) relaxation_.score_inputs_of(stage.neuron(slot), weight * losses[slot], scores.data());
+      if (losses[slot] > 0)
+        relaxation_.score_inputs_of(stage.neuron(slot), weight * losses[slot], scores.data());
     }
   }
-  const auto input = static_cast<std::size_t>(std::max_element(scores.begin(), scores.end()) - scores.begin());
+  const auto input =
+      static_cast<std::size_t>(std::max_element(scores.begin(), scores.end()) - scores.begin());
   const double low = branch.low[input], high = branch.high[input];
   return scores[input] > 0 && high - low > 1e-5 * std::max(-low, high) ? input : scores.size();
 }
@@ -104,15 +108,16 @@ std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Float
   const auto offer = [&](std::size_t slot, double score) {
     if (score > most) std::tie(best, most) = std::pair(slot, score);
   };
-  for (std::size_t i = 0; i < branch.move.size(); ++i) offer(i, TUNE("MV", 1.0F) * losses[i]);
+  for (std::size_t i = 0; i < branch.move.size(); ++i) offer(i, losses[i]);
   for (const Stage& stage : task_.layout.stages) {
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       if (!(losses[slot] > 0)) continue;
       const Neuron& at = relaxation_.neurons()[stage.neuron(slot)];
       const double below = (cut_of(stage.layer->activation, at) - at.low) / (at.high - at.low);
       const double gate = branch.starts[slot / kPad].gate[slot % kPad];
-      const double against = gate > 0.5 ? below : 1 - below, soft = gate * below + (1 - gate) * (1 - below);
-      offer(slot, losses[slot] * std::pow(TUNE("SOFT", 0) != 0 ? soft : against, TUNE("AP", 1.1)) * std::pow(std::min(below, 1 - below), TUNE("BP", -0.3)) * (&stage == &task_.layout.stages.front() ? 1 : TUNE("S2", 1)));
+      const double against = gate > 0.5 ? below : 1 - below;
+      const double weight = &stage == &task_.layout.stages.front() ? 1 : 0.85;
+      offer(slot, weight * losses[slot] * against / std::cbrt(std::min(below, 1 - below) + 1e-6));
     }
   }
   return best;
@@ -135,17 +140,20 @@ void Brancher::split(Branch& branch, Outcome& outcome) {
   const Neuron* const known = branch.neurons.data();
   auto& [lower, upper] = outcome.parts.emplace(std::array{branch, std::move(branch)});
   if (input < inputs) {
-    const double cut = lower.high[input] = upper.low[input] = (lower.low[input] + lower.high[input]) / 2;
+    const double cut = lower.high[input] = upper.low[input] =
+        (lower.low[input] + lower.high[input]) / 2;
     nodes.push_back(static_cast<std::int32_t>(input));
     outcome.steps.cuts.push_back(cut);
-    outcome.harder = 2 * outcome.point[input] > relaxation_.low()[input] + relaxation_.high()[input];
+    outcome.harder =
+        2 * outcome.point[input] > relaxation_.low()[input] + relaxation_.high()[input];
   } else if (*slot < inputs) {
     nodes.insert(nodes.end(), {kSplitMove, static_cast<std::int32_t>(*slot)});
     lower.move[*slot].high = lower.move[*slot].low;
     upper.move[*slot].low = upper.move[*slot].high;
   } else {
     const auto holds_it = [&](const Stage& stage) { return *slot < stage.end; };
-    const Stage& stage = *std::find_if(task_.layout.stages.begin(), task_.layout.stages.end(), holds_it);
+    const Stage& stage =
+        *std::find_if(task_.layout.stages.begin(), task_.layout.stages.end(), holds_it);
     const std::size_t neuron = stage.neuron(*slot);
     const double cut = cut_of(stage.layer->activation, relaxation_.neurons()[neuron]);
     nodes.insert(nodes.end(), {kSplitNeuron, static_cast<std::int32_t>(neuron)});

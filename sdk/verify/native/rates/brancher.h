@@ -31,7 +31,7 @@ struct Branch {
   Starts starts;
   bool box_is_new = false;  // Since `neurons` were bounded.
   int depth = 0;
-  int since_narrowed = 0;       // Splits of neurons.
+  int since_narrowed = 2;        // Splits of neurons.
   double shortfall = kInfinity;  // Of the bound above it, over the scale.
 };
 

@@ -1,4 +1,5 @@
-// What the two ascents in this folder share: blocks of float32 numbers, and the step that they take.
+// What the two ascents in this folder share: blocks of float32 numbers, and the step that they
+// take.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +8,6 @@
 
 #include "numbers.h"
 
-#include <cstdlib>
-#define TUNE(n, d) ([] { static const float v = getenv(n) ? (float)atof(getenv(n)) : (float)(d); return v; }())
 namespace search::rates {
 
 struct alignas(64) Lanes : std::array<float, kPad> {};

@@ -56,14 +56,16 @@ std::optional<Layout> Layout::of(const Relaxation& entered) {
     const Activation& act = layer.activation;
     const bool bends = act.curves() || act.clips() || act.leak != 1;
     if (bends) bending.push_back(layout.stages.size());
-    layout.stages.push_back({&layer, next, next + padded(layer.outputs), from, to, bends, {}, {}, {}, {}});
+    layout.stages.push_back(
+        {&layer, next, next + padded(layer.outputs), from, to, bends, {}, {}, {}, {}});
     Stage& stage = layout.stages.back();
     if ((entries += stage.width() * stage.reach()) > kMostEntries) return {};
     if (!fill_in(stage, slots)) return {};
     layout.per_width.resize(stage.end);
     for (std::size_t j = 0; j < layer.outputs; ++j) {
       const Neuron& at = entered.neurons()[layer.first + j];
-      layout.per_width[next + j] = static_cast<float>(1 / (at.high - at.low + 1e-6 * at.size + 1e-18));
+      layout.per_width[next + j] =
+          static_cast<float>(1 / (at.high - at.low + 1e-6 * at.size + 1e-18));
       slots.push_back(next + j);
     }
     next = stage.end;

@@ -1,5 +1,5 @@
-// A network of sums with fixed weights, laid out for vectors. Its values have slots, and each node's
-// start a new block of them. Each node has one full matrix, over the slots that it may read.
+// A network of sums with fixed weights, laid out for vectors. Its values have slots, and each
+// node's start a new block of them. Each node has one full matrix, over the slots that it may read.
 #pragma once
 
 #include <cstddef>
@@ -48,8 +48,8 @@ struct Steps {
   std::vector<std::int32_t> nodes;
   Numbers cuts;
 };
-constexpr std::int32_t kLeaf = -1, kRefresh = -3, kTighten = -4, kSplitNeuron = -6, kHintedLeaf = -7,
-                       kSplitMove = -17;
+constexpr std::int32_t kLeaf = -1, kRefresh = -3, kTighten = -4, kSplitNeuron = -6,
+                       kHintedLeaf = -7, kSplitMove = -17;
 
 enum class Kind : std::uint8_t { kOnSum, kOnRate, kWeight, kCentre };
 

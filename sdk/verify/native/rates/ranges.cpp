@@ -8,6 +8,10 @@ namespace search::rates {
 namespace {
 
 constexpr std::size_t kTogether = 8;  // Sums that stay in registers.
+constexpr float kPull = 12;           // As in ascent.cpp.
+// An end must move by this share of its distance from the bend, and a hint must be worth this share
+// of the range.
+constexpr double kLeastGain = 0.06, kLeastEffect = 0.01;
 
 float to_float(double number) { return static_cast<float>(std::clamp(number, -1e18, 1e18)); }
 
@@ -35,7 +39,8 @@ void Narrower::list_sums(std::size_t k, const Sides& sides) {
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       const Neuron& at = relaxation_.neurons()[stage.neuron(slot)];
       const int side = sides[stage.neuron(slot)];
-      is_live[slot] = node < k && (at.over != 0 || at.under != 0 || at.over_at != 0 || at.under_at != 0);
+      is_live[slot] =
+          node < k && (at.over != 0 || at.under != 0 || at.over_at != 0 || at.under_at != 0);
       if (!is_live[slot] && side == 0) continue;
       const bool turns = at.gap > 0 && !act.curves() && !act.clips();
       sums_[node].push_back({slot, to_float(stage.layer->bias[slot - stage.first]),
@@ -80,11 +85,11 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     }
   }
   for (std::size_t i = 0; i < inputs; ++i) values_[i].point.fill(point_[i]);
-  const float pull_of = TUNE("TPU", 12), blend = TUNE("TBL", 0.25F);
   Lanes start{};
   for (std::size_t lane = 0; lane < count; ++lane) {
     const std::size_t j = ends[lane].slot - top.first;
-    const float share = to_float((ends[lane].is_high ? -1 : 1) * layout_.per_width[ends[lane].slot]);
+    const float share =
+        to_float((ends[lane].is_high ? -1 : 1) * layout_.per_width[ends[lane].slot]);
     for (const std::size_t slot : read_[k]) {
       values_[slot].fixed[lane] = share * top.backwards[j * top.reach() + slot - top.from];
     }
@@ -92,9 +97,8 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     start[lane] = share * to_float(top.layer->bias[j]);
   }
   best_.fill(-1e30F);
-  const int steps = static_cast<int>(k == 0 ? TUNE("TIT0", 70) : TUNE("TIT", 40));
-  Pace pace(TUNE("TLR", 0.3F), std::pow(TUNE("TEND", 0.2F), 1 / static_cast<float>(steps)));
-  const float split_pace = TUNE("TLB", 0.6);
+  const int steps = k == 0 ? 70 : 40;
+  Pace pace(0.3F, std::pow(0.2F, 1 / static_cast<float>(steps)));
   for (int step = 0;; ++step) {
     Lanes total = start;
     for (std::size_t slot = 0; slot < inputs; ++slot) values_[slot].multiple = values_[slot].fixed;
@@ -118,13 +122,15 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
       const float low = to_float(relaxation_.low()[i]), high = to_float(relaxation_.high()[i]);
       for (std::size_t lane = 0; lane < kPad; ++lane) {
         const float c = own.multiple[lane];
-        own.value[lane] = lesser(greater(own.point[lane] - pull_of * c * (high - low) * (high - low), low), high);
-        own.point[lane] += blend * (own.value[lane] - own.point[lane]);
+        own.value[lane] =
+            lesser(greater(own.point[lane] - kPull * c * (high - low) * (high - low), low), high);
+        own.point[lane] += 0.25F * (own.value[lane] - own.point[lane]);
         total[lane] += lesser(c * low, c * high);
       }
     }
     const Lanes before = best_;
-    for (std::size_t lane = 0; lane < kPad; ++lane) best_[lane] = greater(total[lane], before[lane]);
+    for (std::size_t lane = 0; lane < kPad; ++lane)
+      best_[lane] = greater(total[lane], before[lane]);
     const float length = pace.next();
     for (std::size_t node = 0; node <= k; ++node) {
       const Stage& stage = layout_.stages[node];
@@ -132,11 +138,13 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
       for (std::size_t first = 0; first < sums.size() && step < steps; first += kTogether) {
         Vector totals[kTogether] = {};
         std::size_t slots[kTogether];
-        for (std::size_t n = 0; n < kTogether; ++n) slots[n] = sums[std::min(first + n, sums.size() - 1)].slot;
+        for (std::size_t n = 0; n < kTogether; ++n)
+          slots[n] = sums[std::min(first + n, sums.size() - 1)].slot;
         for (const std::size_t slot : read_[node]) {
           const float* const column = &stage.forwards[(slot - stage.from) * stage.width()];
           const Vector& value = whole(values_[slot].value);
-          for (std::size_t n = 0; n < kTogether; ++n) totals[n] += value * column[slots[n] - stage.first];
+          for (std::size_t n = 0; n < kTogether; ++n)
+            totals[n] += value * column[slots[n] - stage.first];
         }
         for (std::size_t n = 0; n < kTogether; ++n) whole(values_[slots[n]].value) = totals[n];
       }
@@ -145,7 +153,8 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
         for (std::size_t lane = 0; lane < kPad; ++lane) {
           const float z = own.value[lane] + sum.bias, c = own.multiple[lane];
           const float under = own.under[lane], split = own.split[lane];
-          const float kept[] = {own.best_under[lane], own.best_split[lane], own.best_multiple[lane]};
+          const float kept[] = {own.best_under[lane], own.best_split[lane],
+                                own.best_multiple[lane]};
           const bool is_best = total[lane] > before[lane];
           own.best_under[lane] = is_best ? under : kept[0];
           own.best_split[lane] = is_best ? split : kept[1];
@@ -154,7 +163,7 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
           const float lean = under + length * own.for_under.step(lane, greater(c, 0) * z);
           own.under[lane] = lesser(greater(lean, sum.least_under), sum.most_under);
           const float more = own.for_split.step(lane, sum.side * (sum.end - z));
-          own.split[lane] = own.may_split[lane] * greater(split + length * split_pace * more, 0);
+          own.split[lane] = own.may_split[lane] * greater(split + length * 0.6F * more, 0);
         }
       }
     }
@@ -170,8 +179,8 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
   const double width = end.width, old = end.is_high ? -at.high : at.low;
   const double whole_width = 1 / layout_.per_width[end.slot];
   const bool is_relu = !stage.layer->activation.curves() && !stage.layer->activation.clips();
-  const double wanted = old + (at.gap == 0 ? TUNE("TE", 0.3F) * width : TUNE("TH", 0.06) * (is_relu ? -old : width / 2));
-  if (!(best_[lane] * whole_width > wanted)) return;
+  const double wanted = old + kLeastGain * (is_relu ? -old : width / 2);
+  if (at.gap == 0 || !(best_[lane] * whole_width > wanted)) return;
   const float usual = std::numeric_limits<float>::quiet_NaN();
   choice_.under.assign(neurons, usual);
   choice_.over.assign(neurons, usual);
@@ -182,8 +191,10 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
       const std::size_t other = layout_.stages[node].neuron(sum.slot);
       const Neuron& read = relaxation_.neurons()[other];
       const double turn = std::abs(own.best_under[lane] - read.under) * (read.high - read.low);
-      if (whole_width / width * own.best_multiple[lane] * turn > TUNE("SK", 0.015)) choice_.under[other] = shortened(own.best_under[lane]);
-      if (whole_width / width * own.best_split[lane] > TUNE("SB", 0.02)) choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
+      if (whole_width / width * own.best_multiple[lane] * turn > kLeastEffect)
+        choice_.under[other] = shortened(own.best_under[lane]);
+      if (whole_width / width * own.best_split[lane] > kLeastEffect)
+        choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
     }
   }
   // This bounds the sum less its other end, which is how the checker finds what is cut off empty.
@@ -193,8 +204,9 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
   const double other_end = end.is_high ? -at.low : at.high, spare = 1e-6 * at.size;
   const double cut = std::min(line_.least + other_end - spare, other_end + 2 * spare);
   if (!(cut > (old + wanted) / 2)) return;
-  steps.nodes.insert(steps.nodes.end(), {kTighten, static_cast<std::int32_t>(2 * neuron + end.is_high),
-                                         static_cast<std::int32_t>(hints_.size() - 1)});
+  steps.nodes.insert(steps.nodes.end(),
+                     {kTighten, static_cast<std::int32_t>(2 * neuron + end.is_high),
+                      static_cast<std::int32_t>(hints_.size() - 1)});
   steps.cuts.push_back(sign * cut);
   for (const auto& [named, number] : hints_) {
     if (named == static_cast<std::int32_t>(neuron)) continue;
@@ -217,13 +229,8 @@ bool Narrower::narrow(const Sides& sides, const Starts& starts, Steps& steps) {
     ends.clear();
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       const Neuron& at = neurons[stage.neuron(slot)];
-      const int side = sides[stage.neuron(slot)];
-      if (at.gap == 0 && side != 0 && at.low < at.high && TUNE("EM", 0) > 0) ends.push_back({slot, side > 0, at.high - at.low});
       if (at.gap == 0) continue;
-      const double far = TUNE("FAR", 1000000000.0);
-      const bool is_relu = !stage.layer->activation.curves() && !stage.layer->activation.clips();
-      if (!is_relu || -at.low < far * at.high) ends.push_back({slot, false, at.high - at.low});
-      if (!is_relu || at.high < far * -at.low) ends.push_back({slot, true, at.high - at.low});
+      for (const bool is_high : {false, true}) ends.push_back({slot, is_high, at.high - at.low});
     }
     for (std::size_t first = 0; first < ends.size(); first += kPad) {
       if (layout_.network->out_of_time()) return true;

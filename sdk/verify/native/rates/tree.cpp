@@ -13,7 +13,8 @@ namespace search::rates {
 namespace {
 
 constexpr std::size_t kMostInputsToSplit = 9;
-constexpr std::size_t kMostBytes = std::size_t{3} << 28;  // Of a proof. A bundle may have 2^30.
+constexpr std::size_t kMostBytes = std::size_t{3}
+                                   << 27;  // Of a proof, which is copied several times.
 
 // The ascents' moments die away, and a subnormal number is slow. For a thread that is about to end.
 void flush_subnormal_results() {
@@ -46,15 +47,21 @@ std::unique_ptr<SlopeTree> SlopeTree::make(const Network& network, Numbers low, 
   const Range rate = bound.rate_of_output();
   task.scale = std::max({rate.high - rate.low, 1e-3 * std::abs(rate.low), 1e-15}) / 4;
   if (!(task.scale < 1e15)) return {};
-  Branch root{std::move(low), std::move(high), std::move(move), relaxation.neurons(), Sides(network.neurons()), {}};
+  Branch root{std::move(low),       std::move(high),          std::move(move),
+              relaxation.neurons(), Sides(network.neurons()), {}};
   root.box_is_new = task.by_inputs;
   return std::unique_ptr<SlopeTree>(new SlopeTree(std::move(task), std::move(root)));
 }
 
 SlopeTree::SlopeTree(Task task, Branch root)
-    : task_(std::move(task)), low_(root.low), high_(root.high), centred_low_(low_.size()), goal_(task_.goal) {
+    : task_(std::move(task)),
+      low_(root.low),
+      high_(root.high),
+      centred_low_(low_.size()),
+      goal_(task_.goal) {
   Numbers centred_high(low_.size());
-  task_.layout.network->centre_box(low_.data(), high_.data(), centred_low_.data(), centred_high.data());
+  task_.layout.network->centre_box(low_.data(), high_.data(), centred_low_.data(),
+                                   centred_high.data());
   open_.emplace_back(&nodes_.emplace_back(), std::move(root));
 }
 
