@@ -160,6 +160,7 @@ class Walk {
     use_bounds();
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const std::size_t neuron = end / 2;
+    replay_.work.spend(bounds_.cost_of_cut(neuron));
     const double cut = cut_of_sum();
     const Interval below{-kInfinity, cut}, above{cut, kInfinity};
     const Neuron whole = bounds_.knowledge()[neuron];
