@@ -14,7 +14,7 @@ import torch
 
 from bench.common import OUROBOROS, Skipped, report, shared, timed, work
 from ouroboros import save_network
-from ouroboros.formats.torch import from_torch
+from ouroboros.formats.torch.reader import read_module
 
 INPUTS = 16
 _RANDOM = torch.Generator().manual_seed(0)
@@ -55,7 +55,7 @@ def _instances() -> Iterator[tuple[dict[str, object], Path, Path]]:
             module, points = _trained(target, low), _sample(low, 100_000).requires_grad_()
             values = module(points)
             (slopes,) = torch.autograd.grad(values.sum(), points)
-            save_network(from_torch(module), model, "onnx")
+            save_network(read_module(module).network, model, "onnx")
             least, mean = float(slopes[:, 0].min()), float(slopes[:, 0].mean())
             claims = {f"rises; slopes from {least:.2f}, mean {mean:.2f}": RISING}
             if name == "linear":

@@ -180,12 +180,13 @@ class _Search:
             return np.nan_to_num(high - low)[:, self._finder.axes]
 
     def _least_widths(self, boxes: Boxes) -> Floats:
-        """What a line surely covers. Along an input with curves, a rise counts for nothing."""
-        if self._problem.network.encoder:
+        """What a line surely covers. With curves or in integers, a rise counts for nothing."""
+        network = self._problem.network
+        if network.encoder or isinstance(network, IntegerNetwork):
             return np.zeros((len(boxes), len(self._span)))
-        start = self._problem.bounds.centred(boxes.low, boxes.low)[1]
-        end = self._problem.bounds.centred(boxes.high, boxes.high)[0]
-        return np.maximum((end - start) * (1 - 1e-9) - 2.0**-120, 0)[:, self._finder.axes]
+        low, high = self._problem.bounds.centred(boxes.low, boxes.high)
+        spare = 2.0**-48 * np.maximum(-low, high) + 2.0**-96
+        return np.maximum((high - low) * (1 - 1e-9) - spare, 0)[:, self._finder.axes]
 
     def _judge(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         finder = self._finder

@@ -65,14 +65,11 @@ bool shifts_only_outputs(const Integers& integers) {
                      [](const IntegerLayer& layer) { return layer.shift == 0; });
 }
 
-// At most the distance that a line covers from one face of the box to the other, once centred.
-double least_width(const Box& box, std::size_t input, const Bounds& bounds) {
-  const auto face = [&](double end) {
-    Box flat = box;
-    flat[input] = {end, end};
-    return bounds.centred(flat)[input];
-  };
-  return std::max(add_down(face(box[input].high).low, -face(box[input].low).high), 0.0);
+// At most the distance that a line covers from one face of a box to the other. The centred range is
+// wider only by the rounding of a double, or by what flushing a subnormal does to a float32.
+double least_width(const Interval& centred) {
+  const double spare = 0x1p-50 * largest_size(centred) + 0x1p-97;
+  return std::max(add_down(add_down(centred.high, -centred.low), -spare), 0.0);
 }
 
 // Between two points of a box that differ in one input, move its features one after another.
@@ -98,8 +95,8 @@ Fall fall_in_leaf(const Move& move, const Box& box, Slopes& slopes, Replay& repl
     if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
     return multiply_up(std::max(-slope, 0.0), std::abs(change));
   });
-  if (replay.encoding.exists() || slope <= 0) return Fall::steady(fall);
-  return Fall::steady(multiply_up(-slope, least_width(box, move.input, replay.bounds)));
+  if (replay.encoding.exists() || replay.bounds.integers() || slope <= 0) return Fall::steady(fall);
+  return Fall::steady(multiply_up(-slope, least_width(replay.bounds.centred_inputs()[move.input])));
 }
 
 // How far the centred inputs can be apart in two runs, when all of them move at once. In float32,

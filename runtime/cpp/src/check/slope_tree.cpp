@@ -88,7 +88,7 @@ class Walk {
   // At each point the sum is at most the cut, or at least the cut.
   double split_neuron(int depth) {
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
-    const double cut = cut_of_sum();
+    const double cut = cut_of_sum(neuron);
     return both_parts(depth,
                       [&](bool upper) { bounds_.restrict_sum(neuron, side_of(cut, upper)); });
   }
@@ -122,7 +122,7 @@ class Walk {
   void tighten() {
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const bool is_high = end % 2 == 1;
-    const double cut = cut_of_sum();
+    const double cut = cut_of_sum(end / 2);
     Hints hints;
     read_hints([&](std::size_t neuron, unsigned kind, double number) {
       if (kind > 1) proof_.reject("a range takes no squares");
@@ -140,7 +140,8 @@ class Walk {
     bounds_.restrict_sum(end / 2, side_of(cut, !is_high));
   }
 
-  double cut_of_sum() {
+  double cut_of_sum(std::size_t neuron) {
+    work_.spend(bounds_.cost_of_cut(neuron));
     const double cut = proof_.cut();
     if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
     return cut;
@@ -148,6 +149,7 @@ class Walk {
 
   double hinted_leaf() {
     const std::size_t squared = proof_.operand(bounds_.node_count(), "the leaf names no node");
+    work_.spend(16 * bounds_.neuron_count());
     std::vector<RateHint> hints(bounds_.neuron_count());
     read_hints([&](std::size_t neuron, unsigned kind, double number) {
       if (kind == 2 && number < 0) proof_.reject("the weight of a square is negative");

@@ -56,11 +56,19 @@ bool Brancher::closes(Branch& branch, double goal, Outcome& outcome) {
   const int steps = branch.depth == 0 ? 200 : (task_.by_inputs ? 35 : 100);
   const bool may_close = branch.depth == 0 || branch.shortfall < 0.1;
   if ((!narrows || may_close) && attempt(steps)) return true;
-  if (!narrows || branch.shortfall < 0.01) return false;
-  branch.since_narrowed = 0;
-  if (narrower_.narrow(branch.sides, branch.starts, outcome.steps)) return attempt(steps);
-  outcome.steps.nodes.push_back(kLeaf);
-  return true;
+  const auto is_empty = [&] {
+    if (narrower_.narrow(branch.sides, branch.starts, outcome.steps)) return false;
+    outcome.steps.nodes.push_back(kLeaf);
+    return true;
+  };
+  if (narrows && branch.shortfall >= 0.01) {
+    branch.since_narrowed = 0;
+    if (is_empty() || attempt(steps)) return true;
+  }
+  const Neurons& neurons = relaxation_.neurons();
+  return std::none_of(neurons.begin(), neurons.end(),
+                      [](const Neuron& at) { return at.gap > 0; }) &&
+         is_empty();
 }
 
 void Brancher::write_leaf(Steps& steps) const {

@@ -97,8 +97,8 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     start[lane] = share * to_float(top.layer->bias[j]);
   }
   best_.fill(-1e30F);
-  const int steps = k == 0 ? 70 : 40;
-  Pace pace(0.3F, std::pow(0.2F, 1 / static_cast<float>(steps)));
+  const int steps = is_last_try_ ? 2000 : (k == 0 ? 70 : 40);
+  Pace pace(0.3F, std::pow(is_last_try_ ? 0.005F : 0.2F, 1 / static_cast<float>(steps)));
   for (int step = 0;; ++step) {
     Lanes total = start;
     for (std::size_t slot = 0; slot < inputs; ++slot) values_[slot].multiple = values_[slot].fixed;
@@ -179,8 +179,8 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
   const double width = end.width, old = end.is_high ? -at.high : at.low;
   const double whole_width = 1 / layout_.per_width[end.slot];
   const bool is_relu = !stage.layer->activation.curves() && !stage.layer->activation.clips();
-  const double wanted = old + kLeastGain * (is_relu ? -old : width / 2);
-  if (at.gap == 0 || !(best_[lane] * whole_width > wanted)) return;
+  const double wanted = old + (is_last_try_ ? width : kLeastGain * (is_relu ? -old : width / 2));
+  if ((at.gap == 0 && !is_last_try_) || !(best_[lane] * whole_width > wanted)) return;
   const float usual = std::numeric_limits<float>::quiet_NaN();
   choice_.under.assign(neurons, usual);
   choice_.over.assign(neurons, usual);
@@ -193,7 +193,7 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
       const double turn = std::abs(own.best_under[lane] - read.under) * (read.high - read.low);
       if (whole_width / width * own.best_multiple[lane] * turn > kLeastEffect)
         choice_.under[other] = shortened(own.best_under[lane]);
-      if (whole_width / width * own.best_split[lane] > kLeastEffect)
+      if (whole_width / width * own.best_split[lane] > (is_last_try_ ? 0 : kLeastEffect))
         choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
     }
   }
@@ -220,6 +220,8 @@ bool Narrower::narrow(const Sides& sides, const Starts& starts, Steps& steps) {
   point_.resize(relaxation_.low().size());
   for (std::size_t i = 0; i < point_.size(); ++i) point_[i] = starts[i / kPad].point[i % kPad];
   const Neurons& neurons = relaxation_.neurons();
+  is_last_try_ =
+      std::none_of(neurons.begin(), neurons.end(), [](const Neuron& at) { return at.gap > 0; });
   std::vector<End> ends;
   for (std::size_t k = 0; k < layout_.stages.size(); ++k) {
     const Stage& stage = layout_.stages[k];
@@ -229,6 +231,8 @@ bool Narrower::narrow(const Sides& sides, const Starts& starts, Steps& steps) {
     ends.clear();
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       const Neuron& at = neurons[stage.neuron(slot)];
+      const int side = sides[stage.neuron(slot)];
+      if (is_last_try_ && side != 0) ends.push_back({slot, side > 0, at.high - at.low});
       if (at.gap == 0) continue;
       for (const bool is_high : {false, true}) ends.push_back({slot, is_high, at.high - at.low});
     }

@@ -17,6 +17,7 @@ class Narrower {
   Narrower(const Layout& layout, Relaxation& relaxation);
 
   // Appends the steps that lead the checker to the same ranges. False if the region is empty.
+  // It starts from the point in `starts`.
   bool narrow(const Sides& sides, const Starts& starts, Steps& steps);
 
  private:
@@ -46,6 +47,9 @@ class Narrower {
   std::vector<Value> values_;
   std::vector<std::vector<Sum>> sums_;  // For each node, those in play.
   std::vector<Rows> read_;              // And the slots that it reads, but for dead ones.
+  // With no neuron open, all that can still close a branch is that its splits contradict each
+  // other.
+  bool is_last_try_ = false;
   Lanes best_{};
   Floats point_;
   Choice choice_;
