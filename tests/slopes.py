@@ -1,4 +1,4 @@
-"""Networks that are nearly monotone, their slopes by differences, and their proofs by slope trees."""
+"""Nearly monotone networks, their slopes by differences, and their proofs by slope trees."""
 
 from itertools import pairwise
 

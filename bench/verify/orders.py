@@ -63,7 +63,8 @@ def _instances() -> Iterator[tuple[dict[str, object], Path, Path]]:
                 most = 1.5 * 0.01 * float(slopes.abs().sum(1).max())
                 limit = np.quantile(values.detach(), 0.999)
                 claims["sensitivity to all inputs, 1.5 times the sampled"] = (
-                    f'kind = "sensitivity"\noutput = "y"\nwithin = {{ {within} }}\nat_most = {most}\n'
+                    f'kind = "sensitivity"\noutput = "y"\nat_most = {most}\n'
+                    f"within = {{ {within} }}\n"
                 )
                 claims["share 0.9, where 0.999 is sampled"] = (
                     f'kind = "probability"\nthen = "y < {limit}"\nat_least = 0.9\n'

@@ -112,4 +112,4 @@ class FallFinder:
         values = self._problem.evaluate(points.reshape(-1, points.shape[2]))
         with np.errstate(all="ignore"):
             values = values[:, self.factors != 0] @ self.factors[self.factors != 0]
-        return values.reshape(points.shape[:2])
+        return np.asarray(values).reshape(points.shape[:2])

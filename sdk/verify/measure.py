@@ -106,7 +106,7 @@ class Measure:
             weighs = grid.weights[np.ix_(*bins)] > 0
             is_empty[row] |= not weighs.any()
             for k, (axis, below, above) in enumerate(sides):
-                own = weighs.any(axis=tuple(set(range(len(sides))) - {k}))
+                own = np.asarray(weighs.any(axis=tuple(set(range(len(sides))) - {k})))
                 edge = bins[k][1:]
                 places = np.r_[above[edge[own[:-1] > own[1:]]], below[edge[own[:-1] < own[1:]]]]
                 places = places[(low[row, axis] < places) & (places < end[row, axis])]

@@ -107,8 +107,8 @@ class _Search:
         self._most_fall = (self._cap - 2 * self._most_rounding) / len(self._span)
 
     def run(self) -> Finding:
-        """Slope trees prove more, and boxes alone allow for true falls. They take ever longer turns;
-        but in training, the trees get one short turn at the end."""
+        """Slope trees prove more, and boxes alone allow for true falls. They take ever longer
+        turns; but in training, the trees get one short turn at the end."""
         self._assess(self._root)
         budget, turn, trees = self._budget, _FIRST_TURN, None
         is_wide = (self._root.low < self._root.high).sum() > _FEW_INPUTS

@@ -60,7 +60,7 @@ def prove_by_signs(problem: Problem, spec: Spec, budget: Budget) -> Proof | None
 
 
 def _tree_of_dead_neurons(problem: Problem, spec: Spec, budget: Budget) -> Proof | None:
-    """Splits the one box until a neuron of each wrong path is shown to be constant on every leaf."""
+    """Splits the one box until a neuron of each wrong path is constant over all of its leaves."""
 
     def values_on(low: Floats, high: Floats) -> Floats:
         return _bounds.constant_values(problem.inner_bounds, *problem.axes.seen(low, high))

@@ -3,6 +3,7 @@ inputs, on every thread. docs/internals/verifier.md has the method."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -28,7 +29,7 @@ Move = tuple[Floats, Floats]  # The least and the most that each centred input c
 
 
 class SlopeTrees:
-    """With `exact`, rounding keeps the order of a network that never falls, so it does not count."""
+    """With `exact`, rounding does not count: it keeps the order of a network that never falls."""
 
     def __init__(
         self, problem: Problem, box: Box, fall: Order | Steadiness, exact: bool = False
@@ -96,10 +97,8 @@ class SlopeTrees:
     def _reach(self, steadiness: Steadiness) -> Move:
         """As `reach_of` in check/monotonicity.cpp, or a little more."""
         (low,), (high,) = self._centred
-        limits = (steadiness.within.get(name, 0) for name in self._problem.specs.inputs)
-        stated = np.array(
-            [np.inf if most is None else most and float_above(most) for most in limits], float
-        )
+        limits = (steadiness.within.get(name, Decimal(0)) for name in self._problem.specs.inputs)
+        stated = np.array([np.inf if most is None else float_above(most) for most in limits])
         named = np.isin(list(self._problem.specs.inputs), list(steadiness.within))
         sizes = np.maximum(-self._root.low, self._root.high)[0] + np.maximum(-low, high)
         stated += self._problem.rounds * named * (2.0**-22 * sizes + 2.0**-120)
@@ -127,7 +126,7 @@ class SlopeTrees:
 
 
 def search_sensitivity(problem: Problem, spec: Spec, budget: Budget) -> Finding:
-    """By slopes alone, so it finds no witness. The reason is TOO_STEEP if more boxes cannot help."""
+    """By slopes alone, so with no witness. The reason is TOO_STEEP if more boxes cannot help."""
     assert spec.steadiness
     in_reals = not (problem.network.encoder or isinstance(problem.network, IntegerNetwork))
     if not (in_reals and any(most != 0 for most in spec.steadiness.within.values())):

@@ -37,4 +37,4 @@ def failing_shares(
         tails = np.exp(-np.minimum(1.5 * margins**2 / squares, 12)) * 1.001
         shares = np.where((margins > 0) & (margins < 1e30), np.fmin(tails, 0.5), 1)
     each_clause = np.minimum.reduceat(shares, table.clause_start[:-1], axis=1)
-    return np.minimum(each_clause.sum(axis=1), 1)
+    return np.asarray(np.minimum(each_clause.sum(axis=1), 1))

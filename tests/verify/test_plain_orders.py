@@ -32,7 +32,7 @@ def less_a_neuron(weights, bias):
 
 
 def behind_a_peak(top):
-    """Its last neuron is relu(a / 8 + min(b, 1 - b) + top - 0.625), which lines alone leave open."""
+    """Its last neuron is relu(a / 8 + min(b, 1 - b) + top - 0.625), which lines leave open."""
     first = [[1, 0], [0, 1], [0, 1], [0, 1]], [0, -0.5, 0, -0.5]
     second = [[1, 0, 0, 0], [0.125, 1, 1, -3]], [0, top - 0.625]
     return net(first, second, ([[1, -20]], [0]))

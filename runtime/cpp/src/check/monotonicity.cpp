@@ -212,9 +212,8 @@ std::vector<bool> constant_neurons(Box box, Replay& replay) {
     const ExactBounds exact(*replay.bundle, replay.any_order, bounds, replay.work);
     for (std::size_t n = 0; n < hulls.size(); ++n) {
       const Interval& value = exact.range_of(bounds.wiring().first(0) + n);
-      const bool is_point = value.low == value.high;
-      hulls[n] = {is_point ? std::min(hulls[n].low, value.low) : -kInfinity,
-                  is_point ? std::max(hulls[n].high, value.high) : kInfinity};
+      hulls[n] = {std::min(hulls[n].low, value.low), std::max(hulls[n].high, value.high)};
+      if (value.low != value.high) hulls[n] = {-kInfinity, kInfinity};  // Also for a NaN.
     }
     return true;
   };

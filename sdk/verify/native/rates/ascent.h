@@ -33,7 +33,7 @@ struct Start {
 using Starts = std::vector<Start>;
 
 // For each neuron: 1 if its last split has kept the upper part, -1 if the lower, and otherwise 0.
-using Sides = std::vector<std::int8_t>;
+using Sides = std::vector<std::int16_t>;
 
 class Ascent {
  public:

@@ -206,7 +206,8 @@ double RateBound::least_with(const Multiples& hints) {
     size += std::abs(on_values_[i]) * size_of(x) + std::abs(on_rates_[i]) * size_of(move_[i]);
   }
   const double least = constant - layout_.network->slack() * size - 0x1p-500;
-  return std::isfinite(least) ? least : kMinusInfinity;
+  if (!std::isfinite(least)) return kMinusInfinity;
+  return least;
 }
 
 double RateBound::least_exactly() const {

@@ -145,7 +145,6 @@ void Brancher::split(Branch& branch, Outcome& outcome) {
     branch.neurons = relaxation_.neurons();
   }
   branch.box_is_new = task_.by_inputs;
-  const Neuron* const known = branch.neurons.data();
   auto& [lower, upper] = outcome.parts.emplace(std::array{branch, std::move(branch)});
   if (input < inputs) {
     const double cut = lower.high[input] = upper.low[input] =
@@ -167,12 +166,12 @@ void Brancher::split(Branch& branch, Outcome& outcome) {
     nodes.insert(nodes.end(), {kSplitNeuron, static_cast<std::int32_t>(neuron)});
     outcome.steps.cuts.push_back(cut);
     outcome.harder = lower.starts[*slot / kPad].gate[*slot % kPad] > 0.5F;
-    const Neuron whole = known[neuron];
+    const Neuron whole = lower.neurons[neuron];
     for (Branch* part : {&lower, &upper}) {
       relaxation_.neurons()[neuron] = whole;
       relaxation_.keep_side(neuron, part == &lower, cut);
       part->neurons[neuron] = relaxation_.neurons()[neuron];
-      part->sides[neuron] = part == &lower ? -1 : 1;
+      part->sides[neuron] = static_cast<std::int16_t>(part == &lower ? -1 : 1);
       part->starts[*slot / kPad].split[*slot % kPad] = 0;
       ++part->since_narrowed;
     }

@@ -2,9 +2,10 @@
 // take.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 
 #include "numbers.h"
 
@@ -26,7 +27,11 @@ using Vector = float __attribute__((vector_size(sizeof(Lanes)), may_alias));
 
 // To within 0.2%, and much quicker than a root and a quotient. At 0 it is large, but finite.
 [[gnu::always_inline]] inline float rough_inverse_root(float x) {
-  const auto guess = __builtin_bit_cast(float, 0x5F3759DF - (__builtin_bit_cast(int, x) >> 1));
+  std::uint32_t bits = 0;
+  float guess = 0;
+  std::memcpy(&bits, &x, sizeof bits);
+  bits = 0x5F3759DF - (bits >> 1);  // Halves and negates the exponent.
+  std::memcpy(&guess, &bits, sizeof guess);
   return guess * (1.5F - 0.5F * x * guess * guess);
 }
 

@@ -89,7 +89,7 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
   for (std::size_t lane = 0; lane < count; ++lane) {
     const std::size_t j = ends[lane].slot - top.first;
     const float share =
-        to_float((ends[lane].is_high ? -1 : 1) * layout_.per_width[ends[lane].slot]);
+        to_float((ends[lane].is_high ? -1.0 : 1.0) * layout_.per_width[ends[lane].slot]);
     for (const std::size_t slot : read_[k]) {
       values_[slot].fixed[lane] = share * top.backwards[j * top.reach() + slot - top.from];
     }
