@@ -125,7 +125,8 @@ std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Float
       const double gate = branch.starts[slot / kPad].gate[slot % kPad];
       const double against = gate > 0.5 ? below : 1 - below;
       const double weight = &stage == &task_.layout.stages.front() ? 1 : 0.85;
-      offer(slot, weight * losses[slot] * against / std::cbrt(std::min(below, 1 - below) + 1e-6));
+      offer(slot,
+            weight * losses[slot] * against / std::pow(std::min(below, 1 - below) + 1e-6, 0.8));
     }
   }
   return best;

@@ -24,7 +24,7 @@ Narrower::Narrower(const Layout& layout, Relaxation& relaxation)
       sums_(layout.stages.size()),
       read_(layout.stages.size()) {}
 
-// For ends of node k. Of that node itself, only the neurons that have been split are in play.
+// Up to node k. Of that node itself, only the neurons that have been split are in play.
 void Narrower::list_sums(std::size_t k, const Sides& sides) {
   std::vector<bool> is_live(layout_.slots());
   std::fill_n(is_live.begin(), layout_.network->inputs(), true);
@@ -74,8 +74,8 @@ void Narrower::list_sums(std::size_t k, const Sides& sides) {
 SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::size_t count) {
   const std::size_t inputs = layout_.network->inputs();
   const Stage& top = layout_.stages[k];
-  for (std::size_t slot = 0; slot < top.end; ++slot) values_[slot].fixed = {};
-  for (std::size_t node = 0; node <= k; ++node) {
+  for (std::size_t slot = 0; slot < layout_.stages[last_].end; ++slot) values_[slot].fixed = {};
+  for (std::size_t node = 0; node <= last_; ++node) {
     for (const Sum& sum : sums_[node]) {
       Value& own = values_[sum.slot];
       own.under.fill(to_float(relaxation_.neurons()[layout_.stages[node].neuron(sum.slot)].under));
@@ -97,15 +97,15 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     start[lane] = share * to_float(top.layer->bias[j]);
   }
   best_.fill(-1e30F);
-  const int steps = is_last_try_ ? 2000 : (k == 0 ? 70 : 40);
+  const int steps = is_last_try_ ? 2000 : (last_ == 0 ? 70 : 50);
   Pace pace(0.3F, std::pow(is_last_try_ ? 0.005F : 0.2F, 1 / static_cast<float>(steps)));
   for (int step = 0;; ++step) {
     Lanes total = start;
     for (std::size_t slot = 0; slot < inputs; ++slot) values_[slot].multiple = values_[slot].fixed;
-    for (std::size_t node = 0; node <= k; ++node) {
+    for (std::size_t node = 0; node <= last_; ++node) {
       for (const Sum& sum : sums_[node]) values_[sum.slot].multiple = values_[sum.slot].fixed;
     }
-    for (std::size_t node = k + 1; node-- > 0;) {
+    for (std::size_t node = last_ + 1; node-- > 0;) {
       for (const Sum sum : sums_[node]) {
         Value& own = values_[sum.slot];
         for (std::size_t lane = 0; lane < kPad; ++lane) {
@@ -132,7 +132,7 @@ SEARCH_VECTORISED void Narrower::ascend(std::size_t k, const End* ends, std::siz
     for (std::size_t lane = 0; lane < kPad; ++lane)
       best_[lane] = greater(total[lane], before[lane]);
     const float length = pace.next();
-    for (std::size_t node = 0; node <= k; ++node) {
+    for (std::size_t node = 0; node <= last_; ++node) {
       const Stage& stage = layout_.stages[node];
       const std::vector<Sum>& sums = sums_[node];
       for (std::size_t first = 0; first < sums.size() && step < steps; first += kTogether) {
@@ -185,7 +185,7 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
   choice_.under.assign(neurons, usual);
   choice_.over.assign(neurons, usual);
   choice_.shift.assign(neurons, 0);
-  for (std::size_t node = 0; node <= k; ++node) {
+  for (std::size_t node = 0; node <= last_; ++node) {
     for (const Sum& sum : sums_[node]) {
       const Value& own = values_[sum.slot];
       const std::size_t other = layout_.stages[node].neuron(sum.slot);
@@ -197,12 +197,31 @@ void Narrower::apply(std::size_t k, const End& end, std::size_t lane, Steps& ste
         choice_.shift[other] = shortened(-whole_width * own.best_split[lane] * sum.side);
     }
   }
-  // This bounds the sum less its other end, which is how the checker finds what is cut off empty.
+  // With a multiplier on the sum itself, a bound on no outputs is that sum less its other end.
   const double sign = end.is_high ? -1 : 1;
+  const Numbers none(layout_.network->outputs());
+  const bool is_read = last_ > k && values_[end.slot].best_multiple[lane] != 0;
   choice_.shift[neuron] = static_cast<float>(sign);
-  relaxation_.bound(Numbers(layout_.network->outputs()).data(), line_, &choice_, &hints_);
+  choice_.under[neuron] = is_read ? shortened(values_[end.slot].best_under[lane]) : usual;
+  choice_.over[neuron] = is_read ? shortened(at.over) : usual;
+  relaxation_.bound(none.data(), line_, &choice_, &hints_);
   const double other_end = end.is_high ? -at.low : at.high, spare = 1e-6 * at.size;
-  const double cut = std::min(line_.least + other_end - spare, other_end + 2 * spare);
+  double cut = std::min(line_.least + other_end - spare, other_end + 2 * spare);
+  if (const double c = line_.weight[neuron];
+      c != 0) {  // Then the cut changes the neuron's own line.
+    const Activation& act = stage.layer->activation;
+    const float given = (c > 0 ? choice_.under : choice_.over)[neuron];
+    const double m = c * (std::isnan(given) ? (c > 0 ? at.under : at.over) : given);
+    const double least =
+        line_.least - act.least(at.low, at.high, c, m + sign) + act.least(at.low, at.high, c, m);
+    cut = std::min(least - spare - 1e-3 * width, cut);
+    if (!(cut > (old + wanted) / 2)) return;
+    const Neuron whole = at;
+    relaxation_.keep_side(neuron, !end.is_high, sign * cut);
+    relaxation_.bound(none.data(), line_, &choice_, &hints_);
+    relaxation_.neurons()[neuron] = whole;
+    if (!(line_.least > 0)) return;
+  }
   if (!(cut > (old + wanted) / 2)) return;
   steps.nodes.insert(steps.nodes.end(),
                      {kTighten, static_cast<std::int32_t>(2 * neuron + end.is_high),
@@ -226,8 +245,12 @@ bool Narrower::narrow(const Sides& sides, const Starts& starts, Steps& steps) {
   for (std::size_t k = 0; k < layout_.stages.size(); ++k) {
     const Stage& stage = layout_.stages[k];
     if (!stage.bends) continue;
-    list_sums(k, sides);
-    if (k == 0 && sums_[0].empty()) continue;
+    last_ = k;
+    for (std::size_t n = 0; n < sides.size(); ++n) {
+      if (sides[n] != 0) last_ = std::max(last_, layout_.network->node_of(n));
+    }
+    list_sums(last_, sides);
+    if (last_ == 0 && sums_[0].empty()) continue;
     ends.clear();
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       const Neuron& at = neurons[stage.neuron(slot)];

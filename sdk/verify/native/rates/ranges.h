@@ -50,6 +50,7 @@ class Narrower {
   // With no neuron open, all that can still close a branch is that its splits contradict each
   // other.
   bool is_last_try_ = false;
+  std::size_t last_ = 0;  // The last node in play: that of the ends, or a later one with a split.
   Lanes best_{};
   Floats point_;
   Choice choice_;

@@ -12,7 +12,7 @@
 namespace search::rates {
 namespace {
 
-constexpr std::size_t kMostInputsToSplit = 9;
+constexpr std::size_t kMostInputsToSplit = 6;
 constexpr std::size_t kMostBytes = std::size_t{3}
                                    << 27;  // Of a proof, which is copied several times.
 
