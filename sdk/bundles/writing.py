@@ -20,7 +20,7 @@ FORMAT_VERSION = "2"
 BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS, BY_JOINT_GRAPH = range(5)
 BY_SIGNS_ON_TREE, BY_TAILS = 5, 6
 LEAF, SKIPPED_LEAF, FEATURES = -1, -2, -8
-SLOPE_TREES = -16
+SLOPE_TREES, COUNT_RISES = -16, -18
 # The note with a row for each round of training: its number, the quality, the counterexamples, and
 # the proved share of each of the first specs.
 COURSE = "course"

@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.bundles.writing import LEAF
+from ouroboros.bundles.writing import BY_TREE, COUNT_RISES, LEAF, Proof, joined
 from ouroboros.graph.integers import IntegerNetwork
 from ouroboros.graph.source import USE_CONVERT
 from ouroboros.specs.decimals import float_below
@@ -138,8 +138,7 @@ class _Search:
             reason = self._budget.spent(self._tree.size) if self._frontier else self._why_stuck()
             if not self._witnesses and (reason or self._tree.size >= self._next_sum):
                 self._next_sum = 1.2 * self._tree.size
-                if self._tolerance() <= self._cap:
-                    proof = self._tree.proofs(np.zeros(1, np.int64), others=LEAF)[0]
+                if proof := self._proof():
                     return Finding("proved", 1.0, proof=proof, leaves=self._leaves())
             is_late = not self._frontier or self._tree.size > _BOXES_FOR_RISES
             if is_late and self._split_rises():
@@ -260,9 +259,17 @@ class _Search:
         margins = np.where(falls > self._cap, -falls, 1)
         self._witnesses.offer(margins, lambda k: self._finder.confirm(pairs[k]))
 
-    def _tolerance(self) -> float:
+    def _proof(self) -> Proof | None:
+        """Rises count only where it takes them, which is where some fall is true."""
+        for rises in (False, True) if self._loose is None else (False,):
+            if self._tolerance(rises) <= self._cap:
+                (tree,) = self._tree.proofs(self._root.node, others=LEAF)
+                return joined([Proof(BY_TREE, np.array([COUNT_RISES] * rises, np.int32)), tree])
+        return None
+
+    def _tolerance(self, rises: bool = False) -> float:
         """What the checker would find for the tree as it stands (see monotonicity.cpp)."""
-        across = np.concatenate(self._falls)
+        across = np.maximum(np.concatenate(self._falls), -np.inf if rises else 0)
         falls = self._tree.fold_with(
             np.stack([across, *[np.maximum(across, 0)] * 3], -1), self._join
         )

@@ -40,8 +40,10 @@ struct Certificate {
   static constexpr std::int32_t kCutOff = -9;
   static constexpr std::int32_t kEmptyLeaf = -10;
 
-  static constexpr std::int32_t kSlopeTrees = -16;  // These two: see slope_tree.cpp.
+  static constexpr std::int32_t kSlopeTrees =
+      -16;  // These three: see monotonicity.cpp and slope_tree.cpp.
   static constexpr std::int32_t kSplitMove = -17;
+  static constexpr std::int32_t kCountRises = -18;
 
   std::vector<std::uint8_t> methods;  // One for each spec.
   std::vector<std::int32_t> nodes;    // Trees in preorder: steps, each followed by its operands.

@@ -88,15 +88,15 @@ double fall_by_features(const Move& move, const Box& box, Replay& replay,
   return total;
 }
 
-Fall fall_in_leaf(const Move& move, const Box& box, Slopes& slopes, Replay& replay) {
+double fall_across(const Move& move, const Box& box, Slopes& slopes, Replay& replay) {
   double slope = 0;
   const double fall = fall_by_features(move, box, replay, [&](std::size_t feature, double change) {
     slope = slopes.least(feature, std::copysign(1, change));
     if (!std::isfinite(slope)) replay.proof.reject("a slope has no bound");
     return multiply_up(std::max(-slope, 0.0), std::abs(change));
   });
-  if (replay.encoding.exists() || replay.bounds.integers() || slope <= 0) return Fall::steady(fall);
-  return Fall::steady(multiply_up(-slope, least_width(replay.bounds.centred_inputs()[move.input])));
+  if (replay.encoding.exists() || replay.bounds.integers() || slope <= 0) return fall;
+  return multiply_up(-slope, least_width(replay.bounds.centred_inputs()[move.input]));
 }
 
 // How far the centred inputs can be apart in two runs, when all of them move at once. In float32,
@@ -148,6 +148,7 @@ double fall_by_trees(const Spec& spec, const Box& box, Slopes& slopes, Replay& r
 // follow, the first tree bounds only the rounding.
 double tolerance_in(const When& when, const Spec& spec, const Order& order, Replay& replay) {
   const bool has_slope_trees = replay.proof.takes(Certificate::kSlopeTrees);
+  const bool counts_rises = replay.proof.takes(Certificate::kCountRises);
   const std::vector<Move> none;
   const std::vector<Move>& named = has_slope_trees ? none : spec.moves;
   std::vector<bool> whole = replay.integer;
@@ -162,7 +163,10 @@ double tolerance_in(const When& when, const Spec& spec, const Order& order, Repl
     replay.enter(box);
     Losses losses{{}, slopes.rounding_at_output()};
     if (!std::isfinite(losses.rounding)) replay.proof.reject("the rounding term has no bound");
-    for (const Move& move : named) losses.falls.push_back(fall_in_leaf(move, box, slopes, replay));
+    for (const Move& move : named) {
+      const double across = fall_across(move, box, slopes, replay);
+      losses.falls.push_back(Fall::steady(counts_rises ? across : std::max(across, 0.0)));
+    }
     return losses;
   };
   // A line crosses both parts of a split along its own input, and lies in one part of any other.

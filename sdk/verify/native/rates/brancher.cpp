@@ -108,6 +108,24 @@ std::size_t Brancher::best_input(const Branch& branch, const Floats& losses) con
   return scores[input] > 0 && high - low > 1e-5 * std::max(-low, high) ? input : scores.size();
 }
 
+// For a region with no open neuron, whose splits may yet contradict each other in each half. If
+// none can be split, it is the number of inputs.
+std::size_t Brancher::widest_input(const Branch& branch) const {
+  const Stage& first = task_.layout.stages.front();
+  std::size_t best = branch.low.size();
+  double most = 0;
+  for (std::size_t i = first.from; i < std::min(first.to, branch.low.size()); ++i) {
+    const double low = branch.low[i], high = branch.high[i];
+    double score = 0;
+    for (std::size_t j = 0; j < first.width() && high - low > 1e-5 * std::max(-low, high); ++j) {
+      score += std::abs(first.wide_forwards[(i - first.from) * first.width() + j]) *
+               relaxation_.width(i);
+    }
+    if (score > most) std::tie(best, most) = std::pair(i, score);
+  }
+  return best;
+}
+
 // A neuron, or the move of an input. The split of a neuron also shrinks the region, and most where
 // the gate that is worse for the bound has the smaller part of its range.
 std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Floats& losses) const {
@@ -136,8 +154,9 @@ void Brancher::split(Branch& branch, Outcome& outcome) {
   const Floats& losses = ascent_.losses();
   const std::size_t inputs = branch.low.size();
   const std::optional<std::size_t> slot = best_slot(branch, losses);
-  const std::size_t input = task_.by_inputs && slot >= inputs ? best_input(branch, losses) : inputs;
-  outcome.is_stuck = !slot || ++branch.depth > kMostDepth;
+  std::size_t input = task_.by_inputs && slot >= inputs ? best_input(branch, losses) : inputs;
+  if (!slot) input = widest_input(branch);
+  outcome.is_stuck = (!slot && input == inputs) || ++branch.depth > kMostDepth;
   if (outcome.is_stuck) return;
   std::vector<std::int32_t>& nodes = outcome.steps.nodes;
   if (task_.by_inputs) {  // Each part is bounded afresh, so the checker need not do that here.
@@ -145,7 +164,7 @@ void Brancher::split(Branch& branch, Outcome& outcome) {
   } else {
     branch.neurons = relaxation_.neurons();
   }
-  branch.box_is_new = task_.by_inputs;
+  branch.box_is_new = task_.by_inputs || !slot;
   auto& [lower, upper] = outcome.parts.emplace(std::array{branch, std::move(branch)});
   if (input < inputs) {
     const double cut = lower.high[input] = upper.low[input] =

@@ -55,6 +55,7 @@ class Brancher {
   void write_leaf(Steps& steps) const;
   void split(Branch& branch, Outcome& outcome);
   std::size_t best_input(const Branch& branch, const Floats& losses) const;
+  std::size_t widest_input(const Branch& branch) const;
   std::optional<std::size_t> best_slot(const Branch& branch, const Floats& losses) const;
 
   const Task& task_;
