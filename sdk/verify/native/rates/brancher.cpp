@@ -135,6 +135,8 @@ std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Float
     if (score > most) std::tie(best, most) = std::pair(slot, score);
   };
   for (std::size_t i = 0; i < branch.move.size(); ++i) offer(i, losses[i]);
+  // While a move is open, a lopsided neuron must not put off its split, which does far more.
+  const double power = best ? 1.0 / 3 : 0.8;
   for (const Stage& stage : task_.layout.stages) {
     for (std::size_t slot = stage.first; slot < stage.last(); ++slot) {
       if (!(losses[slot] > 0)) continue;
@@ -144,7 +146,7 @@ std::optional<std::size_t> Brancher::best_slot(const Branch& branch, const Float
       const double against = gate > 0.5 ? below : 1 - below;
       const double weight = &stage == &task_.layout.stages.front() ? 1 : 0.85;
       offer(slot,
-            weight * losses[slot] * against / std::pow(std::min(below, 1 - below) + 1e-6, 0.8));
+            weight * losses[slot] * against / std::pow(std::min(below, 1 - below) + 1e-6, power));
     }
   }
   return best;
