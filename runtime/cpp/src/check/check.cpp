@@ -16,13 +16,17 @@ bool can_stand_alone(const Spec& spec, const SpecSet& set) {
 
 double check_spec(const Spec& spec, std::uint8_t method, Replay& replay) {
   const bool plain = !spec.two_runs && !spec.measure;
-  if (method == Certificate::kBySigns && spec.two_runs) {
-    check_monotonicity_by_signs(spec, replay);
+  const bool has_trees = method == Certificate::kBySignsOnTree;
+  if ((method == Certificate::kBySigns || has_trees) && spec.two_runs) {
+    check_monotonicity_by_signs(spec, has_trees, replay);
     return replay.any_order ? check_tolerance_in_any_order(spec, replay) : 0;
   }
   if (method == Certificate::kBySharedTree && plain && !replay.encoding.exists()) {
     check_reachability_by_shared_tree(spec, replay);
     return 1;
+  }
+  if (method == Certificate::kByTails && spec.measure && !spec.two_runs) {
+    return check_probability(spec, replay, true);
   }
   if (method == Certificate::kByTree) {
     if (spec.two_runs) return check_monotonicity(spec, replay);

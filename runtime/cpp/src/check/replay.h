@@ -32,7 +32,7 @@ void check_claims_on(const Box& root, const Spec& spec, Replay& replay);  // Wit
 void check_reachability_by_shared_tree(const Spec& spec, Replay& replay);
 
 // Returns a proved lower bound on the share.
-double check_probability(const Spec& spec, Replay& replay);
+double check_probability(const Spec& spec, Replay& replay, bool has_tails = false);
 
 // `second` makes the second run, if there is one. Returns as the functions around it do.
 double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second, Replay& outer);
@@ -41,7 +41,7 @@ double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second
 double check_monotonicity(const Spec& spec, Replay& replay);
 
 // In the native order of operations, the tolerance is 0.
-void check_monotonicity_by_signs(const Spec& spec, Replay& replay);
+void check_monotonicity_by_signs(const Spec& spec, bool has_trees, Replay& replay);
 
 // After a proof by signs: returns the tolerance for any other order.
 double check_tolerance_in_any_order(const Spec& spec, Replay& replay);
