@@ -17,7 +17,7 @@ from ouroboros.verify import verify
 RANDOM = np.random.default_rng(0)
 HIDDEN = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=12)
 ROW = RANDOM.normal(size=12)
-CUBE = {name: (-1, 1) for name in "abc"}
+CUBE = dict.fromkeys("abc", (-1, 1))
 UNIT = {"x": (0, 1)}
 
 SUM_OF_RELUS = net(HIDDEN, ([np.abs(ROW)], [0]))
@@ -119,7 +119,7 @@ def test_a_runtime_may_move_a_factor_across_a_matrix(tmp_path):
     bound = 104.2368011474609375
     assert np.float32(1.22) * (np.float32(0.89) * np.float32(96)) > bound
     claim = Reachability(f"y <= {spelled(bound)}")
-    specs = SpecSet({name: (0, 96) for name in "abcd"}, ["y", "z"], [claim])
+    specs = SpecSet(dict.fromkeys("abcd", (0, 96)), ["y", "z"], [claim])
     assert verify(path, specs, convert=True).verdict == "proved"
     assert verify(path, specs, timeout=0.5).verdict != "proved"
 
@@ -202,4 +202,4 @@ def test_an_accepted_end_of_an_integer_network_is_its_true_one():
 def test_a_stated_deviation_takes_the_sign_away():
     last = Layer([np.abs(ROW)], [0], deviation=np.array([[0, 1e-9]]))
     network = Network([SUM_OF_RELUS.layers[0], last])
-    assert not is_accepted(network, {name: (-9, 9) for name in "abc"}, "y >= 0", "real")
+    assert not is_accepted(network, dict.fromkeys("abc", (-9, 9)), "y >= 0", "real")
