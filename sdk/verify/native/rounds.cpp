@@ -15,7 +15,7 @@ namespace search {
 namespace {
 
 constexpr double kGrowth = 4, kFirstSplits = 8, kMostSplits = 8192;
-constexpr std::size_t kFewInputs = 8;
+constexpr std::size_t kFewInputs = 8, kSeveralInputs = 64;
 constexpr double kLongerTurn = 8;  // Threads wait for each other at the end of a turn.
 constexpr std::size_t kMostSteps = std::size_t{1} << 22;  // Of a round that has another after it.
 
@@ -49,8 +49,18 @@ Stage stage_of(const Relaxation& relaxation, std::size_t neuron) {
   return stage;
 }
 
-// Whether a handful of them make nearly all that the line loses. Then it is better to split those.
-bool few_inputs_matter(const Relaxation& relaxation, const Line& line) {
+// It is if a handful of them make nearly all that the line loses. And only their splits shrink the
+// remainder of a product, so with one of those, several dozen are still few.
+bool is_better_by_inputs(const Relaxation& relaxation, const Line& line) {
+  std::size_t varying = 0;
+  for (std::size_t i = 0; i < line.slope.size(); ++i) {
+    varying += relaxation.width(i) > 0x1p-40 * std::max(-relaxation.low()[i], relaxation.high()[i]);
+  }
+  for (std::size_t neuron = 0; neuron < line.weight.size() && varying <= kSeveralInputs; ++neuron) {
+    const Network& network = relaxation.network();
+    const bool is_product = network.nodes[network.node_of(neuron)].is_product();
+    if (is_product && line.weight[neuron] * relaxation.remainder(neuron) != 0) return true;
+  }
   Numbers loss(std::max(relaxation.network().inputs(), kFewInputs));
   relaxation.score_inputs(line, loss.data());
   const double all = std::accumulate(loss.begin(), loss.end(), 0.0);
@@ -137,7 +147,7 @@ void Prover::begin_rounds(Branch& branch) {
   }
   if (close_clauses(branch, {20, 0.5F, 0, true}, true)) return;
   branch.neurons = relaxation_.neurons();
-  if (branch.may_choose && few_inputs_matter(relaxation_, attempts_[0].line)) {
+  if (branch.may_choose && is_better_by_inputs(relaxation_, attempts_[0].line)) {
     branch.by_neurons = false;
     return prove(std::move(branch));
   }
