@@ -78,6 +78,9 @@ def _covering(source: Source, rounds: bool) -> Network:
                 if not _only_scales(stage, rounds):
                     _confirm_same_signs(k, layer, copy.nodes[k - 1], deviation)
                 deviation = None
+        if passed_on and layer.curve.bends:  # Where the copy is flat, the source must be so too.
+            moved = np.outer(np.ones(len(layer.bias)), [0, 2 * passed_on])
+            deviation = moved if deviation is None else deviation + moved
         layers.append(_with(layer, deviation))
         keeps_order &= not (rounds and layer.curve.foreign_error)
         return np.outer([0, passed_on], np.ones(len(layer.bias)))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from checker.forging import claimed, integer_network
 from checker.oracle import failure
 from nets import identity, net
@@ -133,3 +134,21 @@ def test_an_empty_bin_of_whole_numbers():
     peak = net(([[1], [1]], [0, -4]), ([[1, -2]], [0]))
     assert failure(bytes(always(peak, domain, "y < 2.5", edges, [1, 0, 1]).model)) is None
     assert always(peak, domain, "y < 1.5", edges, [1, 0, 1]).verdict == "violated"
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Monotonicity("y", increasing="x", tolerance=0.001),
+        Sensitivity("y", within={"x": 1}, at_most=0.001),
+    ],
+)
+def test_a_clip_that_is_flat_only_in_the_copy_ends_no_path(spec):
+    first, last = (torch.nn.Linear(1, 1, bias=False, dtype=torch.float64) for _ in range(2))
+    with torch.no_grad():
+        first.weight[0], last.weight[0] = 1, -(2.0**30)
+    module = torch.nn.Sequential(first, torch.nn.Hardtanh(0.1, 1), last)
+    ends = module(torch.tensor([[0], [0.100000001]], dtype=torch.float64))
+    assert ends[0] - ends[1] > 1
+    specs = SpecSet({"x": (0, 0.100000001)}, "y", [spec])
+    assert verify(module, specs, arithmetic="real", timeout=0.5).verdict != "proved"
