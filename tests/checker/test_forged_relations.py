@@ -140,7 +140,7 @@ def test_malformed_specs(checker, old, new, words):
 
 
 def test_the_joint_graph_counts_as_work(checker):
-    file = proved(TWO_NEURONS, of(Sensitivity("y", within={"u": 1}, at_most=2)))
+    file = proved(TWO_NEURONS, of(Reachability("y <= u + 99")))
     assert parts(file)["proof.methods"].tolist() == [BY_JOINT_GRAPH]
     checker.rejects(file, "limit", "work limit", work_limit=20_000)
 
