@@ -18,13 +18,11 @@ def repeated_rows(layer: Layer) -> Flags:
     A lone term does not, and nor do two whose products are exact."""
     if isinstance(layer, Pair):
         return np.zeros(len(layer.bias), bool)
-    rows = np.c_[
-        layer.weight, layer.bias, layer.columns if isinstance(layer, Sparse) else layer.bias
-    ]
-    repeats = np.ones(len(rows), bool)
-    repeats[
-        list({row.tobytes(): k for k, row in reversed(list(enumerate(rows + 0.0)))}.values())
-    ] = False
+    rows = np.c_[layer.weight, layer.bias] + 0.0  # So that -0 has the bytes of 0.
+    if isinstance(layer, Sparse):
+        rows = np.c_[rows, layer.columns]
+    first_with: dict[bytes, int] = {}
+    repeats = np.array([first_with.setdefault(row.tobytes(), k) < k for k, row in enumerate(rows)])
     terms = np.count_nonzero(layer.weight, axis=1) + (layer.bias != 0)
     copies = ((layer.weight == 0) | (np.abs(layer.weight) == 1)).all(axis=1)
     return np.asarray(repeats & (terms > 1 + copies))
