@@ -209,6 +209,7 @@ class Design:
             (w.astype(np.float64), b.astype(np.float64))
             for w, b in self._layers(setting, parameters)
         ]
+        layers[-1] = layers[-1][0][self._limits.firsts], layers[-1][1][self._limits.firsts]
         ones = np.ones(len(self._features))
         scaling = Scaling(0 * ones, UNIT * ones, self._offset, self.gain)
         about = scaling, self.signs(setting), Encoder(tables), self._limits

@@ -16,6 +16,7 @@ from ouroboros.graph.integers import AnyNetwork
 from ouroboros.task import Task
 from ouroboros.train.draft import Draft
 from ouroboros.train.quantiser import quantised, shipped
+from ouroboros.train.ties import first_equal
 from ouroboros.train.torch_graph import RELU, TANH, curved
 from ouroboros.train.units import Units
 
@@ -84,6 +85,8 @@ class Learner(Units):
             draft.encoder.owners if draft.encoder else slice(None)
         ]
         self._read = self.tensor(~ignored) if ignored.any() else None
+        firsts = first_equal(task.specs).tolist()
+        self._firsts = firsts if len(set(firsts)) < len(firsts) else None
         self.parameters = [
             (self.tensor(weight).requires_grad_(), self.tensor(bias).requires_grad_())
             for weight, bias in draft.layers
@@ -100,6 +103,8 @@ class Learner(Units):
             ]
         if self._read is not None:
             layers = [(layers[0][0] * self._read, layers[0][1]), *layers[1:]]
+        if self._firsts is not None:
+            layers = [*layers[:-1], (layers[-1][0][self._firsts], layers[-1][1][self._firsts])]
         if self.grids:  # The gradient passes straight through the rounding.
             layers = [
                 (weight + ((weight / grid).round() * grid - weight).detach(), bias)

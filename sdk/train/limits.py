@@ -1,5 +1,6 @@
 """Bounds on one output that hold in the whole domain. A last step holds the output between them, so
-they are true by construction, and cost no accuracy near the bound."""
+they are true by construction, and cost no accuracy near the bound. Outputs that must be equal get
+the same step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +8,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from ouroboros.arrays import Floats, to_float32
+from ouroboros.arrays import Floats, Indices, to_float32
 from ouroboros.graph.dense import Layer
 from ouroboros.graph.integers import IntegerLayer
 from ouroboros.specs.claims import Clause
 from ouroboros.specs.form import Spec
 from ouroboros.specs.spec_set import SpecSet
+from ouroboros.train.ties import compared, first_equal, is_everywhere
 
 _FAR = 8  # Deviations past the targets, for an end that no spec states.
 
@@ -33,10 +35,6 @@ def _bounds(specs: SpecSet) -> Iterator[tuple[Spec, Clause, int, int, Fraction]]
                 yield spec, clause, specs.outputs.index(found[0]), found[1], found[2]
 
 
-def _is_everywhere(spec: Spec) -> bool:
-    return spec.is_plain and not (spec.ball or spec.assume) and not all(spec.when)
-
-
 def _is_half_of_an_equality(spec: Spec, clause: Clause) -> bool:
     """An output takes an exact value on a whole box only where a limit holds it."""
     return any(len(other) == 1 and other[0].opposes(clause[0]) for other in spec.then)
@@ -47,18 +45,22 @@ class Limits:
     low: Floats  # For each output: float32 numbers that meet the specs.
     high: Floats
     stated: bool  # Whether any spec gives one.
+    firsts: Indices  # For each output, the first that must equal it.
 
     @staticmethod
-    def of(specs: SpecSet, targets: Floats | None) -> "Limits":
+    def of(specs: SpecSet, targets: Floats | None, only_equalities: bool = False) -> "Limits":
         """`targets` are what the outputs should be, unless those are logits."""
-        count = len(specs.outputs)
+        count, firsts = len(specs.outputs), first_equal(specs)
         ends = np.array([[-np.inf] * count, [np.inf] * count])
         seen = np.zeros((1, count)) if targets is None else targets
         far = np.array([seen.min(axis=0), seen.max(axis=0)])
-        for spec, clause, k, way, bound in _bounds(specs):
+        for spec, clause, output, way, bound in _bounds(specs):
+            k, is_half = firsts[output], _is_half_of_an_equality(spec, clause)
+            if only_equalities and not is_half:
+                continue
             far[:, k] = min(far[0, k], float(bound)), max(far[1, k], float(bound))
             is_extreme = targets is not None and (way * (targets[:, k] - float(bound)) >= 0).all()
-            if _is_everywhere(spec) or (is_extreme and _is_half_of_an_equality(spec, clause)):
+            if is_everywhere(spec) or (is_extreme and is_half):
                 inside = _float32_inside(bound, way, clause[0].strict)
                 ends[(1 - way) // 2, k] = way * max(way * ends[(1 - way) // 2, k], way * inside)
         stated = bool(np.isfinite(ends).any() and (ends[0] <= ends[1]).all())
@@ -68,13 +70,15 @@ class Limits:
         far = to_float32(
             far + np.array([-room - 1e-3, room + 1e-3]) + np.abs(far) * [[-0.01], [0.01]]
         )
-        low, high = np.where(np.isfinite(ends), ends, far)
-        return Limits(low, high, stated and bool(np.abs([low, high]).max() < 1e37))
+        low, high = np.where(np.isfinite(ends), ends, far)[:, firsts]
+        return Limits(low, high, stated and bool(np.abs([low, high]).max() < 1e37), firsts)
 
     def left_of(self, specs: SpecSet, spec: Spec) -> tuple[Clause, ...]:
         """The clauses of a spec that these do not make true."""
 
         def is_met(clause: Clause) -> bool:
+            if pair := compared(clause, specs):
+                return bool(self.firsts[pair[0]] == self.firsts[pair[1]])
             if not (self.stated and (found := bound_of(clause, specs))):
                 return False
             output, way, bound = found
@@ -99,7 +103,7 @@ class Limits:
         width = high - margin - low
         unit = np.where(width > 0, width, 1)
         scaled = Layer(weight / unit[:, None], (bias - low) / unit, "clip", [0, 1])
-        return [scaled, Layer(np.diag(width), low)]
+        return [scaled, Layer(np.diag(width)[self.firsts], low)]
 
     def whole_ending(self, last: IntegerLayer, bits: int) -> list[IntegerLayer]:
         """In integers: high - relu(high - low - relu(output - low))."""
@@ -110,7 +114,7 @@ class Limits:
         return [
             IntegerLayer(last.weight, bias.astype(np.int64), last.shift, "relu"),
             IntegerLayer(minus, high - low, 0, "relu"),
-            IntegerLayer(minus, high, 0, "linear"),
+            IntegerLayer(minus[self.firsts], high, 0, "linear"),
         ]
 
 

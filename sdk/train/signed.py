@@ -15,6 +15,7 @@ from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.task import Task
+from ouroboros.train.ties import first_equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +94,13 @@ def _connect(sources: Floats, moves: Floats) -> Signs:
 
 def directions_of(specs: SpecSet) -> Floats:
     """(outputs, inputs)"""
-    names = list(specs.inputs)
+    names, firsts = list(specs.inputs), first_equal(specs)
     directions = np.zeros((len(specs.outputs), len(names)))
     for position, spec in enumerate(specs.specs):
         if not (order := spec.order):
             continue
         for (output, factor), (name, way) in product(order.terms.items(), order.directions.items()):
-            cell = specs.outputs.index(output), names.index(name)
+            cell = firsts[specs.outputs.index(output)], names.index(name)
             direction = way if factor > 0 else -way
             if directions[cell] == -direction:
                 raise InputError(
@@ -107,4 +108,4 @@ def directions_of(specs: SpecSet) -> Floats:
                     f"{name} in one box and fall with it in another; use free weights"
                 )
             directions[cell] = direction
-    return directions
+    return np.asarray(directions[firsts])

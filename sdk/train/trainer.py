@@ -16,6 +16,7 @@ from ouroboros.train.data import Rows
 from ouroboros.train.descent import ROWS_PER_STEP, Descent, steps_of_round
 from ouroboros.train.draft import Draft, Scaling, random_layers
 from ouroboros.train.learner import Learner, data_loss, forward, take, torch_for
+from ouroboros.train.limits import Limits
 from ouroboros.train.order_penalty import MonotonicityPenalty
 from ouroboros.train.pair_penalties import PairPenalty, SensitivityPenalty
 from ouroboros.train.penalty import OnlySpecs, Penalty
@@ -35,7 +36,8 @@ def plain_draft(task: Task, rows: Rows, random: np.random.Generator) -> Draft:
         layers = random_layers([len(specs.inputs), *task.widths, len(specs.outputs)], random)
     else:
         layers = Start(task).plain(scaling)
-    draft = Draft(layers, task.activation, scaling, [])
+    limits = Limits.of(specs, rows.targets if task.is_regression else None, only_equalities=True)
+    draft = Draft(layers, task.activation, scaling, [], limits=limits)
     if task.weights != "signed":
         return draft
     like = [] if task.start is None else [weight for weight, _ in layers]

@@ -15,6 +15,7 @@ from ouroboros.train.limits import Limits
 from ouroboros.train.quality import chances
 from ouroboros.train.quantiser import shipped
 from ouroboros.train.signed import is_signed
+from ouroboros.train.ties import with_shared_targets
 from ouroboros.verify.outcome import Budget, Finding
 
 _MOST_KEPT_ROWS = 100_000
@@ -53,6 +54,7 @@ def trainer_for(task: Task, rows: Rows, arithmetic: str) -> AnyTrainer:
         from ouroboros.train.binary import BinaryTrainer
 
         return BinaryTrainer(task, rows, arithmetic)
+    rows = with_shared_targets(task, rows)
     if task.is_plain:
         from ouroboros.train.trainer import Trainer
 

@@ -138,13 +138,13 @@ class Start:
 
 
 def _holds_outputs(weight: Floats, before: str, network: object) -> bool:
-    is_diagonal = (
-        weight.shape[0] == weight.shape[1] and not (weight - np.diag(weight.diagonal())).any()
-    )
+    def only_copies(matrix: Floats) -> bool:
+        return matrix.shape[0] == matrix.shape[1] and np.count_nonzero(matrix, axis=1).max() <= 1
+
     if not isinstance(network, IntegerNetwork):
-        return is_diagonal and before == "clip"
-    last = network.layers[-2:]
-    return is_diagonal and all(np.array_equal(e.weight, -np.eye(len(e.bias))) for e in last)
+        return only_copies(weight) and before == "clip"
+    last = [each.weight.astype(np.float64) for each in network.layers[-2:]]
+    return only_copies(weight) and all(only_copies(e) and (e.sum(1) == -1).all() for e in last)
 
 
 def _unscaled(network: IntegerNetwork, layers: Weights) -> list[tuple[Floats, Floats]]:
