@@ -59,7 +59,7 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/trees.cpp
   sdk/verify/native/twins.cpp)
 ouro_list_curves(searched_curves.h curves)
-target_include_directories(_bounds PRIVATE sdk/verify/native ${PROJECT_BINARY_DIR})
+target_include_directories(_bounds PRIVATE sdk/native sdk/verify/native ${PROJECT_BINARY_DIR})
 target_compile_options(_bounds PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)
 find_package(Threads REQUIRED)
 target_link_libraries(_bounds PRIVATE ouro_warnings Threads::Threads)
@@ -71,6 +71,7 @@ target_link_libraries(_polynomials PRIVATE ouro_warnings)
 install(TARGETS _polynomials DESTINATION ouroboros/verify)
 
 pybind11_add_module(_descent NO_EXTRAS sdk/train/native/descent.cpp)
+target_include_directories(_descent PRIVATE sdk/native)
 target_compile_options(_descent PRIVATE -fno-fast-math -ffp-contract=fast -fno-math-errno -fno-trapping-math)
 target_link_libraries(_descent PRIVATE ouro_warnings)
 install(TARGETS _descent DESTINATION ouroboros/train)

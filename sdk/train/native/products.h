@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "widest.h"
+
 namespace descent {
 
 constexpr std::size_t kPad = 16;  // Every size here is a multiple of this.
@@ -60,28 +62,10 @@ struct Vectors {
   }
 };
 
-#if defined(__x86_64__)
-
-template <class Function>
-[[gnu::target("avx512f,fma"), gnu::flatten]] void with_avx512(const Function& function) {
-  function(Vectors<64>{});
-}
-
-template <class Function>
-[[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(const Function& function) {
-  function(Vectors<32>{});
-}
-
-#endif
-
 // The function gets one kind of Vectors, and is compiled for it.
 template <class Function>
 void with_vectors(const Function& function) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return with_avx512(function);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return with_avx2(function);
-#endif
-  function(Vectors<16>{});
+  widest::run([&](auto width) { function(Vectors<decltype(width)::kBytes>{}); });
 }
 
 }  // namespace descent

@@ -5,6 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "widest.h"
+
 namespace search {
 namespace {
 
@@ -25,31 +27,6 @@ struct Vector<64> {
   using Lanes = float __attribute__((vector_size(64)));
   using Bits = std::int32_t __attribute__((vector_size(64)));
 };
-
-template <std::size_t Bytes>
-struct Width {
-  static constexpr std::size_t kBytes = Bytes;
-};
-
-#if defined(__x86_64__)
-template <class Function>
-[[gnu::target("avx512f,fma"), gnu::flatten]] void with_avx512(const Function& function) {
-  function(Width<64>{});
-}
-template <class Function>
-[[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(const Function& function) {
-  function(Width<32>{});
-}
-#endif
-
-template <class Function>
-void with_widest(const Function& function) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return with_avx512(function);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return with_avx2(function);
-#endif
-  function(Width<16>{});
-}
 
 // A multiplier's step is the rate times these shares of its node's multiples, and of itself.
 constexpr float kByScale = 12, kByOwn = 1.5F;
@@ -337,7 +314,7 @@ void Ascents::improve(Trial* trials, std::size_t count, const Effort& effort) {
     nodes = std::max(nodes, top == SIZE_MAX ? parts_.size() : network_.nodes[top].origins.back());
   }
   prepare(trials, count, nodes);
-  with_widest([&](auto width) {
+  widest::run([&](auto width) {
     Batch<decltype(width)::kBytes> batch(*this, nodes);
     for (std::size_t first = 0; first < count; first += batch.kLanes) {
       batch.improve(trials + first, std::min(count - first, batch.kLanes), effort);

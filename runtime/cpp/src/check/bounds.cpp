@@ -180,6 +180,12 @@ bool Bounds::region_is_empty() const {
                      [](const Neuron& neuron) { return neuron.sum.low > neuron.sum.high; });
 }
 
+// At any point of the region, a bound on the sum of no outputs would be at most 0.
+bool Bounds::show_empty_region(const Hints& hints) {
+  const Line line = line_under(std::vector<double>(output_count()), hints);
+  return line.least(centred_inputs(), slack()) > 0 || region_is_empty();
+}
+
 // An end that is no finite number changes nothing.
 void Bounds::restrict_sum(std::size_t neuron, const Interval& range) {
   Interval& sum = known_[neuron].sum;

@@ -80,7 +80,9 @@ class Bounds {
   // A line under the sum of coefficient * output.
   Line line_under(const std::vector<double>& coefficients, const Hints& hints);
 
-  bool region_is_empty() const;  // True only if it is.
+  // Each is true only if the region is empty.
+  bool region_is_empty() const;
+  bool show_empty_region(const Hints& hints);
 
   std::vector<Interval> centred(const Box& box) const;
   const std::vector<Interval>& centred_inputs() const { return inputs_; }

@@ -75,6 +75,12 @@ class Proof {
     return {input, range, {range.low, at}, {whole[input] ? at + 1 : at, range.high}};
   }
 
+  double cut_of_sum() {
+    const double at = cut();
+    if (!(std::abs(at) < 0x1p128)) reject("the cut is outside its box");
+    return at;
+  }
+
   // Folds the next tree, of splits and leaves only, over `box`. `leaf(box, skipped)` gives a leaf's
   // result, and `join(input, lower, upper)` that of a split.
   template <class Leaf, class Join>

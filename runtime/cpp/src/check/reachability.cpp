@@ -145,7 +145,7 @@ class Walk {
   void split_neuron(const Goal& goal, int depth) {
     use_bounds();
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
-    const double cut = cut_of_sum();
+    const double cut = proof_.cut_of_sum();
     const Neuron whole = bounds_.knowledge()[neuron];
     for (const Interval& part : {Interval{-kInfinity, cut}, Interval{cut, kInfinity}}) {
       bounds_.restrict_sum(neuron, part);
@@ -161,7 +161,7 @@ class Walk {
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const std::size_t neuron = end / 2;
     replay_.work.spend(bounds_.cost_of_cut(neuron));
-    const double cut = cut_of_sum();
+    const double cut = proof_.cut_of_sum();
     const Interval below{-kInfinity, cut}, above{cut, kInfinity};
     const Neuron whole = bounds_.knowledge()[neuron];
     bounds_.restrict_sum(neuron, end % 2 == 0 ? below : above);
@@ -172,19 +172,9 @@ class Walk {
   }
   // NOLINTEND(misc-no-recursion)
 
-  double cut_of_sum() {
-    const double cut = proof_.cut();
-    if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
-    return cut;
-  }
-
-  // At any point of the region, a bound on the sum of no outputs would be at most 0.
   void confirm_empty() {
     use_bounds();
-    const Hints hints = proof_.hints(bounds_.neuron_count());
-    const Line line = bounds_.line_under(std::vector<double>(bounds_.output_count()), hints);
-    if (!(line.least(bounds_.centred_inputs(), bounds_.slack()) > 0) &&
-        !bounds_.region_is_empty()) {
+    if (!bounds_.show_empty_region(proof_.hints(bounds_.neuron_count()))) {
       proof_.reject("the bounds do not show that the leaf is empty");
     }
   }

@@ -117,8 +117,8 @@ class Walk {
     }
   }
 
-  // Cuts one end off a range. At any point beyond the cut, a bound on the sum of no outputs would
-  // be at most 0. The operand is twice the neuron's number, plus 1 for the high end.
+  // Cuts one end off a range, where no point is beyond the cut. The operand is twice the neuron's
+  // number, plus 1 for the high end.
   void tighten() {
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const bool is_high = end % 2 == 1;
@@ -131,9 +131,7 @@ class Walk {
     hints.push_back({end / 2, false, is_high ? -1.0 : 1.0});
     const Neuron whole = bounds_.knowledge()[end / 2];
     bounds_.restrict_sum(end / 2, side_of(cut, is_high));
-    const Line line = bounds_.line_under(std::vector<double>(bounds_.output_count()), hints);
-    if (!(line.least(bounds_.centred_inputs(), bounds_.slack()) > 0) &&
-        !bounds_.region_is_empty()) {
+    if (!bounds_.show_empty_region(hints)) {
       proof_.reject("the bounds do not show that what is cut off is empty");
     }
     bounds_.knowledge()[end / 2] = whole;
@@ -142,9 +140,7 @@ class Walk {
 
   double cut_of_sum(std::size_t neuron) {
     work_.spend(bounds_.cost_of_cut(neuron));
-    const double cut = proof_.cut();
-    if (!(std::abs(cut) < 0x1p128)) proof_.reject("the cut is outside its box");
-    return cut;
+    return proof_.cut_of_sum();
   }
 
   double hinted_leaf() {
