@@ -57,7 +57,8 @@ def test_python():
     [
         ("runtime/cpp/src", ["runtime/cpp/src", "runtime/cpp/include"]),
         ("runtime/cpp/structures", ["runtime/cpp/structures", "runtime/cpp/include"]),
-        ("sdk/verify/native", ["sdk/verify/native"]),  # The search shares no code with the checker.
+        # The search shares no code with the checker.
+        ("sdk/verify/native", ["sdk/verify/native", "sdk/native"]),
         ("integrations", ["integrations", "runtime/cpp/include", "runtime/cpp/tests"]),
     ],
 )
