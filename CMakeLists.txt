@@ -22,7 +22,7 @@ add_subdirectory(runtime/cpp)
 
 pybind11_add_module(_runtime NO_EXTRAS
   bindings/python/filter.cpp bindings/python/index.cpp bindings/python/joint.cpp
-  bindings/python/onnx.cpp bindings/python/runtime.cpp)
+  bindings/python/onnx.cpp bindings/python/runtime.cpp bindings/python/signing.cpp)
 target_link_libraries(_runtime PRIVATE ouro_inference ouro_structures ouro_warnings)
 if(NOT CMAKE_EXPORT_COMPILE_COMMANDS) # clang-tidy needs a command for each file.
   set_target_properties(_runtime PROPERTIES UNITY_BUILD ON) # pybind11 is slow to compile.

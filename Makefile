@@ -113,7 +113,7 @@ test-cpp: build/sanitize
 	$(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
 
 # ThreadSanitizer needs a build of its own: unoptimised, and of these tests alone.
-THREAD_TESTS := slot_test threads_test $(if $(filter Linux,$(shell uname)),heap_test)
+THREAD_TESTS := counts_test slot_test threads_test $(if $(filter Linux,$(shell uname)),heap_test)
 # Older releases of it cannot start where the kernel spreads addresses widely (vm.mmap_rnd_bits=32).
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 

@@ -1,4 +1,4 @@
-#   make test-julia         the Julia package's tests (Julia 1.12 or later; JULIA=path/to/julia)
+#   make test-julia         the Julia package's tests (Julia 1.12 or later, libsodium; JULIA=path/to/julia)
 
 JULIA ?= julia
 

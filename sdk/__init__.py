@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ouroboros.bundles.filter import Filter, load_filter
     from ouroboros.bundles.index import Index, load_index
     from ouroboros.bundles.model import Model, load
+    from ouroboros.bundles.samples import make_requirement
+    from ouroboros.bundles.signing import generate_key, sign
     from ouroboros.errors import InputError, Rejected
     from ouroboros.formats.networks import load_network, save_network
     from ouroboros.formats.specs import load_spec
@@ -44,13 +46,16 @@ __all__ = [
     "SpecSet",
     "TableFile",
     "Task",
+    "generate_key",
     "load",
     "load_filter",
     "load_index",
     "load_network",
     "load_spec",
     "load_task",
+    "make_requirement",
     "save_network",
+    "sign",
 ]
 
 # Each is imported at its first use, so that a command loads only what it needs.
@@ -58,6 +63,8 @@ _HOMES = {
     "bundles.filter": ["Filter", "load_filter"],
     "bundles.index": ["Index", "load_index"],
     "bundles.model": ["Model", "load"],
+    "bundles.samples": ["make_requirement"],
+    "bundles.signing": ["generate_key", "sign"],
     "errors": ["InputError", "Rejected"],
     "formats.networks": ["load_network", "save_network"],
     "formats.tables.table": ["TableFile"],

@@ -11,7 +11,8 @@ class InputError(ValueError):
 
 class Rejected(Exception):
     """The checker did not accept a bundle. `reason` is the name of the runtime's status, in lower
-    case: `format`, `version`, `digest`, `limit`, `proof`, `requirement` or `arithmetic`."""
+    case: `format`, `version`, `digest`, `limit`, `proof`, `requirement`, `arithmetic` or
+    `signature`."""
 
     def __init__(self, message: str, reason: str) -> None:
         super().__init__(message, reason)

@@ -23,6 +23,7 @@ ALSO = {
     "bundles/filter.py": {"formats"},
     "bundles/index.py": {"formats"},
     "bundles/model.py": {"formats"},
+    "bundles/samples.py": {"formats"},
     "formats/torch/reader.py": {"torch"},
     "formats/torch/steps.py": {"torch"},
 }

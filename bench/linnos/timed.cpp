@@ -17,7 +17,9 @@ extern "C" std::int64_t linnos_step(const linnos_network* model, linnos_history*
 
 int main(int argc, char** argv) try {
   if (argc != 4) throw std::runtime_error("usage: M.ouro ROWS.i64 COUNT");
-  const auto numbers = linnos::check(linnos::read_file(argv[1]), linnos::kRequiredSpecs).numbers;
+  ouro_options options = OURO_OPTIONS_INIT;
+  options.require = linnos::kRequiredSpecs;
+  const auto numbers = linnos::check(linnos::read_file(argv[1]), options).numbers;
   const auto model = std::make_unique<linnos_network>();
   linnos_unpack(numbers.data(), static_cast<std::uint32_t>(numbers.size()), model.get());
   const std::size_t count = std::stoul(argv[3]), width = LINNOS_FEATURES + 1;

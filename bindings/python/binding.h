@@ -35,3 +35,4 @@ void define_filter(pybind11::module_& module);
 void define_index(pybind11::module_& module);
 void define_joint(pybind11::module_& module);
 void define_onnx(pybind11::module_& module);
+void define_signing(pybind11::module_& module);

@@ -18,8 +18,9 @@ namespace {
 class Runs {
  public:
   Runs(const pybind11::bytes& first, const std::optional<pybind11::bytes>& second)
-      : first_(ouro::read_bundle(static_cast<std::string_view>(first))) {
-    if (second) second_ = ouro::read_bundle(static_cast<std::string_view>(*second));
+      : first_(ouro::read_bundle(ouro::Container(static_cast<std::string_view>(first)))) {
+    if (second)
+      second_ = ouro::read_bundle(ouro::Container(static_cast<std::string_view>(*second)));
   }
 
   // (nodes, the ends of the variables, clauses, columns), of the first spec.

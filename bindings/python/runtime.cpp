@@ -131,6 +131,16 @@ py::tuple answer(const ouro_model& model, const py::array& rows) {
              : infer(model, inputs, outputs, Array<double>(rows));
 }
 
+// [(answered, clamped, refused)], of whole rows and then of each input
+std::vector<std::array<std::uint64_t, 3>> counts_of(const ouro_model& model) {
+  std::vector<std::array<std::uint64_t, 3>> all;
+  for (std::size_t k = 0; k <= ouro_input_count(&model); ++k) {
+    const ouro_counts own = k == 0 ? ouro_counts_of(&model) : ouro_counts_of_input(&model, k - 1);
+    all.push_back({own.answered, own.clamped, own.refused});
+  }
+  return all;
+}
+
 // What the load in this thread asks, now and then, for a reason to give up.
 thread_local const py::object* stop_reason = nullptr;
 
@@ -181,7 +191,8 @@ void check_against(const py::bytes& first, const py::bytes& second, const py::ob
   const py::gil_scoped_release release;
   const ouro::DefaultFloatMode mode;
   ouro::Work work(UINT64_MAX);
-  ouro::check_against(ouro::read_bundle(own), ouro::read_bundle(other), work);
+  ouro::check_against(ouro::read_bundle(ouro::Container(own)),
+                      ouro::read_bundle(ouro::Container(other)), work);
 }
 
 void confirm_implied(const std::string& proved, const std::vector<double>& found,
@@ -293,10 +304,12 @@ PYBIND11_MODULE(_runtime, module) {
       .def("kernel", &ouro_kernel_name)
       .def("integers", &integers_of)
       .def("assumptions", &assumptions_of)
+      .def("counts", &counts_of)
       .def("infer", &answer);
 
   define_filter(module);
   define_index(module);
   define_joint(module);
   define_onnx(module);
+  define_signing(module);
 }

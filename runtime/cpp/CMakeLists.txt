@@ -38,7 +38,8 @@ set_source_files_properties(
   src/backend/cuda/device.cpp src/backend/cuda/layout.cpp src/backend/cuda/program.cpp
   src/backend/library.cpp src/backend/onnx/backend.cpp src/backend/onnx/graph.cpp
   src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
-  src/bundle/container.cpp src/bundle/format1.cpp src/check/binary/multipliers.cpp
+  src/bundle/container.cpp src/bundle/format1.cpp src/bundle/origin.cpp src/samples.cpp
+  src/check/binary/multipliers.cpp
   src/check/binary/region.cpp src/check/main.cpp src/check/requirement.cpp
   src/structure_requirement.cpp src/infer/pack_bits.cpp structures/filter/spec.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

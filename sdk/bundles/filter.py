@@ -9,7 +9,7 @@ import numpy as np
 from ouroboros import _runtime
 from ouroboros.arrays import Flags
 from ouroboros.bundles.describe import percent, stated
-from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
+from ouroboros.bundles.loading import Accepted, Signers, checked_work_limit, read_bundle, translated
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm
 from ouroboros.specs.names import shown
@@ -140,12 +140,14 @@ def load_filter(
     *,
     features: object = None,
     require: str | None = None,
+    signers: Signers | None = None,
+    digest: str | None = None,
     kernel: str | None = None,
     work_limit: int | None = None,
 ) -> Filter:
     """Reads a filter, checks its proof, and confirms each of `keys`. Raises Rejected if it is
     damaged or may miss one of them."""
-    file = read_bundle(source)
+    file = read_bundle(source, signers, digest)
     found = check_filter(file, None, require, kernel, work_limit)
     if keys is None:
         return found

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ouroboros import _runtime
 from ouroboros.arrays import Indices, Keys
 from ouroboros.bundles.describe import stated
-from ouroboros.bundles.loading import Accepted, read_bundle, translated
+from ouroboros.bundles.loading import Accepted, Signers, read_bundle, translated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.formats.tables.keys import as_keys, keys_from
@@ -78,11 +78,13 @@ def load_index(
     keys: PathLike | ArrayLike | None = None,
     *,
     require: str | None = None,
+    signers: Signers | None = None,
+    digest: str | None = None,
     kernel: str | None = None,
 ) -> Index:
     """Reads an index, and checks it against `keys`: a sorted array, of which it keeps a copy, or a
     key file. Raises Rejected if it is damaged or does not fit them."""
-    file = read_bundle(source)
+    file = read_bundle(source, signers, digest)
     return check_index(file, None if keys is None else keys_from(keys), require, kernel)
 
 

@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Generic, TypeAlias, TypeVar
 
 from ouroboros import _runtime
 from ouroboros.bundles.writing import header_of
@@ -14,8 +15,11 @@ from ouroboros.files import PathLike, write_atomically
 # By ouro_status. The other statuses of a load are the caller's fault, not the bundle's.
 _REJECTIONS = dict(
     enumerate(["format", "version", "digest", "limit", "proof", "requirement", "arithmetic"], 4)
-)
+) | {17: "signature"}
+_LONGEST_KEY_FILE = 2**16
 
+# Public keys: the text of one or more, or the path of a file with such text; or several of those.
+Signers: TypeAlias = PathLike | Iterable[PathLike]
 
 Checked = TypeVar("Checked", _runtime.Model, _runtime.Index, _runtime.Filter)
 
@@ -38,7 +42,7 @@ class Accepted(Generic[Checked]):
 
     @property
     def digest(self) -> str:
-        """The SHA-256 in the bundle's metadata."""
+        """The SHA-256 in the bundle's metadata. Signing does not change it."""
         return self._metadata("sha256")
 
     @property
@@ -79,11 +83,35 @@ def checked_work_limit(work_limit: int | None) -> int:
     return work_limit or 0
 
 
-def read_bundle(source: PathLike | bytes) -> bytes:
-    if isinstance(source, bytes | bytearray | memoryview):
-        return bytes(source)
+def read_bundle(
+    source: PathLike | bytes, signers: Signers | None = None, digest: str | None = None
+) -> bytes:
+    """Raises Rejected unless one of the `signers` has signed it, and it has the `digest`."""
+    keys = None if signers is None else _text_of(signers)
     with translated():
-        return _runtime.read_file(os.fsencode(source))
+        if isinstance(source, bytes | bytearray | memoryview):
+            file = bytes(source)
+        else:
+            file = _runtime.read_file(os.fsencode(source))
+        if keys is not None or digest is not None:
+            _runtime.confirm_origin(file, keys, digest)
+    return file
+
+
+def _text_of(signers: Signers) -> str:
+    if not isinstance(signers, str | os.PathLike):
+        return "\n".join(map(_text_of, signers))
+    if isinstance(signers, str) and ("-----BEGIN" in signers or signers.lstrip()[:4] == "MCow"):
+        return signers
+    return key_text(signers)
+
+
+def key_text(path: PathLike) -> str:
+    try:
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_LONGEST_KEY_FILE)
+    except OSError as error:
+        raise InputError(f"cannot read the key {path}: {error.strerror}") from None
 
 
 def kind_of(file: bytes) -> str:

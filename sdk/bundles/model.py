@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from ouroboros import _runtime
 from ouroboros.arrays import Float32s, Floats, to_float32
 from ouroboros.bundles.backends import prepare_backend
 from ouroboros.bundles.describe import describe
-from ouroboros.bundles.loading import Accepted, checked_work_limit, read_bundle, translated
+from ouroboros.bundles.loading import Accepted, Signers, checked_work_limit, read_bundle, translated
 from ouroboros.errors import InputError
 from ouroboros.files import PathLike
 from ouroboros.graph.encoder import Encoder, Table
@@ -30,6 +31,18 @@ if TYPE_CHECKING:
     from ouroboros.formats.tables.cells import Column
 
 _OUT_OF_DOMAIN, _NAN, _FRACTION = 12, 13, 14
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Rows since a model was loaded. The clamped are those of the answered in which `clamp` or
+    `unknown_as_missing` changed a value."""
+
+    answered: int
+    clamped: int
+    refused: int
+    clamped_by_input: Mapping[str, int]  # Of the inputs for which there are any.
+    refused_by_input: Mapping[str, int]
 
 
 class Model(Accepted[_runtime.Model]):
@@ -85,6 +98,15 @@ class Model(Accepted[_runtime.Model]):
     def backend(self) -> str:
         return self._checked.backend()
 
+    @property
+    def counts(self) -> Counts:
+        (answered, clamped, refused), *each = self._checked.counts()
+        moved, faults = (
+            {name: own[k] for name, own in zip(self.served.inputs, each, strict=True) if own[k]}
+            for k in (1, 2)
+        )
+        return Counts(answered, clamped, refused, moved, faults)
+
     def describe(self) -> str:
         """The guarantee in plain sentences. Under `require`, that is the required specs, on their
         own domain."""
@@ -109,7 +131,7 @@ class Model(Accepted[_runtime.Model]):
         return self.answer(pick_columns(as_rows(rows), self.readers()))
 
     def readers(self) -> "list[Column]":
-        """From cells to what `answer` takes. These three are no part of the public interface."""
+        """From cells to what `answer` takes. These four are no part of the public interface."""
         from ouroboros.formats.tables.cells import columns_of
 
         inputs, lenient = self.served.inputs, self._options.get("unknown_as_missing")
@@ -126,6 +148,13 @@ class Model(Accepted[_runtime.Model]):
         if status:
             raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
         return outputs
+
+    def answer_unless_moved(self, row: Floats) -> Float32s | None:
+        """None if the guard refuses the row, or changes it."""
+        moves = self._options.get("clamp") or self._options.get("unknown_as_missing")
+        before = self.counts.clamped if moves else 0
+        outputs, status, _ = self._checked.infer(row[None])
+        return None if status or (moves and self.counts.clamped > before) else outputs[0]
 
     def _fault(self, row: Floats, status: int) -> str:
         """Why the guard refused a row."""
@@ -159,6 +188,8 @@ def load(
     source: PathLike | bytes,
     *,
     require: SpecSet | str | None = None,
+    signers: Signers | None = None,
+    digest: str | None = None,
     clamp: bool = False,
     unknown_as_missing: bool = False,
     allow_real: bool = False,
@@ -172,8 +203,9 @@ def load(
 ) -> Model:
     """Reads a bundle from a path or from bytes, and checks its proof, as `ouro_load` does.
 
-    Raises Rejected if the bundle is damaged, unproved, or weaker than `require` (specs, or their
-    canonical text), and InputError if the file cannot be read.
+    Raises Rejected if the bundle is damaged, unproved, weaker than `require` (specs, or their
+    canonical text), signed by none of the `signers` (public keys, or their files), or not of that
+    `digest`; and InputError if the file cannot be read.
     """
     limit = checked_work_limit(work_limit)
     for name, count in (("device", device), ("threads", threads), ("compare_every", compare_every)):
@@ -184,7 +216,7 @@ def load(
     if isinstance(require, SpecSet):
         require.refuse_two_networks()
     required = to_text(require) if isinstance(require, SpecSet) else require
-    file = read_bundle(source)
+    file = read_bundle(source, signers, digest)
     with translated():
         checked = _runtime.load(file, required, kernel, limit, clamp, allow_real, *running)
     options: dict[str, object] = {"require": required, "clamp": clamp, "allow_real": allow_real}

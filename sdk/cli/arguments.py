@@ -132,12 +132,24 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     export.add_argument("-o", "--output", required=True, metavar="FILE")
     report = command("report", "reporting", "Write a page on a bundle, to read in a browser.")
     report.add_argument("-o", "--output", required=True, metavar="REPORT.html")
-    for parser in (check, predict, inspect, export, report):
+    require = command("require", "releasing", "Write what a host should require of each model.")
+    sign = command("sign", "releasing", "Check a bundle, and sign it.")
+    for parser in (check, predict, inspect, export, report, require, sign):
         parser.add_argument("bundle", metavar="M.ouro")
         parser.add_argument(
             "--work-limit", type=int, metavar="N", help="for the checker, in multiply-adds"
         )
-    predict.add_argument("rows", metavar="ROWS.csv", help="a table with a column for each input")
+    for parser in (predict, require):
+        parser.add_argument("rows", metavar="ROWS.csv", help="a table with a column for each input")
+    add = require.add_argument
+    add("-o", "--output", required=True, metavar="REQUIRED.json")
+    add("--samples", type=int, default=200, metavar="N", help="rows to take; default: 200")
+    add("--tolerance", type=float, nargs="+", metavar="T", help="one, or one for each output")
+    add("--misses", type=int, metavar="N", help="rows that may be further off")
+    sign.add_argument("--key", required=True, metavar="SECRET", help="a file from keygen")
+    sign.add_argument("-o", "--output", metavar="SIGNED.ouro", help="default: the bundle itself")
+    keygen = command("keygen", "releasing", "Make a key pair to sign bundles with.")
+    keygen.add_argument("secret", metavar="SECRET", help="the file to write, beside SECRET.pub")
     predict.add_argument("--clamp", action="store_true", help="move inputs into the domain")
     predict.add_argument(
         "--unknown-as-missing", action="store_true", help="take an unknown category for no value"
@@ -151,11 +163,11 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     inspect.add_argument(
         "--spec", action="store_true", help="print the canonical text of the specs"
     )
-    for parser in (check, predict, inspect, report):
+    for parser in (check, predict, inspect, report, require):
         parser.add_argument(
-            "--require", metavar="SPEC", help="to imply: a spec file, or what inspect --spec prints"
+            "--require", metavar="SPEC", help="a spec file, or text from require or inspect --spec"
         )
-    for parser in (check, predict, export):
+    for parser in (check, predict, export, require):
         parser.add_argument(
             "--allow-real", action="store_true", help="accept a proof that ignores rounding"
         )
@@ -189,6 +201,12 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
         parser.add_argument("-o", "--output", required=True, metavar="F.ouro")
     _add_filter_settings(filter_build)
 
+    for parser in (check, predict, inspect, export, report, require, sign, lookup, query, insert):
+        add = parser.add_argument
+        add(
+            "--signer", action="append", metavar="PUBLIC", help="accept only what such a key signed"
+        )
+        add("--digest", action="append", metavar="SHA256", help="accept only such a bundle")
     for parser in (check, inspect, report):
         parser.add_argument("--keys", metavar="FILE", help="the keys of an index or a filter")
     for parser in (index_build, lookup, filter_build):
@@ -211,7 +229,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     linnos.add_argument("--seed", type=int, default=0, metavar="N")
 
     of_keys = index_build, lookup, filter_build, query, insert, check, inspect, report
-    for parser in (*of_keys, init, predict, collect, linnos, repair):
+    for parser in (*of_keys, init, predict, require, collect, linnos, repair):
         _add_table_options(parser)
 
     group("allocator", "Make the model that tells malloc how long objects will live.")

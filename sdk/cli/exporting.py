@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 
 from ouroboros.bundles.model import load
+from ouroboros.cli.given import bundle
 from ouroboros.cli.output import say
 from ouroboros.files import confirm_writable
 from ouroboros.formats.networks import proof_lost, save_network
@@ -17,7 +18,9 @@ def run_export(arguments: Namespace) -> int:
         paths = list(c_paths(arguments.output))
     for path in paths:
         confirm_writable(path, sources=[arguments.bundle])
-    model = load(arguments.bundle, allow_real=arguments.allow_real, work_limit=arguments.work_limit)
+    model = load(
+        bundle(arguments), allow_real=arguments.allow_real, work_limit=arguments.work_limit
+    )
     with warnings.catch_warnings(action="ignore"):  # It is said below.
         save_network(model, arguments.output, arguments.to)
     if arguments.to == "c":

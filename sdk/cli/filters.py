@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from ouroboros.bundles.filter import Filter, check_filter, rate
-from ouroboros.bundles.loading import read_bundle
-from ouroboros.cli.given import and_required, required_text, table
+from ouroboros.bundles.signing import stated_signers
+from ouroboros.cli.given import and_required, bundle, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers, say
 from ouroboros.errors import InputError, NotProved
 from ouroboros.files import alone_with, confirm_writable
@@ -63,7 +63,7 @@ def _form(arguments: Namespace) -> KeyForm:
 
 
 def run_filter_query(arguments: Namespace) -> int:
-    found = check_filter(read_bundle(arguments.bundle), None)
+    found = check_filter(bundle(arguments), None)
     queries = found._form().read(table(arguments.queries, arguments, arguments.column))
     print_whole_numbers(found._contains(queries))
     return 0
@@ -72,12 +72,14 @@ def run_filter_query(arguments: Namespace) -> int:
 def run_filter_insert(arguments: Namespace) -> int:
     confirm_writable(arguments.output, sources=[arguments.keys])
     with alone_with(arguments.output):
-        found = check_filter(read_bundle(arguments.bundle), None)
+        found = check_filter(bundle(arguments), None)
+        was_signed = stated_signers(bytes(found))
         keys = found._form().read(table(arguments.keys, arguments, arguments.column))
         found._insert(keys)
         grown = check_filter(bytes(found), keys)
         grown.save(arguments.output)
     message = f"{len(keys.numbers):,} more keys, in {grown.nbytes:,} bytes; {_rates(grown)}"
+    message += "; the new filter is not signed" * bool(was_signed)
     return conclude(
         arguments.json, "proved", f"{message}; wrote {arguments.output}", _figures(grown)
     )
@@ -113,6 +115,7 @@ def _rates(found: Filter) -> str:
 def _figures(found: Filter) -> dict[str, object]:
     return {
         "kind": "filter",
+        "digest": found.digest,
         "keys_checked": found.keys_checked,
         "learned": found.learned,
         "bytes": found.nbytes,

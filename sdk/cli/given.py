@@ -3,10 +3,17 @@
 import json
 from argparse import Namespace
 
+from ouroboros.bundles.loading import read_bundle
 from ouroboros.errors import InputError, Rejected
 from ouroboros.formats.specs import load_requirement
 from ouroboros.formats.tables.table import OPTIONS, TableFile
 from ouroboros.specs.spec_set import SpecSet
+
+
+def bundle(arguments: Namespace) -> bytes:
+    """Once it has met --signer and --digest."""
+    digests = None if arguments.digest is None else " ".join(arguments.digest)
+    return read_bundle(arguments.bundle, arguments.signer, digests)
 
 
 def table(path: str, arguments: Namespace, column: str | None = None) -> TableFile:
@@ -34,4 +41,10 @@ def required_text(arguments: Namespace, kind: str) -> str | None:
 
 
 def and_required(arguments: Namespace) -> str:
-    return "" if arguments.require is None else f"; it meets the specs of {arguments.require}"
+    met = "" if arguments.require is None else f"; it meets the specs of {arguments.require}"
+    return met + and_origin(arguments)
+
+
+def and_origin(arguments: Namespace) -> str:
+    signed = "; a given key has signed it" * (arguments.signer is not None)
+    return signed + "; it has the given digest" * (arguments.digest is not None)

@@ -4,8 +4,7 @@ from argparse import Namespace
 
 from ouroboros.arrays import Keys
 from ouroboros.bundles.index import Index, check_index
-from ouroboros.bundles.loading import read_bundle
-from ouroboros.cli.given import and_required, required_text, table
+from ouroboros.cli.given import and_required, bundle, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers
 from ouroboros.files import confirm_writable
 from ouroboros.formats.tables.keys import read_keys
@@ -34,7 +33,7 @@ def run_index_build(arguments: Namespace) -> int:
 
 
 def run_index_lookup(arguments: Namespace) -> int:
-    index = check_index(read_bundle(arguments.bundle), _keys(arguments))
+    index = check_index(bundle(arguments), _keys(arguments))
     queries = read_keys(table(arguments.queries, arguments, arguments.query_column))
     print_whole_numbers(index.lower_bound(queries))
     return 0
@@ -63,6 +62,7 @@ def _keys(arguments: Namespace) -> Keys | None:
 def _figures(index: Index) -> dict[str, object]:
     return {
         "kind": "index",
+        "digest": index.digest,
         "keys": len(index),
         "keys_checked": index.keys_checked,
         "epsilon": index.epsilon,

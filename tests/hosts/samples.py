@@ -10,8 +10,19 @@ from pathlib import Path
 
 import numpy as np
 from encoders import DAY, HOMES, encoded, specs_of
+from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS
 
-from ouroboros import Categories, Layer, Network, Range, Reachability, SpecSet
+from ouroboros import (
+    Categories,
+    Layer,
+    Network,
+    Range,
+    Reachability,
+    SpecSet,
+    generate_key,
+    load,
+    sign,
+)
 from ouroboros.graph.encoder import Encoder
 from ouroboros.graph.integers import IntegerLayer, IntegerNetwork
 from ouroboros.verify import verify
@@ -67,5 +78,20 @@ def write_samples(folder: Path) -> None:
     (folder / "expected.toml").write_text("".join(lines))
 
 
+def add_for_julia(folder: Path) -> None:
+    """A signed bundle, and the keys of the stored index and filters."""
+    for name in ("key", "key.pub"):
+        (folder / name).unlink(missing_ok=True)
+    generate_key(folder / "key")
+    first = load(folder / "first.ouro")
+    (folder / "signed.ouro").write_bytes(sign(first, folder / "key"))
+    more = {"first_digest": first.digest, "texts": TEXTS}
+    more |= {"key_rows": ROWS.tolist(), "features": np.asarray(FEATURES).tolist()}
+    more |= {"sorted": SORTED.astype(str).tolist(), "integers": INTEGERS.astype(str).tolist()}
+    with (folder / "expected.toml").open("a") as file:
+        file.writelines(f"{name} = {json.dumps(values)}\n" for name, values in more.items())
+
+
 if __name__ == "__main__":
     write_samples(Path(sys.argv[1]))
+    add_for_julia(Path(sys.argv[1]))

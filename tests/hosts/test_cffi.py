@@ -19,8 +19,8 @@ from hosts.commands import run
 
 from ouroboros import installation
 from ouroboros_cffi import Error, Model, Slot
+from ouroboros_cffi._calls import Options
 from ouroboros_cffi._library import DECLARATIONS, ffi
-from ouroboros_cffi._models import Options
 
 ROOT = Path(__file__).parents[2]
 both = pytest.mark.parametrize("kind", [Model, Slot])
@@ -50,7 +50,8 @@ def test_the_declarations_are_those_of_the_header():
     def plain(text):
         return "".join(re.sub(r"/\*.*?\*/", "", text, flags=re.S).split())
 
-    header = plain((installation.include_dir() / "ouroboros.h").read_text())
+    names = "ouroboros.h", "ouroboros_index.h", "ouroboros_filter.h"
+    header = "".join(plain((installation.include_dir() / name).read_text()) for name in names)
     statements = re.findall(r"(?:[^;{]|\{.*?\})+;", plain(DECLARATIONS))
     assert "".join(statements) == plain(DECLARATIONS)
     assert [each for each in statements if each not in header] == []

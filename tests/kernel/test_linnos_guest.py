@@ -1,6 +1,7 @@
 """The module in a real kernel, under QEMU. `make test-kernel` runs these."""
 
 import itertools
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from guest_checks import HEAD, constant_model
 import ouroboros
 from integrations.linnos_kernel.guest.machine import SECTORS, table
 from integrations.linnos_kernel.guest.workload import trace_and_log
-from ouroboros import Reachability, SpecSet
+from ouroboros import Reachability, SpecSet, sign
 from ouroboros.cli import main
 from ouroboros.recipes import collect_reads, linnos_task
 from ouroboros.train import train
@@ -140,7 +141,7 @@ def test_without_a_model_it_reads_the_primary_at_the_right_place(guest):
     assert guest.status("replica")["reads"] == 0 and guest.status()["model"] == "none"
 
 
-def test_a_rejected_bundle_leaves_the_old_model(models, guest):
+def test_a_rejected_bundle_leaves_the_old_model(models, guest, key_pairs):
     model, folder = models["a.ouro"], guest.folder
     weak = SpecSet(model.specs.inputs, "slow", [Reachability("slow < 1e30")])
     monotone = SpecSet(model.specs.inputs, "slow", model.specs.specs[:1])
@@ -148,10 +149,14 @@ def test_a_rejected_bundle_leaves_the_old_model(models, guest):
         (proved := verify(model, specs).model).save(folder / f"{name}.ouro")
         (folder / f"{name}.json").write_text(proved.spec_text)
     (folder / "damaged.ouro").write_bytes(bytes(model)[:-1] + bytes([bytes(model)[-1] ^ 1]))
-    guest.run("ouro-linnos load pair b.ouro")
+    (folder / "signed.ouro").write_bytes(sign(models["b.ouro"], key_pairs / "ours"))
+    shutil.copy(key_pairs / "ours.pub", folder)
+    guest.run("ouro-linnos load pair signed.ouro --signer ours.pub")
     for line, status, words in [
         ("load pair weak.ouro", 1, "rejected"),
         ("load pair damaged.ouro", 1, "rejected"),
+        ("load pair a.ouro --signer ours.pub", 1, "not signed"),
+        (f"load pair a.ouro --digest {models['b.ouro'].digest}", 1, "not the pinned"),
         ("load pair absent.ouro", 2, "cannot read"),
         ("load nowhere a.ouro", 2, "no mapped device"),
         ("load primary a.ouro", 2, "refused"),

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from preloaded import allocator, built, model_of, under
 
-from ouroboros import InputError, Layer, Network, Reachability, SpecSet, load
+from ouroboros import InputError, Layer, Network, Reachability, SpecSet, load, sign
 from ouroboros.formats.symbols import read_functions
 from ouroboros.recipes import Rule, allocator_task, load_rules, read_traces
 from ouroboros.recipes.allocator.code import Program, on_stacks
@@ -163,6 +163,19 @@ def test_what_is_unusable_gives_one_warning_and_no_prediction(folder, tmp_path):
         assert cause in done.stderr
         assert not done.counts["predicting"]
     assert under(program, model=model, require=tmp_path / "same").counts["predicting"]
+
+
+def test_only_a_signed_or_pinned_model_predicts(folder, key_pairs, tmp_path):
+    model, ours = load(folder / "m.ouro"), key_pairs / "ours.pub"
+    (signed := tmp_path / "signed").write_bytes(sign(model, key_pairs / "ours"))
+    for given, predicts in [
+        ({"model": signed, "signers": ours, "digest": model.digest}, True),
+        ({"model": folder / "m.ouro", "signers": ours}, False),
+        ({"model": signed, "signers": key_pairs / "other.pub"}, False),
+        ({"model": signed, "signers": ""}, False),
+        ({"model": signed, "digest": "0" * 64}, False),
+    ]:
+        assert under([folder / "lives"], **given).counts["predicting"] == predicts, given
 
 
 def test_a_stripped_program_gets_rules_on_its_calls(folder, tmp_path, capsys):

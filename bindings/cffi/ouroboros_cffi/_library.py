@@ -1,4 +1,4 @@
-"""Finds and opens the shared library, and declares the part of ouroboros.h that is used."""
+"""Finds and opens the shared library, and declares what is used of its headers."""
 
 import functools
 import importlib
@@ -15,16 +15,19 @@ typedef enum ouro_status {
   OURO_OK = 0, OURO_ERROR_ARGUMENT = 1, OURO_ERROR_IO = 2, OURO_ERROR_MEMORY = 3,
   OURO_ERROR_FORMAT = 4, OURO_ERROR_VERSION = 5, OURO_ERROR_DIGEST = 6, OURO_ERROR_LIMIT = 7,
   OURO_ERROR_PROOF = 8, OURO_ERROR_REQUIREMENT = 9, OURO_ERROR_ARITHMETIC = 10,
-  OURO_ERROR_UNSUPPORTED = 11, OURO_ERROR_DOMAIN = 12, OURO_ERROR_NAN = 13,
-  OURO_ERROR_FRACTION = 14, OURO_ERROR_BACKEND = 15, OURO_ERROR_PRECISION = 16
+  OURO_ERROR_UNSUPPORTED = 11, OURO_ERROR_SIGNATURE = 17, OURO_ERROR_DOMAIN = 12,
+  OURO_ERROR_NAN = 13, OURO_ERROR_FRACTION = 14, OURO_ERROR_BACKEND = 15,
+  OURO_ERROR_PRECISION = 16
 } ouro_status;
 typedef struct ouro_options {
   size_t size; const char* require; const char* kernel; uint64_t work_limit; uint64_t max_bytes;
   uint32_t clamp; uint32_t allow_real; const char* backend; const char* onnxruntime;
   uint32_t device; uint32_t threads; uint64_t compare_every; uint64_t unknown_as_missing;
+  const char* signers; const char* digest; uint64_t no_counts;
 } ouro_options;
 typedef struct ouro_error { char message[512]; } ouro_error;
 typedef struct ouro_lease { const ouro_model* model; void* internal; } ouro_lease;
+typedef struct ouro_counts { uint64_t answered, clamped, refused; } ouro_counts;
 
 ouro_status ouro_load(const char* path, const ouro_options* options, ouro_model** model,
                       ouro_error* error);
@@ -40,6 +43,17 @@ const char* ouro_category_name(const ouro_model* model, size_t input, size_t cod
 size_t ouro_category_count(const ouro_model* model, size_t input);
 ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_t rows,
                            int64_t* outputs, size_t* answered);
+ouro_status ouro_infer_device(const ouro_model* model, const float* inputs, size_t rows,
+                              float* outputs, size_t* answered, void* stream);
+ouro_status ouro_infer_each(const ouro_model* model, const float* inputs, size_t rows,
+                            float* outputs, ouro_status* statuses);
+ouro_status ouro_infer_each_double(const ouro_model* model, const double* inputs, size_t rows,
+                                   float* outputs, ouro_status* statuses);
+ouro_status ouro_infer_each_int(const ouro_model* model, const int64_t* inputs, size_t rows,
+                                int64_t* outputs, ouro_status* statuses);
+ouro_counts ouro_counts_of(const ouro_model* model);
+ouro_counts ouro_counts_of_input(const ouro_model* model, size_t index);
+int ouro_may_be_missing(const ouro_model* model, size_t input);
 int ouro_input_bits(const ouro_model* model, size_t index);
 int ouro_output_bits(const ouro_model* model);
 size_t ouro_input_count(const ouro_model* model);
@@ -48,6 +62,10 @@ const char* ouro_input_name(const ouro_model* model, size_t index);
 const char* ouro_output_name(const ouro_model* model, size_t index);
 const char* ouro_spec_text(const ouro_model* model);
 const char* ouro_arithmetic(const ouro_model* model);
+const char* ouro_digest(const ouro_model* model);
+const char* ouro_notes(const ouro_model* model);
+const char* ouro_backend_name(const ouro_model* model);
+const char* ouro_kernel_name(const ouro_model* model);
 const char* ouro_status_message(ouro_status status);
 
 ouro_status ouro_slot_load(const char* path, const ouro_options* options, ouro_slot** slot,
@@ -64,6 +82,54 @@ ouro_status ouro_slot_infer_double(const ouro_slot* slot, const double* inputs, 
                                    float* outputs, size_t* answered);
 ouro_status ouro_slot_infer_batch(const ouro_slot* slot, const float* inputs, size_t rows,
                                   float* outputs, size_t* answered);
+
+typedef struct ouro_index ouro_index;
+typedef struct ouro_span { size_t begin, end; } ouro_span;
+ouro_status ouro_index_load(const char* path, const uint64_t* keys, size_t count,
+                            const ouro_options* options, ouro_index** index, ouro_error* error);
+ouro_status ouro_index_load_memory(const void* bytes, size_t size, const uint64_t* keys,
+                                   size_t count, const ouro_options* options, ouro_index** index,
+                                   ouro_error* error);
+void ouro_index_free(ouro_index* index);
+size_t ouro_index_lower_bound(const ouro_index* index, uint64_t key);
+void ouro_index_lower_bounds(const ouro_index* index, const uint64_t* queries, size_t count,
+                             size_t* positions);
+ouro_span ouro_index_range(const ouro_index* index, uint64_t low, uint64_t high);
+ouro_span ouro_index_window(const ouro_index* index, uint64_t key);
+int ouro_index_keys_checked(const ouro_index* index);
+size_t ouro_index_key_count(const ouro_index* index);
+size_t ouro_index_epsilon(const ouro_index* index);
+size_t ouro_index_bytes(const ouro_index* index);
+const char* ouro_index_spec_text(const ouro_index* index);
+const char* ouro_index_digest(const ouro_index* index);
+const char* ouro_index_notes(const ouro_index* index);
+const char* ouro_index_kernel_name(const ouro_index* index);
+
+typedef struct ouro_filter ouro_filter;
+typedef struct ouro_filter_keys {
+  size_t count; size_t width; const double* numbers; const uint64_t* integers; const void* bytes;
+  const size_t* offsets;
+} ouro_filter_keys;
+ouro_status ouro_filter_load_memory(const void* bytes, size_t size, const ouro_filter_keys* keys,
+                                    const ouro_options* options, ouro_filter** filter,
+                                    ouro_error* error);
+void ouro_filter_free(ouro_filter* filter);
+ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_filter_keys* queries,
+                              uint8_t* answers);
+ouro_status ouro_filter_insert(ouro_filter* filter, const ouro_filter_keys* keys,
+                               ouro_error* error);
+ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source, size_t source_size,
+                                  void* buffer, size_t* size, ouro_error* error);
+double ouro_filter_proved_share(const ouro_filter* filter);
+double ouro_filter_expected_rate(const ouro_filter* filter);
+double ouro_filter_worst_rate(const ouro_filter* filter);
+int ouro_filter_keys_checked(const ouro_filter* filter);
+size_t ouro_filter_width(const ouro_filter* filter);
+size_t ouro_filter_bytes(const ouro_filter* filter);
+const char* ouro_filter_spec_text(const ouro_filter* filter);
+const char* ouro_filter_digest(const ouro_filter* filter);
+const char* ouro_filter_notes(const ouro_filter* filter);
+const char* ouro_filter_kernel_name(const ouro_filter* filter);
 """
 
 ffi: Any = cffi.FFI()

@@ -1,76 +1,68 @@
-"""Models and slots. C gets no buffer whose size and type have not been checked here."""
+"""Models, slots and leases."""
 
 import math
-import os
-import sys
+import threading
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, Unpack
 
+from ouroboros_cffi import _calls
+from ouroboros_cffi._calls import ELEMENTS, Options, Source, refusal, text
 from ouroboros_cffi._library import ffi, library
 
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 Value = float | str | date | time | None
 
-_NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">")
-# For each type code of `array`: the C type, the formats of a buffer that holds it, and its name.
-_ELEMENTS = {
-    "f": ("float", ("f",), "float32 or float64"),
-    "d": ("double", ("d",), "float64"),
-    "q": ("int64_t", ("l", "q"), "int64"),
-}
+_EACH = {"f": "ouro_infer_each", "d": "ouro_infer_each_double", "q": "ouro_infer_each_int"}
 
 
-class Options(TypedDict, total=False):
-    """The fields of ouro_options. None stands for the default."""
+class Counts(NamedTuple):
+    """Rows, as in ouro_counts."""
 
-    require: str | None
-    kernel: str | None
-    work_limit: int | None
-    max_bytes: int | None
-    clamp: bool | None
-    allow_real: bool | None
-    backend: str | None
-    onnxruntime: str | os.PathLike[str] | None
-    device: int | None
-    threads: int | None
-    compare_every: int | None
-    unknown_as_missing: bool | None
-
-
-class Error(Exception):
-    """The runtime refused a bundle or a row. `reason` is the name of its status in lower case, such
-    as `proof` or `domain`. In a batch, `row` is the index of the first row not answered."""
-
-    def __init__(self, message: str, reason: str, row: int | None = None) -> None:
-        super().__init__(message, reason, row)
-        self.reason, self.row = reason, row
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+    answered: int
+    clamped: int
+    refused: int
 
 
 class _Answers:
-    """Memory is freed with the last reference, so never under a call in another thread."""
-
-    def __init__(self, handle: Any, model: Any, on_floats: Any, on_doubles: Any) -> None:
+    def __init__(self, handle: Any, prefix: str) -> None:
         c = library()
-        self._handle, self._on_floats, self._on_doubles = handle, on_floats, on_doubles
+        self._handle = handle
+        self._on_floats = getattr(c, f"{prefix}_infer_batch")
+        self._on_doubles = getattr(c, f"{prefix}_infer_double")
+        with self._held() as model:
+            self._read_interface(model)
+
+    def _read_interface(self, model: Any) -> None:
+        c = library()
         self._inputs = _names(model, c.ouro_input_count, c.ouro_input_name)
         self._outputs = _names(model, c.ouro_output_count, c.ouro_output_name)
-        self.arithmetic = _text(c.ouro_arithmetic(model))
+        places = list(enumerate(self._inputs))
+        self.arithmetic = text(c.ouro_arithmetic(model))
+        self.backend = text(c.ouro_backend_name(model))
+        self.kernel = text(c.ouro_kernel_name(model))
         self.needs_double = bool(c.ouro_needs_double(model))
+        self.may_be_missing = tuple(name for i, name in places if c.ouro_may_be_missing(model, i))
+        self.input_bits = tuple(int(c.ouro_input_bits(model, i)) for i, _ in places)
+        self.output_bits = int(c.ouro_output_bits(model))
         # For each input that has any: the names, in the order of their codes.
         self.categories = {
-            name: tuple(_text(c.ouro_category_name(model, i, code)) for code in range(count))
-            for i, name in enumerate(self._inputs)
+            name: tuple(text(c.ouro_category_name(model, i, code)) for code in range(count))
+            for i, name in places
             if (count := c.ouro_category_count(model, i))
         }
         self._codes = [
             {category: code for code, category in enumerate(self.categories.get(name, ()))}
             for name in self._inputs
         ]
+
+    @contextmanager
+    def _held(self) -> Iterator[Any]:
+        """The model that serves now."""
+        if self._handle == ffi.NULL:
+            raise ValueError("the lease has ended")
+        yield self._handle
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -79,6 +71,30 @@ class _Answers:
     @property
     def outputs(self) -> tuple[str, ...]:
         return self._outputs
+
+    @property
+    def spec_text(self) -> str:
+        with self._held() as model:
+            return text(library().ouro_spec_text(model))
+
+    @property
+    def digest(self) -> str:
+        with self._held() as model:
+            return text(library().ouro_digest(model))
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        with self._held() as model:
+            return _calls.notes_in(text(library().ouro_notes(model)))
+
+    def counts(self, name: str | None = None) -> Counts:
+        """Of whole rows, or of the input with that name, since the model was loaded."""
+        with self._held() as model:
+            if name is None:
+                found = library().ouro_counts_of(model)
+            else:
+                found = library().ouro_counts_of_input(model, self._inputs.index(name))
+        return Counts(found.answered, found.clamped, found.refused)
 
     def infer(self, row: Sequence[Value]) -> list[float]:
         """Answers one row. A value may be a category's name or its code, a date or a time, or None
@@ -89,74 +105,111 @@ class _Answers:
         outputs = ffi.new("float[]", len(self._outputs))
         numbers = list(map(_number, values, self._codes))
         if status := self._on_doubles(self._handle, numbers, 1, outputs, ffi.NULL):
-            raise _error(status)
+            raise refusal(status)
         return list(outputs)
 
     def infer_batch(self, rows: Any) -> "array[float]":
         """Answers a buffer of float32 or float64, flat or of shape (rows, inputs)."""
         if memoryview(rows).format.endswith("d"):
-            return self._batch(self._on_doubles, rows, "d")
-        return self._batch(self._on_floats, rows, "f")
+            return self._batch(self._on_doubles, self._handle, rows, "d")
+        return self._batch(self._on_floats, self._handle, rows, "f")
 
-    def _batch(self, function: Any, rows: Any, code: str) -> "array[Any]":
-        element, formats, name = _ELEMENTS[code]
-        view, width = memoryview(rows), len(self._inputs)
-        if view.format.lstrip(_NATIVE_ORDER) not in formats or view.itemsize != ffi.sizeof(element):
-            raise TypeError(f"expected a buffer of {name}, not of format {view.format!r}")
-        count, rest = divmod(view.nbytes // view.itemsize, width)
-        if rest or view.shape not in ((count, width), (count * width,)):
-            raise ValueError(f"expected rows of {width} inputs, not the shape {view.shape}")
-        answer = code.replace("d", "f")
-        outputs, answered = array(answer, [0]) * (count * len(self._outputs)), ffi.new("size_t*")
+    def infer_int(self, rows: Any) -> "array[int]":
+        """As `infer_batch`, in int64, for an integer model. n stands for n / 2^bits."""
+        with self._held() as model:
+            return self._batch(library().ouro_infer_int, model, rows, "q")
+
+    def infer_each(self, rows: Any) -> "tuple[array[Any], list[str | None]]":
+        """As `infer_batch` or `infer_int`, but it goes on past a bad row, whose outputs are NaN, or
+        0 in int64. With them comes a list: for each row None, or the reason of its refusal."""
+        code = {"d": "d", "l": "q", "q": "q"}.get(memoryview(rows).format[-1], "f")
+        if code == "q" and self.arithmetic != "int":
+            raise TypeError("expected a buffer of float32 or float64, not of int64")
+        data, count = _calls.rows_in(rows, code, len(self._inputs))
+        statuses, function = ffi.new("ouro_status[]", count), getattr(library(), _EACH[code])
+        with self._held() as model:
+            _, outputs = self._run(function, model, data, count, code, statuses)
+        return outputs, [_calls.reason_of(each) if each else None for each in statuses]
+
+    def infer_device(self, inputs: int, rows: int, outputs: int, stream: int = 0) -> None:
+        """As ouro_infer_device. It takes addresses in the GPU's memory, and cannot check them."""
+        answered = ffi.new("size_t*")
+        given, into = ffi.cast("float*", inputs), ffi.cast("float*", outputs)
+        with self._held() as model:
+            arguments = model, given, rows, into, answered, ffi.cast("void*", stream)
+            if status := library().ouro_infer_device(*arguments):
+                raise refusal(status, row=answered[0])
+
+    def _batch(self, function: Any, handle: Any, rows: Any, code: str) -> "array[Any]":
+        data, count = _calls.rows_in(rows, code, len(self._inputs))
+        answered = ffi.new("size_t*")
+        status, outputs = self._run(function, handle, data, count, code, answered)
+        if status:
+            raise refusal(status, row=answered[0])
+        return outputs
+
+    def _run(
+        self, function: Any, handle: Any, data: Any, count: int, code: str, last: Any
+    ) -> "tuple[int, array[Any]]":
+        blank: array[Any] = array("q", [0]) if code == "q" else array("f", [math.nan])
+        outputs = blank * (count * len(self._outputs))
         # Released at once: CPython 3.11 crashes if it collects a cycle, such as a traceback, that
         # holds a memoryview together with an export of it.
         with (
-            ffi.from_buffer(
-                f"{element}[]", view if view.c_contiguous else view.tobytes()
-            ) as inputs,
-            ffi.from_buffer(f"{_ELEMENTS[answer][0]}[]", outputs) as into,
+            ffi.from_buffer(f"{ELEMENTS[code][0]}[]", data) as inputs,
+            ffi.from_buffer(f"{ELEMENTS[outputs.typecode][0]}[]", outputs) as into,
         ):
-            status = function(self._handle, inputs, count, into, answered)
-        if status:
-            raise _error(status, row=answered[0])
-        return outputs
+            return function(handle, inputs, count, into, last), outputs
 
 
 class Model(_Answers):
     """A bundle that the checker has accepted, from a path or from bytes. Threads may share one."""
 
     def __init__(self, source: Source, **options: Unpack[Options]) -> None:
-        c = library()
-        loaded = _load("ouro_model", c.ouro_load, c.ouro_load_memory, source, options)
-        model = ffi.gc(loaded, c.ouro_free)
-        super().__init__(model, model, c.ouro_infer_batch, c.ouro_infer_double)
-        self.spec_text = _text(c.ouro_spec_text(model))
-        self.input_bits = tuple(int(c.ouro_input_bits(model, i)) for i in range(len(self.inputs)))
-        self.output_bits = int(c.ouro_output_bits(model))
+        super().__init__(_calls.load("ouro_model", "ouro", source, options), "ouro")
 
-    def infer_int(self, rows: Any) -> "array[int]":
-        """As `infer_batch`, in int64, for an integer model. n stands for n / 2^bits."""
-        return self._batch(library().ouro_infer_int, rows, "q")
+
+class Lease(_Answers):
+    """One model of a slot, for the thread that took it, until its `with` block ends."""
 
 
 class Slot(_Answers):
     """A model that can be replaced while other threads infer. Each call is answered by one."""
 
     def __init__(self, source: Source, **options: Unpack[Options]) -> None:
-        c = library()
-        loaded = _load("ouro_slot", c.ouro_slot_load, c.ouro_slot_load_memory, source, options)
-        slot = ffi.gc(loaded, c.ouro_slot_free)
-        lease = c.ouro_slot_acquire(slot)
+        self._holders: list[int] = []  # The threads that have a lease.
+        self._replacing = threading.Lock()
+        super().__init__(_calls.load("ouro_slot", "ouro_slot", source, options), "ouro_slot")
+
+    @contextmanager
+    def _held(self) -> Iterator[Any]:
+        lease = library().ouro_slot_acquire(self._handle)
         try:
-            super().__init__(slot, lease.model, c.ouro_slot_infer_batch, c.ouro_slot_infer_double)
+            yield lease.model
         finally:
-            c.ouro_slot_release(ffi.addressof(lease))
+            library().ouro_slot_release(ffi.addressof(lease))
+
+    @contextmanager
+    def lease(self) -> Iterator[Lease]:
+        """For answers, a digest and counts that are all of one model. A replacement waits for it."""
+        with self._held() as model:
+            lease, holder = Lease(model, "ouro"), threading.get_ident()
+            self._holders.append(holder)
+            try:
+                yield lease
+            finally:
+                lease._handle = ffi.NULL
+                self._holders.remove(holder)
 
     def replace(self, source: Source) -> None:
         """Checks a bundle with the slot's options. If this raises, the old model still serves."""
-        c = library()
-        function, arguments = _choose(c.ouro_slot_replace, c.ouro_slot_replace_memory, source)
-        _call(function, self._handle, *arguments)
+        if threading.get_ident() in self._holders:
+            raise RuntimeError("this thread holds a lease, which a replacement would wait for")
+        function, arguments = _calls.choose("ouro_slot_replace", source)
+        with self._replacing:
+            _calls.call(function, self._handle, *arguments)
+            with self._held() as model:
+                self._read_interface(model)  # It may have more categories.
 
 
 def _number(value: Value, codes: dict[str, int]) -> Any:
@@ -171,56 +224,5 @@ def _number(value: Value, codes: dict[str, int]) -> Any:
     return math.nan if value is None else value
 
 
-def _load(kind: str, from_file: Any, from_memory: Any, source: Source, given: Options) -> Any:
-    options = ffi.new("ouro_options*", {"size": ffi.sizeof("ouro_options")})
-    texts = []  # Kept alive until the call ends.
-    for name, value in given.items():
-        if name not in Options.__annotations__:
-            raise TypeError(
-                f"unknown option {name!r}; there are: {', '.join(Options.__annotations__)}"
-            )
-        if isinstance(value, str | os.PathLike):
-            texts.append(
-                _c_string(os.fsencode(value) if name == "onnxruntime" else str(value).encode())
-            )
-            setattr(options, name, texts[-1])
-        elif value is not None:
-            setattr(options, name, value)
-    handle = ffi.new(f"{kind}**")
-    function, arguments = _choose(from_file, from_memory, source)
-    _call(function, *arguments, options, handle)
-    return handle[0]
-
-
-def _choose(from_file: Any, from_memory: Any, source: Source) -> tuple[Any, tuple[Any, ...]]:
-    if isinstance(source, str | os.PathLike):
-        return from_file, (_c_string(os.fsencode(source)),)
-    # Bytes that can change are copied, so that no other thread changes them during the check.
-    data = source if isinstance(source, bytes) else bytes(memoryview(source))
-    return from_memory, (ffi.from_buffer(data), len(data))
-
-
-def _call(function: Any, *arguments: Any) -> None:
-    error = ffi.new("ouro_error*")
-    if status := function(*arguments, error):
-        raise _error(status, _text(error.message))
-
-
-def _error(status: int, message: str = "", row: int | None = None) -> Error:
-    message = message or _text(library().ouro_status_message(status))
-    reason = ffi.string(ffi.cast("ouro_status", status)).removeprefix("OURO_ERROR_").lower()
-    return Error(message if row is None else f"row {row}: {message}", reason, row)
-
-
-def _c_string(text: bytes) -> Any:
-    if b"\0" in text:  # C would read only what comes before it.
-        raise ValueError("a path or an option holds a null character")
-    return ffi.new("char[]", text)
-
-
-def _text(pointer: Any) -> str:
-    return bytes(ffi.string(pointer)).decode(errors="replace")
-
-
 def _names(model: Any, count: Any, name: Any) -> tuple[str, ...]:
-    return tuple(_text(name(model, i)) for i in range(count(model)))
+    return tuple(text(name(model, i)) for i in range(count(model)))

@@ -4,11 +4,14 @@ Loads, checks and runs a bundle through the runtime's shared library: the file t
 """
 module Ouroboros
 
-export infer, infer!, infer_int
-public Error, Model, Slot
+export counts, infer, infer!, infer_each, infer_int, lease, lower_bound, may_contain
+public Error, Filter, Index, Lease, Model, Slot, bundle, infer_device, positions, window
 
 include("library.jl")
 include("loading.jl")
+include("models.jl")
 include("inference.jl")
+include("index.jl")
+include("filter.jl")
 
 end

@@ -9,10 +9,10 @@ a category's name or its code, or `missing`. A date is seconds since 1970, as `d
 function infer(holder::Answers, x::AbstractVecOrMat)
     y = answers_for(Float32, holder, x)
     confirm_shapes(y, holder, x)
-    numbers = Array{Float64}(undef, size(x))
-    numbers .= number.(x, holder.categories)
-    return infer!(y, holder, numbers)
+    return infer!(y, holder, numbers_of(holder, x))
 end
+
+numbers_of(holder, x) = Array{Float64}(undef, size(x)) .= number.(x, holder.categories)
 
 number(value::Real, categories) = value
 number(value::Bool, categories) = isempty(categories) ? value : number(string(value), categories)
@@ -36,24 +36,62 @@ function infer!(y::VecOrMat{Float32}, holder::Answers, x::Union{VecOrMat{Float32
 end
 
 """
-    infer_int(model, x)
+    infer_int(model_or_slot, x)
 
 As `infer`, in `Int64`, for an integer model. A number n stands for n / 2^bits, with the bits in
 `model.input_bits` and `model.output_bits`.
 """
-function infer_int(model::Model, given::AbstractVecOrMat{<:Integer})
-    x, y = convert(Array{Int64}, given), answers_for(Int64, model, given)
-    columns = confirm_shapes(y, model, x)
+function infer_int(holder::Answers, given::AbstractVecOrMat{<:Integer})
+    x, y = convert(Array{Int64}, given), answers_for(Int64, holder, given)
+    columns = confirm_shapes(y, holder, x)
     answered = Ref{Csize_t}(0)
-    status = @ccall gc_safe=true library.ouro_infer_int(
-        model::Ptr{Cvoid}, x::Ptr{Int64}, columns::Csize_t, y::Ptr{Int64},
-        answered::Ref{Csize_t})::Cint
+    status = serving(holder) do model
+        @ccall gc_safe=true library.ouro_infer_int(
+            model::Ptr{Cvoid}, x::Ptr{Int64}, columns::Csize_t, y::Ptr{Int64},
+            answered::Ref{Csize_t})::Cint
+    end
     status == 0 || refuse(status, answered[])
     return y
 end
 
-for (kind, T, name) in ((:Model, Float32, :ouro_infer_batch), (:Slot, Float32, :ouro_slot_infer_batch),
-                        (:Model, Float64, :ouro_infer_double), (:Slot, Float64, :ouro_slot_infer_double))
+"""
+    y, reasons = infer_each(model_or_slot, x; fixed_point=false)
+
+As `infer`, or with `fixed_point` as `infer_int`, but it goes on past a bad column. That has NaN or 0
+in `y`, and in `reasons` its reason, such as `:domain`, where the others have `nothing`.
+"""
+function infer_each(holder::Answers, given::AbstractMatrix; fixed_point::Bool=false)
+    y = fill!(answers_for(fixed_point ? Int64 : Float32, holder, given), fixed_point ? 0 : NaN)
+    statuses = zeros(Cint, confirm_shapes(y, holder, given))
+    x = fixed_point ? convert(Array{Int64}, given) : numbers_of(holder, given)
+    serving(model -> call_each(model, x, y, statuses), holder)
+    return y, [status == 0 ? nothing : reason(status) for status in statuses]
+end
+
+for (In, Out, name) in ((Float64, Float32, :ouro_infer_each_double), (Int64, Int64, :ouro_infer_each_int))
+    @eval call_each(model, x::Array{$In}, y, statuses) = @ccall gc_safe=true library.$name(
+        model::Ptr{Cvoid}, x::Ptr{$In}, length(statuses)::Csize_t, y::Ptr{$Out},
+        statuses::Ptr{Cint})::Cint
+end
+
+"""
+    infer_device(model_or_slot, inputs, columns, outputs, stream=C_NULL)
+
+As `ouro_infer_device`. It takes addresses in the GPU's memory, and cannot check them.
+"""
+function infer_device(holder::Answers, inputs::Ptr, columns::Integer, outputs::Ptr, stream::Ptr=C_NULL)
+    answered = Ref{Csize_t}(0)
+    status = serving(holder) do model
+        @ccall gc_safe=true library.ouro_infer_device(
+            model::Ptr{Cvoid}, inputs::Ptr{Cvoid}, columns::Csize_t, outputs::Ptr{Cvoid},
+            answered::Ref{Csize_t}, stream::Ptr{Cvoid})::Cint
+    end
+    status == 0 || refuse(status, answered[])
+    return nothing
+end
+
+for (kind, T, name) in ((:Answers, Float32, :ouro_infer_batch), (:Slot, Float32, :ouro_slot_infer_batch),
+                        (:Answers, Float64, :ouro_infer_double), (:Slot, Float64, :ouro_slot_infer_double))
     @eval @inline function call_infer(holder::$kind, x::Array{$T}, columns, y, answered)
         @ccall gc_safe=true library.$name(
             holder::Ptr{Cvoid}, x::Ptr{$T}, columns::Csize_t, y::Ptr{Float32},

@@ -27,11 +27,21 @@ struct Options
     threads::UInt32
     compare_every::UInt64
     unknown_as_missing::UInt64
+    signers::Cstring
+    digest::Cstring
+    no_counts::UInt64
 end
 
-struct Lease
+struct RawLease
     model::Ptr{Cvoid}
     internal::Ptr{Cvoid}
+end
+
+"Rows, as in `ouro_counts`."
+struct Counts
+    answered::UInt64
+    clamped::UInt64
+    refused::UInt64
 end
 
 const MESSAGE_BYTES = 512
@@ -39,7 +49,7 @@ const MESSAGE_BYTES = 512
 # In the order of ouro_status, from 1.
 const REASONS = (
     :argument, :io, :memory, :format, :version, :digest, :limit, :proof, :requirement,
-    :arithmetic, :unsupported, :domain, :nan, :fraction, :backend, :precision,
+    :arithmetic, :unsupported, :domain, :nan, :fraction, :backend, :precision, :signature,
 )
 
 """

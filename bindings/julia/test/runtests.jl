@@ -1,11 +1,12 @@
 # `make test-julia` runs this, with OURO_SAMPLES set to a folder that tests/hosts/samples.py wrote.
 using Ouroboros
-using Ouroboros: Model, Slot
+using Ouroboros: Filter, Index, Model, Slot
 using TOML
 using Test
 
 const SAMPLES = abspath(ENV["OURO_SAMPLES"])
 sample(name) = joinpath(SAMPLES, name * ".ouro")
+kept(name) = joinpath(@__DIR__, "../../../tests/compatibility", name * ".ouro")
 const EXPECTED = TOML.parsefile(joinpath(SAMPLES, "expected.toml"))
 matrix(T, key) = T.(stack(EXPECTED[key]))
 const X, FIRST, SECOND = (matrix(Float32, key) for key in ("rows", "first", "second"))
@@ -27,7 +28,7 @@ reason(call) = refusal(call).reason
         header = replace(header, r"/\*.*?\*/"s => "")
         statuses = [Symbol(lowercase(m[1])) => parse(Int, m[2])
                     for m in eachmatch(r"OURO_ERROR_(\w+) = (\d+)", header)]
-        @test statuses == [name => i for (i, name) in enumerate(Ouroboros.REASONS)]
+        @test sort(statuses; by=last) == [name => i for (i, name) in enumerate(Ouroboros.REASONS)]
         types = Dict("size_t" => Csize_t, "const char*" => Cstring, "uint64_t" => UInt64,
                      "uint32_t" => UInt32)
         body = match(r"struct ouro_options {(.*?)}"s, header)[1]
@@ -116,6 +117,74 @@ reason(call) = refusal(call).reason
         @test reason(() -> replace!(Slot(sample("first")), sample("wider"))) == :requirement
         @test infer(slot, X) == FIRST
         @test infer(replace!(slot, sample("second")), X) == SECOND
+    end
+
+    @testset "$kind counts, and goes on past a bad column" for kind in (Model, Slot)
+        holder = kind(sample("first"); clamp=true)
+        y, reasons = infer_each(holder, [X[:, 1:2] [NaN, 0, 0] [3000, 0, 0]])
+        @test reasons == [nothing, nothing, :nan, nothing]
+        @test y[:, 1:2] == FIRST[:, 1:2] && all(isnan, y[:, 3])
+        @test counts(holder) == counts(holder, "load") == Ouroboros.Counts(3, 1, 1)
+        @test counts(holder, "depth") == Ouroboros.Counts(3, 0, 0)
+        @test (holder.digest, holder.backend) == (EXPECTED["first_digest"], "native")
+        @test kind(sample("table")).may_be_missing == [true, true, false, false]
+        y, reasons = infer_each(kind(sample("int")), [matrix(Int64, "int_rows") [0, 0]]; fixed_point=true)
+        @test y == [matrix(Int64, "int") 0] && reasons[end] == :domain
+        @test reason(() -> Ouroboros.infer_device(holder, Ptr{Float32}(8), 1, Ptr{Float32}(8))) == :unsupported
+    end
+
+    @testset "signers and digests" begin
+        @test reason(() -> Model(sample("second"); digest=EXPECTED["first_digest"])) == :digest
+        signers = read(joinpath(SAMPLES, "key.pub"), String)
+        slot = Slot(sample("signed"); signers, digest=EXPECTED["first_digest"])
+        @test reason(() -> replace!(slot, sample("first"))) == :signature
+        @test reason(() -> Index(kept("v1_index"); signers)) == :signature
+        @test reason(() -> Filter(kept("v1_filter_plain"); signers)) == :signature
+    end
+
+    @testset "a lease is of one model" begin
+        slot = Slot(sample("first"))
+        ended = lease(slot) do model
+            @test infer(model, X) == FIRST && counts(model).answered == size(X, 2)
+            @test_throws ArgumentError replace!(slot, sample("second"))
+            model
+        end
+        @test reason(() -> infer(ended, X)) == :argument
+        @test replace!(slot, sample("second")).digest == Model(sample("second")).digest
+    end
+
+    @testset "an index searches as Julia does" begin
+        keys = parse.(UInt64, EXPECTED["sorted"])
+        index, queries = Index(kept("v1_index"), keys), [keys; keys .+ 1; 0; typemax(UInt64)]
+        expected = searchsortedfirst.(Ref(keys), queries)
+        @test lower_bound(index, queries) == lower_bound.(Ref(index), queries) == expected
+        windows = Ouroboros.window.(Ref(index), queries)
+        @test all(first.(windows) .<= expected .<= last.(windows) .+ 1)
+        @test Ouroboros.positions(index, keys[5], keys[50]) == findall(in(keys[5]:keys[50]), keys)
+        @test (length(index), index.epsilon) == (length(keys), 8)
+        @test reason(() -> Index(kept("v1_index"), keys[2:end])) == :proof
+        @test reason(() -> Index(sample("missing"))) == :io
+        @test_throws ArgumentError lower_bound(Index(kept("v1_index")), 1)
+        @test_throws InexactError lower_bound(index, -1)
+        finalize(index)
+        @test_throws ArgumentError lower_bound(index, 1)
+    end
+
+    @testset "a filter of $name answers and grows" for (name, keys, features, moved, passed) in (
+        ("columns", matrix(Float64, "key_rows"), nothing, keys -> keys .+ 2^-10, 553),
+        ("uint64", parse.(UInt64, EXPECTED["integers"]), nothing, keys -> keys .+ 1, 419),
+        ("bytes", String.(EXPECTED["texts"]), matrix(Float64, "features"), keys -> keys .* "!", 388),
+    )
+        path, others = kept("v1_filter_$name"), moved(keys)
+        filter = Filter(path, keys; features)
+        @test filter.keys_checked && all(may_contain(filter, keys; features))
+        @test !isnothing(features) || (keys isa Matrix ? keys[:, 1] : keys[1]) in filter
+        @test count(may_contain(filter, others; features)) == passed
+        @test reason(() -> Filter(path, others; features)) == :proof
+        @test reason(() -> may_contain(filter, zeros(7, 1))) == :argument
+        grown = Filter(Ouroboros.bundle(append!(filter, others; features)), others; features)
+        @test 0 < grown.expected_rate == filter.expected_rate <= filter.worst_rate
+        @test grown.digest != filter.digest && grown.spec_text == filter.spec_text
     end
 
     @testset "the example in the docs" begin

@@ -73,6 +73,9 @@ def build_image(package: str = DEFAULT_KERNEL) -> Image:
     shutil.copy(debian / "bin/busybox", root / "bin")
     for program in (tool, *(shutil.which(name, path=_PATH) for name in _IN_GUEST)):
         _add_program(Path(str(program)), root)
+    # The runtime opens it only when it is asked for a signer, so ldd does not list it.
+    for library in re.findall(r"=> (/\S+/libsodium\.so\.\d+)", _run("/sbin/ldconfig", "-p")):
+        _add_library(library, root)
     depends = _run("modprobe", "-d", debian, "-S", version, "-a", "--show-depends", *_MODULES)
     order = dict.fromkeys(map(Path, re.findall(r"^insmod (\S+)", depends, re.MULTILINE)))
     for k, module in enumerate(order):
@@ -138,6 +141,10 @@ def _build_module(source: Path, headers: Path) -> Path:
 def _add_program(program: Path, root: Path) -> None:
     shutil.copy(program, root / "bin")
     for library in re.findall(r"(/\S+) \(0x", _run("ldd", program)):
-        target = root / library.lstrip("/")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, target)
+        _add_library(library, root)
+
+
+def _add_library(path: str, root: Path) -> None:
+    target = root / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(path, target)

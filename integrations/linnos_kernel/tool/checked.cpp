@@ -1,12 +1,12 @@
 #include "checked.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <memory>
 #include <sstream>
 
 #include "ouroboros.hpp"
-#include "ouroboros_parts.h"
 #include "wire.h"
 
 namespace linnos {
@@ -68,10 +68,10 @@ std::vector<std::int64_t> numbers_of(const ouro_int_network& network) {
   return numbers;
 }
 
-// The number or the text after a key of the bundle's header, which the checker has read.
-std::string after(const std::string& bundle, const std::string& key, std::size_t most) {
-  const std::size_t at = bundle.find(key);
-  return at == std::string::npos ? "" : bundle.substr(at + key.size(), most);
+double stated_threshold(const ouro_model* model) {
+  constexpr std::string_view kKey = R"("threshold":)";
+  const char* at = std::strstr(ouro_notes(model), kKey.data());
+  return at == nullptr ? 0 : std::strtod(at + kKey.size(), nullptr);
 }
 
 }  // namespace
@@ -85,14 +85,11 @@ std::string read_file(const std::string& path) {
   return content.str();
 }
 
-Checked check(const std::string& bundle, const std::string& required) {
-  ouroboros::Options options;
-  options.require = required.c_str();
+Checked check(const std::string& bundle, const ouro_options& options) {
   const auto model = ouroboros::Model::load_memory(bundle, options);
-  Checked checked{after(bundle, R"("sha256":")", OURO_DIGEST_DIGITS), 0,
-                  numbers_of(network_of(model.get()))};
-  if (required != kRequiredSpecs) confirm_monotone(bundle, model.get());
-  const double stated = std::strtod(after(bundle, R"(\"threshold\":)", 32).c_str(), nullptr);
+  Checked checked{model.digest(), 0, numbers_of(network_of(model.get()))};
+  if (options.require != kRequiredSpecs) confirm_monotone(bundle, model.get());
+  const double stated = stated_threshold(model.get());
   if (stated >= 1 && stated <= UINT32_MAX) checked.threshold = static_cast<std::uint32_t>(stated);
   if (const char* fault =
           linnos_unpack(checked.numbers.data(), static_cast<std::uint32_t>(checked.numbers.size()),

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ouroboros.h"
+
 namespace linnos {
 
 extern const char* const kRequiredSpecs;  // required.json
@@ -17,8 +19,8 @@ struct Checked {
 
 std::string read_file(const std::string& path);
 
-// Throws ouroboros::Error unless the bundle proves `required`, is exactly monotone in the load
-// whatever that says, and suits the module.
-Checked check(const std::string& bundle, const std::string& required);
+// Throws ouroboros::Error unless the bundle meets the options, is exactly monotone in the load
+// whatever they require, and suits the module.
+Checked check(const std::string& bundle, const ouro_options& options);
 
 }  // namespace linnos

@@ -19,8 +19,8 @@ namespace {
 using linnos::Mapper;
 
 constexpr const char* kUsage = R"(usage:
-  ouro-linnos check M.ouro [--require SPEC.json]
-  ouro-linnos load DEVICE M.ouro [--require SPEC.json] [--threshold MICROSECONDS]
+  ouro-linnos check M.ouro [--require SPEC.json] [--signer KEY.pub]... [--digest SHA256]...
+  ouro-linnos load DEVICE M.ouro [the same] [--threshold MICROSECONDS]
   ouro-linnos trace DEVICE SECONDS > trace.csv
   ouro-linnos predict DEVICE < rows
 Exit status: 0 done; 1 the bundle was rejected; 2 any other error.)";
@@ -31,6 +31,10 @@ struct Arguments {
       const std::string word = argv[k];
       if ((word == "--require" || word == "--threshold") && k + 1 < argc) {
         options[word] = argv[++k];
+      } else if (word == "--signer" && k + 1 < argc) {
+        options[word] += " " + linnos::read_file(argv[++k]);
+      } else if (word == "--digest" && k + 1 < argc) {
+        options[word] += std::string(" ") + argv[++k];
       } else {
         words.push_back(word);
       }
@@ -54,10 +58,19 @@ std::uint32_t positive(const std::string& word) {
 }
 
 linnos::Checked check(const Arguments& arguments) {
-  const auto given = arguments.options.find("--require");
-  return linnos::check(
-      linnos::read_file(arguments.words.back()),
-      given == arguments.options.end() ? linnos::kRequiredSpecs : linnos::read_file(given->second));
+  const auto text_of = [&](const char* option) {
+    const auto given = arguments.options.find(option);
+    return given == arguments.options.end() ? nullptr : given->second.c_str();
+  };
+  ouroboros::Options options;
+  options.require = linnos::kRequiredSpecs;
+  std::string required;
+  if (const char* path = text_of("--require")) {
+    options.require = (required = linnos::read_file(path)).c_str();
+  }
+  options.signers = text_of("--signer");
+  options.digest = text_of("--digest");
+  return linnos::check(linnos::read_file(arguments.words.back()), options);
 }
 
 void load(const Arguments& arguments) {
@@ -140,8 +153,7 @@ int main(int argc, char** argv) {
     run({argc, argv});
     return 0;
   } catch (const ouroboros::Error& error) {
-    const bool rejected =
-        error.status() >= OURO_ERROR_FORMAT && error.status() <= OURO_ERROR_ARITHMETIC;
+    const bool rejected = ouro_is_rejection(error.status()) != 0;
     std::cerr << (rejected ? "rejected: " : "error: ") << error.what() << '\n';
     return rejected ? 1 : 2;
   } catch (const std::exception& error) {

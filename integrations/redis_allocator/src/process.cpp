@@ -66,16 +66,27 @@ std::uint32_t chosen_period() {
   return period;
 }
 
+std::string text_in(const char* path) {
+  std::string text;
+  if (std::ifstream file(path); !std::getline(file, text, '\0')) {
+    throw std::runtime_error(std::string("cannot read '") + path + "'");
+  }
+  return text;
+}
+
 void start_predicting(const char* path) {
   const Mode mode = chosen_mode();
   ouroboros::Options options;
-  std::string required;
-  if (const char* specs = setting("OURO_MALLOC_REQUIRE")) {
-    if (std::ifstream file(specs); !std::getline(file, required, '\0')) {
-      throw std::runtime_error(std::string("cannot read ") + specs);
-    }
-    options.require = required.c_str();
+  options.no_counts = 1;
+  std::string required, signers;
+  if (const char* file = setting("OURO_MALLOC_REQUIRE")) {
+    options.require = (required = text_in(file)).c_str();
   }
+  // An empty value, as from a shell variable that was not set, must not accept every bundle.
+  if (const char* file = secure_getenv("OURO_MALLOC_SIGNERS")) {
+    options.signers = (signers = text_in(file)).c_str();
+  }
+  options.digest = secure_getenv("OURO_MALLOC_DIGEST");
   const std::vector<Module> modules = loaded_modules();
   prepare_stacks(modules);
   auto* made = new Predictor(ouroboros::Model::load(path, options), modules, mode);

@@ -19,7 +19,7 @@
 extern "C" {
 #endif
 
-/* A checked model. It never changes after loading, so any number of threads may share one. */
+/* A checked model. Only its counts change after loading. Any number of threads may share one. */
 typedef struct ouro_model ouro_model;
 struct ouro_int_network;
 
@@ -32,12 +32,13 @@ typedef enum ouro_status {
   OURO_ERROR_MEMORY = 3,       /* Out of memory. */
   OURO_ERROR_FORMAT = 4,       /* Not a well-formed bundle. */
   OURO_ERROR_VERSION = 5,      /* A format version that this runtime does not know. */
-  OURO_ERROR_DIGEST = 6,       /* The content does not match its SHA-256. */
+  OURO_ERROR_DIGEST = 6,       /* The content does not match its SHA-256, or that is not pinned. */
   OURO_ERROR_LIMIT = 7,        /* Past a size limit or the work limit. */
   OURO_ERROR_PROOF = 8,        /* The certificate does not prove the bundle's specs. */
-  OURO_ERROR_REQUIREMENT = 9,  /* The bundle's specs do not imply the required ones. */
+  OURO_ERROR_REQUIREMENT = 9,  /* It does not prove the required specs, or misses their samples. */
   OURO_ERROR_ARITHMETIC = 10,  /* Proved over the reals only, and `allow_real` is not set. */
   OURO_ERROR_UNSUPPORTED = 11, /* This machine, build, back end or arithmetic cannot do that. */
+  OURO_ERROR_SIGNATURE = 17,   /* None of the `signers` has signed it. */
   /* From inference. */
   OURO_ERROR_DOMAIN = 12,   /* An unknown category, a broken assumption, or out of range. */
   OURO_ERROR_NAN = 13,      /* An input is NaN, and may not be missing. */
@@ -47,11 +48,18 @@ typedef enum ouro_status {
   OURO_ERROR_PRECISION = 16 /* Its answers are not those of plain float32 arithmetic. */
 } ouro_status;
 
+/* Whether a load failed by the fault of the bundle, and not of the host or the machine. */
+static inline int ouro_is_rejection(ouro_status status) {
+  return (OURO_ERROR_FORMAT <= status && status <= OURO_ERROR_ARITHMETIC) ||
+         status == OURO_ERROR_SIGNATURE;
+}
+
 /* Start from OURO_OPTIONS_INIT. A field left at zero takes its default. */
 typedef struct ouro_options {
   size_t size; /* sizeof(ouro_options), so that later releases can add fields. */
-  /* The specs that the host relies on, as `ouroboros inspect --spec` prints them. Without this, a
-   * bundle is accepted whatever it proves. With it, the model answers in that domain only. */
+  /* The specs that the host relies on, as `ouroboros require` or `inspect --spec` writes them.
+   * Without this, a bundle is accepted whatever it proves. With it, the model answers in that
+   * domain only. */
   const char* require;
   const char* kernel;  /* "scalar", "avx2", "avx512" or "neon". Default: the fastest here. */
   uint64_t work_limit; /* Multiply-adds that checking may spend. Default: 3e11. */
@@ -67,10 +75,15 @@ typedef struct ouro_options {
   uint64_t compare_every;  /* Off "native": compare one row in so many with it. Default: none. */
   /* Nonzero: a code that is no category counts as a missing value, where the input may be one. */
   uint64_t unknown_as_missing;
+  /* The text of public keys from `ouroboros keygen`. One of them must have signed the bundle.
+   * Without libsodium, such a load gives OURO_ERROR_UNSUPPORTED. */
+  const char* signers;
+  const char* digest; /* The bundle's must be this, or one of these with spaces between. */
+  uint64_t no_counts; /* Nonzero: keep none of the counts of ouro_counts_of. */
 } ouro_options;
 
 #define OURO_OPTIONS_INIT \
-  { sizeof(ouro_options), NULL, NULL, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0 }
+  { sizeof(ouro_options), NULL, NULL, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, NULL, NULL, 0 }
 
 /* Why a load failed: what was wrong, and where. */
 typedef struct ouro_error {
@@ -120,6 +133,29 @@ OURO_API ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inpu
 OURO_API int ouro_input_bits(const ouro_model* model, size_t index);
 OURO_API int ouro_output_bits(const ouro_model* model);
 
+/* As ouro_infer_batch, ouro_infer_double and ouro_infer_int, but they go on past a bad row, whose
+ * outputs are untouched. `statuses` receives one for each row. The result is the first of those
+ * that is not OURO_OK. A failure that is no row's fault ends the batch, and is the status of all
+ * rows from there on. */
+OURO_API ouro_status ouro_infer_each(const ouro_model* model, const float* inputs, size_t rows,
+                                     float* outputs, ouro_status* statuses);
+OURO_API ouro_status ouro_infer_each_double(const ouro_model* model, const double* inputs,
+                                            size_t rows, float* outputs, ouro_status* statuses);
+OURO_API ouro_status ouro_infer_each_int(const ouro_model* model, const int64_t* inputs,
+                                         size_t rows, int64_t* outputs, ouro_status* statuses);
+
+/* Rows since the model was loaded. `clamped` are those of the answered in which `clamp` or
+ * `unknown_as_missing` changed a value. */
+typedef struct ouro_counts {
+  uint64_t answered, clamped, refused;
+} ouro_counts;
+
+/* For one input, `clamped` and `refused` are the rows in which that input was changed, or was at
+ * fault. A broken assumption is no input's fault, and ouro_infer_device counts only rows answered
+ * and refused. Any thread may call these at any time; calls that are running may be partly in. */
+OURO_API ouro_counts ouro_counts_of(const ouro_model* model);
+OURO_API ouro_counts ouro_counts_of_input(const ouro_model* model, size_t index);
+
 /* The checked integers, for the freestanding evaluator in ouroboros_int.h. They live as long as
  * the model. Null unless its arithmetic is "int". */
 OURO_API const struct ouro_int_network* ouro_int_network_of(const ouro_model* model);
@@ -131,6 +167,8 @@ OURO_API size_t ouro_output_count(const ouro_model* model);
 OURO_API const char* ouro_input_name(const ouro_model* model, size_t index);
 OURO_API const char* ouro_output_name(const ouro_model* model, size_t index);
 OURO_API const char* ouro_spec_text(const ouro_model* model);
+OURO_API const char* ouro_digest(const ouro_model* model); /* SHA-256, as 64 hexadecimal digits. */
+OURO_API const char* ouro_notes(const ouro_model* model);  /* Its maker's JSON. Never checked. */
 OURO_API const char* ouro_arithmetic(const ouro_model* model); /* "float32", "int" or "real". */
 OURO_API const char* ouro_backend_name(const ouro_model* model);
 OURO_API const char* ouro_kernel_name(const ouro_model* model);
@@ -170,8 +208,8 @@ OURO_API ouro_status ouro_slot_replace_memory(ouro_slot* slot, const void* bytes
 /* No lease may be held, and no call running. Null is allowed. */
 OURO_API void ouro_slot_free(ouro_slot* slot);
 
-/* Keeps one model alive, for any calls that take a `const ouro_model*`. A spec that compares two
- * answers, as monotonicity does, holds for answers from one lease. */
+/* Keeps one model alive, for any calls that take a `const ouro_model*`, such as ouro_digest. A spec
+ * that compares two answers, as monotonicity does, holds for answers from one lease. */
 typedef struct ouro_lease {
   const ouro_model* model; /* Null if the slot was null, and after the release. */
   void* internal;

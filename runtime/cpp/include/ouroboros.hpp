@@ -61,6 +61,12 @@ class Answers {
   std::size_t input_count() const noexcept { return ouro_input_count(model()); }
   std::size_t output_count() const noexcept { return ouro_output_count(model()); }
   bool needs_double() const noexcept { return ouro_needs_double(model()) != 0; }
+  const char* digest() const noexcept { return ouro_digest(model()); }
+  const char* notes() const noexcept { return ouro_notes(model()); }
+  ouro_counts counts() const noexcept { return ouro_counts_of(model()); }
+  ouro_counts counts(std::size_t input) const noexcept {
+    return ouro_counts_of_input(model(), input);
+  }
   int category_code(std::size_t input, const char* name) const noexcept {
     return ouro_category_code(model(), input, name);
   }
@@ -75,6 +81,14 @@ class Answers {
   [[nodiscard]] ouro_status infer_double(const double* inputs, std::size_t rows, float* outputs,
                                          std::size_t* answered = nullptr) const noexcept {
     return ouro_infer_double(model(), inputs, rows, outputs, answered);
+  }
+  [[nodiscard]] ouro_status infer_each(const float* inputs, std::size_t rows, float* outputs,
+                                       ouro_status* statuses) const noexcept {
+    return ouro_infer_each(model(), inputs, rows, outputs, statuses);
+  }
+  [[nodiscard]] ouro_status infer_each(const double* inputs, std::size_t rows, float* outputs,
+                                       ouro_status* statuses) const noexcept {
+    return ouro_infer_each_double(model(), inputs, rows, outputs, statuses);
   }
 
  private:

@@ -31,7 +31,8 @@ typedef struct ouro_filter_keys {
 } ouro_filter_keys;
 
 /* Read a bundle, check its proof and its rate, and confirm each of `keys`, which are not used after
- * the call. Of the options, `require`, `kernel`, `work_limit` and `max_bytes` count.
+ * the call. Of the options, `require`, `signers`, `digest`, `kernel`, `work_limit` and `max_bytes`
+ * count.
  *
  * With null `keys` the claim about the keys is NOT checked, and ouro_filter_keys_checked is 0. */
 OURO_API ouro_status ouro_filter_load(const char* path, const ouro_filter_keys* keys,
@@ -66,7 +67,7 @@ OURO_API ouro_status ouro_filter_insert(ouro_filter* filter, const ouro_filter_k
 /* Write a checked bundle with the inserted keys. A filter does not keep its certificate, so this
  * needs `source`, the bundle that it was loaded from. *size is the room in `buffer`, and receives
  * the size of the new bundle. With a null `buffer`, that is all; too little room is
- * OURO_ERROR_LIMIT. */
+ * OURO_ERROR_LIMIT. The new bundle has no signature. */
 OURO_API ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source,
                                            size_t source_size, void* buffer, size_t* size,
                                            ouro_error* error);
@@ -83,6 +84,9 @@ OURO_API int ouro_filter_keys_checked(const ouro_filter* filter);
 OURO_API size_t ouro_filter_width(const ouro_filter* filter); /* Columns, or features. */
 OURO_API size_t ouro_filter_bytes(const ouro_filter* filter); /* In memory, with the weights. */
 OURO_API const char* ouro_filter_spec_text(const ouro_filter* filter);
+OURO_API const char* ouro_filter_digest(
+    const ouro_filter* filter); /* Of the bundle that was loaded. */
+OURO_API const char* ouro_filter_notes(const ouro_filter* filter);
 OURO_API const char* ouro_filter_kernel_name(const ouro_filter* filter);
 
 #ifdef __cplusplus

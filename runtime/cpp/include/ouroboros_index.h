@@ -20,7 +20,7 @@ typedef struct ouro_span {
 } ouro_span;
 
 /* Read a bundle and check its proof against `keys`, which must outlive the index and not change.
- * Of the options, `require`, `kernel` and `max_bytes` count.
+ * Of the options, `require`, `signers`, `digest`, `kernel` and `max_bytes` count.
  *
  * With null `keys` the claim about the keys is NOT checked. Then ouro_index_keys_checked is 0,
  * ouro_index_window carries no guarantee, and the other lookups give SIZE_MAX. */
@@ -53,6 +53,9 @@ OURO_API size_t ouro_index_key_count(const ouro_index* index);
 OURO_API size_t ouro_index_epsilon(const ouro_index* index);
 OURO_API size_t ouro_index_bytes(const ouro_index* index); /* In memory, without the keys. */
 OURO_API const char* ouro_index_spec_text(const ouro_index* index);
+OURO_API const char* ouro_index_digest(
+    const ouro_index* index); /* Of the bundle that was loaded. */
+OURO_API const char* ouro_index_notes(const ouro_index* index);
 OURO_API const char* ouro_index_kernel_name(const ouro_index* index);
 
 #ifdef __cplusplus

@@ -12,7 +12,7 @@ extern "C" {
 typedef struct ouro_parts ouro_parts;
 
 /* As ouro_load and ouro_load_memory, but `bytes` must outlive the parts. Of the options, only
- * `max_bytes` counts. */
+ * `signers`, `digest` and `max_bytes` count. */
 OURO_API ouro_status ouro_parts_load(const char* path, const char* kind,
                                      const ouro_options* options, ouro_parts** parts,
                                      ouro_error* error);
@@ -25,6 +25,9 @@ OURO_API ouro_status ouro_parts_load_memory(const void* bytes, size_t size, cons
  * parts. */
 OURO_API ouro_status ouro_parts_take(ouro_parts* parts, const char* name, const char* type,
                                      const void** data, size_t* count, ouro_error* error);
+
+/* As ouro_digest. It lives as long as the parts. */
+OURO_API const char* ouro_parts_own_digest(const ouro_parts* parts);
 
 /* Fails if an entry has not been taken. */
 OURO_API ouro_status ouro_parts_finish(const ouro_parts* parts, ouro_error* error);

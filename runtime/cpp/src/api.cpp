@@ -1,10 +1,13 @@
 // The C API: checks arguments, and lets no exception out.
+#include <algorithm>
+
 #include "loading.h"
 #include "model.h"
 #include "ouroboros.h"
 
 namespace {
 
+using ouro::Counters;
 using ouro::guarded;
 
 template <class Run>
@@ -17,6 +20,38 @@ ouro_status batch(const ouro_model* model, const void* inputs, size_t rows, cons
   if (rows == 0) return OURO_OK;
   if (inputs == nullptr || outputs == nullptr) return OURO_ERROR_ARGUMENT;
   return run(answered);
+}
+
+// After a bad row it starts again with few, since a call may prepare for all the rows that it gets.
+template <class In, class Out>
+ouro_status each(const ouro_model* model, const In* inputs, size_t rows, Out* outputs,
+                 ouro_status* statuses) noexcept {
+  constexpr size_t kFew = 48;
+  if (rows > 0 && statuses == nullptr) return OURO_ERROR_ARGUMENT;
+  if (model == nullptr || (rows > 0 && (inputs == nullptr || outputs == nullptr))) {
+    std::fill_n(statuses, rows, OURO_ERROR_ARGUMENT);
+    return OURO_ERROR_ARGUMENT;
+  }
+  ouro_status first = OURO_OK;
+  for (size_t done = 0, most = rows; done < rows;) {
+    size_t answered = 0;
+    const ouro_status status =
+        model->infer_batch(inputs + done * ouro_input_count(model), std::min(most, rows - done),
+                           outputs + done * ouro_output_count(model), &answered);
+    const size_t failed =
+        status == OURO_OK ? 0 : (ouro::is_refusal(status) ? 1 : rows - done - answered);
+    std::fill_n(std::fill_n(statuses + done, answered, OURO_OK), failed, status);
+    done += answered + failed;
+    most = status == OURO_OK ? 2 * most : kFew;
+    if (first == OURO_OK) first = status;
+  }
+  return first;
+}
+
+ouro_counts counts_of(const ouro_model* model, size_t clamped, size_t refused) noexcept {
+  if (model == nullptr || !model->tally) return {};
+  const Counters& counters = model->tally->counters;
+  return {counters.sum(Counters::kAnswered), counters.sum(clamped), counters.sum(refused)};
 }
 
 }  // namespace
@@ -62,16 +97,43 @@ ouro_status ouro_infer_device(const ouro_model* model, const float* inputs, size
                               float* outputs, size_t* answered, void* stream) {
   return batch(model, inputs, rows, outputs, answered, [&](size_t* done) {
     if (!model->backend || !model->takes_floats_as_they_are) return OURO_ERROR_UNSUPPORTED;
-    return model->backend->infer_device(inputs, rows, outputs, done, stream);
+    const ouro_status status = model->backend->infer_device(inputs, rows, outputs, done, stream);
+    if (model->tally) {
+      model->tally->counters.own().add(Counters::kAnswered, *done);
+      model->tally->counters.own().add(Counters::kRefused, ouro::is_refusal(status) ? 1 : 0);
+    }
+    return status;
   });
 }
 
 ouro_status ouro_infer_int(const ouro_model* model, const int64_t* inputs, size_t rows,
                            int64_t* outputs, size_t* answered) {
-  return batch(model, inputs, rows, outputs, answered, [&](size_t* done) {
-    if (!model->integers) return OURO_ERROR_UNSUPPORTED;
-    return model->integers->infer_batch(inputs, rows, outputs, done);
-  });
+  return batch(model, inputs, rows, outputs, answered,
+               [&](size_t* done) { return model->infer_batch(inputs, rows, outputs, done); });
+}
+
+ouro_status ouro_infer_each(const ouro_model* model, const float* inputs, size_t rows,
+                            float* outputs, ouro_status* statuses) {
+  return each(model, inputs, rows, outputs, statuses);
+}
+
+ouro_status ouro_infer_each_double(const ouro_model* model, const double* inputs, size_t rows,
+                                   float* outputs, ouro_status* statuses) {
+  return each(model, inputs, rows, outputs, statuses);
+}
+
+ouro_status ouro_infer_each_int(const ouro_model* model, const int64_t* inputs, size_t rows,
+                                int64_t* outputs, ouro_status* statuses) {
+  return each(model, inputs, rows, outputs, statuses);
+}
+
+ouro_counts ouro_counts_of(const ouro_model* model) {
+  return counts_of(model, Counters::kClamped, Counters::kRefused);
+}
+
+ouro_counts ouro_counts_of_input(const ouro_model* model, size_t index) {
+  if (index >= ouro_input_count(model)) return {};
+  return counts_of(model, Counters::clamped(index), Counters::refused(index));
 }
 
 int ouro_input_bits(const ouro_model* model, size_t index) {
@@ -127,6 +189,14 @@ const char* ouro_spec_text(const ouro_model* model) {
   return model != nullptr ? model->bundle.spec_text.c_str() : nullptr;
 }
 
+const char* ouro_digest(const ouro_model* model) {
+  return model != nullptr ? model->bundle.digest.c_str() : nullptr;
+}
+
+const char* ouro_notes(const ouro_model* model) {
+  return model != nullptr ? model->bundle.notes.c_str() : nullptr;
+}
+
 const char* ouro_arithmetic(const ouro_model* model) {
   return model != nullptr ? ouro::name_of(model->bundle.arithmetic) : nullptr;
 }
@@ -156,13 +226,15 @@ const char* ouro_status_message(ouro_status status) {
     case OURO_ERROR_VERSION:
       return "the bundle needs a later runtime";
     case OURO_ERROR_DIGEST:
-      return "the bundle is damaged";
+      return "the bundle is damaged, or is not the pinned one";
     case OURO_ERROR_LIMIT:
       return "the bundle is past a size limit or the work limit";
     case OURO_ERROR_PROOF:
       return "the certificate does not prove the bundle's specs";
     case OURO_ERROR_REQUIREMENT:
-      return "the bundle's specs do not imply the required ones";
+      return "the bundle does not meet the requirement";
+    case OURO_ERROR_SIGNATURE:
+      return "none of the given keys has signed the bundle";
     case OURO_ERROR_ARITHMETIC:
       return "the bundle is proved over the real numbers only";
     case OURO_ERROR_UNSUPPORTED:

@@ -42,7 +42,7 @@ Intake::Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& 
     assumptions_.push_back(guarded(claim, bundle));
   for (std::size_t i = 0; i < served.inputs.size(); ++i) {
     Gate& gate =
-        gates_.emplace_back(served.inputs[i], !encoder_.empty() && encoder_[i].is_double, options);
+        gates_.emplace_back(served.inputs[i], takes_double(bundle, served.inputs[i], i), options);
     if (served.only_in_boxes) gate.low = -(gate.high = kInfinity);
   }
 }

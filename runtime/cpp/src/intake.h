@@ -32,6 +32,12 @@ struct Gate {
   void admit_stranger(double& x, ouro_status& status) const noexcept;
 };
 
+// Otherwise input `index` is rounded to float32 before its guard.
+inline bool takes_double(const Bundle& bundle, const Input& input, std::size_t index) {
+  return (bundle.integers && input.integer) ||
+         (!bundle.encoder.empty() && bundle.encoder[index].is_double);
+}
+
 class Intake {
  public:
   // With no encoder, and if `served` is a union of boxes, ranges are left to the guard of that.

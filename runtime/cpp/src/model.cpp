@@ -10,6 +10,7 @@
 #include "check/rounding.h"
 #include "error.h"
 #include "infer/share_rows.h"
+#include "samples.h"
 
 namespace ouro {
 namespace {
@@ -53,6 +54,10 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
   model.served = served.inputs;
   model.needs_double = std::any_of(encoder.begin(), encoder.end(),
                                    [](const Table& table) { return table.is_double; });
+  if (served.only_in_boxes) model.boxes = std::make_shared<BoxUnion>(served, clamp, work);
+  if (options.no_counts == 0) {
+    model.tally = std::make_unique<Tally>(bundle, served, options, model.boxes);
+  }
   if (bundle.integers) {
     model.integers = std::make_unique<IntegerEngine>(bundle, served, options);
     return;
@@ -62,10 +67,12 @@ void start(ouro_model& model, const SpecSet& served, const ouro_options& options
       encoder.empty() && model.intake->assumptions().empty() &&
       std::all_of(served.inputs.begin(), served.inputs.end(),
                   [](const Input& input) { return input.categories.empty(); });
-  const Guard guard = encoder.empty() ? guard_of(served, clamp) : guard_of(encoder);
+  model.goes_straight_to_engine = model.takes_floats_as_they_are && !model.boxes &&
+                                  backend_kind(options) == BackendKind::kNative;
+  Guard guard = encoder.empty() ? guard_of(served, clamp) : guard_of(encoder);
+  if (model.tally && model.goes_straight_to_engine) guard.counters = &model.tally->counters;
   const Engine& engine =
       model.engine.emplace(bundle.network, guard, options.kernel, options.threads);
-  if (served.only_in_boxes) model.boxes = std::make_shared<BoxUnion>(served, clamp, work);
   model.backend = open_backend({bundle.network, guard, engine, model.boxes}, options);
 }
 
@@ -170,24 +177,34 @@ ouro_model load_model(std::string_view file, const ouro_options& options) {
   model.bundle.certificate = model.bundle.domain_tree = {};
   // The required specs say nothing of the rest of a larger domain, so the guard keeps it out.
   start(model, offer.required ? *offer.required : model.bundle.specs, options, offer.work);
+  if (offer.required && offer.required->samples) {
+    confirm_samples(model, *offer.required->samples, offer.work);
+  }
   model.work = offer.work.spent();
   return model;
 }
 
 }  // namespace ouro
 
-template <class Number>
-ouro_status ouro_model::infer_batch(const Number* in, std::size_t rows, float* out,
-                                    std::size_t* answered) const noexcept {
-  if constexpr (std::is_same_v<Number, float>) {
+template <class In, class Out>
+ouro_status ouro_model::infer_uncounted(const In* in, std::size_t rows, Out* out,
+                                        std::size_t* answered) const noexcept {
+  *answered = 0;
+  if constexpr (std::is_same_v<In, float>) {
     if (needs_double) return OURO_ERROR_UNSUPPORTED;
     if (takes_floats_as_they_are) return ouro::run(*this, in, rows, out, answered);
   }
   if (integers) return integers->infer_batch(in, rows, out, answered);
-  return ouro::run_through_intake(*this, in, rows, out, answered);
+  if constexpr (std::is_integral_v<In>) {
+    return OURO_ERROR_UNSUPPORTED;
+  } else {
+    return ouro::run_through_intake(*this, in, rows, out, answered);
+  }
 }
 
-template ouro_status ouro_model::infer_batch(const float*, std::size_t, float*,
-                                             std::size_t*) const noexcept;
-template ouro_status ouro_model::infer_batch(const double*, std::size_t, float*,
-                                             std::size_t*) const noexcept;
+template ouro_status ouro_model::infer_uncounted(const float*, std::size_t, float*,
+                                                 std::size_t*) const noexcept;
+template ouro_status ouro_model::infer_uncounted(const double*, std::size_t, float*,
+                                                 std::size_t*) const noexcept;
+template ouro_status ouro_model::infer_uncounted(const std::int64_t*, std::size_t, std::int64_t*,
+                                                 std::size_t*) const noexcept;

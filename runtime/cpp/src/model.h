@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "backend/backend.h"
@@ -16,6 +17,7 @@
 #include "intake.h"
 #include "integer/engine.h"
 #include "ouroboros.h"
+#include "tally.h"
 
 // A checked bundle, and what runs the very weights that were checked.
 struct ouro_model {
@@ -29,19 +31,41 @@ struct ouro_model {
   std::shared_ptr<const ouro::BoxUnion> boxes;   // If the domain is no single box.
   std::unique_ptr<const ouro::Backend> backend;  // If it is not the native one.
   std::optional<ouro::Intake> intake;
-  bool takes_floats_as_they_are = false;  // Then only doubles pass through the intake.
+  bool takes_floats_as_they_are = false;     // Then only doubles pass through the intake.
+  std::unique_ptr<const ouro::Tally> tally;  // Null under `no_counts`.
+  bool goes_straight_to_engine = false;      // A row of floats does, which counts what it clamps.
 
   ouro_status infer(const float* in, float* out) const noexcept {
-    if (std::size_t answered = 0; backend || !takes_floats_as_they_are) {
+    if (std::size_t answered = 0; !goes_straight_to_engine) {
       return infer_batch(in, 1, out, &answered);
     }
-    return boxes ? boxes->infer(*engine, in, out) : engine->infer(in, out);
+    const ouro_status status = engine->infer(in, out);
+    if (!tally) return status;
+    if (status == OURO_OK) {
+      tally->counters.own().add(ouro::Counters::kAnswered);
+    } else {
+      tally->count_refused(in);
+    }
+    return status;
   }
 
-  // For floats and for doubles.
-  template <class Number>
-  ouro_status infer_batch(const Number* in, std::size_t rows, float* out,
-                          std::size_t* answered) const noexcept;
+  // From floats or doubles to floats, or in fixed point.
+  template <class In, class Out>
+  ouro_status infer_batch(const In* in, std::size_t rows, Out* out,
+                          std::size_t* answered) const noexcept {
+    const ouro_status status = infer_uncounted(in, rows, out, answered);
+    if (!tally) return status;
+    tally->counters.own().add(ouro::Counters::kAnswered, *answered);
+    if (*answered > 0 && !(std::is_same_v<In, float> && goes_straight_to_engine)) {
+      tally->count_changed(in, *answered);
+    }
+    if (ouro::is_refusal(status)) tally->count_refused(in + *answered * served.size());
+    return status;
+  }
+
+  template <class In, class Out>
+  ouro_status infer_uncounted(const In* in, std::size_t rows, Out* out,
+                              std::size_t* answered) const noexcept;
 };
 
 namespace ouro {

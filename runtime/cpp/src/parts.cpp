@@ -23,9 +23,10 @@ void confirm_given(bool given) {
   if (!given) throw Error(OURO_ERROR_ARGUMENT, "an argument is null");
 }
 
-ouro_parts open(std::forward_list<std::string> kept, std::string_view file, const char* kind) {
+ouro_parts open(std::forward_list<std::string> kept, std::string_view file, const char* kind,
+                const ouro_options& options) {
   confirm_given(kind != nullptr);
-  ouro_parts parts{std::move(kept), ouro::Container(file)};
+  ouro_parts parts{std::move(kept), ouro::open_bundle(file, options)};
   parts.container.confirm_kind(kind);
   return parts;
 }
@@ -47,7 +48,7 @@ ouro_status ouro_parts_load(const char* path, const char* kind, const ouro_optio
   return ouro::guarded(path, options, parts, error, [&](const ouro_options& all) {
     std::forward_list<std::string> kept;
     const std::string_view file = kept.emplace_front(ouro::read_file(path, all));
-    return open(std::move(kept), file, kind);
+    return open(std::move(kept), file, kind, all);
   });
 }
 
@@ -55,8 +56,7 @@ ouro_status ouro_parts_load_memory(const void* bytes, size_t size, const char* k
                                    const ouro_options* options, ouro_parts** parts,
                                    ouro_error* error) {
   return ouro::guarded(bytes, options, parts, error, [&](const ouro_options& all) {
-    ouro::confirm_size(size, all);
-    return open({}, {static_cast<const char*>(bytes), size}, kind);
+    return open({}, {static_cast<const char*>(bytes), size}, kind, all);
   });
 }
 
@@ -74,6 +74,10 @@ ouro_status ouro_parts_take(ouro_parts* parts, const char* name, const char* typ
     *data = parts->container.take_bytes(name, type, size_of(type), shape).data();
     *count = shape[0];
   });
+}
+
+const char* ouro_parts_own_digest(const ouro_parts* parts) {
+  return parts != nullptr ? parts->container.digest().c_str() : nullptr;
 }
 
 ouro_status ouro_parts_finish(const ouro_parts* parts, ouro_error* error) {

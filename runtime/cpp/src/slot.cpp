@@ -103,8 +103,8 @@ struct ouro_slot {
     // Every field is named, so that a new one does not compile until it has been thought of here.
     [[maybe_unused]] auto& [size, require, kernel, work_limit, max_bytes, clamp, allow_real,
                             backend, onnxruntime, device, threads, compare_every,
-                            unknown_as_missing] = options;
-    for (const char** text : {&require, &kernel, &backend, &onnxruntime}) {
+                            unknown_as_missing, signers, digest, no_counts] = options;
+    for (const char** text : {&require, &kernel, &backend, &onnxruntime, &signers, &digest}) {
       if (*text != nullptr) *text = texts.emplace_front(*text).c_str();
     }
   }

@@ -23,6 +23,7 @@ ouro_public_test(filter_test filter_test.cpp)
 ouro_public_test(index_test index_test.cpp)
 ouro_test(activation_test activation_test.cpp)
 ouro_test(api_test api_test.c small_bundles.cpp)
+ouro_test(counts_test counts_test.cpp small_bundles.cpp)
 ouro_test(decimal_test decimal_test.cpp)
 ouro_test(elementary_test elementary_test.cpp)
 ouro_test(float_mode_test float_mode_test.cpp small_bundles.cpp)
@@ -36,6 +37,13 @@ if(NOT CMAKE_CROSSCOMPILING) # It would take minutes under an emulator.
   ouro_test(smooth_test smooth_test.cpp)
 endif()
 ouro_test(threads_test threads_test.cpp small_bundles.cpp)
+
+ouro_public_test(no_sodium_test no_sodium_test.cpp small_bundles.cpp ../src/bundle/sodium.cpp)
+target_compile_definitions(no_sodium_test PRIVATE OURO_SODIUM_NAMES=)
+target_include_directories(no_sodium_test PRIVATE ../src ${PROJECT_BINARY_DIR})
+ouro_public_test(sodium_abi_test sodium_abi_test.cpp)
+target_include_directories(sodium_abi_test PRIVATE ../src)
+set_tests_properties(sodium_abi_test PROPERTIES SKIP_RETURN_CODE 77)
 
 include(backend/tests.cmake OPTIONAL)
 

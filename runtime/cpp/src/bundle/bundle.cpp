@@ -258,14 +258,15 @@ void confirm_well_formed(const Network& network) {
   confirm_gaps(network);
 }
 
-Bundle read_bundle(std::string_view file) {
-  Container container(file);
+Bundle read_bundle(Container container) {
   container.confirm_kind("model");
   Bundle bundle;
   bundle.arithmetic = read_arithmetic(container.take_text("arithmetic"));
   read_network(container, bundle);
   bundle.spec_text = container.take_text("spec");
   bundle.specs = read_specs(bundle.spec_text, "the bundle's spec", OURO_ERROR_FORMAT);
+  if (bundle.specs.samples) throw Error(OURO_ERROR_FORMAT, "only a required spec can have samples");
+  bundle.digest = container.digest();
   bundle.notes = container.take_text("notes");
   bundle.certificate.methods = container.take_vector<std::uint8_t>("proof.methods");
   bundle.certificate.nodes = container.take_vector<std::int32_t>("proof.nodes");

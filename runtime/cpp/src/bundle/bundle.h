@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bundle/container.h"
 #include "bundle/integers.h"
 #include "encoder.h"
 #include "network.h"
@@ -60,7 +61,8 @@ struct Bundle {
   std::string spec_text;
   Certificate certificate;
   Certificate domain_tree;  // Of splits and leaves, to exclude overflow. With no node, one leaf.
-  std::string notes;        // How the model was made. No part of the guarantee.
+  std::string digest;
+  std::string notes;  // How the model was made. No part of the guarantee.
 
   // In integers: the most that the shift of that layer takes from a sum.
   double dropped(std::size_t layer) const {
@@ -74,7 +76,7 @@ struct Bundle {
   }
 };
 
-Bundle read_bundle(std::string_view file);
+Bundle read_bundle(Container container);
 
 // Throws with `status` unless the model's guard can keep to the domain of these specs.
 void confirm_domain_fits(const Bundle& bundle, const SpecSet& set, ouro_status status);

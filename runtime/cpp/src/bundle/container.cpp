@@ -18,22 +18,24 @@ namespace {
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeader = 100'000'000;  // The limit of safetensors itself.
 constexpr std::size_t kMaxEntries = 8192;
-constexpr std::size_t kDigestSize = 64;
+constexpr std::size_t kMaxSignatures = 16;
+constexpr std::string_view kOpening = R"({"__metadata__":{)";
+constexpr std::string_view kBeforeSignatures = R"("signatures":")", kAfterSignatures = R"(",)";
 
 [[noreturn]] void malformed(const std::string& reason) { throw Error(OURO_ERROR_FORMAT, reason); }
 
-// The digest is that of the whole file, with '0' in place of each of its own digits.
-void confirm_digest(std::string_view file, std::size_t at, const std::string& stated) {
-  if (stated.size() != kDigestSize || file.substr(at, kDigestSize) != stated) {
-    malformed("'sha256' is not 64 hexadecimal digits");
+// They are the one part of a file that its digest leaves out, so they have one place and one form.
+std::string_view signatures_in(std::string_view header) {
+  const std::string start = std::string(kOpening) + std::string(kBeforeSignatures);
+  if (header.substr(0, start.size()) != start) return {};
+  header.remove_prefix(start.size());
+  const std::string_view digits = header.substr(0, header.find_first_not_of("0123456789abcdef"));
+  if (digits.empty() || digits.size() % kSignatureDigits != 0 ||
+      digits.size() > kMaxSignatures * kSignatureDigits ||
+      header.substr(digits.size(), kAfterSignatures.size()) != kAfterSignatures) {
+    malformed("'signatures' is not 1 to 16 signatures of 192 hexadecimal digits");
   }
-  Sha256 hash;
-  hash.add(file.substr(0, at));
-  hash.add(std::string(kDigestSize, '0'));
-  hash.add(file.substr(at + kDigestSize));
-  if (hash.finish() != stated) {
-    throw Error(OURO_ERROR_DIGEST, "the file is damaged: its content does not match its SHA-256");
-  }
+  return digits;
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ Container::Container(std::string_view file) {
   const std::string_view header = file.substr(kLengthBytes, static_cast<std::size_t>(length));
   data_ = file.substr(kLengthBytes + header.size());
 
-  const std::size_t digest_at = kLengthBytes + read_header(header);
+  const std::size_t digest_at = read_header(header);
   if (texts_.count("format") == 0 || take_text("format") != "ouroboros") {
     malformed("a safetensors file, but not an Ouroboros bundle");
   }
@@ -60,7 +62,34 @@ Container::Container(std::string_view file) {
                                         " and this runtime reads up to 2: upgrade the runtime");
   }
   confirm_tensors_fill_data();
-  confirm_digest(file, digest_at, take_text("sha256"));
+  signatures_ = signatures_in(header);
+  if (!signatures_.empty()) take_text("signatures");
+  digest_ = take_text("sha256");
+  confirm_digest(header, digest_at);
+}
+
+// The digest is that of the whole file before it was signed, with '0' in place of each of its own
+// digits.
+void Container::confirm_digest(std::string_view header, std::size_t at) const {
+  if (digest_.size() != kDigestDigits || header.substr(at, kDigestDigits) != digest_) {
+    malformed("'sha256' is not 64 hexadecimal digits");
+  }
+  std::size_t kept = 0, added = 0;
+  if (!signatures_.empty()) {
+    kept = kOpening.size();
+    added = kBeforeSignatures.size() + signatures_.size() + kAfterSignatures.size();
+  }
+  const std::uint64_t length = header.size() - added;
+  Sha256 hash;
+  hash.add({reinterpret_cast<const char*>(&length), kLengthBytes});
+  hash.add(header.substr(0, kept));
+  hash.add(header.substr(kept + added, at - kept - added));
+  hash.add(std::string(kDigestDigits, '0'));
+  hash.add(header.substr(at + kDigestDigits));
+  hash.add(data_);
+  if (hash.finish() != digest_) {
+    throw Error(OURO_ERROR_DIGEST, "the file is damaged: its content does not match its SHA-256");
+  }
 }
 
 // Returns where the digits of the digest start.

@@ -11,11 +11,18 @@
 
 namespace ouro {
 
+constexpr std::size_t kDigestDigits = 64;
+constexpr std::size_t kSignatureDigits = 192;  // A public key, and its signature.
+
 // Every entry is taken out once, so that `finish` can refuse what nobody asked for.
 class Container {
  public:
   // Confirms the layout, the format version and the digest. `file` must outlive the container.
   explicit Container(std::string_view file);
+
+  // Signing leaves the digest as it is.
+  const std::string& digest() const { return digest_; }
+  std::string_view signatures() const { return signatures_; }  // Whole ones, and unchecked.
 
   // "model", unless the metadata names another kind.
   std::string take_kind();
@@ -62,10 +69,12 @@ class Container {
 
   std::size_t read_header(std::string_view header);
   void confirm_tensors_fill_data() const;
+  void confirm_digest(std::string_view header, std::size_t at) const;
 
   std::map<std::string, std::string> texts_;
   std::map<std::string, Tensor> tensors_;
-  std::string_view data_;
+  std::string_view data_, signatures_;
+  std::string digest_;
 };
 
 }  // namespace ouro

@@ -1,4 +1,4 @@
-// SHA-256 (FIPS 180-4). It catches damage; no proof depends on it.
+// SHA-256 (FIPS 180-4). It catches damage, and is what is signed; no proof depends on it.
 #pragma once
 
 #include <array>

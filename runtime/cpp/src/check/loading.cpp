@@ -5,6 +5,7 @@
 #include <memory>
 #include <system_error>
 
+#include "bundle/origin.h"
 #include "check/check.h"
 #include "error.h"
 
@@ -18,8 +19,6 @@ struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
 
-}  // namespace
-
 void confirm_size(std::uint64_t size, const ouro_options& options) {
   const std::uint64_t limit = options.max_bytes != 0 ? options.max_bytes : kDefaultMaxBytes;
   if (size > limit) {
@@ -27,6 +26,8 @@ void confirm_size(std::uint64_t size, const ouro_options& options) {
                 "the file is larger than the limit of " + std::to_string(limit) + " bytes");
   }
 }
+
+}  // namespace
 
 std::string read_file(const char* path, const ouro_options& options) {
   const auto unreadable = [&] {
@@ -50,13 +51,19 @@ std::string read_file(const char* path, const ouro_options& options) {
   return bytes;
 }
 
+Container open_bundle(std::string_view file, const ouro_options& options) {
+  confirm_size(file.size(), options);
+  Container container(file);
+  confirm_origin(container, options);
+  return container;
+}
+
 Offer::Offer(std::string_view file, const ouro_options& options)
     : work(options.work_limit != 0 ? options.work_limit : kDefaultWorkLimit) {
   if (options.require != nullptr) {
     required = read_specs(options.require, "the required spec", OURO_ERROR_ARGUMENT);
   }
-  confirm_size(file.size(), options);
-  bundle = read_bundle(file);
+  bundle = read_bundle(open_bundle(file, options));
   if (bundle.arithmetic == Arithmetic::kReal && options.allow_real == 0) {
     throw Error(OURO_ERROR_ARITHMETIC,
                 "the proof is over the real numbers and ignores rounding: verify the model in "

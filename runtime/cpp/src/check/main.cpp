@@ -13,7 +13,9 @@
 namespace {
 
 constexpr const char* kUsage =
-    "usage: ouro-check MODEL.ouro [--require SPEC.json] [--allow-real] [--work-limit N]\n"
+    "usage: ouro-check MODEL.ouro [--require SPEC.json] [--signer KEY.pub]... [--digest "
+    "SHA256]...\n"
+    "                  [--allow-real] [--work-limit N]\n"
     "SPEC.json has the canonical text of specs, as `ouroboros inspect --spec` prints it.";
 
 void need(bool condition) {
@@ -23,16 +25,25 @@ void need(bool condition) {
 void check(int count, char** words) {
   ouro_options options = OURO_OPTIONS_INIT;
   const char* path = nullptr;
-  std::string required;
+  std::string required, signers, digests;
+  const auto text_of = [&](const char* file) {
+    std::string text = ouro::read_file(file, options);
+    need(text.find('\0') == std::string::npos);
+    return text;
+  };
   for (int k = 1; k < count; ++k) {
     const std::string_view word = words[k];
     if (word == "--allow-real") {
       options.allow_real = 1;
     } else if (word == "--require") {
       need(++k < count && options.require == nullptr);
-      required = ouro::read_file(words[k], options);
-      need(required.find('\0') == std::string::npos);
-      options.require = required.c_str();
+      options.require = (required = text_of(words[k])).c_str();
+    } else if (word == "--signer") {
+      need(++k < count);
+      options.signers = (signers += " " + text_of(words[k])).c_str();
+    } else if (word == "--digest") {
+      need(++k < count);
+      options.digest = (digests += std::string(" ") + words[k]).c_str();
     } else if (word == "--work-limit") {
       need(++k < count);
       const std::string_view digits = words[k];
@@ -47,6 +58,11 @@ void check(int count, char** words) {
   need(path != nullptr);
   const ouro::DefaultFloatMode mode;
   ouro::Offer offer(ouro::read_file(path, options), options);
+  if (offer.required && offer.required->samples) {
+    throw ouro::Error(OURO_ERROR_UNSUPPORTED,
+                      "the requirement has sample rows, and ouro-check runs no model: use "
+                      "`ouroboros check`, or the specs alone, from `ouroboros inspect --spec`");
+  }
   offer.check(false);
   std::printf("accepted, in %s arithmetic:\n%s\n", ouro::name_of(offer.bundle.arithmetic),
               offer.bundle.spec_text.c_str());
@@ -64,8 +80,7 @@ int main(int count, char** words) {
     check(count, words);
     return std::fflush(stdout) == 0 ? 0 : failed("error", "cannot write the result", 2);
   } catch (const ouro::Error& fault) {
-    const bool rejects =
-        OURO_ERROR_FORMAT <= fault.status() && fault.status() <= OURO_ERROR_ARITHMETIC;
+    const bool rejects = ouro_is_rejection(fault.status()) != 0;
     return failed(rejects ? "rejected" : "error", fault.what(), rejects ? 1 : 2);
   } catch (const std::exception& fault) {
     return failed("error", fault.what(), 2);

@@ -68,6 +68,9 @@ struct Avx512 {
   static unsigned nonzero(Avx512 x) {
     return _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_NEQ_UQ);
   }
+  static unsigned differs(Avx512 a, Avx512 b) {
+    return _mm512_cmp_ps_mask(a.all, b.all, _CMP_NEQ_UQ);
+  }
   static unsigned fractional(Avx512 x) {
     const __m512 whole = _mm512_roundscale_ps(x.all, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
     return _mm512_cmp_ps_mask(x.all, whole, _CMP_NEQ_UQ);

@@ -78,7 +78,7 @@ template <class V>
 // The fast path counts for a register's width of neurons at once: plane b holds bit b of each
 // count, and carry-save adders add to it. It needs no instruction for population counts.
 template <class V>
-struct Counters {
+struct BitCounters {
   using Bits = typename V::Bits;
 
   Bits planes[kCountBits];
@@ -162,7 +162,7 @@ template <class V>
   for (std::size_t word = 0; word * 64 < layer.outputs; word += kWords) {
     const std::size_t block = word / kBlockWords, within = word % kBlockWords;
     const std::uint64_t* table = layer.triples + block * chunks * kChunkWords + within;
-    Counters<V> counters{};
+    BitCounters<V> counters{};
     for (std::size_t first = 0; first < layer.inputs; first += kChunkInputs, table += kChunkWords) {
       const std::uint64_t* from = in.negative + first / 64;
       counters.add_chunk(table, from[0] >> first % 64 | from[1] << 1 << (63 - first % 64), used);

@@ -11,11 +11,14 @@
 
 namespace ouro {
 
+class Counters;
+
 // The inputs that an engine answers for. Each vector has one entry per input.
 struct Guard {
   std::vector<float> low, high;  // Inclusive. They may be infinite.
   std::vector<bool> integer;
   bool clamp = false;  // Move an input outside its range to the nearest end, and do not fail.
+  const Counters* counters = nullptr;  // For the rows that an engine clamps.
 };
 
 // The kernels that this CPU can run, slowest first.

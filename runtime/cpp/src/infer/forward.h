@@ -37,28 +37,47 @@ std::size_t admit_rows(const Plan& plan, const float* in, std::size_t rows) noex
   return rows;
 }
 
+// As read_inputs, for rows of which some are outside their ranges.
+template <class V, std::size_t Rows>
+[[gnu::noinline]] bool clamp_inputs(const Plan& plan, const float* in, Tile<V, Rows> out) {
+  if (admit_rows<V>(plan, in, Rows) < Rows) return false;
+  unsigned moved[Rows], seen[Rows] = {};
+  for (std::size_t first = 0; first < plan.inputs; first += kLanes) {
+    const InputGroup& group = plan.input_groups[first / kLanes];
+    const std::size_t lanes = lanes_from<V>(first, plan.inputs);
+    const V low = V::load(group.low);
+    const V high = V::load(group.high);
+    for (std::size_t r = 0; r < Rows; ++r) {
+      const V x = V::load_first(in + r * plan.inputs + first, lanes);
+      const V inside = V::at_most(V::at_least(x, low), high);
+      moved[r] = V::differs(x, inside);
+      V::store(out.at(first / kLanes, r), V::sub(inside, V::load(group.centre)));
+    }
+    if (plan.counters != nullptr) count_clamped(*plan.counters, first, moved, Rows, seen);
+  }
+  return true;
+}
+
 // Writes x - centre to `out`, and returns whether the guard accepts every row. Only a branch
 // depends on the tests, so the first layer does not wait for them.
 template <class V, std::size_t Rows>
 OURO_INLINE bool read_inputs(const Plan& plan, const float* in, Tile<V, Rows> out) {
   const std::size_t inputs = plan.inputs;
-  const bool clamp = plan.clamp;
   bool accepted = true;
   for (std::size_t first = 0; first < inputs; first += kLanes) {
     const InputGroup& group = plan.input_groups[first / kLanes];
     const std::size_t lanes = lanes_from<V>(first, inputs);
-    const V low = V::load(group.accept_low);
-    const V high = V::load(group.accept_high);
+    const V low = V::load(group.low);
+    const V high = V::load(group.high);
     const V centre = V::load(group.centre);
     const unsigned integer = group.integer;
     for (std::size_t r = 0; r < Rows; ++r) {
-      V x = V::load_first(in + r * inputs + first, lanes);
+      const V x = V::load_first(in + r * inputs + first, lanes);
       accepted &= accepts(x, low, high, integer);
-      if (clamp) x = V::at_most(V::at_least(x, V::load(group.low)), V::load(group.high));
       V::store(out.at(first / kLanes, r), V::sub(x, centre));
     }
   }
-  return accepted;
+  return accepted || (plan.clamp && clamp_inputs(plan, in, out));
 }
 
 // Adding +0 turns -0 into +0 and changes nothing else. The sign of a zero never reaches a nonzero

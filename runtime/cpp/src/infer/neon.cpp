@@ -110,6 +110,9 @@ struct Neon {
   static unsigned nonzero(Neon x) {
     return fails([](auto value) { return vceqzq_f32(value); }, x);
   }
+  static unsigned differs(Neon a, Neon b) {
+    return fails([](auto one, auto other) { return vceqq_f32(one, other); }, a, b);
+  }
   static unsigned fractional(Neon x) {
     return fails([](auto value) { return vceqq_f32(value, vrndq_f32(value)); }, x);
   }

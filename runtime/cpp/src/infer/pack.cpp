@@ -318,6 +318,7 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   plan.inputs = inputs;
   plan.outputs = network.outputs();
   plan.clamp = guard.clamp;
+  plan.counters = guard.counters;
   plan.input_groups = storage->input_groups.data();
   plan.layers = storage->layers.data();
   plan.layers_end = plan.layers + storage->layers.size();

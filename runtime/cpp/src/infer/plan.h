@@ -98,10 +98,18 @@ struct alignas(kLanes * sizeof(float)) InputGroup {
   std::uint16_t integer;  // One bit per lane.
 };
 
+class Counters;
+
+// For each of the `rows`, `lanes` has a bit for each input from `first` on that was clamped. `seen`
+// starts at 0, and keeps a row from counting twice.
+void count_clamped(const Counters& counters, std::size_t first, const unsigned* lanes,
+                   std::size_t rows, unsigned* seen) noexcept;
+
 struct Plan {
   std::size_t inputs;
   std::size_t outputs;
   bool clamp;
+  const Counters* counters;  // May be null.
   const InputGroup* input_groups;
   const PackedLayer* layers;
   const PackedLayer* layers_end;

@@ -104,12 +104,15 @@ struct Scalar {
              return !(low.lane[i] <= x.lane[i] && x.lane[i] <= high.lane[i]);
            }) == 0;
   }
-  // These three give one bit per lane. NaN sets it in the last two.
+  // These four give one bit per lane. NaN sets it in all but the first.
   static unsigned negative(const Scalar& x) {
     return mask([&](std::size_t i) { return x.lane[i] < 0.0F; });
   }
   static unsigned nonzero(const Scalar& x) {
     return mask([&](std::size_t i) { return x.lane[i] != 0.0F; });
+  }
+  static unsigned differs(const Scalar& a, const Scalar& b) {
+    return mask([&](std::size_t i) { return a.lane[i] != b.lane[i]; });
   }
   static unsigned fractional(const Scalar& x) {
     return mask([&](std::size_t i) { return std::trunc(x.lane[i]) != x.lane[i]; });

@@ -28,7 +28,7 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
     const IntegerInput form =
         table != nullptr ? IntegerInput{table->bits} : bundle.integers->inputs[i];
     const Input& input = served.inputs[i];
-    const Gate gate(input, input.integer || (table != nullptr && table->is_double), options);
+    const Gate gate(input, takes_double(bundle, input, i), options);
     sides_.push_back({form, gate});
     inputs_.push_back({static_cast<std::int64_t>(form.fixed(input.range.low.nearest())),
                        static_cast<std::int64_t>(form.fixed(input.range.high.nearest())),

@@ -17,6 +17,7 @@ constexpr std::size_t kMaxClaimsInClause = 4096;
 constexpr std::size_t kMaxClassPairs = 100'000;
 constexpr std::size_t kMaxAssumptions = 1024;  // Of the domain, or of one spec.
 constexpr std::size_t kMaxCells = 1'000'000;
+constexpr std::size_t kMaxSamples = 10'000;
 
 using Names = std::map<std::string, std::size_t>;
 
@@ -30,9 +31,10 @@ class SpecReader {
     json_.next("specs").array([&] { set_.specs.push_back(spec()); });
     set_.only_in_boxes = json_.has_next("only_in_boxes") && json_.boolean();
     if (!set_.only_in_boxes) set_.assume = assumptions(false);
+    need(!set_.inputs.empty() && !set_.outputs.empty(), "there is no input, or no output");
+    if (json_.has_next("samples")) set_.samples = samples();
     json_.expect('}');
     json_.end();
-    need(!set_.inputs.empty() && !set_.outputs.empty(), "there is no input, or no output");
     need(!set_.specs.empty(), "there is no spec");
     return std::move(set_);
   }
@@ -44,6 +46,33 @@ class SpecReader {
 
   static void within(std::size_t count, std::size_t limit, const char* what) {
     if (count > limit) throw Error(OURO_ERROR_LIMIT, "more than " + std::to_string(limit) + what);
+  }
+
+  Samples samples() {
+    Samples found;
+    const auto numbers = [&](std::vector<double>& to, std::size_t count, bool may_be_missing) {
+      count += to.size();
+      json_.array(
+          [&] { to.push_back(may_be_missing && json_.accept_null() ? NAN : decimal().nearest()); });
+      need(to.size() == count, "a list in the samples has the wrong length");
+    };
+    json_.first("tolerance");
+    numbers(found.tolerances, set_.outputs.size(), false);
+    for (const double each : found.tolerances) need(each >= 0, "a tolerance is negative");
+    const std::uint64_t misses = json_.next("misses").count();
+    std::size_t rows = 0;
+    json_.next("rows").array([&] {
+      within(++rows, kMaxSamples, " sample rows");
+      json_.first("inputs");
+      numbers(found.inputs, set_.inputs.size(), true);
+      json_.next("answers");
+      numbers(found.answers, set_.outputs.size(), false);
+      json_.expect('}');
+    });
+    need(misses < rows, "the samples must be more than their misses");
+    found.misses = static_cast<std::size_t>(misses);
+    json_.expect('}');
+    return found;
   }
 
   std::string printable() {

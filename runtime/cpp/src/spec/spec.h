@@ -118,12 +118,21 @@ struct Spec {
   std::optional<Measure> measure;
 };
 
+// Rows on which a host knows what a useful model answers. They are tried, and are not proved.
+struct Samples {
+  std::vector<double> tolerances;  // For each output.
+  std::size_t misses = 0;          // So many rows may be further off. Fewer than there are.
+  std::vector<double> inputs;      // Row after row, with NaN for a missing value.
+  std::vector<double> answers;
+};
+
 struct SpecSet {
   std::vector<Input> inputs;
   std::vector<std::string> outputs;
-  std::vector<Spec> specs;     // At least one.
-  bool only_in_boxes = false;  // The domain is the union of the specs' boxes.
-  std::vector<Claim> assume;   // On the inputs of one run. The domain is only where they hold.
+  std::vector<Spec> specs;         // At least one.
+  bool only_in_boxes = false;      // The domain is the union of the specs' boxes.
+  std::vector<Claim> assume;       // On the inputs of one run. The domain is only where they hold.
+  std::optional<Samples> samples;  // Only in a requirement.
 
   std::size_t variables() const { return outputs.size() + inputs.size(); }  // Of one run.
   bool is_input(const Term& term) const { return term.variable % variables() >= outputs.size(); }

@@ -48,6 +48,8 @@ class Parts {
     return values[0];
   }
 
+  std::string digest() const { return ouro_parts_own_digest(parts_.get()); }
+
   void finish() const { ouroboros::detail::call(ouro_parts_finish, parts_.get()); }
 
  private:

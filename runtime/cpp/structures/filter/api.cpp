@@ -99,6 +99,8 @@ int ouro_filter_keys_checked(const ouro_filter* filter) { return filter->keys_ch
 size_t ouro_filter_width(const ouro_filter* filter) { return filter->width; }
 size_t ouro_filter_bytes(const ouro_filter* filter) { return filter->bytes(); }
 const char* ouro_filter_spec_text(const ouro_filter* filter) { return filter->spec_text.c_str(); }
+const char* ouro_filter_digest(const ouro_filter* filter) { return filter->digest.c_str(); }
+const char* ouro_filter_notes(const ouro_filter* filter) { return filter->notes.c_str(); }
 const char* ouro_filter_kernel_name(const ouro_filter* filter) { return filter->kernel_name; }
 
 }  // extern "C"

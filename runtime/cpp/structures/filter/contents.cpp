@@ -101,6 +101,7 @@ Contents::Contents(structure::Parts parts)
     values = parts.vector<typename std::decay_t<decltype(values)>::value_type>(name);
   });
   parts.finish();
+  digest = parts.digest();
   kind = kind_named(kind_name);
   names = split_names(joined_names);
   demand(kind == Kind::kBytes || (kind == Kind::kUint64 ? names.size() == 1 : !names.empty()),

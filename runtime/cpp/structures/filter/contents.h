@@ -22,7 +22,7 @@ struct Contents {
   std::size_t width() const { return kind == Kind::kUint64 ? 0 : names.size(); }
 
   Kind kind = Kind::kColumns;
-  std::string kind_name, joined_names, notes;
+  std::string kind_name, joined_names, notes, digest;
   std::vector<std::string> names;
 
   std::vector<double> fpr, box, edges, weights;

@@ -77,6 +77,8 @@ ouro_filter::ouro_filter(Contents contents, const ouro_filter_keys* keys,
     cell_shift = static_cast<std::uint8_t>(contents.cells[1]);
   }
   spec_text = ouro::filter::spec_text(contents);
+  digest = contents.digest;
+  notes = contents.notes;
   if (const double rate = rate_if_passing(proved_share()); !(rate <= contents.fpr[0])) {
     fail(OURO_ERROR_PROOF,
          "the filter's expected rate, " + std::to_string(rate) + ", is above its spec's");

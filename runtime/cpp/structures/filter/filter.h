@@ -69,7 +69,7 @@ struct ouro_filter {
   ouro::filter::Scorer scorer;
   ouro::filter::Inserted inserted;
   const char* kernel_name;
-  std::string spec_text;
+  std::string spec_text, digest, notes;
 
  private:
   // A uint64 key's one feature, found in integers. Outside the cells it is outside the box.

@@ -54,6 +54,8 @@ int ouro_index_keys_checked(const ouro_index* index) { return index->tables.keys
 size_t ouro_index_key_count(const ouro_index* index) { return index->key_count; }
 size_t ouro_index_epsilon(const ouro_index* index) { return index->second.epsilon; }
 const char* ouro_index_spec_text(const ouro_index* index) { return index->spec_text.c_str(); }
+const char* ouro_index_digest(const ouro_index* index) { return index->digest.c_str(); }
+const char* ouro_index_notes(const ouro_index* index) { return index->notes.c_str(); }
 const char* ouro_index_kernel_name(const ouro_index* index) { return index->kernel_name; }
 
 size_t ouro_index_bytes(const ouro_index* index) {

@@ -96,14 +96,13 @@ void no_positions(const Tables&, const Key*, std::size_t count, std::size_t* pos
 using namespace ouro::index;
 
 ouro_index::ouro_index(Parts parts, const Key* keys, std::size_t count, const ouro_options* options)
-    : spec_text(parts.text("spec")) {
+    : spec_text(parts.text("spec")), digest(parts.digest()), notes(parts.text("notes")) {
   const Candidate chosen = choose_kernel(options != nullptr ? options->kernel : nullptr);
   const auto stated_count = parts.scalar<std::uint64_t>("key_count");
   if (stated_count > kMaxKeys) fail(OURO_ERROR_LIMIT, "more than 2,000,000,000 keys");
   key_count = static_cast<std::size_t>(stated_count);
   router = read_stage(parts, "stage.1", parts.scalar<std::uint32_t>("stage.1.epsilon"));
   second = read_stage(parts, "stage.2", epsilon_of(spec_text));
-  parts.text("notes");
   parts.finish();
   ouroboros::detail::call(ouro_parts_require, spec_text.c_str(),
                           options != nullptr ? options->require : nullptr);

@@ -21,5 +21,5 @@ struct ouro_index {
   ouro::index::Stage router, second;       // With their last keys padded.
   std::vector<ouro::index::Key> few_keys;  // A padded copy, if one step would read past the host's.
   std::size_t key_count = 0;
-  std::string spec_text;
+  std::string spec_text, digest, notes;
 };

@@ -1,0 +1,166 @@
+"""Indexes and filters."""
+
+import json
+import threading
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate, chain
+from typing import Any, Unpack
+
+from ouroboros_cffi import _calls
+from ouroboros_cffi._calls import ELEMENTS, Options, Source, text
+from ouroboros_cffi._library import ffi, library
+
+
+class _Structure:
+    def __init__(self, kind: str, source: Source, options: Options, *keys: Any) -> None:
+        self._prefix = f"ouro_{kind}"
+        self._handle = _calls.load(self._prefix, self._prefix, source, options, *keys)
+        self.keys_checked = bool(self._ask("keys_checked"))
+        self.spec_text, self.kernel = text(self._ask("spec_text")), text(self._ask("kernel_name"))
+        self.digest = text(self._ask("digest"))
+        self.notes = _calls.notes_in(text(self._ask("notes")))
+
+    def _ask(self, name: str, *arguments: Any) -> Any:
+        return getattr(library(), f"{self._prefix}_{name}")(self._handle, *arguments)
+
+
+class Index(_Structure):
+    """Exact lookups in sorted uint64 keys, of which it keeps a copy. Threads may share one. Without
+    its keys, nothing is known about its predictions, and it cannot search."""
+
+    def __init__(self, source: Source, keys: Any = None, **options: Unpack[Options]) -> None:
+        self._keys, count = (ffi.NULL, 0) if keys is None else _copied(keys, "Q", 1)
+        super().__init__("index", source, options, self._keys, count)
+        self.epsilon, self.nbytes = int(self._ask("epsilon")), int(self._ask("bytes"))
+
+    def __len__(self) -> int:
+        return int(self._ask("key_count"))
+
+    def lower_bound(self, key: int) -> int:
+        """The number of keys below it."""
+        return int(self._search("lower_bound", key))
+
+    def lower_bounds(self, queries: Any) -> "array[int]":
+        asked, count = _copied(queries, "Q", 1)
+        positions = array("L", [0]) * count
+        with ffi.from_buffer("size_t[]", positions) as into:
+            self._search("lower_bounds", asked, count, into)
+        return positions
+
+    def range(self, low: int, high: int) -> slice:
+        """The positions of the keys from `low` to `high`, both included."""
+        span = self._search("range", low, high)
+        return slice(span.begin, span.end)
+
+    def window(self, key: int) -> slice:
+        """At most 2 * epsilon keys, whose lower bound for `key` is that of them all."""
+        span = self._search("window", key)
+        return slice(span.begin, span.end)
+
+    def _search(self, name: str, *arguments: Any) -> Any:
+        if not self.keys_checked:
+            raise ValueError("the index was loaded without its keys, so it cannot search them")
+        return self._ask(name, *arguments)
+
+
+class Filter(_Structure):
+    """A set with false positives and no false negatives. Its keys are whole numbers; or rows of
+    numbers; or bytes or text, with a row of `features` for each. Threads may share one."""
+
+    def __init__(
+        self, source: Source, keys: Any = None, features: Any = None, **options: Unpack[Options]
+    ) -> None:
+        # A copy, since `bytes(self)` needs the very bundle that was loaded.
+        self._source, self._lock = _calls.read(source, options), threading.Lock()
+        super().__init__("filter", self._source, options, ffi.NULL)
+        self.kind = str(json.loads(self.spec_text)["keys"])
+        self.width = int(self._ask("width"))
+        self.proved_share = float(self._ask("proved_share"))
+        if keys is not None:
+            with self._view(keys, features) as view:
+                super().__init__("filter", self._source, options, view)
+
+    @property
+    def expected_rate(self) -> float:
+        with self._lock:
+            return float(self._ask("expected_rate"))
+
+    @property
+    def worst_rate(self) -> float:
+        with self._lock:
+            return float(self._ask("worst_rate"))
+
+    @property
+    def nbytes(self) -> int:
+        with self._lock:
+            return int(self._ask("bytes"))
+
+    def __contains__(self, key: Any) -> bool:
+        return self.contains([key])[0]
+
+    def contains(self, queries: Any, features: Any = None) -> list[bool]:
+        """For each query, whether it may be a key."""
+        with self._view(queries, features) as view, self._lock:
+            answers = ffi.new("uint8_t[]", view.count)
+            if status := self._ask("query", view, answers):
+                raise _calls.refusal(status)
+        return list(map(bool, answers))
+
+    def insert(self, keys: Any, features: Any = None) -> None:
+        with self._view(keys, features) as view, self._lock:
+            _calls.call(library().ouro_filter_insert, self._handle, view)
+
+    def __bytes__(self) -> bytes:
+        """A checked bundle with the inserted keys, and with no signature."""
+        write, size = library().ouro_filter_serialize, ffi.new("size_t*")
+        arguments = self._handle, ffi.from_buffer(self._source), len(self._source)
+        with self._lock:
+            _calls.call(write, *arguments, ffi.NULL, size)
+            bundle = ffi.new("char[]", size[0])
+            _calls.call(write, *arguments, bundle, size)
+        return bytes(ffi.buffer(bundle, size[0]))
+
+    @contextmanager
+    def _view(self, keys: Any, features: Any) -> Iterator[Any]:
+        """The arrays live as long as the block."""
+        if (features is None) == (self.kind == "bytes" and self.width > 0):
+            needed = self.width if self.kind == "bytes" else "no"
+            raise ValueError(f"each key of this filter has {needed} features")
+        fields: dict[str, Any] = {"width": self.width}
+        if self.kind == "uint64":
+            fields["integers"], fields["count"] = _copied(keys, "Q", 1)
+        elif self.kind == "columns":
+            fields["numbers"], fields["count"] = _copied(keys, "d", self.width)
+        else:
+            if isinstance(keys, str | bytes):
+                raise TypeError("expected a list of keys, and not one")
+            each = [k.encode() if isinstance(k, str) else bytes(memoryview(k)) for k in keys]
+            fields["bytes"], fields["count"] = ffi.new("char[]", b"".join(each)), len(each)
+            fields["offsets"] = ffi.new("size_t[]", [0, *accumulate(map(len, each))])
+            if self.width:
+                fields["numbers"], rows = _copied(features, "d", self.width)
+                if rows != len(each):
+                    raise ValueError(f"there are {len(each)} keys, and {rows} rows of features")
+        yield ffi.new("ouro_filter_keys*", fields)
+
+
+def _copied(values: Any, code: str, width: int) -> tuple[Any, int]:
+    """A C array that is never null, and its number of rows. A buffer of another type is converted
+    number by number."""
+    data = None
+    with suppress(TypeError):
+        data, count = _calls.rows_in(values, code, width)
+    if data is None:
+        if isinstance(values, str | bytes):
+            raise TypeError("expected numbers, and not text")
+        if code == "d":
+            rows = [list(row) if hasattr(row, "__len__") else [row] for row in values]
+            if any(len(row) != width for row in rows):
+                raise ValueError(f"expected rows of {width} numbers")
+            values = chain.from_iterable(rows)
+        data, count = _calls.rows_in(array(code, iter(values)), code, width)
+    copy = ffi.new(f"{ELEMENTS[code][0]}[]", count * width + 1)
+    ffi.memmove(copy, data, 8 * count * width)
+    return copy, count
