@@ -216,6 +216,16 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     for parser in (query, insert, check, inspect, report):
         parser.add_argument("--column", "--text", metavar="NAME", help="of uint64 or text keys")
 
+    group("postgres", "Make the model that estimates a table's rows for PostgreSQL's planner.")
+    estimator = command("postgres train", "postgres", "Train and prove a model of a table.")
+    install = command("postgres install", "postgres", "Have the server check and use a bundle.")
+    for parser in (estimator, install):
+        parser.add_argument("connection", metavar="CONNECTION", help="a database, as for psql")
+        parser.add_argument("table", metavar="TABLE")
+    install.add_argument("bundle", metavar="M.ouro")
+    install.set_defaults(signer=None, digest=None)
+    _add_estimator_settings(estimator)
+
     group("linnos", "Make the model that steers reads in the kernel.")
     collect = command("linnos collect", "linnos", "Turn a disk's logs into training rows.")
     linnos = command("linnos train", "linnos", "Train and prove an integer latency predictor.")
@@ -229,7 +239,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     linnos.add_argument("--seed", type=int, default=0, metavar="N")
 
     of_keys = index_build, lookup, filter_build, query, insert, check, inspect, report
-    for parser in (*of_keys, init, predict, require, collect, linnos, repair):
+    for parser in (*of_keys, init, predict, require, collect, linnos, repair, estimator):
         _add_table_options(parser)
 
     group("allocator", "Make the model that tells malloc how long objects will live.")
@@ -261,7 +271,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
         parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
 
     concluding = (train, verify, loop, check, index_build, filter_build, insert, linnos, lifetimes)
-    for parser in (*concluding, repair, diff, score):
+    for parser in (*concluding, repair, diff, score, estimator, install):
         parser.add_argument("--json", action="store_true", help="print the result as one object")
 
     flags = command("flags", "linking", "Print the flags that build a C or C++ host.")
@@ -284,6 +294,21 @@ def _add_filter_settings(parser: argparse.ArgumentParser) -> None:
     add("--hidden", type=int, nargs="*", metavar="WIDTH", help="fix the widths; with none, plain")
     add("--share", type=float, metavar="P", help="fix the share of queries that the network passes")
     add("--seed", type=int, default=0, metavar="N", help="of the hash and of training")
+
+
+def _add_estimator_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--columns", metavar="A,B", help="default: all with numbers, dates or timestamps")
+    add("-o", "--output", metavar="M.ouro", help="the bundle to write")
+    add("--install", action="store_true", help="install it for the table")
+    add(
+        "--queries",
+        metavar="FILE.sql",
+        help="yours, to learn from; or a table with a column `query`",
+    )
+    add("--sample", type=int, default=300_000, metavar="ROWS", help="to count on; default: 300000")
+    add("--timeout", type=float, default=600, metavar="S", help="of training; default: 600")
+    add("--seed", type=int, default=0, metavar="N")
 
 
 def _add_lifetime_settings(parser: argparse.ArgumentParser) -> None:
