@@ -40,9 +40,11 @@ def holds_by_signs(
     graph, terms = graph_of(network), spec.fall.terms
     wrong = [int(a > 0) for a in terms.values()], list(map(specs.outputs.index, terms))
     firsts = np.cumsum([0, *(len(node.bias) for node in graph.nodes)])
+    relus = [node.activation == "relu" and node.deviation is None for node in graph.nodes]
+    is_relu = np.repeat([False, *relus], [each_box.shape[-1], *np.diff(firsts)])
 
     def step(k: int, node: Layer, read: Flags) -> Flags:
-        own = _moves(node, read)
+        own = _moves(node, read, is_relu)
         return own if constant is None else own & ~constant[firsts[k] : firsts[k + 1]]
 
     return not any(forward(graph, each, step)[wrong].any() for each in each_box)
@@ -87,12 +89,14 @@ def _tree_of_dead_neurons(problem: Problem, spec: Spec, budget: Budget) -> Proof
         boxes = tree.split(replace(boxes, axis=axis)[going])
 
 
-def _moves(node: Layer, read: Flags) -> Flags:
-    """Whether each value may rise, and whether it may fall."""
+def _moves(node: Layer, read: Flags, is_relu: Flags) -> Flags:
+    """Whether each value may rise, and whether it may fall. `is_relu` is for all values."""
+    keeps_order = node.curve.keeps_order and node.op != "log-sum"
     if isinstance(node, Pair):
         own: Flags = np.logical_or(*node.operands(read))
+        keeps_order &= node.op != "product" or bool(
+            node.deviation is None and is_relu[node.columns].all()
+        )
     else:
         own = node.times(node.weight > 0, read) | node.times(node.weight < 0, read[::-1])
-    return (
-        own if node.curve.keeps_order and node.op not in ("product", "log-sum") else own | own[::-1]
-    )
+    return own if keeps_order else own | own[::-1]

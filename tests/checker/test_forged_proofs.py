@@ -17,6 +17,8 @@ from ouroboros import (
     SpecSet,
 )
 from ouroboros.bundles.writing import BY_SIGNS, BY_TREE, LEAF, SKIPPED_LEAF
+from ouroboros.graph.sparse import Product
+from ouroboros.verify.signs import holds_by_signs
 
 UNPROVED = "the bounds over the leaf do not prove the claim"
 FALLS = "exceed the stated tolerance"
@@ -321,6 +323,31 @@ def test_signs_follow_every_path(checker):
     checker.accepts(file(first, [1, -0.0], increasing="a"))
     checker.rejects(file(first, [1, 1e-45], increasing="a"), "proof", wrong)
     checker.rejects(file(first, [1, -1], increasing=["a", "b"]), "proof", wrong)
+
+
+@pytest.mark.parametrize(
+    ("curve", "second", "columns", "holds"),
+    [
+        (("relu",), 1, [2, 3], True),
+        (("relu",), 1, [2, 2], True),
+        (("relu",), -1, [2, 3], False),
+        (("relu",), 1, [2, 1], False),
+        (("linear",), 1, [2, 3], False),
+        (("leaky-relu", [0.5]), 1, [2, 3], False),
+        (("clip", [-1, 1]), 1, [2, 3], False),
+        (("tanh",), 1, [2, 3], False),
+    ],
+)
+def test_signs_pass_a_product_only_of_relus(checker, curve, second, columns, holds):
+    factors = Layer([[1, 0], [0, second]], [0, 0], *curve)
+    network = Network([factors, Product([], [0], columns=[columns])])
+    spec = Monotonicity("y", increasing=["a", "b"], tolerance=0)
+    specs = SpecSet({"a": [-1, 1], "b": [-1, 1]}, "y", [spec])
+    grid = network(np.mgrid[-1:1:9j, -1:1:9j].reshape(2, -1).T).reshape(9, 9)
+    assert holds == (min(np.diff(grid, axis=0).min(), np.diff(grid, axis=1).min()) >= 0)
+    assert holds == holds_by_signs(network, specs, specs.specs[0])
+    file = claimed(network, specs, [], method=BY_SIGNS)
+    checker.accepts(file) if holds else checker.rejects(file, "proof", "the wrong way")
 
 
 def test_a_share_counts_whole_numbers_exactly(checker):

@@ -228,6 +228,16 @@ std::vector<bool> constant_neurons(Box box, Replay& replay) {
   return constant;
 }
 
+// Whatever its sum, a ReLU gives no negative value.
+bool reads_only_relus(std::size_t k, const Replay& replay) {
+  const std::vector<std::size_t>& origins = replay.bounds.wiring().origins(k);
+  return std::all_of(origins.begin(), origins.end(), [&](std::size_t origin) {
+    if (origin == 0) return false;
+    const Layer& layer = replay.bounds.node(origin - 1).layer();
+    return layer.activation == Activation::kRelu && layer.deviation.empty();
+  });
+}
+
 // Converting an input and centring it keep its order, and overflow is excluded in the whole domain.
 void confirm_signs(const When& when, const Spec& spec, const Order& order, bool has_tree,
                    Replay& replay) {
@@ -250,7 +260,7 @@ void confirm_signs(const When& when, const Spec& spec, const Order& order, bool 
     replay.work.spend(4 * replay.bounds.node(k).cost() + 64);
     read.clear();
     for (const std::size_t value : wiring.reads(k)) read.push_back(moves[value]);
-    for (const unsigned own : replay.bounds.node(k).moves(read)) {
+    for (const unsigned own : replay.bounds.node(k).moves(read, reads_only_relus(k, replay))) {
       moves.push_back(constant[moves.size() - wiring.first(0)] ? 0 : own);
     }
   }

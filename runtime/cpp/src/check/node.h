@@ -143,10 +143,14 @@ class Node {
   // Inference does the same operations in the same order in both runs. Each of those in a sum (a
   // multiply-add, an add, a flush, a shift) keeps the order of its operands, or mirrors it for a
   // negative weight, as long as nothing overflows. A maximum keeps the order of both operands.
-  std::vector<unsigned> moves(const std::vector<unsigned>& read) const {
+  // So does a product if no factor is negative: 0 <= a <= a' and 0 <= b <= b' give a b <= a' b',
+  // and it is rounded once.
+  std::vector<unsigned> moves(const std::vector<unsigned>& read, bool reads_no_negative) const {
     std::vector<unsigned> own(layer_.outputs);
     const bool keeps_order =
-        curve_->keeps_order() && (layer_.has_weights() || layer_.op == Operator::kMax);
+        curve_->keeps_order() &&
+        (layer_.has_weights() || layer_.op == Operator::kMax ||
+         (layer_.op == Operator::kProduct && reads_no_negative && layer_.deviation.empty()));
     for (std::size_t j = 0, term = 0; j < layer_.outputs; ++j) {
       for (std::size_t i = 0; i < layer_.inputs; ++i, ++term) {
         const unsigned ways = read[layer_.is_dense() ? i : term];
