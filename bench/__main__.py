@@ -8,7 +8,7 @@ from bench.common import Skipped
 
 NAMES = ["tables", "tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
 NAMES += ["repair", "relations", "smooth", "closed_loop", "binary", "training", "execution"]
-NAMES += ["limits", "size", "slot", "gpu", "gpu_training"]
+NAMES += ["limits", "size", "slot", "counting", "postgres", "gpu", "gpu_training"]
 
 
 def main(names: list[str]) -> int:

@@ -19,7 +19,8 @@ CREATE TABLE ouroboros.models (
 );
 ALTER TABLE ouroboros.models ALTER bundle SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('ouroboros.models', '');
--- A bundle holds values of its table, as pg_statistic does. The owner needs it for pg_dump.
+-- A bundle holds values of its table, as pg_statistic does. The database's owner needs it for
+-- pg_dump, and keeps it until a model comes for a table that it may not read.
 GRANT SELECT ON ouroboros.models TO pg_database_owner;
 
 -- ---- For users ----
@@ -50,6 +51,21 @@ GRANT SELECT ON ouroboros.usage TO PUBLIC;
 
 -- ---- What install and uninstall call, as the owner of the table above ----
 
+CREATE FUNCTION ouroboros.keep_private(target regclass) RETURNS void
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF has_table_privilege('pg_database_owner', 'ouroboros.models', 'SELECT') AND NOT (
+    SELECT has_table_privilege(d.datdba, c.oid, 'SELECT')
+           AND (NOT c.relrowsecurity OR r.rolsuper OR r.rolbypassrls
+                OR (pg_has_role(d.datdba, c.relowner, 'USAGE') AND NOT c.relforcerowsecurity))
+    FROM pg_class AS c, pg_database AS d JOIN pg_roles AS r ON r.oid = d.datdba
+    WHERE c.oid = target AND d.datname = current_database())
+  THEN
+    LOCK ouroboros.models;  -- So that no open transaction goes on reading it.
+    REVOKE SELECT ON ouroboros.models FROM pg_database_owner;
+  END IF;
+END $$;
+
 CREATE FUNCTION ouroboros.store(target regclass, names name[], kinds regtype[], file bytea,
                                 sha256 text, notes text, who name) RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -63,6 +79,7 @@ BEGIN
   EXCEPTION WHEN data_exception THEN
     NULL;  -- Notes may hold anything.
   END;
+  PERFORM ouroboros.keep_private(target);
   INSERT INTO ouroboros.models VALUES (target, names, kinds, '{}', lows, highs, file, sha256, now(), who)
   ON CONFLICT (relation) DO UPDATE SET
     (columns, types, positions, least_values, most_values, bundle, digest, installed_at, installed_by) =
@@ -98,34 +115,37 @@ CREATE TRIGGER announce_all AFTER TRUNCATE ON ouroboros.models
 ALTER TABLE ouroboros.models ENABLE ALWAYS TRIGGER find_positions, ENABLE ALWAYS TRIGGER announce,
   ENABLE ALWAYS TRIGGER announce_all;
 
+CREATE FUNCTION ouroboros.lose_column(target regclass, place smallint) RETURNS void
+  LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+  UPDATE ouroboros.models SET positions = array_replace(positions, place, 0::smallint)
+  WHERE relation = target AND place = ANY (positions) $$;
+
 CREATE FUNCTION ouroboros.follow_change() RETURNS event_trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  gone record;
 BEGIN
   IF TG_EVENT = 'sql_drop' THEN
-    FOR gone IN SELECT d.objid, d.objsubid FROM pg_event_trigger_dropped_objects() AS d
-                JOIN ouroboros.models AS m ON m.relation = d.objid
-                WHERE d.classid = 'pg_class'::regclass LOOP
-      DELETE FROM ouroboros.models WHERE relation = gone.objid AND gone.objsubid = 0;
-      UPDATE ouroboros.models SET positions = array_replace(positions, gone.objsubid::smallint, 0::smallint)
-      WHERE relation = gone.objid;
-    END LOOP;
+    DELETE FROM ouroboros.models USING pg_event_trigger_dropped_objects() AS d
+    WHERE d.classid = 'pg_class'::regclass AND d.objid = relation AND d.objsubid = 0;
+  ELSIF TG_EVENT = 'ddl_command_end' THEN
+    -- Another column has taken the name of one, and must not pass for it after a restore.
+    PERFORM ouroboros.lose_column(m.relation, c.place)
+    FROM ouroboros.models AS m, unnest(m.columns, m.positions) AS c(name, place), pg_attribute AS a
+    WHERE a.attrelid = m.relation AND a.attname = c.name AND c.place NOT IN (0, a.attnum);
   ELSIF pg_event_trigger_table_rewrite_reason() & 4 <> 0 THEN
     -- ALTER COLUMN ... TYPE ... USING may give a column other values of the same type. Such a
     -- column's row of pg_attribute has just been written.
-    FOR gone IN SELECT a.attrelid, a.attnum FROM pg_attribute AS a
-                JOIN ouroboros.models AS m ON m.relation = a.attrelid
-                WHERE a.attrelid = pg_event_trigger_table_rewrite_oid() AND age(a.xmin) <= 0 LOOP
-      UPDATE ouroboros.models SET positions = array_replace(positions, gone.attnum, 0::smallint)
-      WHERE relation = gone.attrelid;
-    END LOOP;
+    PERFORM ouroboros.lose_column(attrelid, attnum) FROM pg_attribute
+    WHERE attrelid = pg_event_trigger_table_rewrite_oid() AND attnum > 0 AND age(xmin) <= 0;
   END IF;
 END $$;
+CREATE EVENT TRIGGER ouroboros_alter ON ddl_command_end
+  WHEN TAG IN ('ALTER TABLE', 'ALTER MATERIALIZED VIEW') EXECUTE FUNCTION ouroboros.follow_change();
 CREATE EVENT TRIGGER ouroboros_drop ON sql_drop EXECUTE FUNCTION ouroboros.follow_change();
 CREATE EVENT TRIGGER ouroboros_rewrite ON table_rewrite EXECUTE FUNCTION ouroboros.follow_change();
+ALTER EVENT TRIGGER ouroboros_alter ENABLE ALWAYS;
 ALTER EVENT TRIGGER ouroboros_drop ENABLE ALWAYS;
 ALTER EVENT TRIGGER ouroboros_rewrite ENABLE ALWAYS;
 
-REVOKE ALL ON FUNCTION ouroboros.store, ouroboros.forget, ouroboros.find_positions,
-  ouroboros.announce, ouroboros.follow_change FROM PUBLIC;
+REVOKE ALL ON FUNCTION ouroboros.store, ouroboros.forget, ouroboros.keep_private,
+  ouroboros.find_positions, ouroboros.announce, ouroboros.lose_column, ouroboros.follow_change
+  FROM PUBLIC;

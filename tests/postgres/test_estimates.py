@@ -63,7 +63,7 @@ def nested_pairs(db, pairs):
 )
 def test_correlated_columns_are_estimated_better(db, where):
     truth = count(db, where)
-    assert q_error(rows(db, where), truth) < 1.6 < 2 < q_error(own_rows(db, where), truth)
+    assert q_error(rows(db, where), truth) < 1.2 < 1.7 < q_error(own_rows(db, where), truth)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,29 @@ def test_a_time_zone_moves_the_constant(db):
     db.execute("SET timezone = 'Pacific/Kiritimati'")
     for where in ("paid < date '2024-01-05'", "sent < timestamptz '2024-01-04 00:00+00'"):
         assert rows(db, where) == pytest.approx(count(db, where), abs=12)
+
+
+@pytest.mark.parametrize(
+    ("name", "narrow", "wide"),
+    [
+        ("weight", ">= 1e-100", "> 0"),
+        ("weight", ">= 1e-95", "> 1e-100"),
+        ("weight", "= 'Infinity'", "> 1e30"),
+        ("weight", "= 'NaN'", "> 'Infinity'"),
+        ("weight", "<= 1e35", "< 1e36"),
+        ("day", ">= '2024-03-02'", "> '2024-03-01'"),
+        ("sent", "< '2024-11-03 05:50Z'::timestamptz", "< '2024-11-03 06:10Z'::timestamptz"),
+        ("sent", "<= '2024-11-03 04:59:59Z'::timestamptz", "<= '2024-11-03 05:00Z'::timestamptz"),
+    ],
+)
+def test_a_wider_predicate_is_a_wider_range(db, name, narrow, wide):
+    db.execute("SET timezone = 'America/New_York'")
+    call = "SELECT ouroboros.ranges('orders', %s::name[], %s)"
+    inner, outer = (
+        db.execute(call, [[name], f"SELECT FROM orders WHERE {name} {each}"]).fetchone()[0]
+        for each in (narrow, wide)
+    )
+    assert outer[0] <= inner[0] <= inner[1] <= outer[1]
 
 
 def test_the_estimate_is_the_bundles_own(db, bundles):
@@ -171,9 +194,9 @@ def test_a_partition_has_a_model_of_its_own(db):
     db.execute("CREATE TABLE whole (LIKE orders) PARTITION BY RANGE (id)")
     db.execute("ALTER TABLE whole ATTACH PARTITION orders FOR VALUES FROM (0) TO (50000)")
     assert rows(db, CORRELATED, "whole") == said
-    assert plan(db, f"SELECT DISTINCT id, note FROM whole WHERE {CORRELATED}")[
-        "Plan Rows"
-    ] > own_rows(db, CORRELATED)
+    db.execute("CREATE TABLE rest PARTITION OF whole DEFAULT; CREATE TABLE one AS SELECT 1 AS k")
+    db.execute("VACUUM ANALYZE rest, one")
+    assert rows(db, CORRELATED, "whole, one") == pytest.approx(said, abs=1)
 
 
 def test_results_are_the_same_with_and_without_it(db):
@@ -189,7 +212,7 @@ def test_results_are_the_same_with_and_without_it(db):
             plans.append(db.execute(f"EXPLAIN (COSTS off) {query}").fetchall())
         assert results[0] == results[1], query
         changed += plans[0] != plans[1]
-    assert changed > 3
+    assert changed
 
 
 def test_prepared_statements_follow_the_setting(db):

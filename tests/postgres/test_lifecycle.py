@@ -62,13 +62,31 @@ def test_only_the_owner_may_install_and_nobody_else_reads_a_bundle(server, datab
         assert usage(db) == [] and rows(db, CORRELATED) == own_rows(db, CORRELATED)
 
 
+def test_no_value_reaches_a_role_that_may_not_read_it(server, database, db, bundles):
+    db.execute("""CREATE FUNCTION peek() RETURNS int STABLE SECURITY DEFINER LANGUAGE plpgsql AS
+                  'BEGIN RETURN (SELECT count(*) FROM orders WHERE size > 77); END'""")
+    db.execute(f"ALTER DATABASE {database} OWNER TO stranger")
+    install(db, bundles[0])
+    with server.connect(database, "stranger") as other:
+        assert other.execute("SELECT * FROM ouroboros.state('orders')").fetchall() == [(None,) * 3]
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            other.execute("TABLE ouroboros.models")
+    with server.connect(database, "reader") as other:
+        call = "SELECT ouroboros.ranges('orders', '{size}', 'SELECT FROM orders WHERE id = peek()')"
+        assert other.execute(call).fetchall() == []
+        db.execute("ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
+        db.execute("CREATE POLICY few ON orders USING (note = 'n1')")
+        assert rows(other, CORRELATED) == own_rows(other, CORRELATED)
+    assert rows(db, CORRELATED) != own_rows(db, CORRELATED)
+
+
 def test_what_does_not_prove_the_spec_is_not_installed(db, bundles):
     model, before = load(bundles[1]), usage(db)
     specs = model.specs
     weaker = [
         SpecSet(specs.inputs, specs.outputs, some) for some in (specs.specs[1:], specs.specs[:-1])
     ]
-    flipped = edited(bundles[1], {"layer.4.weight": -parts(bundles[1])["layer.4.weight"]})
+    flipped = edited(bundles[1], {"layer.0.weight": -parts(bundles[1])["layer.0.weight"]})
     for bundle, message in [
         (b"", "not a bundle"),
         (bundles[1][:-1] + b"?", "damaged"),
@@ -239,7 +257,8 @@ def test_a_table_of_that_name_is_not_the_extensions(server, database, db):
 def test_it_survives_pg_dump_by_the_databases_owner(server, database, db, form):
     db.execute(f"ALTER DATABASE {database} OWNER TO keeper; CREATE TABLE second AS TABLE orders")
     db.execute("SELECT ouroboros.install('second', bundle) FROM ouroboros.models")
-    db.execute("ALTER TABLE second OWNER TO keeper, DROP price, ADD price money_amount")
+    db.execute("ALTER TABLE second OWNER TO keeper; ALTER TABLE second RENAME price TO old")
+    db.execute("ALTER TABLE second ADD price money_amount")
     db.execute(f"CREATE DATABASE {database}_again")
     source, target = server.address(database, "keeper"), server.address(f"{database}_again")
     server.run("pg_dump", "-F", form, "-f", "dump", source)

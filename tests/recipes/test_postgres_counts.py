@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from ouroboros.recipes.postgres.estimator import _FirstEstimates
 from ouroboros.recipes.postgres.queries import count_rows, make_queries, rows_in_table
 from ouroboros.recipes.postgres.sample import ALL, FAR, NULL, Column, Sample, Shares
 
@@ -52,6 +53,16 @@ def test_a_columns_shares_are_close_to_the_truth(column):
     assert np.abs(share(shares, low, high) - truth).max() < 0.015
     assert share(shares, NULL, FAR) == 1
     assert share(shares, -FAR, FAR) == pytest.approx(np.mean(ordered != NULL), abs=1e-6)
+
+
+def test_the_tree_is_exact_for_a_chain_of_columns_with_few_values():
+    random = np.random.default_rng(2)
+    a = random.integers(0, 9, 4000)
+    values = [a // 3, np.where(a < 2, NULL, -a), a, a % 2]
+    sample = Sample([Column("", 1, 0, 0, own * 1.0) for own in values], 4000)
+    queries, _ = make_queries(sample, 1000, np.empty((0, 4, 2)), random)
+    said = 4000 * np.exp(_FirstEstimates(sample).inputs_for(queries)[:, -1])
+    assert said == pytest.approx(count_rows(sample, queries)[0], rel=0.01, abs=2)
 
 
 def test_one_value_has_its_own_share():

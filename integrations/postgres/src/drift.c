@@ -21,6 +21,15 @@ static void add_to_both(Drift* drift, double low, double high, double share) {
   add_rows(&drift->below, -high, -low, share);
 }
 
+/* The table need not be locked, so its statistics may already be of another type. */
+static bool read_values(AttStatsSlot* slot, HeapTuple row, int kind, int more,
+                        const Column* column) {
+  if (!get_attstatsslot(slot, row, kind, InvalidOid, ATTSTATSSLOT_VALUES | more)) return false;
+  if (getBaseType(slot->valuetype) == column->type) return true;
+  free_attstatsslot(slot);
+  return false;
+}
+
 Drift read_drift(Oid relation, const Column* column, Range trained) {
   Drift drift = {{trained.high, trained.high, 0}, {-trained.low, -trained.low, 0}, false};
   HeapTuple row = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relation),
@@ -28,8 +37,7 @@ Drift read_drift(Oid relation, const Column* column, Range trained) {
   if (!HeapTupleIsValid(row)) return drift;
   double left = 1 - ((Form_pg_statistic)GETSTRUCT(row))->stanullfrac;
   AttStatsSlot slot;
-  if (get_attstatsslot(&slot, row, STATISTIC_KIND_MCV, InvalidOid,
-                       ATTSTATSSLOT_VALUES | ATTSTATSSLOT_NUMBERS)) {
+  if (read_values(&slot, row, STATISTIC_KIND_MCV, ATTSTATSSLOT_NUMBERS, column)) {
     for (int k = 0; k < slot.nvalues; ++k) {
       const double value = number_of(slot.values[k], column->type);
       add_to_both(&drift, value, value, slot.numbers[k]);
@@ -37,7 +45,7 @@ Drift read_drift(Oid relation, const Column* column, Range trained) {
     }
     free_attstatsslot(&slot);
   }
-  if (get_attstatsslot(&slot, row, STATISTIC_KIND_HISTOGRAM, InvalidOid, ATTSTATSSLOT_VALUES)) {
+  if (read_values(&slot, row, STATISTIC_KIND_HISTOGRAM, 0, column)) {
     for (int k = 1; k < slot.nvalues; ++k) {
       add_to_both(&drift, number_of(slot.values[k - 1], column->type),
                   number_of(slot.values[k], column->type), Max(left, 0) / (slot.nvalues - 1));

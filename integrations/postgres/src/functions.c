@@ -3,7 +3,7 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "checking.h"
 #include "commands/trigger.h"
@@ -30,13 +30,23 @@ PG_FUNCTION_INFO_V1(ouroboros_ranges);
 PG_FUNCTION_INFO_V1(ouroboros_state);
 PG_FUNCTION_INFO_V1(ouroboros_announce);
 
-/* The lock lasts as long as the transaction, so that the columns stay as they are. */
+static void confirm_owner(Oid relation) {
+  if (pg_class_ownercheck(relation, GetUserId())) return;
+  aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relation));
+}
+
+static bool may_read(Oid relation) {
+  return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation)) &&
+         (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+          pg_attribute_aclcheck_all(relation, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK);
+}
+
+/* The lock lasts as long as the transaction, so that the columns stay as they are. The owner may
+ * have changed while it waited for that. */
 static void lock_own_table(Oid relation) {
-  if (!pg_class_ownercheck(relation, GetUserId())) {
-    aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relation)),
-                   get_rel_name(relation));
-  }
+  confirm_owner(relation);
   Relation table = relation_open(relation, AccessShareLock);
+  confirm_owner(relation);
   const char kind = table->rd_rel->relkind;
   if ((kind != RELKIND_RELATION && kind != RELKIND_MATVIEW) || RelationUsesLocalBuffers(table)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -164,6 +174,8 @@ static void place_error(void* queries) {
 }
 
 Datum ouroboros_ranges(PG_FUNCTION_ARGS) {
+  const Oid relation = PG_GETARG_OID(0);
+  if (!may_read(relation)) aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relation));
   Datum* listed = NULL;
   int count = 0;
   deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &listed,
@@ -173,7 +185,7 @@ Datum ouroboros_ranges(PG_FUNCTION_ARGS) {
   Watch* const watch = palloc(sizeof(Watch));
   Watch* const outer = current_watch;
   *watch =
-      (Watch){PG_GETARG_OID(0), columns_named(PG_GETARG_OID(0), names), CurrentMemoryContext, NIL};
+      (Watch){relation, GetUserId(), columns_named(relation, names), CurrentMemoryContext, NIL};
   char* queries = text_to_cstring(PG_GETARG_TEXT_PP(2));
   ErrorContextCallback placing = {error_context_stack, place_error, queries};
   PG_TRY();
@@ -215,7 +227,10 @@ Datum ouroboros_state(PG_FUNCTION_ARGS) {
   TupleDesc form = NULL;
   if (get_call_result_type(fcinfo, NULL, &form) != TYPEFUNC_COMPOSITE)
     elog(ERROR, "no row is expected");
-  const Model* model = model_of(PG_GETARG_OID(0));
+  const Oid relation = PG_GETARG_OID(0);
+  if (!may_read(relation) && !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
+    PG_RETURN_NULL();
+  const Model* model = model_of(relation);
   const char* problem = problem_with(model);
   Usage* usage = model != NULL ? model->usage : NULL;
   Datum fields[3] = {0};

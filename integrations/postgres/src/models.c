@@ -156,8 +156,9 @@ static const char* read_row(Model* model, Oid relation, HeapTuple row, TupleDesc
     listed = lappend(listed, name);
     model->drifts[k] = (Drift){0};
     if (!has_ends) continue;
-    const Range trained = {number_of(least[k], FLOAT8OID), number_of(most[k], FLOAT8OID)};
-    if (trained.low <= trained.high) model->drifts[k] = read_drift(relation, column, trained);
+    const Range trained = {DatumGetFloat8(least[k]), DatumGetFloat8(most[k])};
+    if (-FAR <= trained.low && trained.low <= trained.high && trained.high <= FAR)
+      model->drifts[k] = read_drift(relation, column, trained);
   }
 
   const TransactionId writer = HeapTupleHeaderGetRawXmin(row->t_data);

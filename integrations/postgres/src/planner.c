@@ -6,6 +6,7 @@
 
 #include "access/transam.h"
 #include "estimate.h"
+#include "miscadmin.h"
 #include "models.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -17,6 +18,10 @@ static set_rel_pathlist_hook_type earlier_hook = NULL;
 /* Among how many a parallel scan's rows are divided. The leader does less with each worker. */
 static double scanners(int workers) {
   return workers + (parallel_leader_participation ? Max(1 - 0.3 * workers, 0) : 0);
+}
+
+static RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* member) {
+  return root->simple_rel_array[root->append_rel_array[member->relid]->parent_relid];
 }
 
 static void set_rows(PlannerInfo* root, RelOptInfo* rel, double rows) {
@@ -39,7 +44,7 @@ static void set_rows(PlannerInfo* root, RelOptInfo* rel, double rows) {
   }
   /* A partitioned table, or a UNION ALL, has the sum of its members' rows. */
   while (rel->reloptkind == RELOPT_OTHER_MEMBER_REL) {
-    rel = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
+    rel = parent_of(root, rel);
     rel->tuples = rel->rows = clamp_row_est(rel->rows + change);
   }
 }
@@ -81,12 +86,22 @@ static void estimate(PlannerInfo* root, RelOptInfo* rel, Oid relation) {
   set_rows(root, rel, rows * clauselist_selectivity(root, others, 0, JOIN_INNER, NULL));
 }
 
+/* By row-level security. An estimate would tell of the hidden ones. */
+static bool hides_rows(PlannerInfo* root, const RelOptInfo* rel) {
+  while (planner_rt_fetch(rel->relid, root)->securityQuals == NIL) {
+    if (rel->reloptkind != RELOPT_OTHER_MEMBER_REL) return false;
+    rel = parent_of(root, rel);
+  }
+  return true;
+}
+
 static void after_paths(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* entry) {
   if (entry->rtekind == RTE_RELATION && entry->relid >= FirstNormalObjectId && !entry->inh &&
       entry->tablesample == NULL && rel->baserestrictinfo != NIL && !IS_DUMMY_REL(rel)) {
-    if (current_watch != NULL && current_watch->relation == entry->relid)
+    if (current_watch != NULL && current_watch->relation == entry->relid &&
+        current_watch->user == GetUserId())
       watch(root, rel, current_watch);
-    if (enabled_setting) estimate(root, rel, entry->relid);
+    if (enabled_setting && !hides_rows(root, rel)) estimate(root, rel, entry->relid);
   }
   if (earlier_hook != NULL) earlier_hook(root, rel, index, entry);
 }

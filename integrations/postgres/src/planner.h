@@ -11,6 +11,7 @@ extern bool enabled_setting;
 /* While one is set, the ranges of each scan of that table are added to it, as arrays of Range. */
 typedef struct Watch {
   Oid relation;
+  Oid user; /* What a function plans as another role is not this one's to see. */
   Columns columns;
   MemoryContext memory;
   List* found;

@@ -14,7 +14,10 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
-#define TINY 0x1p-300 /* A smaller value is 0. */
+/* A finite value other than 0 is held between these two in size. */
+#define TINY 0x1p-300
+#define LARGE (FAR / 2)
+#define MINUTE ((double)USECS_PER_MINUTE)
 #define DAY ((double)USECS_PER_DAY)
 #define EPOCH ((POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * DAY)
 
@@ -65,11 +68,11 @@ static double unbounded_number_of(Datum value, Oid type) {
       return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
     case DATEOID: {
       const DateADT date = DatumGetDateADT(value);
-      return DATE_NOT_FINITE(date) ? date * FAR : date * DAY + EPOCH;
+      return DATE_NOT_FINITE(date) ? copysign(INFINITY, date) : date * DAY + EPOCH;
     }
     default: {
       const Timestamp time = DatumGetTimestamp(value);
-      return TIMESTAMP_NOT_FINITE(time) ? (double)time * FAR : (double)time + EPOCH;
+      return TIMESTAMP_NOT_FINITE(time) ? copysign(INFINITY, (double)time) : (double)time + EPOCH;
     }
   }
 }
@@ -77,30 +80,40 @@ static double unbounded_number_of(Datum value, Oid type) {
 double number_of(Datum value, Oid type) {
   const double number = unbounded_number_of(value, type);
   if (isnan(number)) return FAR; /* PostgreSQL sorts it last. */
-  return fabs(number) < TINY ? 0 : Max(-FAR, Min(number, FAR));
+  if (isinf(number)) return number > 0 ? 0.75 * FAR : -FAR;
+  return number == 0 ? 0 : copysign(Max(TINY, Min(fabs(number), LARGE)), number);
+}
+
+static double converted(PGFunction convert, double number) {
+  const Datum time = TimestampGetDatum((Timestamp)(number - EPOCH));
+  return number_of(DirectFunctionCall1(convert, time), TIMESTAMPOID);
 }
 
 /* Where only one side has a time zone, the constant is moved to the column's kind of time. Those
- * conversions fail near the ends of time, where a zone makes no difference. */
+ * conversions fail near the ends of time, so over a century from 1970 the zone is left out. */
 static double constant_for(const Column* column, const Const* constant, Oid type) {
-  const Datum value = constant->constvalue;
-  const double number = number_of(value, type);
-  if ((type == TIMESTAMPTZOID) == (column->type == TIMESTAMPTZOID) || fabs(number) > 1e17) {
+  const double number = number_of(constant->constvalue, type);
+  if ((type == TIMESTAMPTZOID) == (column->type == TIMESTAMPTZOID) || fabs(number) > 0x1p52) {
     return number;
   }
-  const PGFunction convert = type == TIMESTAMPTZOID
-                                 ? timestamptz_timestamp
-                                 : (type == DATEOID ? date_timestamptz : timestamp_timestamptz);
-  return number_of(DirectFunctionCall1(convert, value), TIMESTAMPOID);
+  if (type != TIMESTAMPTZOID) return converted(timestamp_timestamptz, number);
+  /* Where the clocks go back, a local time stands for its second passing. So all of the first comes
+   * before the repeated hour. */
+  double local = converted(timestamptz_timestamp, number);
+  for (int k = 0; k < 24 * 60 && converted(timestamp_timestamptz, local) > number; ++k) {
+    local = floor(local / MINUTE) * MINUTE - 1;
+  }
+  return local;
 }
 
 /* The least value of the column that is at least `number`, or `strictly` above it. */
 static double least_from(const Column* column, double number, bool strictly) {
-  if (column->step > 0 && fabs(number) < FAR) {
+  if (column->step > 0 && fabs(number) < LARGE) {
     const double steps = number / column->step;
     return (strictly ? floor(steps) + 1 : ceil(steps)) * column->step;
   }
-  if (!strictly) return number;
+  /* Many values share those two, and some of them are above the constant. */
+  if (!strictly || fabs(number) == TINY || fabs(number) == LARGE) return number;
   return number == 0 ? TINY : nextafter(number, INFINITY);
 }
 

@@ -184,7 +184,10 @@ def _number(value: sql.Composable, kind: str) -> sql.Composable:
     if kind == "date" or kind.startswith("timestamp"):
         return sql.SQL("(extract(epoch FROM {}) * 1000000)::float8").format(value)
     if kind == "numeric":  # It can be beyond a float8, both ways.
-        held = "CASE WHEN {0} > 1e30 THEN 1e30 WHEN {0} < -1e30 THEN -1e30 ELSE round({0}, 200) END"
+        held = (
+            "CASE WHEN abs({0}) >= 'Infinity' THEN {0} WHEN abs({0}) > 1e99 THEN sign({0}) * 1e99 "
+            "WHEN abs({0}) < 1e-99 THEN sign({0}) * 1e-99 ELSE {0} END"
+        )
         return sql.SQL(f"({held})::float8").format(value)
     return sql.SQL("{}::float8").format(value)
 
@@ -194,5 +197,7 @@ def _listed(parts: Sequence[sql.Composable]) -> sql.Composable:
 
 
 def _bounded(values: Floats) -> Floats:
-    held = np.where(np.isnan(values), FAR, values.clip(-FAR, FAR))
-    return np.where(np.abs(held) < TINY, 0, held)
+    """As `number_of` in integrations/postgres/src/ranges.c."""
+    held = np.sign(values) * np.abs(values).clip(TINY, FAR / 2)
+    beyond = [np.isnan(values), values == np.inf, values == -np.inf]
+    return np.select(beyond, [FAR, 0.75 * FAR, -FAR], held)

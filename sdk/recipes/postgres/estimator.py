@@ -1,7 +1,7 @@
 """Trains the model of a table, and proves it.
 
-A network is slow to learn how a narrow range differs from a slightly wider one. So it is told each
-range's own share of the rows, beside where the range starts and ends. All three move one way as the
+A network is slow to learn how narrow ranges overlap. So beside where each range starts and ends, it is
+told the range's own share of the rows, and the estimate of tree.py. Each of those moves one way as a
 range widens, and the steps that compute them are in the bundle and in its proof."""
 
 from collections.abc import Callable, Sequence
@@ -9,16 +9,16 @@ from decimal import Decimal
 
 import numpy as np
 
-from ouroboros.arrays import Float32s, Floats
+from ouroboros.arrays import Float32s, Floats, Indices
 from ouroboros.bundles.model import Model, load
 from ouroboros.bundles.writing import BY_SIGNS, BY_TREE, LEAF, Proof, encode
 from ouroboros.errors import NotProved
-from ouroboros.graph.dense import Layer
 from ouroboros.graph.encoder import Encoder, Table
 from ouroboros.graph.network import Network
-from ouroboros.graph.sparse import Sparse
+from ouroboros.recipes.postgres.nodes import Nodes
 from ouroboros.recipes.postgres.queries import make_queries, rows_in_table
 from ouroboros.recipes.postgres.sample import ALL, FAR, NULL, Sample, Shares
+from ouroboros.recipes.postgres.tree import Tree
 from ouroboros.specs.kinds import Monotonicity, Reachability
 from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
@@ -26,11 +26,12 @@ from ouroboros.task import Task
 from ouroboros.train import train
 
 OUTPUT = "log_share"
-_QUERIES, _HELD_OUT, _STEPS, _HIDDEN = 200_000, 5000, 100_000, (32, 32, 32)
+_QUERIES, _HELD_OUT, _STEPS, _HIDDEN = 200_000, 5000, 60_000, (32, 16)
 _SHARE_OF_OWN = 0.1  # Of the queries in training, however few the user's are.
-_WEIGHT_POWER = 0.2  # Of its count: a small one is mostly chance, and moves few plans.
+_WEIGHT_POWER = 0.3  # Of its count: a small one is mostly chance, and moves few plans.
 _MOST_WEIGHT = 50  # Of one of them.
-_HINGE_RATIO = 1.6  # Of neighbouring widths, between which a logarithm is taken as straight.
+# Of neighbouring shares, between which a curve of their logarithm is taken as straight.
+_RATIO_FOR_COLUMNS, _RATIO_FOR_TREE = 2.5, 1.25
 
 
 def specs_for(names: Sequence[str]) -> SpecSet:
@@ -81,17 +82,15 @@ def train_estimator(
     )
     say(f"counted {len(queries):,} queries; training")
 
-    shares = [Shares.of(column, sample.table_rows) for column in sample.columns]
-    least = max(ALL / sample.table_rows / 2, 1)  # An empty range counts as so wide.
+    first = _FirstEstimates(sample)
     weights = rows**_WEIGHT_POWER
     weights /= weights.mean()
     weights[len(made) :] *= np.clip(_SHARE_OF_OWN * _QUERIES / max(len(own), 1), 1, _MOST_WEIGHT)
     used = slice(len(made) - _HELD_OUT), slice(len(made), len(made) + len(own))
-    table = np.column_stack(
-        [_inner_inputs(shares, queries, least), np.log(rows / sample.table_rows), weights]
+    table = np.column_stack([first.inputs_for(queries), np.log(rows / sample.table_rows), weights])
+    network = first.followed_by(
+        _trained(np.concatenate([table[part] for part in used]), seed, timeout)
     )
-    inner = _trained(np.concatenate([table[part] for part in used]), seed, timeout)
-    network = _joined(shares, inner, least)
 
     held_out = {
         "made": slice(len(made) - _HELD_OUT, len(made)),
@@ -103,7 +102,9 @@ def train_estimator(
             said = share_from(network(queries[part].reshape(len(rows[part]), -1)))
             notes[f"q_error_on_{name}_queries"] = _q_errors(said * sample.table_rows, rows[part])
     notes |= {end: [getattr(column, end) for column in sample.columns] for end in ("least", "most")}
-    proofs = [Proof(BY_SIGNS)] * (1 + len(shares)) + [Proof(BY_TREE, np.array([LEAF], np.int32))]
+    proofs = [Proof(BY_SIGNS)] * (1 + len(sample.columns)) + [
+        Proof(BY_TREE, np.array([LEAF], np.int32))
+    ]
     specs = specs_for([column.name for column in sample.columns])
     return load(encode(network, specs, proofs, "float32", notes))
 
@@ -123,22 +124,13 @@ def _through(table: Table, values: Floats) -> Floats:
     return table.features(table.places(table.rounded(values)))[:, 0].astype(np.float64)
 
 
-def _inner_inputs(shares: Sequence[Shares], queries: Floats, least: float) -> Floats:
-    """For each column: the share below its range, that up to its end, and the log of that in it."""
-    found = []
-    for k, own in enumerate(shares):
-        below = _through(_table(own.knots, own.below), queries[:, k, 0])
-        up_to = _through(_table(own.knots, own.up_to), queries[:, k, 1])
-        inside = np.maximum(up_to - below, least) / ALL
-        found += [below / ALL, up_to / ALL, np.log(inside)]
-    return np.column_stack(found)
-
-
 def _trained(table: Floats, seed: int, timeout: float) -> Network:
+    """Its inputs are as `inputs_for` gives them."""
+    ends = 2 * ((table.shape[1] - 3) // 3)
     inputs = {
-        f"x{k}": Range(-16, 0) if k % 3 == 2 else Range(0, 1) for k in range(table.shape[1] - 2)
+        f"x{k}": Range(0, 1) if k < ends else Range(-40, 0) for k in range(table.shape[1] - 2)
     }
-    specs = _specs(inputs, [OUTPUT], list(inputs)[::3])
+    specs = _specs(inputs, [OUTPUT], list(inputs)[:ends:2])
     task = Task(specs, table, "target", weight="weight", hidden=_HIDDEN, steps=_STEPS, seed=seed)
     result = train(task, timeout=timeout)
     if result.model is None:
@@ -147,44 +139,62 @@ def _trained(table: Floats, seed: int, timeout: float) -> Network:
     return result.network
 
 
-def _joined(shares: Sequence[Shares], inner: Network, least: float) -> Network:
-    """The inner network's curves are sampled at the knots of the shares. That of a width becomes a
-    sum of ramps, each of which rises from 0 to 1 between two widths."""
-    assert inner.encoder
-    curves, count = inner.encoder.tables, len(shares)
-    tables = [
-        _table(own.knots, units, _through(curves[3 * k + end], units / ALL))
-        for k, own in enumerate(shares)
-        for end, units in enumerate((own.below, own.up_to))
-    ]
-    steps = int(np.log(ALL / 2 / least) / np.log(_HINGE_RATIO)) + 2
-    widths = np.r_[np.geomspace(least, ALL / 2, steps)[:-1], ALL * np.linspace(0.5, 1, 5)]
-    widths = np.unique(np.round(widths.clip(min=least)))
-    heights = np.array([_through(curve, np.log(widths / ALL)) for curve in curves[2::3]])
-    gaps = np.diff(widths)
+class _FirstEstimates:
+    """What comes from the sample with no training."""
 
-    first_width, first_ramp = 4 * count, 5 * count
-    ramps = np.arange(len(gaps) * count).reshape(len(gaps), count)
-    nodes: list[Layer] = [
-        Layer(np.kron(np.eye(count), [-1, 0, 1, 0]), np.zeros(count)),
-        Sparse(
-            np.repeat(1 / gaps, count)[:, None],
-            np.repeat(-widths[:-1] / gaps, count),
-            "clip",
-            [0, 1],
-            columns=first_width + ramps.reshape(-1, 1) % count,
-        ),
-        Sparse(np.diff(heights), heights[:, 0], columns=first_ramp + ramps.T),
-    ]
-    first, *others = inner.layers
-    weight = np.zeros((len(first.bias), 5 * count))
-    for end in (0, 1):
-        weight[:, 1 + 2 * end : 4 * count : 4] = first.weight[:, end::3]
-    weight[:, 4 * count :] = first.weight[:, 2::3]
-    sources = (0, 4 * count), (first_ramp + ramps.size, count)
-    nodes += [Layer(weight, first.bias, first.activation, sources=sources), *others]
-    last = first_width + sum(len(node.bias) for node in nodes) - 1
-    picks = np.r_[last, first_width + np.arange(count)][:, None]
-    scales = np.where(picks == last, 1, 1 / ALL)
-    nodes.append(Sparse(scales, np.zeros(1 + count), columns=picks))
-    return Network(nodes, encoder=Encoder(tables))
+    def __init__(self, sample: Sample) -> None:
+        shares = [Shares.of(column, sample.table_rows) for column in sample.columns]
+        self._ends = [(own.knots, units) for own in shares for units in (own.below, own.up_to)]
+        self._tree = Tree.of(sample.columns)
+        self._least = ALL / sample.table_rows / 4  # An empty range counts as so wide.
+
+    def _begun(self, features: int) -> tuple[Nodes, Indices, Indices]:
+        """With the values of each column's share, and of the tree's. Each input has so many
+        features, of which the first is its share."""
+        count = len(self._ends) * features
+        nodes, ends = Nodes(count), np.arange(0, count, features).reshape(-1, 2)
+        own = nodes.dense([], np.eye(count)[ends[:, 1]] - np.eye(count)[ends[:, 0]], 0)
+        return nodes, own, self._tree.add_to(nodes, ends)
+
+    def inputs_for(self, queries: Floats) -> Floats:
+        """For each column, the share below its range and that up to its end. Then the logarithms of
+        each column's share, and of the tree's."""
+        nodes, own, together = self._begun(1)
+        nodes.sums(np.r_[own, together][:, None], 1, 0)
+        encoder = Encoder([_table(*each) for each in self._ends])
+        ends = encoder(queries.reshape(len(queries), -1))
+        shares = Network(nodes.all)(ends).astype(np.float64).clip(self._least, ALL)
+        return np.c_[ends / ALL, np.log(shares / ALL)]
+
+    def followed_by(self, inner: Network) -> Network:
+        """The inner network's curves are sampled: those of the ends at the knots of the shares."""
+        assert inner.encoder
+        curves, count = inner.encoder.tables, len(self._ends)
+        tables = [
+            _table(knots, units, _through(curve, units / ALL))
+            for (knots, units), curve in zip(self._ends, curves, strict=False)
+        ]
+        nodes, own, together = self._begun(2)
+        runs = [
+            np.arange(2 * count),
+            self._curved(nodes, own, curves[count:-1], _RATIO_FOR_COLUMNS),
+            self._curved(nodes, together, curves[-1:], _RATIO_FOR_TREE),
+        ]
+        first, *others = inner.layers
+        weight = np.insert(first.weight.astype(np.float64), np.arange(count), 0, axis=1)
+        last = nodes.dense(runs, weight, first.bias, first.activation)
+        for layer in others:
+            last = nodes.add(layer)
+        nodes.sums(np.r_[last, own][:, None], np.r_[1, np.full(len(own), 1 / ALL)][:, None], 0)
+        return Network(nodes.all, encoder=Encoder(tables))
+
+    def _curved(
+        self, nodes: Nodes, shares: Indices, curves: Sequence[Table], ratio: float
+    ) -> Indices:
+        """Each curve of a logarithm, as a sum of ramps."""
+        knots = np.geomspace(self._least, ALL, int(np.log(ALL / self._least) / np.log(ratio)) + 2)
+        heights = np.array([_through(curve, np.log(knots / ALL)) for curve in curves])
+        ramps = nodes.ramps(shares[:, None], knots[:-1], np.diff(knots))
+        if len(curves) == 1:  # That is quicker to run.
+            return nodes.dense(list(ramps), np.diff(heights), heights[:, 0])
+        return nodes.sums(ramps, np.diff(heights), heights[:, 0])

@@ -8,7 +8,8 @@ from ouroboros.recipes.postgres.sample import FAR, NULL, Column, Sample
 
 _SHAPES = {"=": 0.14, "between": 0.40, ">=": 0.20, "<=": 0.20, "not null": 0.02, "null": 0.04}
 _EQUAL, _BETWEEN, _FROM, _UP_TO, _PRESENT, _ABSENT = range(len(_SHAPES))
-_AROUND_A_ROW = 0.9  # The others take each column from another row, and often match none.
+_ALIKE = 0.4  # The share of queries that ask much the same of each column.
+_AROUND_A_ROW = 0.98  # The others take each column from another row, and often match none.
 
 
 def make_queries(
@@ -21,6 +22,10 @@ def make_queries(
     sizes = random.choice(width, count, p=odds / odds.sum())
     named = random.random((count, width)).argsort(axis=1) <= sizes[:, None]
     shapes = random.choice(len(_SHAPES), (count, width), p=list(_SHAPES.values()))
+    is_alike = (random.random(count) < _ALIKE)[:, None]
+    shapes = np.where(is_alike & (random.random((count, width)) < 0.7), shapes[:, :1], shapes)
+    draws = random.random((4, count, width))
+    draws = np.where(is_alike, 0.85 * draws[..., :1] + 0.15 * draws, draws)
     if len(own):
         like = own[random.integers(len(own), size=count // 2)]
         named[: len(like)], shapes[: len(like)] = _shapes_of(like)
@@ -29,7 +34,9 @@ def make_queries(
     rows = np.where(is_around[:, None], rows[:, :1], rows)
     queries = np.empty((count, width, 2))
     for k, column in enumerate(sample.columns):
-        queries[:, k], holds_its_row = _ranges(column, rows[:, k], shapes[:, k], random)
+        queries[:, k], holds_its_row = _ranges(
+            column, rows[:, k], shapes[:, k], draws[..., k], random
+        )
         is_around &= holds_its_row | ~named[:, k]
     queries[~named] = NULL, FAR
     return queries, is_around
@@ -43,7 +50,7 @@ def _shapes_of(queries: Floats) -> tuple[Flags, Indices]:
 
 
 def _ranges(
-    column: Column, rows: Indices, shapes: Indices, random: np.random.Generator
+    column: Column, rows: Indices, shapes: Indices, draws: Floats, random: np.random.Generator
 ) -> tuple[Floats, Flags]:
     count, ordered = len(rows), column.ordered
     first, own = min(column.nulls, len(ordered) - 1), column.values[rows]
@@ -54,11 +61,10 @@ def _ranges(
 
     # Each end goes a share of the way to the column's own: by rows, or by different values. That
     # share is any, or small on both sides alike, or nearly all.
-    small = np.exp(random.uniform(-np.log(len(ordered)), 0, count))
-    kinds = np.where(shapes == _BETWEEN, random.random(count), random.uniform(0.2, 1, count))
+    small = np.exp(-np.log(len(ordered)) * draws[0] ** 2)
+    kinds = np.where(shapes == _BETWEEN, draws[1], 0.2 + 0.8 * draws[1])
     ends = []
-    for way in (0, 1):
-        any_share = random.random(count)
+    for way, any_share in enumerate(draws[2:]):
         shares = np.select(
             [kinds < 0.35, kinds < 0.75], [small * any_share, any_share], 1 - any_share**4
         )

@@ -11,7 +11,7 @@ from ouroboros.arrays import Floats, Indices
 # As in integrations/postgres/src/ranges.h. Values are held between -FAR and FAR, and a NULL is a
 # number below them all. So every predicate is a range, and no predicate is the widest one.
 FAR, NULL = 1e30, -2e30
-TINY = 2.0**-300  # A smaller value is 0, so that knots can lie on either side of it.
+TINY = 2.0**-300  # The least size but 0, so that knots can lie on either side of each value.
 MOST_COLUMNS = 32
 ALL = 2**22  # The units that shares of the rows are counted in.
 
