@@ -76,10 +76,6 @@ target_compile_options(_descent PRIVATE -fno-fast-math -ffp-contract=fast -fno-m
 target_link_libraries(_descent PRIVATE ouro_warnings)
 install(TARGETS _descent DESTINATION ouroboros/train)
 
-pybind11_add_module(_spline NO_EXTRAS sdk/recipes/native/spline.cpp)
-target_link_libraries(_spline PRIVATE ouro_warnings)
-install(TARGETS _spline DESTINATION ouroboros/recipes)
-
 include(CheckSymbolExists)
 check_symbol_exists(__GLIBC__ features.h OURO_HAS_GLIBC)
 if(OURO_HAS_GLIBC AND CMAKE_SIZEOF_VOID_P EQUAL 8)

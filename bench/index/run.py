@@ -1,7 +1,8 @@
 """The learned index beside its peers, as size against time; and what building and checking cost.
 
 PGM_INCLUDE   the folder that holds pgm/pgm_index.hpp. Abseil's B-tree is used if installed.
-SETS          which to run, from geonames, ipv4, ipv6, flights, lognormal, 10m, scale and paper
+ALEX_INCLUDE  the folder that holds alex.h
+SETS          which to run: geonames, ipv4, ipv6, flights, lognormal, 10m, scale, paper, texts, maps
 """
 
 import json
@@ -16,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.common import OUROBOROS, native_program, report, shared, timed, work
-from ouroboros import load_index
+from bench.index import owned
+from ouroboros import _runtime, load_index
 from ouroboros.arrays import Keys
 from ouroboros.formats.tables.keys import read_keys
 from ouroboros.recipes import build_index
@@ -45,7 +47,7 @@ class Entry(NamedTuple):
 
 
 def run() -> None:
-    wanted = os.environ.get("SETS", ",".join([*FILES, "10m", "scale", "paper"])).split(",")
+    wanted = os.environ.get("SETS", ",".join([*FILES, "10m", "scale", "paper", "texts", "maps"])).split(",")
     scale = [_scale(count) for count in (10**6, 10**7) if "scale" in wanted]
     program = native_program("index")
     contests = {name: contest(program, key_set(name)) for name in [*FILES, "10m"] if name in wanted}
@@ -54,6 +56,8 @@ def run() -> None:
         "sizes": list(_by_size([each for name, each in contests.items() if name in REAL])),
         "scale": scale,
         "paper": [_paper()] if "paper" in wanted else [],
+        "texts": list(owned.texts()) if "texts" in wanted else [],
+        "maps": list(owned.maps({n: key_set(n) for n in [*REAL, "10m"]})) if "maps" in wanted else [],
     }
     for rows in filter(None, tables.values()):
         report("index", rows)
@@ -133,6 +137,7 @@ def _scale(count: int) -> Row:
         "index build, s": build.seconds,
         "peak MB": build.megabytes,
         "check --keys, s": check.seconds,
+        "ouro_index_build, s": min(timeit.repeat(lambda: _runtime.Index.build(keys, 0), number=1, repeat=3)),
         "build_index, s": min(timeit.repeat(lambda: build_index(keys), number=1, repeat=3)),
         "load_index, s": min(timeit.repeat(lambda: load_index(bundle, keys), number=1, repeat=3)),
     }

@@ -172,7 +172,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
             "--allow-real", action="store_true", help="accept a proof that ignores rounding"
         )
 
-    group("index", "Build or search a learned index over sorted uint64 keys.")
+    group("index", "Build or search a learned index over sorted keys.")
     index_build = command("index build", "indexes", "Build an index, and prove its error bound.")
     lookup = command("index lookup", "indexes", "Print the lower bound of each query, one a line.")
     lookup.add_argument("bundle", metavar="I.ouro")
@@ -184,6 +184,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     index_build.add_argument(
         "--epsilon", type=int, metavar="N", help="the error bound; default: 16"
     )
+    index_build.add_argument("--type", metavar="uint64|int64|float64|text", help="default: uint64")
     index_build.add_argument("--max-bytes", type=int, metavar="N", help="or a budget of memory")
     index_build.add_argument(
         "--hidden", type=int, nargs=2, metavar="WIDTH", help="train two stages of these widths"

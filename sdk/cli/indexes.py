@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from ouroboros.arrays import Keys
-from ouroboros.bundles.index import Index, check_index
+from ouroboros.bundles.index import Index, load_index
 from ouroboros.cli.given import and_required, bundle, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers
 from ouroboros.files import confirm_writable
-from ouroboros.formats.tables.keys import read_keys
+from ouroboros.formats.tables.index_keys import index_keys
+from ouroboros.formats.tables.table import TableFile
 
 
 def run_index_build(arguments: Namespace) -> int:
@@ -15,10 +15,10 @@ def run_index_build(arguments: Namespace) -> int:
     from ouroboros.workers import cluster
 
     confirm_writable(arguments.output, sources=[arguments.keys])
-    keys = read_keys(table(arguments.keys, arguments, arguments.column))
     with cluster(arguments.scheduler) as (executor, _):
         index = build_index(
-            keys,
+            table(arguments.keys, arguments, arguments.column),
+            key_type=arguments.type,
             epsilon=arguments.epsilon,
             max_bytes=arguments.max_bytes,
             hidden=arguments.hidden,
@@ -33,9 +33,9 @@ def run_index_build(arguments: Namespace) -> int:
 
 
 def run_index_lookup(arguments: Namespace) -> int:
-    index = check_index(bundle(arguments), _keys(arguments))
-    queries = read_keys(table(arguments.queries, arguments, arguments.query_column))
-    print_whole_numbers(index.lower_bound(queries))
+    index = load_index(bundle(arguments), _keys(arguments))
+    queries = table(arguments.queries, arguments, arguments.query_column)
+    print_whole_numbers(index._search(index_keys(queries, index.key_type)))
     return 0
 
 
@@ -51,18 +51,19 @@ def check(file: bytes, arguments: Namespace) -> int:
 
 
 def accepted(file: bytes, arguments: Namespace) -> Index:
-    return check_index(file, _keys(arguments), required_text(arguments, "index"))
+    return load_index(file, _keys(arguments), require=required_text(arguments, "index"))
 
 
-def _keys(arguments: Namespace) -> Keys | None:
+def _keys(arguments: Namespace) -> TableFile | None:
     path = arguments.keys
-    return None if path is None else read_keys(table(path, arguments, arguments.column))
+    return None if path is None else table(path, arguments, arguments.column)
 
 
 def _figures(index: Index) -> dict[str, object]:
     return {
         "kind": "index",
         "digest": index.digest,
+        "type": index.key_type,
         "keys": len(index),
         "keys_checked": index.keys_checked,
         "epsilon": index.epsilon,

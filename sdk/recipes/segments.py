@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ouroboros import _runtime
 from ouroboros.arrays import Keys
 from ouroboros.bundles.writing import encode_kind
-from ouroboros.recipes import _spline
 
 LAST_KEY = 2**64 - 1
 _ROUTER_EPSILON = 8  # One step of vector comparisons.
@@ -25,7 +25,13 @@ class Segments(NamedTuple):
 
 def fit(keys: Keys, epsilon: int, first: int = 0, last: int = LAST_KEY) -> Segments:
     """Segments that cover `first` to `last`, within `epsilon` of the number of keys below each."""
-    return Segments(*_spline.fit(keys, first, last, epsilon))
+    lasts, tops, slopes, shifts = zip(*_runtime.fit_segments(keys, epsilon, first, last), strict=True)
+    return Segments(
+        np.array(lasts, np.uint64),
+        np.array(tops, np.int32),
+        np.array(slopes, np.uint32),
+        np.array(shifts, np.uint8),
+    )
 
 
 def line(first: int, last: int, start: float, end: float) -> Segments:

@@ -1,5 +1,7 @@
 """The learned index against numpy's binary search."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -116,10 +118,17 @@ def test_other_keys_are_rejected_and_none_are_not_searched():
     [
         ([1, 5, 4], {}, "4 at position 2 .* follows 5"),
         ([], {}, "there are 0"),
-        ([1, -1], {}, "position 1 .* not a whole number"),
+        ([1, -1], {"key_type": "uint64"}, "position 1 .* not a whole number"),
         ([2**64], {}, "position 0"),
-        (np.array([1.5]), {}, "position 0"),
-        (np.array([2.0**60]), {}, "need an integer type"),
+        (np.array([1.5]), {"key_type": "int64"}, "position 0"),
+        (np.array([2.0**60]), {"key_type": "uint64"}, "need an integer type"),
+        ([0.5, np.nan], {}, "position 1 .* float64"),
+        ([2**53 + 1], {"key_type": "float64"}, "position 0"),
+        ([2**63], {"key_type": "int64"}, "position 0"),
+        (["a", "B"], {}, "position 1 .* byte by byte"),
+        (["a", 1], {}, "neither bytes nor a string"),
+        ([-1], {"epsilon": 32, "hidden": (8, 8)}, "uint64 keys only"),
+        ([1], {"key_type": "int"}, "did you mean 'int64'"),
         ([1], {"epsilon": 0}, "epsilon must be"),
         ([1], {"epsilon": 4, "max_bytes": 1000}, "chooses the size itself"),
         ([1], {"hidden": (8, 8)}, "need an epsilon of 32"),
@@ -128,3 +137,51 @@ def test_other_keys_are_rejected_and_none_are_not_searched():
 def test_bad_input(keys, options, words):
     with pytest.raises(InputError, match=words):
         build_index(keys, **options)
+
+
+PIECES = st.sampled_from([b"", b"\0", b"a", b"\xff", b"/usr/share/doc/", b"\0" * 7, b"abcdefg"])
+OF_TYPE = {
+    "int64": st.integers(-(2**63), 2**63 - 1) | st.integers(-9, 9),
+    "float64": st.floats(allow_nan=False) | st.sampled_from([0.0, -0.0, 5e-324]),
+    "text": st.lists(PIECES, max_size=5).map(b"".join),
+}
+
+
+@pytest.mark.parametrize("key_type", OF_TYPE)
+@settings(max_examples=60)
+@given(data=st.data(), epsilon=st.sampled_from([1, 2, 16]))
+def test_each_type_searches_as_bisect_does(key_type, data, epsilon):
+    keys = sorted(data.draw(st.lists(OF_TYPE[key_type], min_size=1, max_size=60)) * 2)
+    queries = keys + data.draw(st.lists(OF_TYPE[key_type], max_size=20))
+    index = load_index(bytes(build_index(keys, key_type=key_type, epsilon=epsilon)), keys)
+    truth = [bisect_left(keys, query) for query in queries]
+    assert index.key_type == key_type and index.lower_bound(queries).tolist() == truth
+    least, most = index.window(queries).T
+    assert ((least <= truth) & (truth <= most) & (most - least <= 2 * epsilon)).all()
+    assert index.lower_bound(queries[-1]) == truth[-1]
+    assert index.range(keys[0], keys[1]) == slice(0, bisect_right(keys, keys[1]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "key_type"),
+    [
+        ([0, 2**64 - 1], "uint64"),
+        (np.array([0.0, 7.0]), "uint64"),
+        (np.array([-1, 7], np.int32), "int64"),
+        ([-(2**63), 2**63 - 1], "int64"),
+        ([-np.inf, 1, 2.5], "float64"),
+        (np.float32([0.1, 2]), "float64"),
+        (["Z", "a", "ä"], "text"),
+        ([b"", b"\0"], "text"),
+    ],
+)
+def test_the_type_follows_from_the_keys(keys, key_type):
+    index = build_index(keys)
+    assert index.key_type == key_type
+    assert index.lower_bound(keys).tolist() == list(range(len(keys)))
+
+
+def test_a_long_shared_prefix_costs_its_own_bytes_once():
+    ends = sorted(f"{k * 7919 % 10007}/{k}" for k in range(5000))
+    short, long = (build_index([f"{start}{end}" for end in ends]) for start in ("", "https://" * 99))
+    assert long.nbytes == short.nbytes + 8 * 99

@@ -1,11 +1,14 @@
 """Indexes with a right digest and wrong contents. Whatever is accepted must be true."""
 
+from bisect import bisect_left
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 from checker.forging import edited, parts
 
+from ouroboros import Rejected, load_index
 from ouroboros.recipes import build_index
 
 KEYS = np.sort(np.random.default_rng(0).integers(0, 60, 400) ** 2).astype(np.uint64)
@@ -71,3 +74,28 @@ def test_mutants_prove_nothing_false(checker):
             assert ((least <= truth) & (truth <= most) & (most - least <= 4)).all()
             np.testing.assert_array_equal(verdict.model.lower_bound(queries), truth)
     assert min(statuses["accepted"], statuses["proof"]) > 100
+
+
+def test_mutants_of_a_text_index_prove_nothing_false():
+    pieces, random = [b"", b"a", b"b" * 8, b"c" * 13], np.random.default_rng(0)
+    every = sorted(set(map(b"".join, product(pieces, repeat=4))))
+    keys = sorted(every[k] for k in random.integers(len(every), size=150))
+    ends = b"", b"\0", b"\xff"
+    queries = sorted({key[:n] + end for key in every for n in range(len(key) + 1) for end in ends})
+    truth = np.array([bisect_left(keys, query) for query in queries])
+    file, statuses = bytes(build_index(keys, epsilon=2)), Counter()
+    names = [name for name in parts(file) if name.startswith(("stage", "node"))]
+    assert len(parts(file)["node.count"]) > 10
+    for _ in range(1500):
+        values = parts(file)[name := random.choice(names)]
+        values[random.integers(len(values)) :][:1] += np.array(random.choice([-256, -1, 1, 2, 9])).astype(values.dtype)
+        try:
+            index = load_index(edited(file, {name: values}), keys)
+        except Rejected as rejection:
+            statuses[rejection.reason] += 1
+            continue
+        statuses["accepted"] += 1
+        least, most = index.window(queries).T
+        assert ((least <= truth) & (truth <= most) & (most - least <= 4)).all()
+        np.testing.assert_array_equal(index.lower_bound(queries), truth)
+    assert min(statuses["accepted"], statuses["proof"], statuses["format"]) > 100

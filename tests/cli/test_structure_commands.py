@@ -31,6 +31,25 @@ def run(tmp_path, capsys, monkeypatch):
     return run
 
 
+@pytest.mark.parametrize(
+    ("kind", "name", "keys", "queries"),
+    [
+        ("int64", "k.txt", "-9223372036854775808\n-5\n\n7\n", "-5\n8\n"),
+        ("int64", "k.csv", "Key;note\n-1.000.000;a\n-5;b\n7;c\n", "key\n-5\n8\n"),
+        ("float64", "k.csv", "key;note\r\n-inf;a\r\n-0,0;b\r\n1,5;c\r\n", "key\n0\ninf\n"),
+        ("text", "words", "\ufeffA, b\r\nkey\r\n\r\nä\r\n", "key\nö\n"),
+        ("TEXT", "k.csv", 'id,key\n1,"A, b"\n2,b\n3,c\n', "key\nb\nd\n"),
+    ],
+)
+def test_an_index_of_each_type(run, kind, name, keys, queries):
+    Path(name).write_text(keys)
+    Path(f"q{name}").write_text(queries)
+    status, result, _ = run(f"index build {name} -o i.ouro --type {kind} --json")
+    assert (status, result["type"], result["keys"]) == (0, kind.lower(), 3)
+    assert run(f"index lookup i.ouro {name} q{name}")[:2] == (0, "1\n3\n")
+    assert run(f"check i.ouro --keys {name}")[0] == 0 and run(f"check i.ouro --keys q{name}")[0] == 1
+
+
 def test_an_index(run):
     status, result, _ = run("index build keys -o i.ouro --epsilon 4 --json")
     assert (status, result["verdict"], result["epsilon"]) == (0, "proved", 4)

@@ -12,10 +12,11 @@ target_sources(ouro_inference INTERFACE $<TARGET_OBJECTS:ouro_checker>)
 target_link_libraries(ouro_inference PUBLIC ouro_checker Threads::Threads ${CMAKE_DL_LIBS})
 include(src/backend/cuda/kernels.cmake)
 
-# The index and the filter ship in the same libraries. They see only the public headers.
+# The index, the map and the filter ship in the same libraries. They see only the public headers.
 ouro_part(ouro_structures structures
   filter/api filter/contents filter/filter filter/keys filter/portable filter/scorer filter/spec
-  index/api index/check index/index index/portable)
+  index/api index/check index/contents index/fit index/index index/numbers index/portable
+  index/texts map/api map/map common/writing)
 target_include_directories(ouro_structures PUBLIC structures)
 
 # Only a kernel's file gets instruction-set flags, and its caller asks the CPU first. NEON needs no

@@ -1,4 +1,4 @@
-"""uint64 keys, exactly: from SOSD's binary files, .npy, text and tables, or from memory."""
+"""Keys that are numbers, exactly: from SOSD's binary files, .npy, text and tables, or from memory."""
 
 import io
 import math
@@ -18,12 +18,17 @@ from ouroboros.files import PathLike
 from ouroboros.formats.opening import opened
 from ouroboros.formats.tables.columns import has_columns, locate, named_columns, positions
 from ouroboros.formats.tables.layout import KEY_NAMES
-from ouroboros.formats.tables.numbers import KEY_RANGE, Numbers, is_number, text_of
+from ouroboros.formats.tables.numbers import KEY_RANGES, Kind, Numbers, is_number, text_of
 from ouroboros.formats.tables.reader import is_text, open_table, say_read, without_totals
 from ouroboros.formats.tables.table import SAMPLE_ROWS, Asked, TableFile, log
 
 MAX_KEYS = 2_000_000_000
 
+_ENDS: dict[Kind, tuple[int, int]] = {
+    np.uint64: (0, 2**64),
+    np.int64: (-(2**63), 2**63),
+    np.float64: (-(2**1023), 2**1023),
+}
 _IDENTIFIER = re.compile(r"(.*[\s_-])?(ids?|keys?)", re.IGNORECASE)
 
 
@@ -42,49 +47,58 @@ def keys_from(source: PathLike | ArrayLike, usual: str | None = None) -> Keys:
     return as_keys(source).copy()
 
 
-def as_keys(values: ArrayLike) -> Keys:
-    """One-dimensional. A float counts only where it cannot have lost digits."""
+def as_keys(values: ArrayLike, kind: Kind = np.uint64) -> NDArray[Any]:
+    """One-dimensional. A float counts as whole only where it cannot have lost digits."""
     given = (
         np.array(values, object) if isinstance(values, int | list | tuple) else np.asarray(values)
     )
     if given.ndim > 1 and given.shape[1:] != (1,):
         raise InputError(f"keys must be one-dimensional, not of the shape {given.shape}")
-    given = given.ravel()
-    if given.dtype.kind in "ui":
-        good = given >= 0
+    given, (least, past) = given.ravel(), _ENDS[kind]
+    if given.dtype.kind in "ui" and kind is not np.float64:
+        good = (given >= least) & (given < past)
+    elif given.dtype.kind == "f" and kind is np.float64:
+        good = given.astype(np.float64) == given
     elif given.dtype.kind == "f":
-        good = (given >= 0) & (given == np.floor(given))
-        good &= given < 2.0 ** (np.finfo(given.dtype).nmant + 1)
+        good = (given >= least) & (given == np.floor(given))
+        good &= np.abs(given) < 2.0 ** (np.finfo(given.dtype).nmant + 1)
     else:
-        good = np.array([_is_key(each) for each in given.tolist()], np.bool_)
+        good = np.array([_is_key(each, kind) for each in given.tolist()], np.bool_)
     if not good.all():
         at = int(good.argmin())
-        advice = "; large keys need an integer type" * isinstance(given[at], float | np.floating)
-        raise InputError(f"position {at} (from 0): {given[at]!s:.40} is not {KEY_RANGE}{advice}")
-    return np.ascontiguousarray(given, np.uint64)
+        is_float = isinstance(given[at], float | np.floating) and kind is not np.float64
+        advice = "; large keys need an integer type" * is_float
+        raise InputError(f"position {at} (from 0): {given[at]!s:.40} is not {KEY_RANGES[kind]}{advice}")
+    return np.ascontiguousarray(given, kind)
 
 
-def _is_key(value: object) -> bool:
-    if isinstance(value, float):
-        return value.is_integer() and 0 <= value < 2**53
-    return isinstance(value, int | np.integer) and 0 <= int(value) < 2**64
+def _is_key(value: object, kind: Kind) -> bool:
+    least, past = _ENDS[kind]
+    if isinstance(value, float | np.floating):
+        is_whole = float(value).is_integer() and least <= value and abs(value) < 2**53
+        return not math.isnan(value) if kind is np.float64 else bool(is_whole)
+    if not isinstance(value, int | np.integer) or not least <= int(value) < past:
+        return False
+    return kind is not np.float64 or int(float(value)) == int(value)
 
 
-def read_keys(path: PathLike, column: str | None = None, usual: str | None = None) -> Keys:
+def read_keys(
+    path: PathLike, column: str | None = None, usual: str | None = None, kind: Kind = np.uint64
+) -> NDArray[Any]:
     """`column` is a name, or a number from 1, for a table with several. A name that ends in .gz is
     unpacked."""
     file = TableFile.of(path) if column is None else replace(TableFile.of(path), column=column)
     with place(file):
         if not is_text(file):
-            return _from_table(file, usual, None)
+            return _from_table(file, usual, None, kind)
         with opened(file, "rb") as content:
             start = content.peek(8)[:8]
             is_sosd = len(start) == 8 and int.from_bytes(start, "little") < 2**40  # No text is so.
             if not (is_sosd or start.startswith(npy.MAGIC_PREFIX)):
-                return _from_table(file, usual, content)
+                return _from_table(file, usual, content, kind)
             if file.column is not None:
                 raise InputError("it is a binary file of keys, with no columns: leave out --column")
-            keys = _from_sosd(content) if is_sosd else _from_npy(content)
+            keys = as_keys(_from_sosd(content, kind) if is_sosd else _from_npy(content), kind)
     log.info("read %s keys from %s", f"{len(keys):,}", file)
     return keys
 
@@ -102,16 +116,16 @@ def _read_up_to(file: io.BufferedIOBase, size: int, start: bytes = b"") -> bytea
     return content
 
 
-def _from_sosd(file: io.BufferedIOBase) -> Keys:
+def _from_sosd(file: io.BufferedIOBase, kind: Kind) -> NDArray[Any]:
     _confirm_count(count := int.from_bytes(file.read(8), "little"))
     size = len(content := _read_up_to(file, 8 * count + 1))
     if size not in (8 * count, 4 * count):
         found = "more follows" if size > 8 * count else f"{size:,} bytes follow"
         raise InputError(f"as an SOSD file it should hold {count:,} keys, but {found}")
-    return as_keys(np.frombuffer(content, "<u8" if size == 8 * count else "<u4"))
+    return np.frombuffer(content, f"<{np.dtype(kind).kind}{8 if size == 8 * count else 4}")
 
 
-def _from_npy(file: io.BufferedIOBase) -> Keys:
+def _from_npy(file: io.BufferedIOBase) -> NDArray[Any]:
     top, fault = io.BytesIO(file.read(2**16)), "it is not a whole .npy file of numbers"
     try:
         first = npy.read_magic(top) == (1, 0)
@@ -124,19 +138,19 @@ def _from_npy(file: io.BufferedIOBase) -> Keys:
     content = _read_up_to(file, count * kind.itemsize + 1, top.read())
     if len(content) != count * kind.itemsize:
         raise InputError(f"{fault}: it does not hold the {count:,} that its header gives")
-    return as_keys(np.frombuffer(content, kind).reshape([int(side) for side in shape]))
+    return np.frombuffer(content, kind).reshape([int(side) for side in shape])
 
 
-def _from_table(file: TableFile, usual: str | None, content: io.BufferedIOBase | None) -> Keys:
+def _from_table(file: TableFile, usual: str | None, content: io.BufferedIOBase | None, kind: Kind) -> NDArray[Any]:
     named = [] if file.column is None or file.column.isdecimal() else [file.column]
     with open_table(file, Asked(named, for_keys=True), content) as table:
         pick = pick_key_column(table.names, table.sample, file.column, usual)
         label = f", column {table.names[pick]!r}" * (
             len(table.names) > 1 and bool(table.names[pick])
         )
-        numbers, parts, last = Numbers(file.decimal, table.unit), [np.zeros(0, np.uint64)], 0
+        numbers, parts, last = Numbers(file.decimal, table.unit), [np.zeros(0, kind)], 0
         for places, (column,) in table.batches([pick]):
-            parts.append(_keys_of(column, places, label, numbers))
+            parts.append(_keys_of(column, places, label, numbers, kind))
             last = places[-1]
         numbers.finish(sample=table.sample)
         keys = np.concatenate(parts)
@@ -147,13 +161,17 @@ def _from_table(file: TableFile, usual: str | None, content: io.BufferedIOBase |
 
 
 def _keys_of(
-    column: Sequence[str] | NDArray[Any], places: Sequence[int], label: str, numbers: Numbers
-) -> Keys:
+    column: Sequence[str] | NDArray[Any],
+    places: Sequence[int],
+    label: str,
+    numbers: Numbers,
+    kind: Kind = np.uint64,
+) -> NDArray[Any]:
     if not isinstance(column, np.ndarray):
-        return numbers.keys(column, places, label)
+        return numbers.keys(column, places, label, kind)
     if column.dtype.kind in "uif":
-        return as_keys(column)
-    return numbers.keys(list(map(text_of, column.tolist())), places, label)
+        return as_keys(column, kind)
+    return numbers.keys(list(map(text_of, column.tolist())), places, label, kind)
 
 
 def pick_key_column(

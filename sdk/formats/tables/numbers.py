@@ -6,16 +6,22 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ouroboros.arrays import Floats, Keys
+from ouroboros.arrays import Floats
 from ouroboros.errors import InputError
 from ouroboros.formats.tables.table import Typed, option
 
-KEY_RANGE = "a whole number from 0 to 2^64 - 1"
+Kind: TypeAlias = type[np.uint64] | type[np.int64] | type[np.float64]  # Of a key.
+KEY_RANGES: dict[Kind, str] = {
+    np.uint64: "a whole number from 0 to 2^64 - 1",
+    np.int64: "a whole number from -2^63 to 2^63 - 1",
+    np.float64: "a number that a float64 holds",
+}
 
 _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
@@ -68,18 +74,21 @@ def _real(text: str, cell: str) -> float:
     raise InputError(f"{cell.strip()[:40]!r} is not a finite number{advice}")
 
 
-def _key(text: str, cell: str) -> int:
+def _key(kind: Kind, text: str, cell: str) -> float:
     """A program that writes 12.0 or 1.2e+01 held a double, and a spreadsheet keeps 15 digits."""
-    advice = ""
+    if kind is np.float64:
+        is_infinite = text.lower().lstrip("+-") in ("inf", "infinity")
+        return float(text) if is_infinite else _real(text, cell)
+    advice, (least, past) = "", (0, 2**64) if kind is np.uint64 else (-(2**63), 2**63)
     if _FORMS["."].fullmatch(text) and len(text) < 100 and not re.search(r"[eE][-+]?\d{4}", text):
-        number, is_plain = Decimal(text), text.lstrip("+").isdecimal()
+        number, is_plain = Decimal(text), text.lstrip("+-").isdecimal()
         most = 10**15 if isinstance(cell, Typed) else 2**64 if is_plain else 2**53
         has_units = int(number.as_tuple().exponent) <= 0
-        if number == int(number) and 0 <= number < most and has_units:
+        if number == int(number) and least <= number < past and abs(int(number)) < most and has_units:
             return int(number)
-        if number == int(number) and number >= 0 and (not is_plain or number < 2**64):
+        if number == int(number) and number >= least and (not is_plain or number < past):
             advice = "; write it as text in plain digits, since this form may have lost some"
-    raise InputError(f"{cell.strip()[:40]!r} is not {KEY_RANGE}{advice}")
+    raise InputError(f"{cell.strip()[:40]!r} is not {KEY_RANGES[kind]}{advice}")
 
 
 class _Open(NamedTuple):
@@ -117,11 +126,14 @@ class Numbers:
                     return values
         return None
 
-    def keys(self, cells: Sequence[str], places: Sequence[int], name: str) -> Keys:
-        if not any(isinstance(cell, Typed) for cell in cells if len(cell) > 15):
+    def keys(self, cells: Sequence[str], places: Sequence[int], name: str, kind: Kind) -> NDArray[Any]:
+        if kind is np.float64:
+            if (values := self.plain_reals(cells)) is not None:
+                return values
+        elif not any(isinstance(cell, Typed) for cell in cells if len(cell) > 15):
             with suppress(ValueError, OverflowError):
-                return np.frombuffer(array("Q", map(int, cells)), np.uint64)
-        return self._each(np.empty(len(cells), np.uint64), _key, cells, places, name)
+                return np.frombuffer(array("Q" if kind is np.uint64 else "q", map(int, cells)), kind)
+        return self._each(np.empty(len(cells), kind), partial(_key, kind), cells, places, name)
 
     def finish(self, separator: str = "\t", sample: Iterable[Sequence[str]] = ()) -> None:
         """Cells that are still open follow the other columns of the `sample`, or else the custom

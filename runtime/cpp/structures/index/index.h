@@ -1,25 +1,29 @@
-// Reads an index from a bundle, checks it, and lays it out for a kernel.
+// An index of any type of key, checked.
 #pragma once
 
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "common/loading.h"
-#include "ouroboros_index.h"
-#include "tables.h"
+#include "contents.h"
+#include "numbers.h"
+#include "texts.h"
 
 struct ouro_index {
   // Throws ouroboros::Error. `keys` and `options` may be null.
-  ouro_index(ouro::structure::Parts parts, const ouro::index::Key* keys, std::size_t count,
-             const ouro_options* options);
-  ouro_index(const ouro_index&) = delete;
-  ouro_index& operator=(const ouro_index&) = delete;
+  ouro_index(ouro::index::Contents contents, const ouro_keys* keys, const ouro_options* options);
 
-  ouro::index::Tables tables{};
-  ouro::index::Kernel kernel{};
-  const char* kernel_name = nullptr;
-  ouro::index::Stage router, second;       // With their last keys padded.
-  std::vector<ouro::index::Key> few_keys;  // A padded copy, if one step would read past the host's.
-  std::size_t key_count = 0;
+  std::string bundle() const;
+
+  // These take queries of its own type, with no NaN, and all but the first need its keys.
+  ouro_span window(const ouro_keys& queries, std::size_t at) const noexcept;
+  void count_below(const ouro_keys& queries, std::size_t* positions) const noexcept;
+  std::size_t past_equals(const ouro_keys& queries, std::size_t at, std::size_t from) const noexcept;
+
+  std::optional<ouro::index::NumberIndex> numbers;  // Either this, or the next.
+  std::optional<ouro::index::TextIndex> texts;
+  int searches = -1;  // The type of its keys, if they were checked.
+  ouro_keys keys;
+  std::size_t epsilon;
+  const char* kernel_name;
   std::string spec_text, digest, notes;
 };

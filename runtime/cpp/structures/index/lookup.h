@@ -1,4 +1,4 @@
-// The lookups, over a type V whose `below<N>(keys, key)` counts how many of N keys are below one.
+// The lookups, over a type V whose `below<N>(keys, query)` counts how many of N keys are below it.
 //
 // Each kernel is compiled with its own instruction set, so nothing here may be shared between them:
 // hence the unnamed namespace, and no call into the standard library.
@@ -11,6 +11,27 @@ namespace {  // NOLINT(cert-dcl59-cpp)
 
 #define OURO_HOT [[gnu::always_inline]] inline
 
+// A key of the host's is below the query if its bits, once the `flips` are applied, are below `key`
+// as whole numbers. For an int64 that is the sign bit. So it is for a positive double, above which
+// only the bits of positive ones count. For any other double it is all bits, which reverses the
+// order of the negative ones.
+struct Query {
+  Key key, flips;
+
+  OURO_HOT bool is_above(const Key* at) const {
+    Key bits = 0;
+    __builtin_memcpy(&bits, at, sizeof bits);
+    return (bits ^ flips) < key;
+  }
+};
+
+template <ouro_key_type Type = OURO_KEY_UINT64>
+OURO_HOT Query query_for(Key key) {
+  constexpr Key kSign = Key{1} << 63;
+  if (Type == OURO_KEY_UINT64) return {key, 0};
+  return {key, Type == OURO_KEY_INT64 ? kSign : kSign | ((key >> 63) - 1)};
+}
+
 // The window [first, first + width] holds every position of the array within epsilon of
 // `predicted`.
 OURO_HOT std::int64_t window_start(const Searched& in, std::int64_t predicted) {
@@ -20,19 +41,19 @@ OURO_HOT std::int64_t window_start(const Searched& in, std::int64_t predicted) {
 }
 
 // Halves the window, which keeps the rank inside [first, first + width].
-OURO_HOT std::int64_t step(const Key* keys, std::int64_t first, std::int64_t half, Key key) {
-  return first + (half & -static_cast<std::int64_t>(keys[first + half - 1] < key));
+OURO_HOT std::int64_t step(const Key* keys, std::int64_t first, std::int64_t half, Query key) {
+  return first + (half & -static_cast<std::int64_t>(key.is_above(keys + first + half - 1)));
 }
 
 // The rank, once it is in [first, first + N]. Moving the window back to fit keeps it there.
 template <class V, std::int64_t N>
-OURO_HOT std::int64_t finish(const Searched& in, std::int64_t first, Key key) {
+OURO_HOT std::int64_t finish(const Searched& in, std::int64_t first, Query key) {
   if (in.width > N && first > in.count - N) first = in.count - N;
   return first + V::template below<N>(in.keys + first, key);
 }
 
 template <class V, std::int64_t N, bool Far = false>
-OURO_HOT std::int64_t rank(const Searched& in, std::int64_t first, Key key) {
+OURO_HOT std::int64_t rank(const Searched& in, std::int64_t first, Query key) {
   for (std::int64_t width = in.width; width > N; width -= width / 2) {
     if (Far) {
       __builtin_prefetch(in.keys + first + width / 4);
@@ -51,11 +72,11 @@ OURO_HOT std::int64_t follow(const Searched& in, const Segment* segments, std::i
 
 template <class V>
 OURO_HOT std::int64_t predict_inline(const Tables& t, Key key) {
-  const std::int64_t knot = rank<V, kKnotWidth>(t.knots, 0, key);
+  const std::int64_t knot = rank<V, kKnotWidth>(t.knots, 0, query_for(key));
   const std::int64_t first = follow(t.knots, t.router, knot, key, t.ends);
   __builtin_prefetch(t.segments + first + 4);
   __builtin_prefetch(t.segments + first + 12);
-  const std::int64_t k = rank<V, kRouterWidth>(t.ends, first, key);
+  const std::int64_t k = rank<V, kRouterWidth>(t.ends, first, query_for(key));
   return t.segments[k].predict(t.ends.keys[k] - key);
 }
 
@@ -64,10 +85,10 @@ std::int64_t predict(const Tables& tables, Key key) noexcept {
   return predict_inline<V>(tables, key);
 }
 
-template <class V, std::int64_t N>
+template <class V, std::int64_t N, ouro_key_type Type>
 std::size_t one(const Tables& t, Key key) noexcept {
   const std::int64_t first = window_start(t.keys, predict_inline<V>(t, key));
-  return static_cast<std::size_t>(rank<V, N, true>(t.keys, first, key));
+  return static_cast<std::size_t>(rank<V, N, true>(t.keys, first, query_for<Type>(key)));
 }
 
 template <std::int64_t N>
@@ -77,19 +98,19 @@ OURO_HOT void prefetch(const Key* keys) {
 }
 
 // Narrows each query's window to N keys.
-template <std::int64_t N, bool Far>
+template <std::int64_t N, bool Far, ouro_key_type Type = OURO_KEY_UINT64>
 OURO_HOT void narrow(const Searched& in, const Key* queries, std::size_t count, std::int64_t* at) {
   for (std::int64_t width = in.width; width > N; width -= width / 2) {
     const std::int64_t half = width / 2, left = width - half;
     for (std::size_t q = 0; q < count; ++q) {
-      at[q] = step(in.keys, at[q], half, queries[q]);
+      at[q] = step(in.keys, at[q], half, query_for<Type>(queries[q]));
       if (Far && left > N) __builtin_prefetch(in.keys + at[q] + left / 2 - 1);
       if (Far && left <= N) prefetch<N>(in.keys + (at[q] < in.count - N ? at[q] : in.count - N));
     }
   }
 }
 
-template <class V, std::int64_t N>
+template <class V, std::int64_t N, ouro_key_type Type>
 void many(const Tables& tables, const Key* queries, std::size_t count,
           std::size_t* positions) noexcept {
   const Tables t = tables;  // A copy, which the stores to `positions` cannot alias.
@@ -98,30 +119,47 @@ void many(const Tables& tables, const Key* queries, std::size_t count,
     std::int64_t at[kGroup] = {};
     narrow<kKnotWidth, false>(t.knots, queries, size, at);
     for (std::size_t q = 0; q < size; ++q)
-      at[q] = finish<V, kKnotWidth>(t.knots, at[q], queries[q]);
+      at[q] = finish<V, kKnotWidth>(t.knots, at[q], query_for(queries[q]));
     for (std::size_t q = 0; q < size; ++q)
       at[q] = follow(t.knots, t.router, at[q], queries[q], t.ends);
     narrow<kRouterWidth, false>(t.ends, queries, size, at);
     for (std::size_t q = 0; q < size; ++q)
-      at[q] = finish<V, kRouterWidth>(t.ends, at[q], queries[q]);
+      at[q] = finish<V, kRouterWidth>(t.ends, at[q], query_for(queries[q]));
     for (std::size_t q = 0; q < size; ++q) {
       at[q] = follow(t.ends, t.segments, at[q], queries[q], t.keys);
       if (t.keys.width == N) prefetch<N>(t.keys.keys + at[q]);
       if (t.keys.width > N) __builtin_prefetch(t.keys.keys + at[q] + t.keys.width / 2 - 1);
     }
-    narrow<N, true>(t.keys, queries, size, at);
+    narrow<N, true, Type>(t.keys, queries, size, at);
     for (std::size_t q = 0; q < size; ++q) {
-      positions[q] = static_cast<std::size_t>(finish<V, N>(t.keys, at[q], queries[q]));
+      positions[q] = static_cast<std::size_t>(finish<V, N>(t.keys, at[q], query_for<Type>(queries[q])));
     }
     if (count <= kGroup) return;
   }
 }
 
-template <class V>
-Kernel kernel(std::size_t width) {
+// For a V with no way to read only some lanes.
+OURO_HOT std::size_t by_halving(const Key* keys, std::size_t count, Key key) {
+  if (count == 0) return 0;
+  for (std::size_t i = 0; i < kLeafKeys; i += 8) __builtin_prefetch(keys + (i < count ? i : count - 1));
+  std::int64_t first = 0;
+  for (auto width = static_cast<std::int64_t>(count); width > 1; width -= width / 2) {
+    first = step(keys, first, width / 2, query_for(key));
+  }
+  return static_cast<std::size_t>(first + (keys[first] < key));
+}
+
+template <class V, ouro_key_type Type>
+Kernel kernel_for(std::size_t width) {
   // A batch hides the wait for each step, so it halves the window further and reads fewer lines.
-  const auto wide = width == 32 ? one<V, 32> : one<V, kMostKeyWidth>;
-  return {predict<V>, width == 16 ? one<V, 16> : wide, many<V, 16>};
+  const auto wide = width == 32 ? one<V, 32, Type> : one<V, kMostKeyWidth, Type>;
+  return {predict<V>, width == 16 ? one<V, 16, Type> : wide, many<V, 16, Type>, V::in_leaf};
+}
+
+template <class V>
+Kernel kernel(std::size_t width, ouro_key_type type) {
+  if (type == OURO_KEY_INT64) return kernel_for<V, OURO_KEY_INT64>(width);
+  return type == OURO_KEY_FLOAT64 ? kernel_for<V, OURO_KEY_FLOAT64>(width) : kernel_for<V, OURO_KEY_UINT64>(width);
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace ouro::index {
 using Key = std::uint64_t;
 constexpr Key kLastKey = UINT64_MAX;
 
+constexpr std::size_t kMaxEpsilon = std::size_t{1} << 20;
+constexpr std::size_t kMaxKeys = 2'000'000'000;
 constexpr std::uint32_t kShiftBits = 6;
 constexpr std::uint32_t kMaxSlope = (1U << (32 - kShiftBits)) - 1;
 
@@ -33,6 +35,16 @@ struct Stage {
   std::vector<Key> last;
   std::vector<Segment> segments;
   std::size_t epsilon = 0;
+};
+
+// The texts of one node agree in their first bytes. Its segments are a stage over their next chunks.
+// Where many of them have one chunk, a segment has that chunk alone, and leads to a node of theirs.
+// Nodes are in the order of those segments, after the root. The stages lie one after another.
+struct Nodes {
+  std::vector<std::uint32_t> segment;  // That leads to it. Its `top` is the node's first key.
+  std::vector<std::uint32_t> count;    // Of its keys.
+  std::vector<std::uint32_t> skip;     // How many more bytes they all share, before the next chunk.
+  std::vector<std::uint8_t> skipped;   // Those bytes, node after node.
 };
 
 }  // namespace ouro::index

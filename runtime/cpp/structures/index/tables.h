@@ -1,6 +1,7 @@
 // A checked index as the kernels see it.
 #pragma once
 
+#include "ouroboros_index.h"
 #include "stage.h"
 
 namespace ouro::index {
@@ -12,8 +13,8 @@ constexpr std::size_t kGroup = 32;  // Queries that take each step together, to 
 
 // A sorted array, and how much of it around a prediction must be searched.
 struct Searched {
-  const Key* keys;
-  std::int64_t count;  // With any padding of kLastKey, which is below no key.
+  const Key* keys;     // The bits of the host's own type.
+  std::int64_t count;  // With any padding, which is below no key.
   std::int64_t epsilon;
   std::int64_t width;  // At most `count`. At least 2 * epsilon unless it is `count`.
 };
@@ -26,15 +27,19 @@ struct Tables {
   Searched keys;
 };
 
+constexpr std::size_t kLeafKeys = 64;  // The most in a leaf of the map.
+
+// These take keys as keys.h gives them.
 struct Kernel {
   std::int64_t (*predict)(const Tables&, Key) noexcept;
   std::size_t (*one)(const Tables&, Key) noexcept;
   void (*many)(const Tables&, const Key*, std::size_t, std::size_t*) noexcept;
+  std::size_t (*in_leaf)(const Key*, std::size_t count, Key) noexcept;  // The number below it.
 };
 
 // For `width` keys in the last step: 16, 32 or kMostKeyWidth.
-Kernel portable_kernel(std::size_t width);
-Kernel avx2_kernel(std::size_t width);
-Kernel avx512_kernel(std::size_t width);
+Kernel portable_kernel(std::size_t width, ouro_key_type type);
+Kernel avx2_kernel(std::size_t width, ouro_key_type type);
+Kernel avx512_kernel(std::size_t width, ouro_key_type type);
 
 }  // namespace ouro::index
