@@ -1,5 +1,5 @@
-// One ordered map under lookups and inserts. It starts from a random half of the keys, in order, and
-// each insert is of one of the others. It prints a JSON object.
+// One ordered map under lookups and inserts. It starts from a random half of the keys, in order,
+// and each insert is of one of the others. It prints a JSON object.
 //
 //   maps KEYS.u64 COUNT ours|btree|alex PERCENT_OF_INSERTS
 #include <malloc.h>
@@ -68,7 +68,8 @@ struct Workload {
     }
     const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - began;
     const double bytes = (heap_bytes() - before) / static_cast<double>(entries);
-    std::printf(R"({"ns": %g, "bytes": %g, "wrong": %zu})", time.count() / static_cast<double>(steps.size()), bytes, wrong);
+    std::printf(R"({"ns": %g, "bytes": %g, "wrong": %zu})",
+                time.count() / static_cast<double>(steps.size()), bytes, wrong);
   }
 
   Keys first;
@@ -80,29 +81,37 @@ void run(const Workload& work, const std::string& name) {
   const Keys& first = work.first;
   if (name == "ours") {
     ouro_map* map = nullptr;
-    work.run([&] { workload::require(ouro_map_create(first.data(), first.data(), first.size(), nullptr, &map, nullptr)); },
-             [&](Key key) { workload::require(ouro_map_insert(map, key, key)); },
-             [&](Key key) {
-               Key value = 0;
-               return ouro_map_find(map, key, &value) != 0 && value == key;
-             });
+    work.run(
+        [&] {
+          workload::require(
+              ouro_map_create(first.data(), first.data(), first.size(), nullptr, &map, nullptr));
+        },
+        [&](Key key) { workload::require(ouro_map_insert(map, key, key)); },
+        [&](Key key) {
+          Key value = 0;
+          return ouro_map_find(map, key, &value) != 0 && value == key;
+        });
     ouro_map_free(map);
   }
 #ifdef OURO_WITH_BTREE
   if (name == "btree") {
     absl::btree_map<Key, Key> map;
-    work.run([&] { for (const Key key : first) map.emplace_hint(map.end(), key, key); },
-             [&](Key key) { map.insert_or_assign(key, key); },
-             [&](Key key) {
-               const auto found = map.find(key);
-               return found != map.end() && found->second == key;
-             });
+    work.run(
+        [&] {
+          for (const Key key : first) map.emplace_hint(map.end(), key, key);
+        },
+        [&](Key key) { map.insert_or_assign(key, key); },
+        [&](Key key) {
+          const auto found = map.find(key);
+          return found != map.end() && found->second == key;
+        });
   }
 #endif
 #ifdef OURO_WITH_ALEX
   if (name == "alex") {
     std::vector<std::pair<Key, Key>> pairs(first.size());
-    std::transform(first.begin(), first.end(), pairs.begin(), [](Key key) { return std::pair(key, key); });
+    std::transform(first.begin(), first.end(), pairs.begin(),
+                   [](Key key) { return std::pair(key, key); });
     alex::Alex<Key, Key> map;
     work.run([&] { map.bulk_load(pairs.data(), static_cast<int>(pairs.size())); },
              [&](Key key) { map.insert(key, key); },
@@ -119,7 +128,8 @@ void run(const Workload& work, const std::string& name) {
 int main(int count, char** words) try {
   if (count != 5) return 2;
   mallopt(M_MMAP_THRESHOLD, 128 * 1024);  // Fixed, so that what the set-up frees leaves no holes.
-  run(Workload(workload::read_rows<Key>(words[1], std::stoul(words[2]), 1), std::stoul(words[4])), words[3]);
+  run(Workload(workload::read_rows<Key>(words[1], std::stoul(words[2]), 1), std::stoul(words[4])),
+      words[3]);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -20,13 +20,20 @@ _ROUNDS, _MOST_SECONDS = 5, 30
 def texts() -> Iterator[Row]:
     program, path = native_program("texts"), work("texts")
     for name, pattern in _TEXTS.items():
-        keys = sorted({key for file in Path("/").glob(pattern) for key in file.read_bytes().splitlines()})
+        keys = sorted(
+            {key for file in Path("/").glob(pattern) for key in file.read_bytes().splitlines()}
+        )
         if not keys:
             continue
         path.write_bytes(b"\n".join([*keys, b""]))
         about, times = map(json.loads, subprocess.check_output([program, path]).split(b"\n", 1))
         ours, plain = times["ours"]["p50"], times["std::lower_bound"]["p50"]
-        row: Row = {"set": name, "keys": len(keys), "kB": about["bytes"] / 1000, "wrong": about["wrong"]}
+        row: Row = {
+            "set": name,
+            "keys": len(keys),
+            "kB": about["bytes"] / 1000,
+            "wrong": about["wrong"],
+        }
         yield row | {"std::lower_bound, ns": plain, "ours, ns": ours, "times": plain / ours}
 
 
@@ -40,8 +47,12 @@ def maps(sets: Mapping[str, Keys]) -> Iterator[Row]:
             for turn in range(_ROUNDS):
                 for side in (side for side, done in runs.items() if len(done) == turn):
                     words = [str(each) for each in (program, path, len(keys), side, percent)]
-                    with suppress(subprocess.SubprocessError, ValueError):  # It is absent, or fails.
-                        runs[side].append(json.loads(subprocess.check_output(words, timeout=_MOST_SECONDS)))
+                    with suppress(
+                        subprocess.SubprocessError, ValueError
+                    ):  # It is absent, or fails.
+                        runs[side].append(
+                            json.loads(subprocess.check_output(words, timeout=_MOST_SECONDS))
+                        )
             row: Row = {"set": name, "inserts": f"{percent}%"}
             for side, done in runs.items():
                 row[f"{side}, ns"] = median(each["ns"] for each in done) if done else "no result"
@@ -49,4 +60,6 @@ def maps(sets: Mapping[str, Keys]) -> Iterator[Row]:
             if runs["btree"]:
                 pairs = zip(runs["btree"], runs["ours"], strict=True)
                 row["times the B-tree"] = median(a["ns"] / b["ns"] for a, b in pairs)
-            yield row | {"wrong": sum(int(each["wrong"]) for done in runs.values() for each in done)}
+            yield row | {
+                "wrong": sum(int(each["wrong"]) for done in runs.values() for each in done)
+            }

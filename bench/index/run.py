@@ -47,7 +47,9 @@ class Entry(NamedTuple):
 
 
 def run() -> None:
-    wanted = os.environ.get("SETS", ",".join([*FILES, "10m", "scale", "paper", "texts", "maps"])).split(",")
+    wanted = os.environ.get(
+        "SETS", ",".join([*FILES, "10m", "scale", "paper", "texts", "maps"])
+    ).split(",")
     scale = [_scale(count) for count in (10**6, 10**7) if "scale" in wanted]
     program = native_program("index")
     contests = {name: contest(program, key_set(name)) for name in [*FILES, "10m"] if name in wanted}
@@ -57,7 +59,9 @@ def run() -> None:
         "scale": scale,
         "paper": [_paper()] if "paper" in wanted else [],
         "texts": list(owned.texts()) if "texts" in wanted else [],
-        "maps": list(owned.maps({n: key_set(n) for n in [*REAL, "10m"]})) if "maps" in wanted else [],
+        "maps": list(owned.maps({n: key_set(n) for n in [*REAL, "10m"]}))
+        if "maps" in wanted
+        else [],
     }
     for rows in filter(None, tables.values()):
         report("index", rows)
@@ -137,7 +141,9 @@ def _scale(count: int) -> Row:
         "index build, s": build.seconds,
         "peak MB": build.megabytes,
         "check --keys, s": check.seconds,
-        "ouro_index_build, s": min(timeit.repeat(lambda: _runtime.Index.build(keys, 0), number=1, repeat=3)),
+        "ouro_index_build, s": min(
+            timeit.repeat(lambda: _runtime.Index.build(keys, 0), number=1, repeat=3)
+        ),
         "build_index, s": min(timeit.repeat(lambda: build_index(keys), number=1, repeat=3)),
         "load_index, s": min(timeit.repeat(lambda: load_index(bundle, keys), number=1, repeat=3)),
     }

@@ -50,14 +50,16 @@ class HostKeys {
 
 struct Index {
   static Index open(const py::bytes& file, const py::object& keys,
-                    const std::optional<std::string>& require, const std::optional<std::string>& kernel) {
+                    const std::optional<std::string>& require,
+                    const std::optional<std::string>& kernel) {
     ouro_options options = OURO_OPTIONS_INIT;
     options.require = or_null(require);
     options.kernel = or_null(kernel);
     const auto bytes = static_cast<std::string_view>(file);
     auto own = keys.is_none() ? nullptr : std::make_unique<HostKeys>(keys);
     ouro_index* opened = nullptr;
-    call(ouro_index_open_memory, bytes.data(), bytes.size(), own ? own->view() : nullptr, &options, &opened);
+    call(ouro_index_open_memory, bytes.data(), bytes.size(), own ? own->view() : nullptr, &options,
+         &opened);
     return {std::move(own), {opened, ouro_index_free}};
   }
 
@@ -113,10 +115,11 @@ auto member(Result (*function)(const ouro_index*)) {
 }
 
 // [(last, top, slope, shift)] for segments that cover the keys from `first` to `last`.
-py::list fit_segments(const Array<std::uint64_t>& sorted, std::size_t epsilon, std::uint64_t first, std::uint64_t last) {
+py::list fit_segments(const Array<std::uint64_t>& sorted, std::size_t epsilon, std::uint64_t first,
+                      std::uint64_t last) {
   using namespace ouro::index;
   if (first > last || epsilon < 1 || epsilon > kMaxEpsilon) throw py::value_error("bad arguments");
-  const Stage stage = fit(Numbers(*HostKeys(sorted).view()), epsilon, first, last);
+  const Stage stage = fit(ouro::index::Numbers(*HostKeys(sorted).view()), epsilon, first, last);
   py::list found;
   for (std::size_t k = 0; k < stage.last.size(); ++k) {
     const Segment& own = stage.segments[k];

@@ -25,7 +25,9 @@ class Segments(NamedTuple):
 
 def fit(keys: Keys, epsilon: int, first: int = 0, last: int = LAST_KEY) -> Segments:
     """Segments that cover `first` to `last`, within `epsilon` of the number of keys below each."""
-    lasts, tops, slopes, shifts = zip(*_runtime.fit_segments(keys, epsilon, first, last), strict=True)
+    lasts, tops, slopes, shifts = zip(
+        *_runtime.fit_segments(keys, epsilon, first, last), strict=True
+    )
     return Segments(
         np.array(lasts, np.uint64),
         np.array(tops, np.int32),

@@ -105,7 +105,7 @@ def test_other_keys_are_rejected_and_none_are_not_searched():
     file = bytes(build_index(keys))
     with pytest.raises(Rejected, match="does not fit these keys"):
         load_index(file, keys * np.uint64(2))
-    with pytest.raises(Rejected, match="is for 30000 keys, and there are 29999"):
+    with pytest.raises(Rejected, match="is for 30000 keys of uint64, and there are 29999"):
         load_index(file, keys[1:])
     unchecked = load_index(file)
     assert not unchecked.keys_checked and "NOT checked" in unchecked.describe()
@@ -183,5 +183,19 @@ def test_the_type_follows_from_the_keys(keys, key_type):
 
 def test_a_long_shared_prefix_costs_its_own_bytes_once():
     ends = sorted(f"{k * 7919 % 10007}/{k}" for k in range(5000))
-    short, long = (build_index([f"{start}{end}" for end in ends]) for start in ("", "https://" * 99))
+    short, long = (
+        build_index([f"{start}{end}" for end in ends]) for start in ("", "https://" * 99)
+    )
     assert long.nbytes == short.nbytes + 8 * 99
+
+
+@pytest.mark.parametrize("built", ["uint64", "int64"])
+@pytest.mark.parametrize("required", [None, "uint64", "int64"])
+def test_a_requirement_is_for_one_type_of_key(built, required):
+    bundle = bytes(build_index([1, 2], key_type=built))
+    text = '{"kind":"index","epsilon":16' + (f',"keys":"{required}"}}' if required else "}")
+    if built == (required or "uint64"):
+        assert load_index(bundle, require=text).key_type == built
+    else:
+        with pytest.raises(Rejected, match="other keys than required"):
+            load_index(bundle, require=text)

@@ -88,7 +88,9 @@ def test_mutants_of_a_text_index_prove_nothing_false():
     assert len(parts(file)["node.count"]) > 10
     for _ in range(1500):
         values = parts(file)[name := random.choice(names)]
-        values[random.integers(len(values)) :][:1] += np.array(random.choice([-256, -1, 1, 2, 9])).astype(values.dtype)
+        values[random.integers(len(values)) :][:1] += np.array(
+            random.choice([-256, -1, 1, 2, 9])
+        ).astype(values.dtype)
         try:
             index = load_index(edited(file, {name: values}), keys)
         except Rejected as rejection:

@@ -47,7 +47,9 @@ def test_an_index_of_each_type(run, kind, name, keys, queries):
     status, result, _ = run(f"index build {name} -o i.ouro --type {kind} --json")
     assert (status, result["type"], result["keys"]) == (0, kind.lower(), 3)
     assert run(f"index lookup i.ouro {name} q{name}")[:2] == (0, "1\n3\n")
-    assert run(f"check i.ouro --keys {name}")[0] == 0 and run(f"check i.ouro --keys q{name}")[0] == 1
+    assert (
+        run(f"check i.ouro --keys {name}")[0] == 0 and run(f"check i.ouro --keys q{name}")[0] == 1
+    )
 
 
 def test_an_index(run):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS
+from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS, TYPED
 
 import ouroboros
 from ouroboros.specs.text import to_text
@@ -22,7 +22,8 @@ FILTERS = {
 
 
 def test_every_bundle_is_listed():
-    assert {path.name for path in HERE.glob("*.ouro")} == {*EXPECTED, *FILTERS, "v1_index.ouro"}
+    indexes = "v1_index.ouro", *(f"v2_index_{key_type}.ouro" for key_type in TYPED)
+    assert {path.name for path in HERE.glob("*.ouro")} == {*EXPECTED, *FILTERS, *indexes}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -38,6 +39,13 @@ def test_an_index_opens_whole():
     index = ouroboros.load_index(HERE / "v1_index.ouro", SORTED)
     assert index.spec_text == '{"kind":"index","epsilon":8}'
     assert index.lower_bound(SORTED).tolist() == np.searchsorted(SORTED, SORTED).tolist()
+
+
+@pytest.mark.parametrize(("key_type", "keys"), TYPED.items(), ids=TYPED)
+def test_an_index_of_another_type_opens_whole(key_type, keys):
+    index = ouroboros.load_index(HERE / f"v2_index_{key_type}.ouro", keys)
+    assert (index.key_type, index.epsilon) == (key_type, 8)
+    assert index.lower_bound(keys).tolist() == list(range(len(keys)))
 
 
 @pytest.mark.parametrize("name", FILTERS)

@@ -1,12 +1,14 @@
 """Indexes and filters through the cffi binding."""
 
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
 import pytest
-from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS
+from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS, TYPED
 
 from ouroboros import load_filter, load_index
+from ouroboros.recipes import build_index
 from ouroboros_cffi import Error, Filter, Index
 
 KEPT = Path(__file__).parents[1] / "compatibility"
@@ -29,6 +31,18 @@ def test_an_index_searches_as_numpy_does(form):
     assert len(index) == len(SORTED)
     for name in ("epsilon", "nbytes", "spec_text", "digest", "notes", "kernel", "keys_checked"):
         assert getattr(index, name) == getattr(theirs, name)
+
+
+@pytest.mark.parametrize("key_type", TYPED)
+def test_it_builds_the_index_of_the_package(key_type):
+    keys = list(TYPED[key_type])
+    index = Index.build(iter(keys[::2]), key_type=key_type, epsilon=4)
+    assert bytes(index) == bytes(build_index(keys[::2], key_type=key_type, epsilon=4))
+    assert Index(bytes(index)).key_type == key_type
+    assert index.lower_bounds(keys).tolist() == [bisect_left(keys[::2], key) for key in keys]
+    assert index.range(keys[3], keys[8]) == slice(2, 5)
+    with pytest.raises(Error, match="not sorted"):
+        Index.build(keys[::-1], key_type=key_type)
 
 
 def test_an_index_refuses():

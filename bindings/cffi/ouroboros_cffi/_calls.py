@@ -65,7 +65,9 @@ def rows_in(buffer: Any, code: str, width: int) -> tuple[memoryview | bytes, int
     return view if view.c_contiguous else view.tobytes(), count
 
 
-def load(kind: str, prefix: str, source: Source, given: Options, *keys: Any) -> Any:
+def load(
+    kind: str, prefix: str, source: Source, given: Options, *keys: Any, verb: str = "load"
+) -> Any:
     """A handle that is freed with its last reference, so never under a call in another thread."""
     options = ffi.new("ouro_options*", {"size": ffi.sizeof("ouro_options")})
     texts = []  # Kept alive until the call ends.
@@ -82,7 +84,7 @@ def load(kind: str, prefix: str, source: Source, given: Options, *keys: Any) -> 
         elif value is not None:
             setattr(options, name, value)
     handle = ffi.new(f"{kind}**")
-    function, arguments = choose(f"{prefix}_load", source)
+    function, arguments = choose(f"{prefix}_{verb}", source)
     call(function, *arguments, *keys, options, handle)
     return ffi.gc(handle[0], getattr(library(), f"{prefix}_free"))
 
@@ -112,6 +114,14 @@ def call(function: Any, *arguments: Any) -> None:
     error = ffi.new("ouro_error*")
     if status := function(*arguments, error):
         raise refusal(status, text(error.message))
+
+
+def written(serialize: Any, *arguments: Any) -> bytes:
+    size = ffi.new("size_t*")
+    call(serialize, *arguments, ffi.NULL, size)
+    bundle = ffi.new("char[]", size[0])
+    call(serialize, *arguments, bundle, size)
+    return bytes(ffi.buffer(bundle, size[0]))
 
 
 def reason_of(status: int) -> str:

@@ -85,17 +85,24 @@ ouro_status ouro_slot_infer_batch(const ouro_slot* slot, const float* inputs, si
 
 typedef struct ouro_index ouro_index;
 typedef struct ouro_span { size_t begin, end; } ouro_span;
-ouro_status ouro_index_load(const char* path, const uint64_t* keys, size_t count,
-                            const ouro_options* options, ouro_index** index, ouro_error* error);
-ouro_status ouro_index_load_memory(const void* bytes, size_t size, const uint64_t* keys,
-                                   size_t count, const ouro_options* options, ouro_index** index,
+typedef enum ouro_key_type {
+  OURO_KEY_UINT64 = 0, OURO_KEY_INT64 = 1, OURO_KEY_FLOAT64 = 2, OURO_KEY_BYTES = 3
+} ouro_key_type;
+typedef struct ouro_bytes { const void* data; size_t size; } ouro_bytes;
+typedef struct ouro_keys { ouro_key_type type; size_t count; const void* data; } ouro_keys;
+ouro_status ouro_index_build(const ouro_keys* keys, size_t epsilon, const ouro_options* options,
+                             ouro_index** index, ouro_error* error);
+ouro_status ouro_index_serialize(const ouro_index* index, void* buffer, size_t* size,
+                                 ouro_error* error);
+ouro_status ouro_index_open_memory(const void* bytes, size_t size, const ouro_keys* keys,
+                                   const ouro_options* options, ouro_index** index,
                                    ouro_error* error);
 void ouro_index_free(ouro_index* index);
-size_t ouro_index_lower_bound(const ouro_index* index, uint64_t key);
-void ouro_index_lower_bounds(const ouro_index* index, const uint64_t* queries, size_t count,
-                             size_t* positions);
-ouro_span ouro_index_range(const ouro_index* index, uint64_t low, uint64_t high);
-ouro_span ouro_index_window(const ouro_index* index, uint64_t key);
+ouro_status ouro_index_search(const ouro_index* index, const ouro_keys* queries, int or_equal,
+                              size_t* positions);
+ouro_status ouro_index_windows(const ouro_index* index, const ouro_keys* queries,
+                               ouro_span* windows);
+ouro_key_type ouro_index_key_type(const ouro_index* index);
 int ouro_index_keys_checked(const ouro_index* index);
 size_t ouro_index_key_count(const ouro_index* index);
 size_t ouro_index_epsilon(const ouro_index* index);

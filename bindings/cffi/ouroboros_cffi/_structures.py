@@ -5,18 +5,21 @@ import threading
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, Unpack
 
 from ouroboros_cffi import _calls
 from ouroboros_cffi._calls import ELEMENTS, Options, Source, text
 from ouroboros_cffi._library import ffi, library
 
+_KEY_TYPES = "uint64", "int64", "float64", "text"  # In the order of ouro_key_type.
+
 
 class _Structure:
     def __init__(self, kind: str, source: Source, options: Options, *keys: Any) -> None:
         self._prefix = f"ouro_{kind}"
-        self._handle = _calls.load(self._prefix, self._prefix, source, options, *keys)
+        verb = "open" if kind == "index" else "load"
+        self._handle = _calls.load(self._prefix, self._prefix, source, options, *keys, verb=verb)
         self.keys_checked = bool(self._ask("keys_checked"))
         self.spec_text, self.kernel = text(self._ask("spec_text")), text(self._ask("kernel_name"))
         self.digest = text(self._ask("digest"))
@@ -27,42 +30,78 @@ class _Structure:
 
 
 class Index(_Structure):
-    """Exact lookups in sorted uint64 keys, of which it keeps a copy. Threads may share one. Without
-    its keys, nothing is known about its predictions, and it cannot search."""
+    """Exact lookups in sorted keys, of which it keeps a copy. Threads may share one. Without its
+    keys, nothing is known about its predictions, and it cannot search."""
 
     def __init__(self, source: Source, keys: Any = None, **options: Unpack[Options]) -> None:
-        self._keys, count = (ffi.NULL, 0) if keys is None else _copied(keys, "Q", 1)
-        super().__init__("index", source, options, self._keys, count)
+        source = _calls.read(source, options)
+        super().__init__("index", source, options, ffi.NULL)
+        self.key_type = _KEY_TYPES[self._ask("key_type")]
+        if keys is not None:
+            self._keys = _Keys(self.key_type, keys)
+            super().__init__("index", source, options, self._keys.view)
         self.epsilon, self.nbytes = int(self._ask("epsilon")), int(self._ask("bytes"))
+
+    @classmethod
+    def build(cls, keys: Any, *, key_type: str = "uint64", epsilon: int = 16) -> "Index":
+        """`key_type` is uint64, int64, float64 or text. A string counts as its UTF-8."""
+        if key_type not in _KEY_TYPES:
+            raise ValueError(f"the type must be one of {', '.join(_KEY_TYPES)}, not {key_type!r}")
+        keys = list(keys) if isinstance(keys, Iterator) else keys
+        own, handle = _Keys(key_type, keys), ffi.new("ouro_index**")
+        _calls.call(library().ouro_index_build, own.view, epsilon, ffi.NULL, handle)
+        built = ffi.gc(handle[0], library().ouro_index_free)
+        return cls(_calls.written(library().ouro_index_serialize, built), keys)
 
     def __len__(self) -> int:
         return int(self._ask("key_count"))
 
-    def lower_bound(self, key: int) -> int:
-        """The number of keys below it."""
-        return int(self._search("lower_bound", key))
+    def __bytes__(self) -> bytes:
+        """Its bundle, with no signature."""
+        return _calls.written(library().ouro_index_serialize, self._handle)
 
-    def lower_bounds(self, queries: Any) -> "array[int]":
-        asked, count = _copied(queries, "Q", 1)
-        positions = array("L", [0]) * count
+    def lower_bound(self, key: Any) -> int:
+        """The number of keys below it."""
+        return self.lower_bounds([key])[0]
+
+    def lower_bounds(self, queries: Any, *, or_equal: bool = False) -> "array[int]":
+        asked = _Keys(self.key_type, queries)
+        positions = array("L", [0]) * asked.view.count
         with ffi.from_buffer("size_t[]", positions) as into:
-            self._search("lower_bounds", asked, count, into)
+            self._search("search", asked, or_equal, into)
         return positions
 
-    def range(self, low: int, high: int) -> slice:
+    def range(self, low: Any, high: Any) -> slice:
         """The positions of the keys from `low` to `high`, both included."""
-        span = self._search("range", low, high)
-        return slice(span.begin, span.end)
+        begin = self.lower_bound(low)
+        return slice(begin, max(begin, self.lower_bounds([high], or_equal=True)[0]))
 
-    def window(self, key: int) -> slice:
+    def window(self, key: Any) -> slice:
         """At most 2 * epsilon keys, whose lower bound for `key` is that of them all."""
-        span = self._search("window", key)
+        span = ffi.new("ouro_span*")
+        self._search("windows", _Keys(self.key_type, [key]), span)
         return slice(span.begin, span.end)
 
-    def _search(self, name: str, *arguments: Any) -> Any:
+    def _search(self, name: str, queries: "_Keys", *arguments: Any) -> None:
         if not self.keys_checked:
             raise ValueError("the index was loaded without its keys, so it cannot search them")
-        return self._ask(name, *arguments)
+        if status := self._ask(name, queries.view, *arguments):
+            raise _calls.refusal(status)
+
+
+class _Keys:
+    """An ouro_keys, and the copies that it points to."""
+
+    def __init__(self, key_type: str, keys: Any) -> None:
+        number = _KEY_TYPES.index(key_type)
+        if key_type == "text":
+            each = _texts(keys)
+            self._bytes, count = ffi.new("char[]", b"".join(each)), len(each)
+            ends = pairwise([0, *accumulate(map(len, each))])
+            self._array = ffi.new("ouro_bytes[]", [(self._bytes + a, z - a) for a, z in ends])
+        else:
+            self._array, count = _copied(keys, "Qqd"[number], 1)
+        self.view = ffi.new("ouro_keys*", (number, count, self._array))
 
 
 class Filter(_Structure):
@@ -144,6 +183,12 @@ class Filter(_Structure):
                 if rows != len(each):
                     raise ValueError(f"there are {len(each)} keys, and {rows} rows of features")
         yield ffi.new("ouro_filter_keys*", fields)
+
+
+def _texts(keys: Any) -> list[bytes]:
+    if isinstance(keys, str | bytes):
+        raise TypeError("expected a list of keys, and not one")
+    return [k.encode() if isinstance(k, str) else bytes(memoryview(k)) for k in keys]
 
 
 def _copied(values: Any, code: str, width: int) -> tuple[Any, int]:

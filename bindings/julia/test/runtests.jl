@@ -153,6 +153,17 @@ reason(call) = refusal(call).reason
         @test replace!(slot, sample("second")).digest == Model(sample("second")).digest
     end
 
+    @testset "it builds an index over each type of key" begin
+        cubes = (-999:999) .^ 3
+        for keys in (cubes, cubes ./ 8, UInt32.(0:999), sort("https://example.org/" .* string.(cubes)))
+            some = keys[1:2:end]
+            index = Index(Ouroboros.bundle(Ouroboros.build_index(some; epsilon=4)), some)
+            @test lower_bound(index, keys) == searchsortedfirst.(Ref(some), keys)
+            @test Ouroboros.positions(index, keys[4], keys[9]) == 3:5
+            @test reason(() -> Ouroboros.build_index(reverse(keys))) == :argument
+        end
+    end
+
     @testset "an index searches as Julia does" begin
         keys = parse.(UInt64, EXPECTED["sorted"])
         index, queries = Index(kept("v1_index"), keys), [keys; keys .+ 1; 0; typemax(UInt64)]

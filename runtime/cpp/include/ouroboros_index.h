@@ -1,7 +1,8 @@
 /* A learned index over the host's own sorted array of keys.
  *
  * If it is built from those keys, or loads with them, then for every possible key, present, absent
- * or repeated, the true lower bound is within `epsilon` of the prediction, and lookups are exact. */
+ * or repeated, the true lower bound is within `epsilon` of the prediction, and lookups are exact.
+ */
 #ifndef OUROBOROS_INDEX_H
 #define OUROBOROS_INDEX_H
 
@@ -81,9 +82,10 @@ OURO_API size_t ouro_index_lower_bound_int64(const ouro_index* index, int64_t ke
 OURO_API size_t ouro_index_lower_bound_double(const ouro_index* index, double key);
 OURO_API size_t ouro_index_lower_bound_bytes(const ouro_index* index, const void* key, size_t size);
 
-/* For each of the `queries`, in any order: the number of keys below it, or with `or_equal`, of those
- * up to it. For numbers this is several times faster than one call for each. Another type than the
- * index's is OURO_ERROR_ARGUMENT, and a NaN is OURO_ERROR_NAN; then nothing is written. */
+/* For each of the `queries`, in any order: the number of keys below it, or with `or_equal`, of
+ * those up to it. For numbers this is several times faster than one call for each. Another type
+ * than the index's is OURO_ERROR_ARGUMENT, and a NaN is OURO_ERROR_NAN; then nothing is written.
+ * The results must not overlap the queries. */
 OURO_API ouro_status ouro_index_search(const ouro_index* index, const ouro_keys* queries,
                                        int or_equal, size_t* positions);
 

@@ -29,7 +29,8 @@ class IndexOf {
   static IndexOf load_memory(std::string_view bytes, const Key* keys, std::size_t count,
                              const ouro_options& options = Options()) {
     const ouro_keys all = array(keys, count);
-    return IndexOf(detail::load<ouro_index>(ouro_index_open_memory, bytes.data(), bytes.size(), &all, &options));
+    return IndexOf(detail::load<ouro_index>(ouro_index_open_memory, bytes.data(), bytes.size(),
+                                            &all, &options));
   }
 
   std::string serialize() const {
@@ -82,7 +83,9 @@ class IndexOf {
     void operator()(ouro_index* index) const noexcept { ouro_index_free(index); }
   };
 
-  static ouro_keys array(const Key* keys, std::size_t count) noexcept { return {kType, count, keys}; }
+  static ouro_keys array(const Key* keys, std::size_t count) noexcept {
+    return {kType, count, keys};
+  }
   explicit IndexOf(ouro_index* index) noexcept : index_(index) {}
 
   std::unique_ptr<ouro_index, Free> index_;

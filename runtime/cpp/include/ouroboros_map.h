@@ -33,7 +33,7 @@ OURO_API int ouro_map_erase(ouro_map* map, uint64_t key);
 OURO_API int ouro_map_find(const ouro_map* map, uint64_t key, uint64_t* value);
 
 /* Copies the first `room` entries from `low` to `high`, both included, in order, and returns how
- * many there were. Either array may be null. To go on, start again just above the last key. */
+ * many it copied. Either array may be null. To go on, start again just above the last key. */
 OURO_API size_t ouro_map_scan(const ouro_map* map, uint64_t low, uint64_t high, uint64_t* keys,
                               uint64_t* values, size_t room);
 

@@ -15,7 +15,9 @@ using ouroboros::IndexOf;
 std::mt19937_64 random_bits(0);  // NOLINT(cert-msc32-c,cert-msc51-cpp,cert-err58-cpp): runs repeat.
 
 template <class Key>
-Key as_key(const Key& key) { return key; }
+Key as_key(const Key& key) {
+  return key;
+}
 ouro_bytes as_key(const std::string& key) { return {key.data(), key.size()}; }
 
 template <class Value>
@@ -31,7 +33,8 @@ void expect_exact(std::vector<Value> values, std::vector<Value> queries) {
     options.kernel = kernel;
     for (const std::size_t epsilon : {1U, 8U, 16U, 32U, 100U}) try {
         const auto built = IndexOf<Key>::build(keys.data(), keys.size(), epsilon, options);
-        const auto index = IndexOf<Key>::load_memory(built.serialize(), keys.data(), keys.size(), options);
+        const auto index =
+            IndexOf<Key>::load_memory(built.serialize(), keys.data(), keys.size(), options);
         EXPECT(std::strcmp(ouro_index_digest(built.get()), ouro_index_digest(index.get())) == 0);
         std::vector<std::size_t> batched(asked.size());
         index.lower_bounds(asked.data(), asked.size(), batched.data());
@@ -39,9 +42,11 @@ void expect_exact(std::vector<Value> values, std::vector<Value> queries) {
           const auto [first, end] = std::equal_range(values.begin(), values.end(), queries[k]);
           const auto below = static_cast<std::size_t>(first - values.begin());
           const ouro_span window = index.window(asked[k]), equal = index.range(asked[k], asked[k]);
-          EXPECT(built.lower_bound(asked[k]) == below && batched[k] == below && equal.begin == below);
+          EXPECT(built.lower_bound(asked[k]) == below && batched[k] == below &&
+                 equal.begin == below);
           EXPECT(equal.end == static_cast<std::size_t>(end - values.begin()));
-          EXPECT(window.begin <= below && below <= window.end && window.end - window.begin <= 2 * epsilon);
+          EXPECT(window.begin <= below && below <= window.end &&
+                 window.end - window.begin <= 2 * epsilon);
         }
       } catch (const ouroboros::Error& error) {
         EXPECT(error.status() == OURO_ERROR_UNSUPPORTED);
@@ -75,7 +80,8 @@ double any_double() {
 
 // Few different pieces, so that texts share prefixes of every length, and end in zeros.
 std::string any_text() {
-  const std::string pieces[] = {std::string(1, '\0'), "a", "\xff", "/usr/share/doc/", std::string(7, '\0'), "abcdefg"};
+  const std::string pieces[] = {std::string(1, '\0'), "a",      "\xff", "/usr/share/doc/",
+                                std::string(7, '\0'), "abcdefg"};
   std::string text;
   for (auto count = random_bits() % 7; count > 0; --count) text += pieces[random_bits() % 6];
   return random_bits() % 4 == 0 ? text.substr(0, random_bits() % (text.size() + 1)) : text;
@@ -91,20 +97,32 @@ ouro_status status_of(const ouro_keys& keys, std::size_t epsilon = 0) {
 void test_refusals() {
   const double numbers[] = {1, 0, -0.0, NAN};
   EXPECT(status_of({OURO_KEY_FLOAT64, 2, numbers + 1}) == OURO_OK);
-  for (const ouro_keys& keys : {ouro_keys{OURO_KEY_FLOAT64, 2, numbers}, {OURO_KEY_FLOAT64, 2, numbers + 2}, {OURO_KEY_INT64, 1, nullptr}}) {
+  for (const ouro_keys& keys : {ouro_keys{OURO_KEY_FLOAT64, 2, numbers},
+                                {OURO_KEY_FLOAT64, 2, numbers + 2},
+                                {OURO_KEY_INT64, 1, nullptr}}) {
     EXPECT(status_of(keys) == OURO_ERROR_ARGUMENT);
   }
   EXPECT(status_of({OURO_KEY_FLOAT64, 1, numbers}, (1 << 20) + 1) == OURO_ERROR_ARGUMENT);
   const ouro_bytes texts[] = {{nullptr, 0}, {"b", 1}, {"a", 1}};
-  EXPECT(status_of({OURO_KEY_BYTES, 2, texts}) == OURO_OK && status_of({OURO_KEY_BYTES, 3, texts}) == OURO_ERROR_ARGUMENT);
+  EXPECT(status_of({OURO_KEY_BYTES, 2, texts}) == OURO_OK &&
+         status_of({OURO_KEY_BYTES, 3, texts}) == OURO_ERROR_ARGUMENT);
 
   const auto index = IndexOf<double>::build(numbers, 1);
   EXPECT(index.lower_bound(NAN) == SIZE_MAX && index.lower_bound(-NAN) == SIZE_MAX);
-  EXPECT(ouro_index_lower_bound(index.get(), 1) == SIZE_MAX && ouro_index_lower_bound_bytes(index.get(), "", 0) == SIZE_MAX);
+  EXPECT(ouro_index_lower_bound(index.get(), 1) == SIZE_MAX &&
+         ouro_index_lower_bound_bytes(index.get(), "", 0) == SIZE_MAX);
   const std::string bundle = index.serialize();
   const ouro_keys others{OURO_KEY_INT64, 1, numbers};
   ouro_index* opened = nullptr;
-  EXPECT(ouro_index_open_memory(bundle.data(), bundle.size(), &others, nullptr, &opened, nullptr) == OURO_ERROR_PROOF);
+  EXPECT(ouro_index_open_memory(bundle.data(), bundle.size(), &others, nullptr, &opened, nullptr) ==
+         OURO_ERROR_PROOF);
+
+  std::size_t position = 0;
+  const ouro_keys in_place{OURO_KEY_FLOAT64, 1, &position};
+  EXPECT(ouro_index_search(index.get(), &in_place, 1, &position) == OURO_ERROR_ARGUMENT);
+  const ouro_bytes nowhere{nullptr, 3};
+  const auto of_texts = IndexOf<ouro_bytes>::build(texts, 2);
+  EXPECT(of_texts.lower_bound(nowhere) == SIZE_MAX && of_texts.window(nowhere).end == SIZE_MAX);
 }
 
 }  // namespace

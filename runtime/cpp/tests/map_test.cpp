@@ -35,11 +35,13 @@ void expect_same(const ouroboros::Map<>& map, const Truth& truth, Key low, Key h
 // Even, dense, rising, falling, over many scales, and at both ends.
 Key drawn(Random& random, unsigned form, Key step) {
   const Key any = random();
-  const Key all[] = {any, any % 5000, step, ~step, any >> any % 64, any % 2 == 0 ? any % 999 : ~(any % 999)};
+  const Key all[] = {any,   any % 5000,      step,
+                     ~step, any >> any % 64, any % 2 == 0 ? any % 999 : ~(any % 999)};
   return all[form];
 }
 
-// It grows, shrinks to almost nothing, and grows again. With `failing`, memory runs out at each point.
+// It grows, shrinks to almost nothing, and grows again. With `failing`, memory runs out at each
+// point.
 void run_sequence(const ouro_options& options, unsigned form, Key steps, bool failing) {
   Random random(form);
   ouroboros::Map<> map(options);
@@ -51,15 +53,18 @@ void run_sequence(const ouro_options& options, unsigned form, Key steps, bool fa
     if (const auto near = truth.lower_bound(key); !inserts && !truth.empty()) {
       key = (near != truth.end() ? near : truth.begin())->first + (step % 16 == 0);
     }
-    allocations_left = failing ? 1 + static_cast<long>(random() % 3 == 0 ? random() % 60 : random() % 7) : -1;
-    const bool changed = inserts ? ouro_map_insert(map.get(), key, step) == OURO_OK : map.erase(key);
+    allocations_left =
+        failing ? 1 + static_cast<long>(random() % 3 == 0 ? random() % 60 : random() % 7) : -1;
+    const bool changed =
+        inserts ? ouro_map_insert(map.get(), key, step) == OURO_OK : map.erase(key);
     allocations_left = -1;
     refused += inserts && !changed;
     if (inserts && changed) truth[key] = step;
     if (!inserts) EXPECT(changed == (truth.erase(key) == 1));
     for (const Key asked : {key, drawn(random, form, step / 2)}) {
       const auto found = truth.find(asked);
-      EXPECT(map.find(asked) == (found != truth.end() ? std::optional(found->second) : std::nullopt));
+      EXPECT(map.find(asked) ==
+             (found != truth.end() ? std::optional(found->second) : std::nullopt));
     }
     if (step % 499 == 0) expect_same(map, truth, key, drawn(random, form, step / 2));
   }
@@ -75,16 +80,19 @@ void test_a_start_from_arrays() {
   ouro_map* map = nullptr;
   for (long left = 1; map == nullptr; ++left) {
     allocations_left = left;
-    const ouro_status status = ouro_map_create(keys.data(), keys.data(), keys.size(), nullptr, &map, nullptr);
+    const ouro_status status =
+        ouro_map_create(keys.data(), keys.data(), keys.size(), nullptr, &map, nullptr);
     allocations_left = -1;
     EXPECT(status == (map != nullptr ? OURO_OK : OURO_ERROR_MEMORY));
   }
   Key values[3];
   EXPECT(ouro_map_scan(map, 2, 99, nullptr, values, 3) == 3 && values[0] == 4 && values[2] == 16);
-  EXPECT(ouro_map_scan(map, 0, 9, nullptr, nullptr, SIZE_MAX) == 4 && ouro_map_find(map, 998001, nullptr));
+  EXPECT(ouro_map_scan(map, 0, 9, nullptr, nullptr, SIZE_MAX) == 4 &&
+         ouro_map_find(map, 998001, nullptr));
   ouro_map_free(map);
   keys[7] = keys[6];
-  EXPECT(ouro_map_create(keys.data(), keys.data(), keys.size(), nullptr, &map, nullptr) == OURO_ERROR_ARGUMENT);
+  EXPECT(ouro_map_create(keys.data(), keys.data(), keys.size(), nullptr, &map, nullptr) ==
+         OURO_ERROR_ARGUMENT);
 }
 
 template <class Number>
@@ -116,7 +124,8 @@ int main() try {
     ouroboros::Options options;
     options.kernel = kernel;
     ouro_map* map = nullptr;
-    if (ouro_map_create(nullptr, nullptr, 0, &options, &map, nullptr) == OURO_ERROR_UNSUPPORTED) continue;
+    if (ouro_map_create(nullptr, nullptr, 0, &options, &map, nullptr) == OURO_ERROR_UNSUPPORTED)
+      continue;
     ouro_map_free(map);
     for (unsigned form = 0; form < 6; ++form) run_sequence(options, form, 30'000, false);
   }

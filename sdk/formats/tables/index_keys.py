@@ -13,10 +13,10 @@ from ouroboros.formats.opening import opened
 from ouroboros.formats.tables.columns import has_columns, named_columns
 from ouroboros.formats.tables.filter_keys import KeyForm
 from ouroboros.formats.tables.keys import as_keys, keys_from, pick_key_column, read_keys
+from ouroboros.formats.tables.numbers import Kind
 from ouroboros.formats.tables.reader import is_text
 from ouroboros.formats.tables.table import TableFile, log
 from ouroboros.formats.tables.text import lines_of
-from ouroboros.formats.tables.numbers import Kind
 
 IndexKeys: TypeAlias = NDArray[Any] | list[bytes]
 KEY_TYPES = ("uint64", "int64", "float64", "text")
@@ -35,7 +35,9 @@ def type_of(source: Any) -> str:
     if values.dtype.kind == "f" and not isinstance(source, list | tuple):
         is_whole = (values >= 0) & (values == np.floor(values)) & (values < 2**53)
         return "uint64" if is_whole.all() else "float64"
-    if values.dtype.kind in "fO" and any(isinstance(x, float) and not x.is_integer() for x in source):
+    if values.dtype.kind in "fO" and any(
+        isinstance(x, float) and not x.is_integer() for x in source
+    ):
         return "float64"
     return "int64" if values.dtype.kind in "if" and (values < 0).any() else "uint64"
 
@@ -56,14 +58,18 @@ def index_keys(source: Any, key_type: str) -> IndexKeys:
         return read_keys(source, kind=_KINDS[key_type])
     if has_columns(source):
         names = [str(name) for name in source]
-        source = named_columns(source, names)[pick_key_column(names, [], None, None) if names[1:] else 0]
+        source = named_columns(source, names)[
+            pick_key_column(names, [], None, None) if names[1:] else 0
+        ]
     return as_keys(source, _KINDS[key_type]).copy()
 
 
 def queries_of(given: Any, key_type: str) -> IndexKeys:
     """One, or several. Unlike keys, a string is never a path."""
     if key_type == "text":
-        return index_keys([given] if isinstance(given, str | bytes | bytearray) else given, key_type)
+        return index_keys(
+            [given] if isinstance(given, str | bytes | bytearray) else given, key_type
+        )
     return as_keys(given, _KINDS[key_type])
 
 

@@ -68,7 +68,9 @@ def as_keys(values: ArrayLike, kind: Kind = np.uint64) -> NDArray[Any]:
         at = int(good.argmin())
         is_float = isinstance(given[at], float | np.floating) and kind is not np.float64
         advice = "; large keys need an integer type" * is_float
-        raise InputError(f"position {at} (from 0): {given[at]!s:.40} is not {KEY_RANGES[kind]}{advice}")
+        raise InputError(
+            f"position {at} (from 0): {given[at]!s:.40} is not {KEY_RANGES[kind]}{advice}"
+        )
     return np.ascontiguousarray(given, kind)
 
 
@@ -141,7 +143,9 @@ def _from_npy(file: io.BufferedIOBase) -> NDArray[Any]:
     return np.frombuffer(content, kind).reshape([int(side) for side in shape])
 
 
-def _from_table(file: TableFile, usual: str | None, content: io.BufferedIOBase | None, kind: Kind) -> NDArray[Any]:
+def _from_table(
+    file: TableFile, usual: str | None, content: io.BufferedIOBase | None, kind: Kind
+) -> NDArray[Any]:
     named = [] if file.column is None or file.column.isdecimal() else [file.column]
     with open_table(file, Asked(named, for_keys=True), content) as table:
         pick = pick_key_column(table.names, table.sample, file.column, usual)

@@ -84,7 +84,12 @@ def _key(kind: Kind, text: str, cell: str) -> float:
         number, is_plain = Decimal(text), text.lstrip("+-").isdecimal()
         most = 10**15 if isinstance(cell, Typed) else 2**64 if is_plain else 2**53
         has_units = int(number.as_tuple().exponent) <= 0
-        if number == int(number) and least <= number < past and abs(int(number)) < most and has_units:
+        if (
+            number == int(number)
+            and least <= number < past
+            and abs(int(number)) < most
+            and has_units
+        ):
             return int(number)
         if number == int(number) and number >= least and (not is_plain or number < past):
             advice = "; write it as text in plain digits, since this form may have lost some"
@@ -126,13 +131,17 @@ class Numbers:
                     return values
         return None
 
-    def keys(self, cells: Sequence[str], places: Sequence[int], name: str, kind: Kind) -> NDArray[Any]:
+    def keys(
+        self, cells: Sequence[str], places: Sequence[int], name: str, kind: Kind
+    ) -> NDArray[Any]:
         if kind is np.float64:
             if (values := self.plain_reals(cells)) is not None:
                 return values
         elif not any(isinstance(cell, Typed) for cell in cells if len(cell) > 15):
             with suppress(ValueError, OverflowError):
-                return np.frombuffer(array("Q" if kind is np.uint64 else "q", map(int, cells)), kind)
+                return np.frombuffer(
+                    array("Q" if kind is np.uint64 else "q", map(int, cells)), kind
+                )
         return self._each(np.empty(len(cells), kind), partial(_key, kind), cells, places, name)
 
     def finish(self, separator: str = "\t", sample: Iterable[Sequence[str]] = ()) -> None:

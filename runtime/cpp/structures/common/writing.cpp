@@ -26,21 +26,24 @@ std::string json_string(const std::string& utf8) {
   return text + "\"";
 }
 
-void Writer::add_tensor(const std::string& name, const std::string& type, std::size_t count, std::string_view bytes) {
-  tensors_ += "," + json_string(name) + R"(:{"dtype":")" + type + R"(","shape":[)" + std::to_string(count) +
-              R"(],"data_offsets":[)" + std::to_string(data_.size());
+void Writer::add_tensor(const std::string& name, const std::string& type, std::size_t count,
+                        std::string_view bytes) {
+  tensors_ += "," + json_string(name) + R"(:{"dtype":")" + type + R"(","shape":[)" +
+              std::to_string(count) + R"(],"data_offsets":[)" + std::to_string(data_.size());
   data_ += bytes;
   tensors_ += "," + std::to_string(data_.size()) + "]}";
 }
 
 std::string Writer::finish() const {
   const std::string head = R"({"__metadata__":{"sha256":")";
-  std::string header = head + std::string(OURO_DIGEST_DIGITS, '0') + R"(","format":"ouroboros","version":"2")" +
-                       texts_ + "}" + tensors_ + "}";
+  std::string header = head + std::string(OURO_DIGEST_DIGITS, '0') +
+                       R"(","format":"ouroboros","version":"2")" + texts_ + "}" + tensors_ + "}";
   header.resize((header.size() + 7) / 8 * 8, ' ');
   const std::uint64_t length = header.size();
-  std::string file = std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data_;
-  ouroboros::detail::call(ouro_parts_digest, file.data(), file.size(), &file[sizeof length + head.size()]);
+  std::string file =
+      std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data_;
+  ouroboros::detail::call(ouro_parts_digest, file.data(), file.size(),
+                          &file[sizeof length + head.size()]);
   return file;
 }
 

@@ -25,7 +25,8 @@ class Writer {
   // To keep them all aligned, add the tensors with the widest elements first.
   template <class Element>
   void add(const std::string& name, const std::vector<Element>& values) {
-    const char* type = std::is_floating_point_v<Element> ? "F" : (std::is_signed_v<Element> ? "I" : "U");
+    const char* type =
+        std::is_floating_point_v<Element> ? "F" : (std::is_signed_v<Element> ? "I" : "U");
     add_tensor(name, type + std::to_string(8 * sizeof(Element)), values.size(),
                {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)});
   }
@@ -33,7 +34,8 @@ class Writer {
   std::string finish() const;
 
  private:
-  void add_tensor(const std::string& name, const std::string& type, std::size_t count, std::string_view bytes);
+  void add_tensor(const std::string& name, const std::string& type, std::size_t count,
+                  std::string_view bytes);
 
   std::string texts_, tensors_, data_;
 };

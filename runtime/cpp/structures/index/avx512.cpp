@@ -27,7 +27,8 @@ struct Avx512 {
     for (std::size_t i = 0; i < kLeafKeys; i += 8) {
       const auto lanes = static_cast<__mmask8>(present >> i);
       const __m512i loaded = _mm512_maskz_loadu_epi64(lanes, keys + (i < count ? i : 0));
-      below += static_cast<std::size_t>(__builtin_popcount(_mm512_mask_cmpgt_epu64_mask(lanes, query, loaded)));
+      below += static_cast<std::size_t>(
+          __builtin_popcount(_mm512_mask_cmpgt_epu64_mask(lanes, query, loaded)));
     }
     return below;
   }

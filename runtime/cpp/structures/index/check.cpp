@@ -26,7 +26,8 @@ void check_segments(const Stage& stage, const std::string& name) {
 
 // Walks through all keys in runs that have one segment and one rank. On a run the prediction never
 // falls, so it is within epsilon of the rank everywhere if it is at both ends.
-void check_errors(const Stage& stage, const Numbers& sorted, const std::string& name, std::size_t base) {
+void check_errors(const Stage& stage, const Numbers& sorted, const std::string& name,
+                  std::size_t base) {
   const std::size_t count = sorted.size();
   const auto epsilon = static_cast<std::int64_t>(stage.epsilon);
   std::size_t rank = 0, k = 0;
@@ -48,7 +49,8 @@ void check_errors(const Stage& stage, const Numbers& sorted, const std::string& 
 }
 
 void check_sorted(const ouro_keys& keys) {
-  if (static_cast<unsigned>(keys.type) > OURO_KEY_BYTES) fail(OURO_ERROR_ARGUMENT, "the keys have no known type");
+  if (static_cast<unsigned>(keys.type) > OURO_KEY_BYTES)
+    fail(OURO_ERROR_ARGUMENT, "the keys have no known type");
   if (keys.data == nullptr && keys.count > 0) fail(OURO_ERROR_ARGUMENT, "the keys are null");
   if (keys.count > kMaxKeys) fail(OURO_ERROR_LIMIT, "more than 2,000,000,000 keys");
   const auto refuse = [](const char* fault, std::size_t at, const char* more) {
@@ -58,11 +60,14 @@ void check_sorted(const ouro_keys& keys) {
   const Numbers numbers(keys);
   const bool is_text = keys.type == OURO_KEY_BYTES;
   for (std::size_t at = 0; at < keys.count; ++at) {
-    if (is_text && texts[at].data == nullptr && texts[at].size > 0) refuse("the key", at, "is null");
+    if (is_text && texts[at].data == nullptr && texts[at].size > 0)
+      refuse("the key", at, "is null");
     if (numbers.is_nan(at)) refuse("the key", at, "is NaN");
-    if (at > 0 && (is_text ? text_of(texts[at]) < text_of(texts[at - 1]) : numbers[at] < numbers[at - 1])) {
+    if (at > 0 &&
+        (is_text ? text_of(texts[at]) < text_of(texts[at - 1]) : numbers[at] < numbers[at - 1])) {
       refuse("the keys are not sorted: the one", at,
-             is_text ? "is below the one before it, byte by byte, as for `LC_ALL=C sort`" : "is below the one before it");
+             is_text ? "is below the one before it, byte by byte, as for `LC_ALL=C sort`"
+                     : "is below the one before it");
     }
   }
 }

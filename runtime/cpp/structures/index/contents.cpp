@@ -17,12 +17,15 @@ constexpr std::string_view kSpecHead = R"({"kind":"index","epsilon":)";
 
 void read_spec(std::string spec, Contents& into) {
   spec.resize(spec.find_last_not_of(" \r\n") + 1);
-  std::from_chars(spec.data() + std::min(kSpecHead.size(), spec.size()), spec.data() + spec.size(), into.second.epsilon);
-  for (const ouro_key_type type : {OURO_KEY_UINT64, OURO_KEY_INT64, OURO_KEY_FLOAT64, OURO_KEY_BYTES}) {
+  std::from_chars(spec.data() + std::min(kSpecHead.size(), spec.size()), spec.data() + spec.size(),
+                  into.second.epsilon);
+  for (const ouro_key_type type :
+       {OURO_KEY_UINT64, OURO_KEY_INT64, OURO_KEY_FLOAT64, OURO_KEY_BYTES}) {
     into.type = type;
     if (into.spec_text() == spec) return;
   }
-  fail(OURO_ERROR_FORMAT, "the spec of an index must read " + std::string(kSpecHead) + "N}, or name its keys after N");
+  fail(OURO_ERROR_FORMAT,
+       "the spec of an index must read " + std::string(kSpecHead) + "N}, or name its keys after N");
 }
 
 Stage read_stage(Parts& parts, const std::string& name, std::size_t epsilon) {
@@ -45,7 +48,8 @@ Stage read_stage(Parts& parts, const std::string& name, std::size_t epsilon) {
   return stage;
 }
 
-void write_stage(const Stage& stage, const std::string& name, Writer& writer, std::vector<std::uint8_t>& shifts) {
+void write_stage(const Stage& stage, const std::string& name, Writer& writer,
+                 std::vector<std::uint8_t>& shifts) {
   std::vector<std::int32_t> tops;
   std::vector<std::uint32_t> slopes;
   for (const Segment& segment : stage.segments) {
@@ -68,7 +72,8 @@ const char* name_of(ouro_key_type type) {
 }
 
 std::string Contents::spec_text() const {
-  const std::string keys = type == OURO_KEY_UINT64 ? "" : R"(,"keys":")" + std::string(name_of(type)) + '"';
+  const std::string keys =
+      type == OURO_KEY_UINT64 ? "" : R"(,"keys":")" + std::string(name_of(type)) + '"';
   return std::string(kSpecHead) + std::to_string(second.epsilon) + keys + "}";
 }
 
@@ -79,8 +84,9 @@ Contents Contents::read(Parts parts) {
   if (count > kMaxKeys) fail(OURO_ERROR_LIMIT, "more than 2,000,000,000 keys");
   found.key_count = static_cast<std::size_t>(count);
   if (found.type == OURO_KEY_BYTES) {
-    found.nodes = {parts.vector<std::uint32_t>("node.segment"), parts.vector<std::uint32_t>("node.count"),
-                   parts.vector<std::uint32_t>("node.skip"), parts.vector<std::uint8_t>("node.skipped")};
+    found.nodes = {
+        parts.vector<std::uint32_t>("node.segment"), parts.vector<std::uint32_t>("node.count"),
+        parts.vector<std::uint32_t>("node.skip"), parts.vector<std::uint8_t>("node.skipped")};
   } else {
     found.router = read_stage(parts, "stage.1", parts.scalar<std::uint32_t>("stage.1.epsilon"));
   }
@@ -96,7 +102,8 @@ Contents Contents::fitted(const ouro_keys& sorted, std::size_t epsilon) {
   made.type = sorted.type;
   made.key_count = sorted.count;
   if (sorted.type == OURO_KEY_BYTES) {
-    made.second = fit_texts(static_cast<const ouro_bytes*>(sorted.data), sorted.count, epsilon, made.nodes);
+    made.second =
+        fit_texts(static_cast<const ouro_bytes*>(sorted.data), sorted.count, epsilon, made.nodes);
   } else {
     made.second = fit(Numbers(sorted), epsilon);
     made.router = fit_router(made.second);

@@ -44,7 +44,8 @@ class Steepest {
   }
 
   void add(const Point& low) {
-    while (lows_.size() >= first_ + 2 && side(lows_.end()[-2], lows_.back(), low) >= 0) lows_.pop_back();
+    while (lows_.size() >= first_ + 2 && side(lows_.end()[-2], lows_.back(), low) >= 0)
+      lows_.pop_back();
     lows_.push_back(low);
   }
 
@@ -63,10 +64,11 @@ class Steepest {
 // up. So a line within [rank - epsilon, rank + epsilon - 1] gives predictions within epsilon.
 class Fitter {
  public:
-  explicit Fitter(Stage& stage) : stage_(stage), epsilon_(static_cast<std::int64_t>(stage.epsilon)) {}
+  explicit Fitter(Stage& stage)
+      : stage_(stage), epsilon_(static_cast<std::int64_t>(stage.epsilon)) {}
 
-  // The keys from the one after the latest, up to `high`, have this rank. That of `high` may also be
-  // up to so many `more`, which is at most epsilon.
+  // The keys from the one after the latest, up to `high`, have this rank. That of `high` may also
+  // be up to so many `more`, which is at most epsilon.
   void add(Key low, Key high, std::size_t rank, std::size_t more = 0) {
     const auto least = static_cast<std::int64_t>(rank) - epsilon_, most = least + 2 * epsilon_ - 1;
     const std::int64_t at_high = least + static_cast<std::int64_t>(more);
@@ -94,7 +96,8 @@ class Fitter {
   // Most points rule out none of the lines that are left, and so need not be kept.
   [[gnu::always_inline]] bool extend(Key x, std::int64_t low, std::int64_t high) {
     if (low - first_.y > kMostRise) return false;
-    const bool cuts_top = steepest_.is_cut_by({x, high}), cuts_bottom = flattest_.is_cut_by({x, -low});
+    const bool cuts_top = steepest_.is_cut_by({x, high}),
+               cuts_bottom = flattest_.is_cut_by({x, -low});
     if (cuts_top || cuts_bottom) {
       if (!steepest_.reaches({x, low}) || !flattest_.reaches({x, -high})) return false;
       if (cuts_top) steepest_.cut({x, high});

@@ -17,7 +17,8 @@ struct ouro_index {
   // These take queries of its own type, with no NaN, and all but the first need its keys.
   ouro_span window(const ouro_keys& queries, std::size_t at) const noexcept;
   void count_below(const ouro_keys& queries, std::size_t* positions) const noexcept;
-  std::size_t past_equals(const ouro_keys& queries, std::size_t at, std::size_t from) const noexcept;
+  std::size_t past_equals(const ouro_keys& queries, std::size_t at,
+                          std::size_t from) const noexcept;
 
   std::optional<ouro::index::NumberIndex> numbers;  // Either this, or the next.
   std::optional<ouro::index::TextIndex> texts;

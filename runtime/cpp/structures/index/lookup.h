@@ -132,7 +132,8 @@ void many(const Tables& tables, const Key* queries, std::size_t count,
     }
     narrow<N, true, Type>(t.keys, queries, size, at);
     for (std::size_t q = 0; q < size; ++q) {
-      positions[q] = static_cast<std::size_t>(finish<V, N>(t.keys, at[q], query_for<Type>(queries[q])));
+      positions[q] =
+          static_cast<std::size_t>(finish<V, N>(t.keys, at[q], query_for<Type>(queries[q])));
     }
     if (count <= kGroup) return;
   }
@@ -141,7 +142,8 @@ void many(const Tables& tables, const Key* queries, std::size_t count,
 // For a V with no way to read only some lanes.
 OURO_HOT std::size_t by_halving(const Key* keys, std::size_t count, Key key) {
   if (count == 0) return 0;
-  for (std::size_t i = 0; i < kLeafKeys; i += 8) __builtin_prefetch(keys + (i < count ? i : count - 1));
+  for (std::size_t i = 0; i < kLeafKeys; i += 8)
+    __builtin_prefetch(keys + (i < count ? i : count - 1));
   std::int64_t first = 0;
   for (auto width = static_cast<std::int64_t>(count); width > 1; width -= width / 2) {
     first = step(keys, first, width / 2, query_for(key));
@@ -159,7 +161,8 @@ Kernel kernel_for(std::size_t width) {
 template <class V>
 Kernel kernel(std::size_t width, ouro_key_type type) {
   if (type == OURO_KEY_INT64) return kernel_for<V, OURO_KEY_INT64>(width);
-  return type == OURO_KEY_FLOAT64 ? kernel_for<V, OURO_KEY_FLOAT64>(width) : kernel_for<V, OURO_KEY_UINT64>(width);
+  return type == OURO_KEY_FLOAT64 ? kernel_for<V, OURO_KEY_FLOAT64>(width)
+                                  : kernel_for<V, OURO_KEY_UINT64>(width);
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ Searched searched(const Key* keys, std::size_t count, std::size_t epsilon, std::
   return {keys, whole(count), whole(epsilon), whole(std::clamp(2 * epsilon, step, count))};
 }
 
-Searched padded(std::vector<Key>& keys, std::size_t epsilon, std::size_t step, Key padding = kLastKey) {
+Searched padded(std::vector<Key>& keys, std::size_t epsilon, std::size_t step,
+                Key padding = kLastKey) {
   keys.resize(std::max(keys.size(), step), padding);
   keys.shrink_to_fit();
   return searched(keys.data(), keys.size(), epsilon, step);
@@ -59,7 +60,8 @@ NumberIndex::NumberIndex(Stage router, Stage second, const ouro_keys* keys, Kern
   check_errors(router_, Numbers(second_.last), "stage.1");
   if (keys != nullptr) check_errors(second_, Numbers(*keys), "the index does not fit these keys");
 
-  const std::size_t epsilon = second_.epsilon, step = epsilon <= 8 ? 16 : (epsilon == 32 ? kMostKeyWidth : 32);
+  const std::size_t epsilon = second_.epsilon,
+                    step = epsilon <= 8 ? 16 : (epsilon == 32 ? kMostKeyWidth : 32);
   tables.knots = padded(router_.last, router_.last.size(), kKnotWidth);
   tables.router = router_.segments.data();
   tables.ends = padded(second_.last, router_.epsilon, kRouterWidth);
@@ -76,7 +78,8 @@ NumberIndex::NumberIndex(Stage router, Stage second, const ouro_keys* keys, Kern
 }
 
 std::size_t NumberIndex::bytes() const {
-  return sizeof *this + sizeof(Key) * (few_keys_.size() + router_.last.size() + second_.last.size()) +
+  return sizeof *this +
+         sizeof(Key) * (few_keys_.size() + router_.last.size() + second_.last.size()) +
          sizeof(Segment) * (router_.segments.size() + second_.segments.size());
 }
 

@@ -27,6 +27,8 @@ struct Portable {
 
 }  // namespace
 
-Kernel portable_kernel(std::size_t width, ouro_key_type type) { return kernel<Portable>(width, type); }
+Kernel portable_kernel(std::size_t width, ouro_key_type type) {
+  return kernel<Portable>(width, type);
+}
 
 }  // namespace ouro::index

@@ -37,9 +37,10 @@ struct Stage {
   std::size_t epsilon = 0;
 };
 
-// The texts of one node agree in their first bytes. Its segments are a stage over their next chunks.
-// Where many of them have one chunk, a segment has that chunk alone, and leads to a node of theirs.
-// Nodes are in the order of those segments, after the root. The stages lie one after another.
+// The texts of one node agree in their first bytes. Its segments are a stage over their next
+// chunks. Where many of them have one chunk, a segment has that chunk alone, and leads to a node of
+// theirs. Nodes are in the order of those segments, after the root. The stages lie one after
+// another.
 struct Nodes {
   std::vector<std::uint32_t> segment;  // That leads to it. Its `top` is the node's first key.
   std::vector<std::uint32_t> count;    // Of its keys.

@@ -42,8 +42,8 @@ Stage TextIndex::stage_of(const Node& node) const {
 void TextIndex::lay_out(const Nodes& given, std::size_t key_count) {
   const std::size_t count = given.count.size();
   const std::vector<Key>& last = stages_.last;
-  if (count == 0 || count > INT32_MAX || last.size() > UINT32_MAX || given.segment.size() != count ||
-      given.skip.size() != count || given.count[0] != key_count) {
+  if (count == 0 || count > INT32_MAX || last.size() > UINT32_MAX ||
+      given.segment.size() != count || given.skip.size() != count || given.count[0] != key_count) {
     fail(OURO_ERROR_FORMAT, "the tensors of the nodes do not fit each other");
   }
   std::size_t first = 0, skipped_at = 0;
@@ -54,15 +54,17 @@ void TextIndex::lay_out(const Nodes& given, std::size_t key_count) {
       const std::size_t from = given.segment[n];
       demand(given.segment[n - 1] < from && from < first, OURO_ERROR_FORMAT, n, " is out of order");
       const Segment& lead = stages_.segments[from];
-      demand(goes_on(last[from]) && last[from - 1] == last[from] - 1 && lead.form == 0 && lead.top >= 0,
+      demand(goes_on(last[from]) && last[from - 1] == last[from] - 1 && lead.form == 0 &&
+                 lead.top >= 0,
              OURO_ERROR_FORMAT, n, " does not come from a flat segment of one chunk");
       begin = static_cast<std::size_t>(lead.top);
     }
     demand(begin + given.count[n] <= key_count && given.skip[n] <= skipped_.size() - skipped_at,
            OURO_ERROR_FORMAT, n, " is out of range");
     nodes_.push_back({static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(past - first),
-                      static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(begin + given.count[n]),
-                      skipped_at, given.skip[n]});
+                      static_cast<std::uint32_t>(begin),
+                      static_cast<std::uint32_t>(begin + given.count[n]), skipped_at,
+                      given.skip[n]});
     check_segments(stage_of(nodes_.back()), "node " + std::to_string(n));
     first = past;
     skipped_at += given.skip[n];
@@ -74,10 +76,11 @@ void TextIndex::lay_out(const Nodes& given, std::size_t key_count) {
   }
 }
 
-// For each node in turn: its keys are all those that start with the bytes on the way to it, and then
-// with its skipped ones. So a query that leaves those is below them all, or above. Any other has its
-// rank after the keys with a lower chunk, and before those with a higher. Either both of those ends
-// are within epsilon of its prediction, or the keys between them are exactly those of a later node.
+// For each node in turn: its keys are all those that start with the bytes on the way to it, and
+// then with its skipped ones. So a query that leaves those is below them all, or above. Any other
+// has its rank after the keys with a lower chunk, and before those with a higher. Either both of
+// those ends are within epsilon of its prediction, or the keys between them are exactly those of a
+// later node.
 void TextIndex::check_against_keys(const Nodes& given) const {
   const char* const misfit = " does not fit these keys";
   std::vector<std::size_t> depths(nodes_.size());
@@ -85,8 +88,10 @@ void TextIndex::check_against_keys(const Nodes& given) const {
   for (std::size_t n = 0; n < nodes_.size(); ++n) {
     const Node& node = nodes_[n];
     demand(n < next, OURO_ERROR_PROOF, n, misfit);
-    for (std::size_t at = node.begin; at < node.end; at = std::max<std::size_t>(at + 1, node.end - 1)) {
-      demand(text_of(keys_[at]).substr(depths[n], node.skip) == skipped(node), OURO_ERROR_PROOF, n, misfit);
+    for (std::size_t at = node.begin; at < node.end;
+         at = std::max<std::size_t>(at + 1, node.end - 1)) {
+      demand(text_of(keys_[at]).substr(depths[n], node.skip) == skipped(node), OURO_ERROR_PROOF, n,
+             misfit);
     }
     const std::size_t depth = depths[n] + node.skip;
     const std::vector<Key> chunks = chunks_of(keys_ + node.begin, node.end - node.begin, depth);
@@ -96,10 +101,12 @@ void TextIndex::check_against_keys(const Nodes& given) const {
       while (past < chunks.size() && chunks[past] == chunks[at]) ++past;
       while (stage.last[k] < chunks[at]) ++k;
       if (next < nodes_.size() && given.segment[next] == node.first_segment + k) {
-        demand(nodes_[next].begin == node.begin + at && nodes_[next].end == node.begin + past, OURO_ERROR_PROOF, next, misfit);
+        demand(nodes_[next].begin == node.begin + at && nodes_[next].end == node.begin + past,
+               OURO_ERROR_PROOF, next, misfit);
         depths[next++] = depth + kChunkBytes;
       } else if (goes_on(chunks[at])) {
-        const std::int64_t most = stage.segments[k].predict(stage.last[k] - chunks[at]) + static_cast<std::int64_t>(stage.epsilon);
+        const std::int64_t most = stage.segments[k].predict(stage.last[k] - chunks[at]) +
+                                  static_cast<std::int64_t>(stage.epsilon);
         demand(static_cast<std::int64_t>(node.begin + past) <= most, OURO_ERROR_PROOF, n, misfit);
       }
     }
@@ -111,7 +118,8 @@ TextIndex::Found TextIndex::locate(std::string_view key) const noexcept {
   for (const Node* node = nodes_.data();; depth += kChunkBytes) {
     if (node->skip > 0) {
       const int order = key.substr(depth, node->skip).compare(skipped(*node));
-      if (const std::size_t end = order < 0 ? node->begin : node->end; order != 0) return {{end, end}, 0};
+      if (const std::size_t end = order < 0 ? node->begin : node->end; order != 0)
+        return {{end, end}, 0};
       depth += node->skip;
     }
     const Key chunk = chunk_of(key, depth);
@@ -147,7 +155,8 @@ std::size_t TextIndex::lower_bound(std::string_view key) const noexcept {
     const std::string_view middle = text_of(keys_[first + width / 2]);
     const Key own = chunk_of(middle, depth);
     bool is_below = own < chunk;
-    if (own == chunk && goes_on(own)) is_below = middle.substr(depth + kChunkBytes) < key.substr(depth + kChunkBytes);
+    if (own == chunk && goes_on(own))
+      is_below = middle.substr(depth + kChunkBytes) < key.substr(depth + kChunkBytes);
     first += (width / 2 + 1) & -static_cast<std::size_t>(is_below);
     width = (width - is_below) / 2;
   }
@@ -176,7 +185,8 @@ Nodes TextIndex::nodes() const {
 }
 
 std::size_t TextIndex::bytes() const {
-  return sizeof *this + (sizeof(Key) + sizeof(Segment)) * stages_.last.size() + sizeof(Node) * nodes_.size() + skipped_.size();
+  return sizeof *this + (sizeof(Key) + sizeof(Segment)) * stages_.last.size() +
+         sizeof(Node) * nodes_.size() + skipped_.size();
 }
 
 }  // namespace ouro::index

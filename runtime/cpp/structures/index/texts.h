@@ -1,4 +1,5 @@
-// A tree of stages over sorted byte strings, checked and laid out for lookups. stage.h has its form.
+// A tree of stages over sorted byte strings, checked and laid out for lookups. stage.h has its
+// form.
 #pragma once
 
 #include <string_view>

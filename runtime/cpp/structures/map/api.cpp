@@ -10,7 +10,8 @@ extern "C" {
 
 ouro_status ouro_map_create(const uint64_t* keys, const uint64_t* values, size_t count,
                             const ouro_options* options, ouro_map** map, ouro_error* error) {
-  return ouro::structure::loaded(map, error, [&] { return std::make_unique<ouro_map>(keys, values, count, options); });
+  return ouro::structure::loaded(
+      map, error, [&] { return std::make_unique<ouro_map>(keys, values, count, options); });
 }
 
 void ouro_map_free(ouro_map* map) { delete map; }
@@ -30,7 +31,8 @@ int ouro_map_find(const ouro_map* map, uint64_t key, uint64_t* value) {
   return found != nullptr;
 }
 
-size_t ouro_map_scan(const ouro_map* map, uint64_t low, uint64_t high, uint64_t* keys, uint64_t* values, size_t room) {
+size_t ouro_map_scan(const ouro_map* map, uint64_t low, uint64_t high, uint64_t* keys,
+                     uint64_t* values, size_t room) {
   return map->scan(low, high, keys, values, room);
 }
 

@@ -34,7 +34,8 @@ class Leaf {
   }
 
   void insert(std::size_t at, Key key, std::uint64_t value) {  // It may throw.
-    if (count_ == room_) move_into(new std::uint64_t[2 * std::size_t{room_ + kStep}], room_ + kStep);
+    if (count_ == room_)
+      move_into(new std::uint64_t[2 * std::size_t{room_ + kStep}], room_ + kStep);
     const auto add = [&](std::uint64_t* array, std::uint64_t item) {
       std::copy_backward(array + at, array + count_, array + count_ + 1);
       array[at] = item;
@@ -45,12 +46,14 @@ class Leaf {
   }
 
   void erase(std::size_t at) noexcept {
-    for (std::uint64_t* array : {block_.get(), values()}) std::copy(array + at + 1, array + count_, array + at);
+    for (std::uint64_t* array : {block_.get(), values()})
+      std::copy(array + at + 1, array + count_, array + at);
     if (--count_ == 0) {
       *this = Leaf();
     } else if (room_ - count_ >= 2 * kStep) {
       const std::uint32_t room = room_for(count_);
-      if (auto* smaller = new (std::nothrow) std::uint64_t[2 * std::size_t{room}]) move_into(smaller, room);
+      if (auto* smaller = new (std::nothrow) std::uint64_t[2 * std::size_t{room}])
+        move_into(smaller, room);
     }
   }
 

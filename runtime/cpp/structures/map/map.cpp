@@ -29,16 +29,21 @@ void ouro_map::Directory::index_by(ouro::index::KernelChoice kernel) {
   index = std::make_unique<NumberIndex>(std::move(router), std::move(second), &keys, kernel);
 }
 
-ouro_map::ouro_map(const Key* keys, const std::uint64_t* values, std::size_t count, const ouro_options* options)
+ouro_map::ouro_map(const Key* keys, const std::uint64_t* values, std::size_t count,
+                   const ouro_options* options)
     : kernel_(ouro::index::choose_kernel(options)), count_(count) {
-  if (count > 0 && (keys == nullptr || values == nullptr)) fail(OURO_ERROR_ARGUMENT, "an array is null");
-  if (const Key* at = std::adjacent_find(keys, keys + count, std::greater_equal<>()); at != keys + count) {
-    fail(OURO_ERROR_ARGUMENT, "the key at position " + std::to_string(at + 1 - keys) + " (from 0) is not above the one before it");
+  if (count > 0 && (keys == nullptr || values == nullptr))
+    fail(OURO_ERROR_ARGUMENT, "an array is null");
+  if (const Key* at = std::adjacent_find(keys, keys + count, std::greater_equal<>());
+      at != keys + count) {
+    fail(OURO_ERROR_ARGUMENT, "the key at position " + std::to_string(at + 1 - keys) +
+                                  " (from 0) is not above the one before it");
   }
   directory_ = packed(keys, values, count);
 }
 
-ouro_map::Directory ouro_map::packed(const Key* keys, const std::uint64_t* values, std::size_t count) const {
+ouro_map::Directory ouro_map::packed(const Key* keys, const std::uint64_t* values,
+                                     std::size_t count) const {
   Directory made;
   const std::size_t leaves = std::max<std::size_t>((count + kPackedKeys - 1) / kPackedKeys, 1);
   made.places.resize(leaves);
@@ -69,13 +74,15 @@ void ouro_map::insert(Key key, std::uint64_t value) {
   } else {
     split(place, leaf, at, key, value);
     ++count_;
-    if (++unplaced_ > directory_.places.size() / kLeavesForOneUnplaced) attempt([&] { renew_directory(); });
+    if (++unplaced_ > directory_.places.size() / kLeavesForOneUnplaced)
+      attempt([&] { renew_directory(); });
   }
 }
 
 // Keys that come in order leave fuller leaves behind them. All that may throw comes first.
 void ouro_map::split(Place& place, Leaf& leaf, std::size_t at, Key key, std::uint64_t value) {
-  const std::size_t cut = at == kLeafKeys ? kPackedKeys : (at == 0 ? kLeafKeys - kPackedKeys : kLeafKeys / 2);
+  const std::size_t cut =
+      at == kLeafKeys ? kPackedKeys : (at == 0 ? kLeafKeys - kPackedKeys : kLeafKeys / 2);
   Leaf lower = leaf.part(0, cut), upper = leaf.part(cut, kLeafKeys - cut);
   const Key last = lower.keys()[cut - 1];
   if (at < cut) {
@@ -111,7 +118,8 @@ void ouro_map::each_leaf(Self& self, Key low, Visit visit) {
   }
 }
 
-std::size_t ouro_map::scan(Key low, Key high, Key* keys, std::uint64_t* values, std::size_t room) const noexcept {
+std::size_t ouro_map::scan(Key low, Key high, Key* keys, std::uint64_t* values,
+                           std::size_t room) const noexcept {
   std::size_t done = 0;
   if (low > high) return done;
   each_leaf(*this, low, [&](Key last, const Leaf& leaf) {
@@ -130,7 +138,9 @@ std::size_t ouro_map::scan(Key low, Key high, Key* keys, std::uint64_t* values, 
 void ouro_map::renew_directory() {
   Directory next;
   next.last.reserve(directory_.places.size() + unplaced_);
-  const auto stays = [](Key last, const Leaf& leaf) { return leaf.count() > 0 || last == kLastKey; };
+  const auto stays = [](Key last, const Leaf& leaf) {
+    return leaf.count() > 0 || last == kLastKey;
+  };
   each_leaf(*this, 0, [&](Key last, const Leaf& leaf) {
     if (stays(last, leaf)) next.last.push_back(last);
     return true;
@@ -169,7 +179,8 @@ void ouro_map::attempt(Work work) noexcept {
 
 std::size_t ouro_map::bytes() const noexcept {
   constexpr std::size_t kTreeNode = 4 * sizeof(void*) + sizeof(Earlier::value_type);
-  std::size_t total = sizeof *this + directory_.index->bytes() + unplaced_ * (kTreeNode + sizeof(Earlier)) +
+  std::size_t total = sizeof *this + directory_.index->bytes() +
+                      unplaced_ * (kTreeNode + sizeof(Earlier)) +
                       directory_.places.size() * (sizeof(Place) + sizeof(Key));
   each_leaf(*this, 0, [&](Key /*last*/, const Leaf& leaf) {
     total += leaf.bytes();

@@ -2,8 +2,8 @@
 //
 // Its leaves divide all 2^64 keys among them, and a checked index over their last keys finds one.
 // That index cannot take another key. So a leaf that splits leaves its upper part in its place, and
-// its lower part goes to a small tree beside that. Once there are many of those, all leaves get places
-// again, under a new index.
+// its lower part goes to a small tree beside that. Once there are many of those, all leaves get
+// places again, under a new index.
 #pragma once
 
 #include <map>
@@ -18,12 +18,14 @@ struct ouro_map {
   using Leaf = ouro::map::Leaf;
 
   // Throws ouroboros::Error or std::bad_alloc.
-  ouro_map(const Key* keys, const std::uint64_t* values, std::size_t count, const ouro_options* options);
+  ouro_map(const Key* keys, const std::uint64_t* values, std::size_t count,
+           const ouro_options* options);
 
   const std::uint64_t* find(Key key) const noexcept;
   void insert(Key key, std::uint64_t value);  // If it throws, nothing has changed.
   bool erase(Key key) noexcept;
-  std::size_t scan(Key low, Key high, Key* keys, std::uint64_t* values, std::size_t room) const noexcept;
+  std::size_t scan(Key low, Key high, Key* keys, std::uint64_t* values,
+                   std::size_t room) const noexcept;
 
   std::size_t count() const noexcept { return count_; }
   std::size_t bytes() const noexcept;
@@ -33,7 +35,8 @@ struct ouro_map {
 
   struct Place {
     Leaf leaf;
-    Key first = 0;  // The least key that is this leaf's, if there are earlier ones; and otherwise 0.
+    Key first =
+        0;  // The least key that is this leaf's, if there are earlier ones; and otherwise 0.
     std::unique_ptr<Earlier> earlier;
   };
 
@@ -45,7 +48,9 @@ struct ouro_map {
     std::unique_ptr<const ouro::index::NumberIndex> index;
   };
 
-  std::size_t place_of(Key key) const noexcept { return directory_.index->kernel.one(directory_.index->tables, key); }
+  std::size_t place_of(Key key) const noexcept {
+    return directory_.index->kernel.one(directory_.index->tables, key);
+  }
   std::size_t rank_in(const Leaf& leaf, Key key) const noexcept {
     return directory_.index->kernel.in_leaf(leaf.keys(), leaf.count(), key);
   }
