@@ -94,6 +94,21 @@ ouro_status status_of(const ouro_keys& keys, std::size_t epsilon = 0) {
   return status;
 }
 
+// So many keys get another search.
+template <class Key>
+void test_large() {
+  std::vector<Key> keys(1 << 22);
+  Key next = std::is_signed_v<Key> ? static_cast<Key>(-(1 << 22)) : 1;
+  for (Key& key : keys) key = next += static_cast<Key>(random_bits() % 4);
+  const auto index = IndexOf<Key>::build(keys.data(), keys.size());
+  std::vector<Key> queries{keys.front() - 1, 0, keys.back(), keys.back() + 1};
+  for (std::size_t at = 0; at < keys.size(); at += 997) queries.push_back(keys[at] + 1);
+  for (const Key key : queries) {
+    EXPECT(keys.data() + index.lower_bound(key) ==
+           std::lower_bound(keys.data(), keys.data() + keys.size(), key));
+  }
+}
+
 void test_refusals() {
   const double numbers[] = {1, 0, -0.0, NAN};
   EXPECT(status_of({OURO_KEY_FLOAT64, 2, numbers + 1}) == OURO_OK);
@@ -133,6 +148,9 @@ int main() try {
   expect_exact_on(any_double);
   expect_exact_on(any_text);
   expect_exact_on([] { return std::string(300, 'x') + any_text(); });
+  test_large<std::uint64_t>();
+  test_large<std::int64_t>();
+  test_large<double>();
   test_refusals();
   return verdict();
 } catch (const std::exception&) {

@@ -91,6 +91,27 @@ std::size_t one(const Tables& t, Key key) noexcept {
   return static_cast<std::size_t>(rank<V, N, true>(t.keys, first, query_for<Type>(key)));
 }
 
+// Where the keys must come from memory, a search with branches waits for only some of the window's
+// lines, and the processor runs ahead meanwhile.
+template <class V, ouro_key_type Type>
+std::size_t one_far(const Tables& t, Key key) noexcept {
+  const Key* first = t.keys.keys + window_start(t.keys, predict_inline<V>(t, key));
+  std::int64_t width = t.keys.width;
+  for (std::int64_t i = 0; i < width; i += 8) __builtin_prefetch(first + i);
+  __builtin_prefetch(first + width - 1);
+  while (width > 0) {
+    const std::int64_t half = width / 2;
+    if (query_for<Type>(key).is_above(first + half)) {
+      __asm__ volatile("");  // Keeps the branch.
+      first += half + 1;
+      width -= half + 1;
+    } else {
+      width = half;
+    }
+  }
+  return static_cast<std::size_t>(first - t.keys.keys);
+}
+
 template <std::int64_t N>
 OURO_HOT void prefetch(const Key* keys) {
   for (std::int64_t i = 0; i < N; i += 8) __builtin_prefetch(keys + i);
@@ -155,7 +176,8 @@ template <class V, ouro_key_type Type>
 Kernel kernel_for(std::size_t width) {
   // A batch hides the wait for each step, so it halves the window further and reads fewer lines.
   const auto wide = width == 32 ? one<V, 32, Type> : one<V, kMostKeyWidth, Type>;
-  return {predict<V>, width == 16 ? one<V, 16, Type> : wide, many<V, 16, Type>, V::in_leaf};
+  return {predict<V>, width == 16 ? one<V, 16, Type> : wide, one_far<V, Type>, many<V, 16, Type>,
+          V::in_leaf};
 }
 
 template <class V>

@@ -12,6 +12,8 @@ namespace {
 
 using structure::fail;
 
+constexpr std::size_t kFarKeys = std::size_t{1} << 22;  // 32 MB, which few caches hold.
+
 // For each type, the bits of its highest key.
 constexpr Key kHighest[] = {kLastKey, kLastKey >> 1, Key{0x7FF} << 52};
 
@@ -68,6 +70,7 @@ NumberIndex::NumberIndex(Stage router, Stage second, const ouro_keys* keys, Kern
   tables.segments = second_.segments.data();
   kernel = choice.make(step, keys != nullptr ? keys->type : OURO_KEY_UINT64);
   if (keys == nullptr) return;
+  if (keys->count >= kFarKeys && 2 * epsilon <= kMostKeyWidth) kernel.one = kernel.one_far;
   if (keys->count >= step) {
     tables.keys = searched(static_cast<const Key*>(keys->data), keys->count, epsilon, step);
     return;

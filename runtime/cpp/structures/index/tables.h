@@ -33,6 +33,7 @@ constexpr std::size_t kLeafKeys = 64;  // The most in a leaf of the map.
 struct Kernel {
   std::int64_t (*predict)(const Tables&, Key) noexcept;
   std::size_t (*one)(const Tables&, Key) noexcept;
+  std::size_t (*one_far)(const Tables&, Key) noexcept;
   void (*many)(const Tables&, const Key*, std::size_t, std::size_t*) noexcept;
   std::size_t (*in_leaf)(const Key*, std::size_t count, Key) noexcept;  // The number below it.
 };

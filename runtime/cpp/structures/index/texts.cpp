@@ -143,24 +143,18 @@ TextIndex::Found TextIndex::locate(std::string_view key) const noexcept {
 }
 
 std::size_t TextIndex::lower_bound(std::string_view key) const noexcept {
-  constexpr std::size_t kMostFetched = 64;
-  const auto [window, depth] = locate(key);
-  std::size_t first = window.begin, width = window.end - first;
-  // Each key's bytes may lie anywhere, so those of the first steps are asked for all at once.
-  for (std::size_t at = 1; at < width && width <= kMostFetched; at += 2) {
-    __builtin_prefetch(static_cast<const char*>(keys_[first + at].data) + depth);
+  constexpr std::ptrdiff_t kMostFetched = 64;
+  const Found found = locate(key);
+  const ouro_bytes *begin = keys_ + found.window.begin, *end = keys_ + found.window.end;
+  // Each key's bytes may lie anywhere, so they are asked for all at once.
+  for (const ouro_bytes* at = begin; at < end && end - begin <= kMostFetched; ++at) {
+    __builtin_prefetch(text_of(*at).data() + found.depth);
   }
-  const Key chunk = chunk_of(key, depth);
-  while (width > 0) {
-    const std::string_view middle = text_of(keys_[first + width / 2]);
-    const Key own = chunk_of(middle, depth);
-    bool is_below = own < chunk;
-    if (own == chunk && goes_on(own))
-      is_below = middle.substr(depth + kChunkBytes) < key.substr(depth + kChunkBytes);
-    first += (width / 2 + 1) & -static_cast<std::size_t>(is_below);
-    width = (width - is_below) / 2;
-  }
-  return first;
+  const std::string_view rest = key.substr(found.depth);
+  const auto is_below = [&](const ouro_bytes& own) {
+    return text_of(own).substr(found.depth) < rest;
+  };
+  return static_cast<std::size_t>(std::partition_point(begin, end, is_below) - keys_);
 }
 
 Stage TextIndex::stages() const {
