@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "binding.h"
+#include "filter/filling.h"
 #include "model.h"
 
 namespace py = pybind11;
@@ -92,13 +93,47 @@ Words hashes_of(const Keys& keys, std::uint64_t seed) {
   return hashes;
 }
 
-std::pair<Words, double> bloom_of(const Words& hashes, std::size_t stage, std::size_t words,
-                                  std::uint32_t probes) {
-  ouro::filter::Bloom bloom(std::vector<std::uint64_t>(words), probes);
-  for (py::ssize_t k = 0; k < hashes.size(); ++k) {
-    bloom.add(ouro::filter::for_stage(hashes.data()[k], stage));
+// The words, the four numbers of the layout, and the rate.
+auto described(const ouro::filter::Stored& set) {
+  return std::tuple(Words(static_cast<py::ssize_t>(set.words.size()), set.words.data()), set.probes,
+                    set.layout, set.segment_bits, set.attempt, ouro::filter::Hashed(set).rate());
+}
+
+auto fixed_set(const Words& hashes, std::size_t stage, double rate) {
+  std::vector<std::uint64_t> own(hashes.data(), hashes.data() + hashes.size());
+  for (std::uint64_t& hash : own) hash = ouro::filter::for_stage(hash, stage);
+  return described(ouro::filter::fixed_set(std::move(own), rate));
+}
+
+auto plain_set(const Words& hashes, double rate, std::uint64_t capacity) {
+  return described(
+      ouro::filter::plain_set({hashes.data(), hashes.data() + hashes.size()}, rate, capacity));
+}
+
+// The slots of all keys, and how many each has.
+std::pair<Array<std::int64_t>, Array<std::int64_t>> slots_of(const Keys& keys,
+                                                             std::uint32_t slot_bits,
+                                                             std::uint32_t run,
+                                                             std::vector<double> origins,
+                                                             std::vector<std::uint8_t> shifts) {
+  const ouro::filter::Features features{slot_bits, run, std::move(origins), std::move(shifts)};
+  const ouro_filter_keys view = view_of(keys);
+  if (view.offsets != nullptr && view.bytes == nullptr) throw py::value_error("offsets need bytes");
+  const ouro::filter::DefaultMode mode;
+  Array<std::int64_t> counts(static_cast<py::ssize_t>(view.count));
+  std::int64_t total = 0;
+  for (std::size_t k = 0; k < view.count; ++k) {
+    std::int64_t count = 0;
+    features.for_each_slot(ouro::filter::key_at(view, k), [&](std::uint64_t) { ++count; });
+    total += counts.mutable_data()[k] = count;
   }
-  return {Words(static_cast<py::ssize_t>(words), bloom.words().data()), bloom.rate()};
+  Array<std::int64_t> slots(total);
+  std::int64_t* next = slots.mutable_data();
+  for (std::size_t k = 0; k < view.count; ++k) {
+    features.for_each_slot(ouro::filter::key_at(view, k),
+                           [&](std::uint64_t slot) { *next++ = static_cast<std::int64_t>(slot); });
+  }
+  return {slots, counts};
 }
 
 Array<bool> surely_passed(const ouro_model& model,
@@ -133,6 +168,9 @@ void define_filter(py::module_& module) {
       .def("spec_text", member(ouro_filter_spec_text))
       .def("kernel", member(ouro_filter_kernel_name));
   module.def("hashes_of", &hashes_of);
-  module.def("bloom_of", &bloom_of);
+  module.def("fuse_cells", &ouro::filter::fuse_cells);
+  module.def("fixed_set", &fixed_set);
+  module.def("plain_set", &plain_set);
+  module.def("slots_of", &slots_of);
   module.def("surely_passed", &surely_passed);
 }

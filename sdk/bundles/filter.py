@@ -33,7 +33,7 @@ class Filter(Accepted[_runtime.Filter]):
 
     @property
     def learned(self) -> bool:
-        """If not, it is a plain Bloom filter, and `notes` says why."""
+        """If not, it is a plain hashed filter, and `notes` says why."""
         return self._spec["queries"] is not None
 
     @property
@@ -43,7 +43,7 @@ class Filter(Accepted[_runtime.Filter]):
 
     @property
     def proved_share(self) -> float:
-        """The most that the network passes of the stated queries."""
+        """The most that the model passes of the stated queries."""
         return self._checked.proved_share()
 
     @property
@@ -54,9 +54,16 @@ class Filter(Accepted[_runtime.Filter]):
 
     @property
     def worst_rate(self) -> float:
-        """Of false positives among queries that the network passes, such as those close to keys."""
+        """Of false positives among queries that the model passes, such as those close to keys."""
         with self._lock:
             return self._checked.worst_rate()
+
+    @property
+    def measured_rate(self) -> float | None:
+        """Of false positives among the queries that were held back when it was built from a
+        sample. That is only a note of its maker's, which no loader can check."""
+        counts = self._held_back()
+        return None if counts is None else counts[0] / counts[1]
 
     @property
     def nbytes(self) -> int:
@@ -69,7 +76,7 @@ class Filter(Accepted[_runtime.Filter]):
         return self._contains(self._form().read(queries, features))
 
     def insert(self, keys: object, features: object = None) -> None:
-        """However many there are, the expected rate rises by at most a tenth of the spec's."""
+        """However many there are, the expected rate stays within 1.1 times the spec's."""
         self._insert(self._form().read(keys, features))
 
     def describe(self) -> str:
@@ -80,7 +87,8 @@ class Filter(Accepted[_runtime.Filter]):
             "uint64": "uint64 values",
             "bytes": f"bytes (features: {names})",
         }[self._spec["keys"]]
-        what = "A network between two Bloom filters" if self.learned else "A plain Bloom filter"
+        model = "table of weights" if self._sampled() else "network"
+        what = f"A {model} between two hashed filters" if self.learned else "A plain filter"
         claim = "there are no false negatives, on any kernel."
         lines = [f"{what}, of {self.nbytes:,} bytes. Its keys are {keys}.", ""]
         if self.keys_checked:
@@ -91,12 +99,17 @@ class Filter(Accepted[_runtime.Filter]):
         if self.learned:
             share = percent(Decimal(repr(self.proved_share)), ROUND_CEILING)
             lines += [
-                f"Proved: the network passes at most {share} of queries {self._queries()}.",
+                f"Proved: the {model} passes at most {share} of {self._queries()}.",
                 f"{expected} false positives among those queries.",
                 f"For other queries, such as those close to keys: up to {rate(self.worst_rate)}.",
             ]
         else:
             lines.append(f"{expected} false positives, for any queries.")
+        if counts := self._held_back():
+            lines.append(
+                f"Measured by its maker, and not checked: {rate(counts[0] / counts[1])} false "
+                f"positives, or {counts[0]:,} of {counts[1]:,} queries that were held back."
+            )
         return "\n".join([*lines, *stated(self.notes)])
 
     def __bytes__(self) -> bytes:
@@ -118,8 +131,19 @@ class Filter(Accepted[_runtime.Filter]):
             self._stale = True
             self._checked.insert(keys)
 
+    def _held_back(self) -> tuple[int, int] | None:
+        passed, count = (self.notes.get(f"held_back_{name}") for name in ("passed", "queries"))
+        if isinstance(passed, int) and isinstance(count, int) and 0 <= passed <= count != 0:
+            return passed, count
+        return None
+
+    def _sampled(self) -> bool:
+        return self.learned and "sample" in self._spec["queries"]
+
     def _queries(self) -> str:
         queries = self._spec["queries"]
+        if self._sampled():
+            return f"the {queries['sample']:,} sampled queries that the file holds"
         box = queries["box"]
         if "cells" in queries:
             first, shift = queries["cells"]
@@ -127,7 +151,7 @@ class Filter(Accepted[_runtime.Filter]):
         sides = zip(self._spec["names"], queries["whole"], box, strict=True)
         where = ", ".join(f"{shown(k)} {'whole and ' * whole}in {ends}" for k, whole, ends in sides)
         how = "weighted by its histogram" if queries["histograms"] else "uniform"
-        return f"that are {how}, with {where}"
+        return f"queries that are {how}, with {where}"
 
 
 def rate(value: float) -> str:

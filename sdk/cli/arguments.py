@@ -197,7 +197,12 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
         parser.add_argument("bundle", metavar="F.ouro")
     query.add_argument("queries", metavar="POINTS.csv", help="in the form of the filter's keys")
     for parser in (filter_build, insert):
-        parser.add_argument("keys", metavar="POINTS.csv", help="a table, or a file of uint64 keys")
+        parser.add_argument(
+            "keys",
+            nargs="?" if parser is filter_build else None,
+            metavar="POINTS.csv",
+            help="a table, or a file of uint64 keys",
+        )
         parser.add_argument("-o", "--output", required=True, metavar="F.ouro")
     _add_filter_settings(filter_build)
 
@@ -286,9 +291,14 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
 def _add_filter_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--columns", metavar="A,B", help="the numbers that make a key; with --text, its features")
-    add("--text", metavar="NAME", help="the column of keys that are text")
+    add("--text", metavar="NAME", help="the column of text keys; with --header 0, each line")
     add("--fpr", type=float, default=0.01, metavar="P", help="false positives; default: 0.01")
-    add("--queries", metavar="uniform", help="the rate need hold only for these; default: any")
+    add("--capacity", type=int, metavar="N", help="leave room for N keys in all, or start empty")
+    add(
+        "--queries",
+        metavar="SAMPLE|uniform",
+        help="a file of real non-members, for whose like alone the rate need hold; default: any",
+    )
     add("--histogram", metavar="H.toml", help="or only for queries that follow this")
     add("--near-fpr", type=float, metavar="P", help="the most for all other queries")
     add("--hidden", type=int, nargs="*", metavar="WIDTH", help="fix the widths; with none, plain")

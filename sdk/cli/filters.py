@@ -1,6 +1,7 @@
 """filter build, filter query and filter insert; and check and inspect, for a filter."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from ouroboros.bundles.filter import Filter, check_filter, rate
 from ouroboros.bundles.signing import stated_signers
@@ -8,45 +9,64 @@ from ouroboros.cli.given import and_required, bundle, required_text, table
 from ouroboros.cli.output import conclude, print_whole_numbers, say
 from ouroboros.errors import InputError, NotProved
 from ouroboros.files import alone_with, confirm_writable
-from ouroboros.formats.tables.filter_keys import KeyForm, form_of
+from ouroboros.formats.tables.filter_keys import FilterKeys, KeyForm, form_of
 from ouroboros.formats.task_file import load_histogram
 from ouroboros.specs.names import as_names
 
 
 def run_filter_build(arguments: Namespace) -> int:
-    from ouroboros.recipes.filter import Settings, build
+    from ouroboros.recipes.filter import Settings, build, read_queries
 
-    confirm_writable(arguments.output, sources=[arguments.keys, arguments.histogram])
+    given = arguments.queries
+    sample = given if given not in (None, "uniform") and Path(given).exists() else None
+    confirm_writable(arguments.output, sources=[arguments.keys, arguments.histogram, sample])
+    if arguments.keys is None and arguments.capacity is None:
+        raise InputError("give a file of keys, or --capacity for a filter that starts empty")
+    form = _form(arguments)
+    keys = form.none() if arguments.keys is None else _keys(form, arguments)
     settings = Settings(
         arguments.fpr,
-        arguments.queries,
+        read_queries(form, table(sample, arguments, form.usual) if sample else given),
         arguments.near_fpr,
         load_histogram(arguments.histogram) if arguments.histogram else None,
         arguments.hidden,
         arguments.share,
         arguments.seed,
+        arguments.capacity,
     )
-    form = _form(arguments)
-    try:
-        keys = form.read(table(arguments.keys, arguments, form.usual))
-    except InputError as error:
-        advice = "; without --columns or --text, the keys are uint64" * (form.kind == "uint64")
-        raise InputError(f"{error}{advice}") from None
     try:
         built = build(form, keys, settings, say)
     except NotProved as error:
         return conclude(arguments.json, "unknown", str(error))
     built.save(arguments.output)
     message = f"no false negatives for {built.notes['distinct_keys']:,} distinct keys"
-    message += f", in {built.nbytes:,} bytes; {_rates(built)}; wrote {arguments.output}"
+    message += f", in {built.nbytes:,} bytes; {_rates(built)}"
+    if (measured := built.measured_rate) is not None:
+        held_back = built.notes["held_back_queries"]
+        message += f"; {rate(measured)} were measured on {held_back:,} that were held back"
+        if measured > arguments.fpr:
+            say("warning: the measured rate is above --fpr, by chance or as a common query passes")
+    if sample and built.learned:
+        say("the file holds a part of the sample, as its proof: whoever has it can read those")
+    message += f"; wrote {arguments.output}"
     if not built.learned:
-        say(f"this is a plain Bloom filter: {built.notes['plain_because']}")
+        say(f"this is a plain filter: {built.notes['plain_because']}")
     elif built.worst_rate > 0.5:
         say(
             "warning: most queries that are close to keys will pass. If yours are, set --near-fpr "
-            "or state no queries; and look for stray keys that stretch the bounding box"
+            "or state no queries"
+            + "; and look for stray keys that stretch the bounding box"
+            * (not sample)
         )
     return conclude(arguments.json, "proved", message, _figures(built))
+
+
+def _keys(form: KeyForm, arguments: Namespace) -> FilterKeys:
+    try:
+        return form.read(table(arguments.keys, arguments, form.usual))
+    except InputError as error:
+        advice = "; without --columns or --text, the keys are uint64" * (form.kind == "uint64")
+        raise InputError(f"{error}{advice}") from None
 
 
 def _form(arguments: Namespace) -> KeyForm:
@@ -59,7 +79,7 @@ def _form(arguments: Namespace) -> KeyForm:
         return KeyForm("bytes", names or (), arguments.text)
     if names is None:
         return KeyForm("uint64", ("key",), arguments.column)
-    return form_of(arguments.keys, names, None)
+    return form_of(arguments.keys or [], names, None)
 
 
 def run_filter_query(arguments: Namespace) -> int:
@@ -122,4 +142,5 @@ def _figures(found: Filter) -> dict[str, object]:
         "proved_share": found.proved_share,
         "expected_rate": found.expected_rate,
         "worst_rate": found.worst_rate,
+        "measured_rate": found.measured_rate,
     }

@@ -75,7 +75,7 @@ def _structure(found: Index | Filter, title: str) -> Iterator[Markup]:
     yield tag("h2", "What is not")
     rest = [line for line in lines if not line.startswith("Proved")]
     yield listed([*rest, "Anything about another set of keys."])
-    if isinstance(found, Filter) and found.learned:
+    if isinstance(found, Filter) and found.learned and not found._sampled():
         yield tag("h2", "The network, which passes a query above 0")
         yield from _Page.of(load(tensor_bytes(bytes(found), "model"))).pictures(0)
     yield from _stated(found.notes, found.digest)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from checker.forging import parts
+from filter_oracle import answers
 from sample_keys import FEATURES, INTEGERS, ROWS, TEXTS
 
 import ouroboros
@@ -50,38 +51,67 @@ def test_every_kernel_finds_every_key_and_answers_alike(learned, kernel):
     )
 
 
-def mix(x):
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-    return x ^ x >> 31
-
-
-def bits_for(key, seed, probes, size):
-    """As docs/applications/filter.md defines them, for the front filter."""
-    state = mix(seed + len(key))
-    for at in range(0, len(key), 8):
-        state = mix(state ^ int.from_bytes(key[at : at + 8], "little"))
-    for _ in range(probes):
-        yield state * size >> 64
-        state = (state * 0xD1342543DE82EF95 + 1) % 2**64
-
-
 @pytest.mark.parametrize(
     ("keys", "as_bytes"),
     [
         ([(1.5, -0.0), (math.inf, 5e-324)], lambda row: struct.pack("<2d", row[0], row[1] + 0)),
         ([0, 77, 2**64 - 1], lambda key: key.to_bytes(8, "little")),
-        ([b"", b"\0", b"exactly8", b"x" * 1000 + b"y"], bytes),
+        ([b"\0", b"x" * 1000 + b"y", *(bytes(range(200, 200 + k)) for k in range(20))], bytes),
         (["größe", "a"], str.encode),
     ],
 )
-def test_the_hash_is_the_documented_one(keys, as_bytes):
-    found = parts(bytes(build_filter(keys, seed=3)))
-    bits = np.unpackbits(found["front.bits"].view(np.uint8), bitorder="little")
-    wanted = {
-        bit for key in keys for bit in bits_for(as_bytes(key), 3, found["probes"][0], len(bits))
-    }
-    assert set(np.flatnonzero(bits).tolist()) == wanted
+@pytest.mark.parametrize("options", [{}, {"capacity": 9}, {"capacity": 9, "fpr": 1e-6}], ids=str)
+def test_the_hash_is_the_documented_one(keys, as_bytes, options):
+    found = build_filter(keys, seed=3, **{"fpr": 2e-4} | options)
+    assert all(answers(bytes(found), map(as_bytes, keys)))
+
+
+@pytest.mark.parametrize("capacity", [None, 3000])
+@pytest.mark.parametrize("fpr", [0.5, 0.1, 0.01, 1e-4, 1e-9])
+def test_each_layout_answers_as_documented_and_keeps_its_rate(fpr, capacity):
+    found = build_filter(np.arange(3000), fpr=fpr, capacity=capacity)
+    queries = np.arange(2500, 2_003_000)
+    passed = found.contains(queries)
+    as_bytes = [each.tobytes() for each in queries[:3000]]
+    assert passed[:3000].tolist() == answers(bytes(found), as_bytes) and passed[:500].all()
+    expected = 2_000_000 * found.expected_rate
+    assert fpr / 2 < found.expected_rate <= fpr
+    assert abs(passed[500:].sum() - expected) < 5 * math.sqrt(expected) + 1
+    for kernel in _runtime.available_kernels():
+        assert (load_filter(bytes(found), kernel=kernel).contains(queries) == passed).all()
+
+
+def test_a_fuse_filter_is_built_for_any_number_of_keys():
+    attempts = set()
+    for count in [*range(1, 300), 11_500, 12_400, 37_400]:
+        keys = np.arange(count).repeat(2) * count
+        found = build_filter(keys, seed=count)
+        assert found.contains(keys).all()
+        attempts.add(parts(bytes(found))["probes"][4])
+    assert len(attempts) > 1, "no build needed a second attempt"
+
+
+def test_the_default_is_as_small_as_a_binary_fuse_filter():
+    """The paper's has 1.125 cells for each key from a million on, and 1% takes 7 bits a cell."""
+    assert build_filter(np.arange(10**6)).nbytes < 1.01 * 1.125 * 7 / 8 * 10**6
+
+
+@pytest.mark.parametrize("fpr", [0.01, 1e-5])
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [({}, int), ({"text": True}, str), ({"columns": ["a", "b"]}, lambda k: (k, -k))],
+    ids=["uint64", "text", "columns"],
+)
+def test_a_filter_starts_empty_and_fills_its_room(options, key, fpr):
+    found, keys = build_filter([], capacity=20_000, fpr=fpr, **options), [*map(key, range(99_000))]
+    size = found.nbytes
+    assert found.expected_rate == 0 and not found.contains(keys).any()
+    found.insert(keys[:20_000])
+    assert found.nbytes == size < 1.15 * 20_000 * -math.log2(fpr) / math.log(2) / 8
+    assert found.contains(keys[20_000:]).mean() < 1.1 * fpr + 5e-5
+    again = load_filter(bytes(found), keys[:20_000])
+    again.insert(keys[20_000:])
+    assert load_filter(bytes(again), keys).expected_rate <= 1.1 * fpr and again.nbytes > size
 
 
 def test_keys_are_compared_whole():
@@ -141,7 +171,7 @@ def test_a_fixed_shape_and_share_with_odd_keys():
         (uniform(3000), "does not pay"),
         (ROWS[:50], "so few keys"),
         (np.tile(ROWS, 5), "takes 1 to 8 columns"),
-        (TEXTS, "not 0"),
+        (TEXTS, "only from a sample"),
     ],
     ids=["uniform", "few", "wide", "no features"],
 )
@@ -191,7 +221,8 @@ def test_the_same_seed_gives_the_same_bytes():
 @pytest.mark.parametrize(
     ("keys", "options", "words"),
     [
-        ([], {}, "no keys"),
+        ([], {"capacity": 0}, "the capacity must be from 1"),
+        ([1], {"capacity": 9, "queries": "uniform"}, "a capacity is plain"),
         ([(1, math.nan)], {}, "position 0 .* NaN"),
         ([1], {"fpr": 1}, "fpr, a share such as 0.01, must be"),
         ([1], {"fpr": math.nan}, "must be from"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checker.forging import edited, parts, proved, replaced
+from filter_oracle import table_passes
 from sample_keys import ROWS
 
 from ouroboros import Layer, Network, Probability, SpecSet, load_filter
@@ -51,6 +52,73 @@ def changed(**changes):
 )
 def test_each_fault(checker, file, status, words):
     checker.rejects(file, status, words, keys=ROWS)
+
+
+FUSE = bytes(build_filter(ROWS))
+BLOCKED = bytes(build_filter(ROWS, capacity=4000))
+TABLE = (Path(__file__).parent.parent / "compatibility/v2_filter_table_columns.ouro").read_bytes()
+
+
+def with_entry(file, name, at, value):
+    values = parts(file)[name]
+    values[at] = value
+    return edited(file, {name: values})
+
+
+@pytest.mark.parametrize(
+    ("file", "status", "words"),
+    [
+        (with_entry(FUSE, "probes", 0, 0), "format", "1 to 32 bits"),
+        (with_entry(FUSE, "probes", 0, 33), "format", "1 to 32 bits"),
+        (with_entry(FUSE, "probes", 0, 6), "proof", "above its spec's"),
+        (with_entry(FUSE, "probes", 2, 3), "format", "unknown layout"),
+        (with_entry(FUSE, "probes", 3, 12), "format", "three whole segments"),
+        (with_entry(FUSE, "probes", 3, 64), "format", "three whole segments"),
+        (with_entry(FUSE, "probes", 4, 99), "proof", "may miss the key"),
+        (edited(FUSE, {"front.bits": []}), "format", "three whole segments"),
+        (edited(FUSE, {"probes": [7, 0, 1]}), "format", "two numbers or eight"),
+        (edited(FUSE, {"table.run": [1]}), "format", "no table has no features"),
+        (edited(BLOCKED, {"front.bits": [0] * 5}), "format", "whole blocks"),
+        (with_entry(BLOCKED, "front.bits", slice(40), 2**64 - 1), "proof", "above its spec's"),
+        (with_entry(BLOCKED, "front.bits", slice(40), 0), "proof", "may miss the key"),
+        (edited(TABLE, {"table.threshold": [-9999]}), "proof", "more than it states"),
+        (edited(TABLE, {"table.threshold": [9999]}), "proof", "may miss the key"),
+        (edited(TABLE, {"table.threshold": [5e-324]}), "format", "one whole number"),
+        (edited(TABLE, {"table.threshold": [np.nan]}), "format", "one whole number"),
+        (edited(TABLE, {"sample.numbers": ROWS.ravel()}), "proof", "more than it states"),
+        (edited(TABLE, {"sample.numbers": []}), "format", "do not fit together"),
+        (edited(TABLE, {"sample.numbers": [1, 2, 3]}), "format", "do not fit together"),
+        (with_entry(TABLE, "sample.numbers", 0, np.nan), "format", "holds a NaN"),
+        (edited(TABLE, {"table.weights": [1, 2, 3]}), "format", "a power of two"),
+        (edited(TABLE, {"table.run": [1]}), "format", "otherwise 0"),
+        (edited(TABLE, {"table.shifts": [1]}), "format", "for each input"),
+        (with_entry(TABLE, "table.shifts", 0, 64), "format", "below 64"),
+        (with_entry(TABLE, "table.origins", 0, 0), "format", "at least 2"),
+        (edited(TABLE, {"model": [1]}), "format", "not both"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_fault_of_a_layout_or_a_table(checker, file, status, words):
+    checker.rejects(file, status, words, keys=ROWS)
+
+
+def test_a_table_is_accepted_up_to_its_exact_share(checker):
+    """Its sample is ten queries, of which three are keys that the table passes."""
+    loose = edited(TABLE, {"fpr": [0.5, 1], "probes": parts(FUSE)["probes"], "backup.bits": []})
+    loose = edited(loose, {"front.bits": parts(FUSE)["front.bits"]})
+    rows = np.r_[ROWS, parts(TABLE)["sample.numbers"].reshape(-1, 2)]
+    passed = np.array([table_passes(parts(TABLE), b"", row) for row in rows])
+    loose = edited(loose, {"sample.numbers": np.r_[rows[passed][:3], rows[~passed][:7]].ravel()})
+    checker.accepts(edited(loose, {"passes": [300_000]}), keys=ROWS)
+    checker.rejects(edited(loose, {"passes": [299_999]}), "proof", "passes 3 of its 10", keys=ROWS)
+
+
+def test_a_sample_is_part_of_a_requirement(checker):
+    own = load_filter(TABLE).spec_text
+    checker.accepts(FUSE, keys=ROWS, require=own)
+    checker.accepts(TABLE, keys=ROWS, require=own)
+    other = with_entry(TABLE, "sample.numbers", 0, parts(TABLE)["sample.numbers"][0] + 1e-9)
+    checker.rejects(other, "requirement", "other queries", keys=ROWS, require=own)
 
 
 def test_requirements(checker):
@@ -102,10 +170,10 @@ def test_only_a_float32_relu_network_will_do(checker):
 def test_mutants_miss_no_key(checker):
     random, statuses, keys = np.random.default_rng(0), Counter(), ROWS[::16].copy()
     small = around(Network([Layer([[0, 1]], [0], "relu"), Layer([[1]], [-0.75])]))
-    files = [bytes(build_filter(keys)), small]
-    for _ in range(400):
-        file = files[which := random.integers(2)]
-        own = keys if which == 0 else np.c_[keys[:, 0] / 20, 0.76 + keys[:, 1] / 120]
+    files = [bytes(build_filter(keys)), BLOCKED, TABLE, small]
+    for _ in range(800):
+        file = files[random.integers(4)]
+        own = keys if file is not small else np.c_[keys[:, 0] / 20, 0.76 + keys[:, 1] / 120]
         tensors = {k: v for k, v in parts(file).items() if isinstance(v, np.ndarray) and v.size}
         name = random.choice(list(tensors))
         raw = tensors[name].view(np.uint8)

@@ -74,10 +74,35 @@ def test_filters_of_text_and_of_uint64(run):
     rows = "".join(f'"{text}, ü",{a}\n' for text, (a, _) in zip(TEXTS[:99], FEATURES, strict=False))
     Path("t.csv").write_text("Name,a\n" + rows, encoding="utf-8")
     status, _, err = run("filter build t.csv --text name --columns a -o t.ouro")
-    assert status == 0 and "plain Bloom filter: so few keys" in err
+    assert status == 0 and "plain filter: so few keys" in err
     assert run("filter query t.ouro t.csv")[1] == "1\n" * 99
     assert run("filter build keys --hidden -o u.ouro")[0] == 0
     assert run("check u.ouro --keys keys")[0] == 0
+
+
+def test_a_filter_of_lines_learns_from_a_sample(run):
+    Path("keys.txt").write_text("".join(f'/img/{k},"a".png\r\n' for k in range(5000)))
+    Path("seen.txt").write_text("".join(f"/doc/{k}.html\n" for k in range(5000)))
+    build = "filter build keys.txt --text path --header 0 --queries seen.txt -o"
+    status, result, err = run(f"{build} f.ouro --json")
+    assert (status, result["learned"]) == (0, True) and "holds a part of the sample" in err
+    assert result["measured_rate"] <= 0.01 and "1,000 that were held back" in result["message"]
+    assert run("filter query f.ouro keys.txt --header 0")[1] == "1\n" * 5000
+    assert run("check f.ouro --keys keys.txt --header 0")[0] == 0
+    assert load_filter("f.ouro", ['/img/7,"a".png']).keys_checked
+    described = run("inspect f.ouro")[1]
+    assert "Proved: the table of weights passes" in described and "Measured by its" in described
+    assert run("report f.ouro -o f.html")[0] == 0 and "held back" in Path("f.html").read_text()
+    status, _, err = run(f"{build} seen.txt")
+    assert status == 2 and "one of the inputs" in err
+
+
+@pytest.mark.parametrize("form", ["--columns x0,x1", "--text x0 --columns x1", "--text x0"])
+def test_a_filter_starts_empty(run, form):
+    assert run(f"filter build {form} --capacity 4000 -o f.ouro")[0] == 0
+    assert run("filter query f.ouro far.csv")[1] == "0\n0\n"
+    assert run("filter insert f.ouro far.csv -o f.ouro")[0] == 0
+    assert run("filter query f.ouro far.csv")[1] == "1\n1\n"
 
 
 def test_text_keys_are_read_as_they_are(run):
@@ -155,6 +180,9 @@ def test_check_requires_what_inspect_prints(run):
         ("filter build points.csv --columns x0,x0 -o f.ouro", "repeated"),
         ("filter build points.csv --columns x0 --fpr 5 -o f.ouro", "a share such as 0.01"),
         ("filter build points.csv -o f.ouro", "--columns"),
+        ("filter build -o f.ouro", "or --capacity"),
+        ("filter build keys --queries absent -o f.ouro", "neither uniform nor a file"),
+        ("filter build keys --queries keys -o f.ouro", "no query that is not a key"),
         ("filter build points.csv --columns x0 -o points.csv", "one of the inputs"),
     ],
 )

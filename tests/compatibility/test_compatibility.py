@@ -18,6 +18,11 @@ FILTERS = {
     "v1_filter_uint64.ouro": (INTEGERS, None, INTEGERS + np.uint64(1), 419),
     "v1_filter_bytes.ouro": (TEXTS, FEATURES, [text + "!" for text in TEXTS], 388),
     "v1_filter_plain.ouro": (ROWS, None, ROWS + 2**-10, 44),
+    "v2_filter_plain_fuse.ouro": (INTEGERS, None, INTEGERS + np.uint64(1), 25),
+    "v2_filter_plain_blocked.ouro": (TEXTS, None, [text + "!" for text in TEXTS], 17),
+    "v2_filter_table_columns.ouro": (ROWS, None, ROWS + 2**-10, 329),
+    "v2_filter_table_uint64.ouro": (INTEGERS, None, INTEGERS + np.uint64(1), 1020),
+    "v2_filter_table_bytes.ouro": (TEXTS, None, [text + "!" for text in TEXTS], 3767),
 }
 
 

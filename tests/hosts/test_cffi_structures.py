@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checker.forging import parts
 from sample_keys import FEATURES, INTEGERS, ROWS, SORTED, TEXTS
 
 from ouroboros import load_filter, load_index
+from ouroboros.recipes import build_filter
 from ouroboros_cffi import Error, Filter, Index
 
 KEPT = Path(__file__).parents[1] / "compatibility"
@@ -72,6 +74,22 @@ def test_a_filter_answers_and_grows_as_in_the_package(name, keys, features, othe
         assert getattr(found, name) == getattr(theirs, name)
 
 
+@pytest.mark.parametrize("capacity", [0, 5000])
+@pytest.mark.parametrize(
+    ("kind", "keys", "columns"),
+    [("uint64", INTEGERS, None), ("bytes", TEXTS, None), ("columns", ROWS, ["größe", "b"])],
+)
+def test_c_builds_the_filter_that_the_package_does(kind, keys, columns, capacity):
+    found = Filter.build(kind, keys, columns=columns or (), fpr=0.02, capacity=capacity, seed=7)
+    theirs = build_filter(keys, columns=columns, fpr=0.02, capacity=capacity or None, seed=7)
+    assert found.keys_checked and found.spec_text == theirs.spec_text
+    assert parts(bytes(found))["front.bits"].tolist() == parts(bytes(theirs))["front.bits"].tolist()
+    empty = Filter.build(kind, columns=columns or (), capacity=capacity)
+    assert not any(empty.contains(keys))
+    empty.insert(keys)
+    assert load_filter(bytes(empty), keys).keys_checked
+
+
 def test_a_filter_refuses():
     rows, texts = (Filter(KEPT / f"v1_filter_{name}.ouro") for name in ("columns", "bytes"))
     for call, message in [
@@ -79,6 +97,8 @@ def test_a_filter_refuses():
         (lambda: rows.contains(ROWS, FEATURES), "no features"),
         (lambda: texts.contains(TEXTS), "features"),
         (lambda: texts.contains(TEXTS, FEATURES[1:]), "rows of features"),
+        (lambda: Filter.build("words"), "kind of key"),
+        (lambda: Filter.build("columns"), "a list of columns"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

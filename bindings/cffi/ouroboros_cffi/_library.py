@@ -113,6 +113,11 @@ typedef struct ouro_filter_keys {
 ouro_status ouro_filter_load_memory(const void* bytes, size_t size, const ouro_filter_keys* keys,
                                     const ouro_options* options, ouro_filter** filter,
                                     ouro_error* error);
+typedef struct ouro_filter_settings {
+  const char* kind; double fpr; uint64_t capacity; uint64_t seed; const char* names;
+} ouro_filter_settings;
+ouro_status ouro_filter_build(const ouro_filter_keys* keys, const ouro_filter_settings* settings,
+                              ouro_filter** filter, ouro_error* error);
 void ouro_filter_free(ouro_filter* filter);
 ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_filter_keys* queries,
                               uint8_t* answers);

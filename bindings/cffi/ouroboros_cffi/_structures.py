@@ -3,7 +3,7 @@
 import json
 import threading
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate, chain
 from typing import Any, Unpack
@@ -79,8 +79,35 @@ class Filter(_Structure):
         self.width = int(self._ask("width"))
         self.proved_share = float(self._ask("proved_share"))
         if keys is not None:
-            with self._view(keys, features) as view:
+            with _view(self.kind, self.width, keys, features) as view:
                 super().__init__("filter", self._source, options, view)
+
+    @classmethod
+    def build(
+        cls,
+        kind: str,
+        keys: Any = (),
+        *,
+        columns: Sequence[str] = (),
+        fpr: float = 0.01,
+        capacity: int = 0,
+        seed: int = 0,
+    ) -> "Filter":
+        """A plain filter whose `kind` of key is uint64, bytes, or rows of the named `columns`. With
+        a `capacity` it has room for so many keys in all, and `keys` may be empty."""
+        if kind not in ("columns", "uint64", "bytes"):
+            raise ValueError(f"the kind of key must be columns, uint64 or bytes, not {kind!r}")
+        if isinstance(columns, str) or bool(columns) != (kind == "columns"):
+            raise ValueError("give a list of columns for the kind 'columns', and for no other")
+        if any("\0" in name or "\n" in name for name in columns):
+            raise ValueError("a name holds a null character or a line break")
+        texts = [ffi.new("char[]", each.encode()) for each in (kind, "\n".join(columns))]
+        fields = [texts[0], fpr, capacity, seed, texts[1] if columns else ffi.NULL]
+        settings, handle = ffi.new("ouro_filter_settings*", fields), ffi.new("ouro_filter**")
+        with _view(kind, len(columns), keys, None) as view:
+            _calls.call(library().ouro_filter_build, view, settings, handle)
+        built = ffi.gc(handle[0], library().ouro_filter_free)
+        return cls(_serialized(built, ffi.NULL, 0), keys)
 
     @property
     def expected_rate(self) -> float:
@@ -102,48 +129,52 @@ class Filter(_Structure):
 
     def contains(self, queries: Any, features: Any = None) -> list[bool]:
         """For each query, whether it may be a key."""
-        with self._view(queries, features) as view, self._lock:
+        with _view(self.kind, self.width, queries, features) as view, self._lock:
             answers = ffi.new("uint8_t[]", view.count)
             if status := self._ask("query", view, answers):
                 raise _calls.refusal(status)
         return list(map(bool, answers))
 
     def insert(self, keys: Any, features: Any = None) -> None:
-        with self._view(keys, features) as view, self._lock:
+        with _view(self.kind, self.width, keys, features) as view, self._lock:
             _calls.call(library().ouro_filter_insert, self._handle, view)
 
     def __bytes__(self) -> bytes:
         """A checked bundle with the inserted keys, and with no signature."""
-        write, size = library().ouro_filter_serialize, ffi.new("size_t*")
-        arguments = self._handle, ffi.from_buffer(self._source), len(self._source)
         with self._lock:
-            _calls.call(write, *arguments, ffi.NULL, size)
-            bundle = ffi.new("char[]", size[0])
-            _calls.call(write, *arguments, bundle, size)
-        return bytes(ffi.buffer(bundle, size[0]))
+            return _serialized(self._handle, ffi.from_buffer(self._source), len(self._source))
 
-    @contextmanager
-    def _view(self, keys: Any, features: Any) -> Iterator[Any]:
-        """The arrays live as long as the block."""
-        if (features is None) == (self.kind == "bytes" and self.width > 0):
-            needed = self.width if self.kind == "bytes" else "no"
-            raise ValueError(f"each key of this filter has {needed} features")
-        fields: dict[str, Any] = {"width": self.width}
-        if self.kind == "uint64":
-            fields["integers"], fields["count"] = _copied(keys, "Q", 1)
-        elif self.kind == "columns":
-            fields["numbers"], fields["count"] = _copied(keys, "d", self.width)
-        else:
-            if isinstance(keys, str | bytes):
-                raise TypeError("expected a list of keys, and not one")
-            each = [k.encode() if isinstance(k, str) else bytes(memoryview(k)) for k in keys]
-            fields["bytes"], fields["count"] = ffi.new("char[]", b"".join(each)), len(each)
-            fields["offsets"] = ffi.new("size_t[]", [0, *accumulate(map(len, each))])
-            if self.width:
-                fields["numbers"], rows = _copied(features, "d", self.width)
-                if rows != len(each):
-                    raise ValueError(f"there are {len(each)} keys, and {rows} rows of features")
-        yield ffi.new("ouro_filter_keys*", fields)
+
+def _serialized(*handle_and_source: Any) -> bytes:
+    write, size = library().ouro_filter_serialize, ffi.new("size_t*")
+    _calls.call(write, *handle_and_source, ffi.NULL, size)
+    bundle = ffi.new("char[]", size[0])
+    _calls.call(write, *handle_and_source, bundle, size)
+    return bytes(ffi.buffer(bundle, size[0]))
+
+
+@contextmanager
+def _view(kind: str, width: int, keys: Any, features: Any) -> Iterator[Any]:
+    """The arrays live as long as the block."""
+    if (features is None) == (kind == "bytes" and width > 0):
+        needed = width if kind == "bytes" else "no"
+        raise ValueError(f"each key of this filter has {needed} features")
+    fields: dict[str, Any] = {"width": width}
+    if kind == "uint64":
+        fields["integers"], fields["count"] = _copied(keys, "Q", 1)
+    elif kind == "columns":
+        fields["numbers"], fields["count"] = _copied(keys, "d", width)
+    else:
+        if isinstance(keys, str | bytes):
+            raise TypeError("expected a list of keys, and not one")
+        each = [k.encode() if isinstance(k, str) else bytes(memoryview(k)) for k in keys]
+        fields["bytes"], fields["count"] = ffi.new("char[]", b"".join(each)), len(each)
+        fields["offsets"] = ffi.new("size_t[]", [0, *accumulate(map(len, each))])
+        if width:
+            fields["numbers"], rows = _copied(features, "d", width)
+            if rows != len(each):
+                raise ValueError(f"there are {len(each)} keys, and {rows} rows of features")
+    yield ffi.new("ouro_filter_keys*", fields)
 
 
 def _copied(values: Any, code: str, width: int) -> tuple[Any, int]:

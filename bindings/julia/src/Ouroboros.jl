@@ -5,7 +5,7 @@ Loads, checks and runs a bundle through the runtime's shared library: the file t
 module Ouroboros
 
 export counts, infer, infer!, infer_each, infer_int, lease, lower_bound, may_contain
-public Error, Filter, Index, Lease, Model, Slot, bundle, infer_device, positions, window
+public Error, Filter, Index, Lease, Model, Slot, build_filter, bundle, infer_device, positions, window
 
 include("library.jl")
 include("loading.jl")

@@ -18,7 +18,7 @@ Threads may share one. Without `keys`, its claim about them is not checked.
 """
 mutable struct Filter <: Handle
     handle::Ptr{Cvoid}
-    const source::Vector{UInt8}
+    const source::Vector{UInt8}  # Empty if it was built here.
     const lock::ReentrantLock  # An insert must run alone.
 end
 
@@ -50,10 +50,41 @@ function Filter(source::Source, keys=nothing; features=nothing, options...)
                 handle::Ref{Ptr{Cvoid}}, message::Ptr{UInt8})::Cint
         end
     end
-    return finalizer(Filter(handle, bytes, ReentrantLock())) do dead
-        @ask filter_free dead Cvoid
-        dead.handle = C_NULL
+    return owner(handle, bytes)
+end
+
+owner(handle, source) = finalizer(Filter(handle, source, ReentrantLock())) do dead
+    @ask filter_free dead Cvoid
+    dead.handle = C_NULL
+end
+
+struct FilterSettings
+    kind::Cstring
+    fpr::Cdouble
+    capacity::UInt64
+    seed::UInt64
+    names::Cstring
+end
+
+key_kind(::AbstractVector{<:Integer}) = "uint64"
+key_kind(::AbstractMatrix{<:Real}) = "columns"
+key_kind(::AbstractVector{<:Source}) = "bytes"
+
+"""
+    build_filter(keys; fpr=0.01, capacity=0, seed=0)
+
+A plain filter. With a `capacity` it has room for so many keys in all, and `keys` may be empty, such
+as `String[]`.
+"""
+build_filter(keys; fpr=0.01, capacity=0, seed=0) = with_keys(keys, nothing) do raw
+    kind, handle = key_kind(keys), Ref(C_NULL)
+    GC.@preserve kind checked() do message
+        settings = FilterSettings(pointer(kind), fpr, capacity, seed, C_NULL)
+        @ccall gc_safe=true library.ouro_filter_build(
+            raw::Ptr{RawKeys}, settings::Ref{FilterSettings}, handle::Ref{Ptr{Cvoid}},
+            message::Ptr{UInt8})::Cint
     end
+    return owner(handle[], UInt8[])
 end
 
 # The runtime confirms that they are of the filter's kind and width.
@@ -119,9 +150,10 @@ end
 "The bytes of a checked bundle with the inserted keys, and with no signature."
 bundle(filter::Filter) = lock(filter.lock) do
     size = Ref{Csize_t}(0)
+    source = isempty(filter.source) ? C_NULL : filter.source
     serialize(buffer) = checked() do message
         @ccall gc_safe=true library.ouro_filter_serialize(
-            filter::Ptr{Cvoid}, filter.source::Ptr{UInt8}, length(filter.source)::Csize_t,
+            filter::Ptr{Cvoid}, source::Ptr{UInt8}, length(filter.source)::Csize_t,
             buffer::Ptr{UInt8}, size::Ref{Csize_t}, message::Ptr{UInt8})::Cint
     end
     serialize(C_NULL)

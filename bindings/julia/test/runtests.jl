@@ -187,6 +187,21 @@ reason(call) = refusal(call).reason
         @test grown.digest != filter.digest && grown.spec_text == filter.spec_text
     end
 
+    @testset "a plain filter is built from $(typeof(keys))" for (keys, none, others) in (
+        (collect(1:2000), UInt64[], collect(2001:22000)),
+        (string.(1:2000), String[], string.(2001:22000)),
+        ([1:2000 1:2000]', zeros(2, 0), [1:20000 2:20001]'),
+    )
+        built = Ouroboros.build_filter(keys)
+        filled = append!(Ouroboros.build_filter(none; capacity=2000), keys)
+        for filter in (built, filled)
+            again = Filter(Ouroboros.bundle(filter), keys)
+            @test all(may_contain(filter, keys)) && again.spec_text == filter.spec_text
+            @test 100 < count(may_contain(again, others)) < 260
+        end
+        @test reason(() -> Ouroboros.build_filter(keys; fpr=2)) == :argument
+    end
+
     @testset "the example in the docs" begin
         page = read(joinpath(@__DIR__, "../../../docs/reference/bindings.md"), String)
         answer = cd(mktempdir()) do

@@ -14,7 +14,8 @@ include(src/backend/cuda/kernels.cmake)
 
 # The index and the filter ship in the same libraries. They see only the public headers.
 ouro_part(ouro_structures structures
-  filter/api filter/contents filter/filter filter/keys filter/portable filter/scorer filter/spec
+  filter/api filter/contents filter/filling filter/filter filter/keys filter/plain filter/portable
+  filter/queries filter/sample filter/scorer filter/spec
   index/api index/check index/index index/portable)
 target_include_directories(ouro_structures PUBLIC structures)
 

@@ -1,8 +1,8 @@
-/* A learned filter: a network between two Bloom filters, or a plain Bloom filter.
+/* A set with false positives: a plain hashed filter, or a learned model between two of them.
  *
  * If it loads with its keys, it answers 1 for each of them, on every kernel and with flush-to-zero
  * on or off; so it does for every inserted key. For other queries from the distribution in its
- * spec, the share that the network passes is proved, and the Bloom filters have the rate that is
+ * spec, the share that the model passes is proved, and the hashed filters have the rate that is
  * expected of a good hash. Queries need the default rounding mode. */
 #ifndef OUROBOROS_FILTER_H
 #define OUROBOROS_FILTER_H
@@ -43,6 +43,21 @@ OURO_API ouro_status ouro_filter_load_memory(const void* bytes, size_t size,
                                              const ouro_options* options, ouro_filter** filter,
                                              ouro_error* error);
 
+typedef struct ouro_filter_settings {
+  const char* kind;  /* Of key: "columns", "uint64" or "bytes". */
+  double fpr;        /* The rate of false positives, for any queries: from 1e-9 to 0.5. */
+  uint64_t capacity; /* The keys to make room for, in all. 0 gives the smallest filter. */
+  uint64_t seed;     /* Of the hash. */
+  const char* names; /* Of the columns or features, one a line. Null gives x0, x1 and so on. */
+} ouro_filter_settings;
+
+/* Build a plain filter, and check it with its keys as a load does. They may repeat, and are not
+ * used after the call. With null `keys` or none it starts empty, with room for `capacity` or else
+ * 1024. Past its capacity any filter still takes keys, but queries and memory cost more. */
+OURO_API ouro_status ouro_filter_build(const ouro_filter_keys* keys,
+                                       const ouro_filter_settings* settings, ouro_filter** filter,
+                                       ouro_error* error);
+
 /* Null is allowed here, and in none of the calls below that return no status. */
 OURO_API void ouro_filter_free(ouro_filter* filter);
 
@@ -59,24 +74,24 @@ OURO_API ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_fil
                                        uint8_t* answers);
 
 /* Add keys from anywhere, also outside the box. The filter grows, so that however many there are,
- * the expected rate rises by at most a tenth of the spec's. A NaN is OURO_ERROR_NAN, and then
+ * the expected rate stays within 1.1 times the spec's. A NaN is OURO_ERROR_NAN, and then
  * nothing is added. After OURO_ERROR_MEMORY some of the keys have been added. */
 OURO_API ouro_status ouro_filter_insert(ouro_filter* filter, const ouro_filter_keys* keys,
                                         ouro_error* error);
 
-/* Write a checked bundle with the inserted keys. A filter does not keep its certificate, so this
- * needs `source`, the bundle that it was loaded from. *size is the room in `buffer`, and receives
- * the size of the new bundle. With a null `buffer`, that is all; too little room is
- * OURO_ERROR_LIMIT. The new bundle has no signature. */
+/* Write a checked bundle with the inserted keys. A learned filter does not keep its certificate, so
+ * it needs `source`, the bundle that it was loaded from; for a plain one that may be null. *size is
+ * the room in `buffer`, and receives the size of the new bundle. With a null `buffer`, that is all;
+ * too little room is OURO_ERROR_LIMIT. The new bundle has no signature. */
 OURO_API ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source,
                                            size_t source_size, void* buffer, size_t* size,
                                            ouro_error* error);
 
-/* Proved: the most that the network passes of the spec's queries. 1 if there is no network. */
+/* Proved: the most that the model passes of the spec's queries. 1 if there is no model. */
 OURO_API double ouro_filter_proved_share(const ouro_filter* filter);
 
 /* Expected false positives, from the bits that are set now: among the spec's queries, and among
- * queries that the network all passes, such as those close to keys. */
+ * queries that the model all passes, such as those close to keys. */
 OURO_API double ouro_filter_expected_rate(const ouro_filter* filter);
 OURO_API double ouro_filter_worst_rate(const ouro_filter* filter);
 

@@ -21,6 +21,9 @@ class Filter {
     return Filter(detail::load<ouro_filter>(ouro_filter_load_memory, bytes.data(), bytes.size(),
                                             keys, &options));
   }
+  static Filter build(const ouro_filter_keys* keys, const ouro_filter_settings& settings) {
+    return Filter(detail::load<ouro_filter>(ouro_filter_build, keys, &settings));
+  }
 
   bool contains_row(const double* row) const {
     return answer(ouro_filter_contains_row(get(), row));
@@ -39,7 +42,7 @@ class Filter {
   void insert(const ouro_filter_keys& keys) {
     detail::call(ouro_filter_insert, filter_.get(), &keys);
   }
-  std::string serialize(std::string_view source) const {
+  std::string serialize(std::string_view source = {}) const {
     std::size_t size = 0;
     detail::call(ouro_filter_serialize, get(), source.data(), source.size(), nullptr, &size);
     std::string bundle(size, '\0');

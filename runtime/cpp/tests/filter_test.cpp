@@ -1,5 +1,5 @@
-// Filters that another machine built, from C and C++: on every kernel, with flush-to-zero on or
-// off.
+// Filters from C and C++: those that another machine built, on every kernel and with flush-to-zero
+// on or off; and plain ones that are built here.
 #include <algorithm>
 #include <cmath>
 #include <exception>
@@ -40,6 +40,10 @@ struct Samples {
     return {kCount, 2, features.data(), nullptr, texts.data(), offsets.data()};
   }
 
+  ouro_filter_keys of_bare_texts() const {
+    return {kCount, 0, nullptr, nullptr, texts.data(), offsets.data()};
+  }
+
   std::vector<double> rows, features;
   std::vector<std::uint64_t> integers;
   std::string texts;
@@ -51,7 +55,7 @@ bool contains(const Filter& filter, const ouro_filter_keys& keys, std::size_t k)
   if (keys.offsets == nullptr) return filter.contains_row(keys.numbers + 2 * k);
   const std::string_view key(static_cast<const char*>(keys.bytes) + keys.offsets[k],
                              keys.offsets[k + 1] - keys.offsets[k]);
-  return filter.contains_bytes(key, keys.numbers + 2 * k);
+  return filter.contains_bytes(key, keys.numbers + keys.width * k);
 }
 
 // One at a time and as a batch, which must agree.
@@ -108,6 +112,60 @@ void test_inserts(const std::string& path, const Samples& samples) {
          OURO_ERROR_ARGUMENT);
 }
 
+void test_building(const char* kind, const ouro_filter_keys& keys, const ouro_filter_keys& others) {
+  for (const std::uint64_t capacity : {std::size_t{0}, kCount}) {
+    const ouro_filter_settings settings{kind, 0.01, capacity, 5, nullptr};
+    Filter built = Filter::build(&keys, settings);
+    EXPECT(ouro_filter_keys_checked(built.get()) == 1 && count_found(built, keys) == kCount);
+    EXPECT(count_found(built, others) > 15 && count_found(built, others) < 65);
+    built.insert(others);
+    EXPECT(count_found(Filter::load_memory(built.serialize(), &keys), others) == kCount);
+    EXPECT(ouro_filter_expected_rate(built.get()) <= 0.011);
+
+    ouro_filter_keys none{};
+    none.width = keys.width;
+    Filter empty = Filter::build(&none, settings);
+    const std::string before = empty.serialize();
+    EXPECT(count_found(empty, keys) == 0);
+    empty.insert(keys);
+    const std::string after = empty.serialize(before);
+    EXPECT(after == empty.serialize() && count_found(empty, keys) == kCount);
+    EXPECT((after.size() < before.size() + 64) == (capacity != 0));
+    // The keys in `after` would be lost.
+    std::string room(2 * after.size(), 0);
+    std::size_t size = room.size();
+    EXPECT(ouro_filter_serialize(Filter::load_memory(before, nullptr).get(), after.data(),
+                                 after.size(), room.data(), &size, nullptr) == OURO_ERROR_ARGUMENT);
+  }
+}
+
+void test_bad_settings(const ouro_filter_keys& rows) {
+  const auto status = [](const ouro_filter_keys* keys, const ouro_filter_settings& settings) {
+    ouro_filter* filter = nullptr;
+    const ouro_status result = ouro_filter_build(keys, &settings, &filter, nullptr);
+    EXPECT((filter != nullptr) == (result == OURO_OK));
+    ouro_filter_free(filter);
+    return result;
+  };
+  EXPECT(status(nullptr, {"bytes", 0.01, 0, 0, nullptr}) == OURO_OK);
+  EXPECT(status(&rows, {"columns", 0.01, 0, 0, "gr\xC3\xB6\n\"b\""}) == OURO_OK);
+  for (const ouro_filter_settings& settings :
+       std::vector<ouro_filter_settings>{{nullptr, 0.01, 0, 0, nullptr},
+                                         {"words", 0.01, 0, 0, nullptr},
+                                         {"uint64", 0.01, 0, 0, nullptr},
+                                         {"columns", 0, 0, 0, nullptr},
+                                         {"columns", NAN, 0, 0, nullptr},
+                                         {"columns", 0.01, UINT64_MAX, 0, nullptr},
+                                         {"columns", 0.01, 0, 0, "a"},
+                                         {"columns", 0.01, 0, 0, "a\na"},
+                                         {"columns", 0.01, 0, 0, "a\n\xC3"}}) {
+    EXPECT(status(&rows, settings) == OURO_ERROR_ARGUMENT);
+  }
+  const double no_row[] = {NAN, 0};
+  const ouro_filter_keys with_nan{1, 2, no_row, nullptr, nullptr, nullptr};
+  EXPECT(status(&with_nan, {"columns", 0.01, 0, 0, nullptr}) == OURO_ERROR_NAN);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -118,6 +176,22 @@ int main(int argc, char** argv) try {
   test_no_false_negatives(prefix + "uint64.ouro", samples.of_integers());
   test_no_false_negatives(prefix + "bytes.ouro", samples.of_texts());
   test_inserts(prefix + "columns.ouro", samples);
+  const std::string later = std::string(argv[argc - 1]) + "/v2_filter_";
+  test_no_false_negatives(later + "plain_fuse.ouro", samples.of_integers());
+  test_no_false_negatives(later + "plain_blocked.ouro", samples.of_bare_texts());
+  test_no_false_negatives(later + "table_columns.ouro", samples.of_rows());
+  test_no_false_negatives(later + "table_uint64.ouro", samples.of_integers());
+  test_no_false_negatives(later + "table_bytes.ouro", samples.of_bare_texts());
+  test_inserts(later + "table_columns.ouro", samples);
+
+  Samples others = samples;
+  for (double& number : others.rows) number += 100;
+  for (std::uint64_t& integer : others.integers) ++integer;
+  std::replace(others.texts.begin(), others.texts.end(), 'k', 'K');
+  test_building("columns", samples.of_rows(), others.of_rows());
+  test_building("uint64", samples.of_integers(), others.of_integers());
+  test_building("bytes", samples.of_bare_texts(), others.of_bare_texts());
+  test_bad_settings(samples.of_rows());
   return verdict();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

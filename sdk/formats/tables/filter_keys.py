@@ -1,5 +1,6 @@
 """The three kinds of key that a filter takes: rows of numbers, uint64 values, and bytes."""
 
+import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats, Keys
-from ouroboros.errors import InputError
+from ouroboros.errors import InputError, place
+from ouroboros.formats.opening import opened
 from ouroboros.formats.tables.columns import has_columns, named_columns, pick_columns, positions
 from ouroboros.formats.tables.keys import keys_from
 from ouroboros.formats.tables.parquet import is_parquet
@@ -27,6 +29,18 @@ class FilterKeys(NamedTuple):
     integers: Keys | None = None
     content: NDArray[np.uint8] | None = None
     offsets: Keys | None = None
+
+    def take(self, picks: NDArray[np.intp]) -> "FilterKeys":
+        if self.content is None or self.offsets is None:
+            integers = None if self.integers is None else self.integers[picks]
+            return FilterKeys(self.numbers[picks], integers)
+        starts = self.offsets[picks].astype(np.int64)
+        sizes = self.offsets[picks + 1].astype(np.int64) - starts
+        offsets = np.r_[0, np.cumsum(sizes)]
+        places = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return FilterKeys(
+            self.numbers[picks], None, self.content[places], offsets.astype(np.uint64)
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,12 @@ class KeyForm:
         offsets = np.cumsum([0, *map(len, parts)], dtype=np.uint64)
         return FilterKeys(numbers, None, np.frombuffer(b"".join(parts), np.uint8), offsets)
 
-    def _texts_at(self, file: TableFile) -> tuple[list[str | bytes], Floats]:
+    def none(self) -> FilterKeys:
+        return self.read([], [] if self.kind == "bytes" and self.names else None)
+
+    def _texts_at(self, file: TableFile) -> tuple[Sequence[str | bytes], Floats | None]:
+        if file.header == 0 and not self.names:
+            return _lines(file), None
         if file.column is not None:
             return read_texts(file, Asked(self.names, [file.column], verbatim=True))
         has_header = bool(self.names or file.header) or is_parquet(file)
@@ -84,7 +103,7 @@ class KeyForm:
         if len(picks) != 1 or not names[picks[0]]:
             raise InputError(
                 "name the column of the keys with --text (in Python, the `column` of a TableFile), "
-                "or call it 'key'"
+                "or call it 'key'; or give --header 0, if each line is a key"
             )
         return names[picks[0]]
 
@@ -96,8 +115,12 @@ class KeyForm:
         return pick_columns(table, self.names)
 
 
-def form_of(keys: Any, columns: Sequence[str] | None, features: object) -> KeyForm:
+def form_of(
+    keys: Any, columns: Sequence[str] | None, features: object, text: bool = False
+) -> KeyForm:
     """The form that a builder's arguments imply."""
+    if text:
+        return _named("bytes", columns, features)
     if _is_path(keys):
         return KeyForm("uint64", ("key",)) if columns is None else _named("columns", columns, keys)
     if has_columns(keys):
@@ -124,6 +147,16 @@ def _named(kind: str, columns: Sequence[str] | None, table: Any) -> KeyForm:
     if len(names) > MAX_COLUMNS or (not names and table is not None):
         raise InputError(f"name 1 to {MAX_COLUMNS:,} columns, not {len(names):,}")
     return KeyForm(kind, names)
+
+
+def _lines(file: TableFile) -> list[bytes]:
+    """Each as it is, with any commas, quotes and spaces, but without its line ending."""
+    with place(file), opened(file, "rb") as content:
+        whole: bytes = content.read().removeprefix(codecs.BOM_UTF8)
+        if b"\0" in whole:
+            raise InputError("it holds a zero byte, so it is not lines of UTF-8 text")
+    lines = whole.replace(b"\r\n", b"\n").split(b"\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 def _is_path(value: object) -> bool:

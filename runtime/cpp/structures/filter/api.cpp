@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "filter.h"
+#include "plain.h"
 
 using namespace ouro::filter;
 using ouro::structure::fail;
@@ -35,23 +36,33 @@ ouro_status ouro_filter_load_memory(const void* bytes, size_t size, const ouro_f
                 [&] { return checked(Parts(bytes, size, "filter", options), keys, options); });
 }
 
+ouro_status ouro_filter_build(const ouro_filter_keys* keys, const ouro_filter_settings* settings,
+                              ouro_filter** filter, ouro_error* error) {
+  return loaded(filter, error, [&] {
+    if (settings == nullptr) fail(OURO_ERROR_ARGUMENT, "the settings are null");
+    const ouro_filter_keys all = keys != nullptr ? *keys : ouro_filter_keys{};
+    const DefaultMode mode;
+    const std::string file = plain_bundle(all, *settings);
+    ouroboros::Options options;
+    options.max_bytes = UINT64_MAX;
+    return checked(Parts(file.data(), file.size(), "filter", &options), &all, &options);
+  });
+}
+
 void ouro_filter_free(ouro_filter* filter) { delete filter; }
 
 int ouro_filter_contains_row(const ouro_filter* filter, const double* row) {
-  if (filter->kind != Kind::kColumns) return -1;
-  return filter->contains(hash_row(filter->start, row, filter->width), row, 0);
+  return filter->queries.contains_row(*filter, row);
 }
 
 int ouro_filter_contains_uint64(const ouro_filter* filter, uint64_t key) {
-  if (filter->kind != Kind::kUint64) return -1;
-  return filter->contains(mix(filter->start ^ key), nullptr, key);
+  return filter->queries.contains_uint64(*filter, key);
 }
 
 int ouro_filter_contains_bytes(const ouro_filter* filter, const void* key, size_t size,
                                const double* features) {
-  if (filter->kind != Kind::kBytes || (features == nullptr && filter->width > 0)) return -1;
-  const Hash hash = hash_bytes(filter->seed, static_cast<const unsigned char*>(key), size);
-  return filter->contains(hash, features, 0);
+  return filter->queries.contains_bytes(*filter, static_cast<const unsigned char*>(key), size,
+                                        features);
 }
 
 ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_filter_keys* queries,
@@ -60,7 +71,7 @@ ouro_status ouro_filter_query(const ouro_filter* filter, const ouro_filter_keys*
       fault_in(*queries, filter->kind, filter->width) != nullptr) {
     return OURO_ERROR_ARGUMENT;
   }
-  filter->query(*queries, answers);
+  filter->queries.query(*filter, *queries, answers);
   return OURO_OK;
 }
 
@@ -76,12 +87,11 @@ ouro_status ouro_filter_insert(ouro_filter* filter, const ouro_filter_keys* keys
 ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source, size_t source_size,
                                   void* buffer, size_t* size, ouro_error* error) {
   return reported(error, [&] {
-    if (filter == nullptr || source == nullptr || size == nullptr) {
-      fail(OURO_ERROR_ARGUMENT, "an argument is null");
-    }
+    if (filter == nullptr || size == nullptr) fail(OURO_ERROR_ARGUMENT, "an argument is null");
     const DefaultMode mode;
-    const std::string file =
-        filter->bundle({static_cast<const char*>(source), source_size}, buffer != nullptr);
+    std::optional<std::string_view> given;
+    if (source != nullptr) given.emplace(static_cast<const char*>(source), source_size);
+    const std::string file = filter->bundle(given, buffer != nullptr);
     const std::size_t room = std::exchange(*size, file.size());
     if (buffer == nullptr) return;
     if (room < file.size()) fail(OURO_ERROR_LIMIT, "the buffer is too small for the bundle");

@@ -1,4 +1,4 @@
-// A Bloom filter over hashes. Its probes go anywhere: blocks would cost 2 to 3% more bits.
+// A Bloom filter over hashes. Its probes go anywhere, which keeps it small at low rates.
 #pragma once
 
 #include <bitset>
@@ -34,10 +34,6 @@ class Bloom {
     return all != 0;
   }
 
-  void has_each(const Hash* hashes, std::size_t count, std::uint8_t* answers) const noexcept {
-    for (std::size_t k = 0; k < count; ++k) answers[k] = has(hashes[k]);
-  }
-
   void add(Hash hash) noexcept {
     for (std::uint32_t k = 0; k < probes_; ++k) {
       const std::uint64_t bit = next_bit(hash, bits());
@@ -46,30 +42,33 @@ class Bloom {
     }
   }
 
-  // The chance that it passes a random hash.
-  double rate() const noexcept {
-    double rate = 1;
-    for (std::uint32_t k = 0; k < probes_; ++k) {
-      rate *= static_cast<double>(ones_) / static_cast<double>(bits());
-    }
-    return rate;
+  // Adds it, unless the rate might then be above `most`.
+  bool add_within(Hash hash, double most) noexcept {
+    if (rate_of(ones_ + probes_) > most) return false;
+    add(hash);
+    return true;
   }
 
+  // The chance that it passes a random hash.
+  double rate() const noexcept { return rate_of(ones_); }
+
   const std::vector<std::uint64_t>& words() const noexcept { return words_; }
+  std::size_t word_count() const noexcept { return words_.size(); }
   std::uint64_t bits() const noexcept { return 64 * std::uint64_t{words_.size()}; }
   std::uint64_t ones() const noexcept { return ones_; }
   std::uint32_t probes() const noexcept { return probes_; }
 
-  bool operator==(const Bloom& other) const {
-    return probes_ == other.probes_ && words_ == other.words_;
-  }
-
  private:
   static std::uint64_t next_bit(Hash& hash, std::uint64_t size) noexcept {
-    __extension__ using Wide = unsigned __int128;
-    const auto bit = static_cast<std::uint64_t>(Wide{hash} * size >> 64);
-    hash = hash * 0xD1342543DE82EF95 + 1;
-    return bit;
+    return below(std::exchange(hash, hash * kStep + 1), size);
+  }
+
+  double rate_of(std::uint64_t ones) const noexcept {
+    double rate = 1;
+    for (std::uint32_t k = 0; k < probes_; ++k) {
+      rate *= static_cast<double>(ones) / static_cast<double>(bits());
+    }
+    return rate;
   }
 
   std::vector<std::uint64_t> words_;

@@ -6,30 +6,56 @@
 #include <vector>
 
 #include "common/loading.h"
+#include "hashed.h"
 #include "keys.h"
 
 namespace ouro::filter {
 
 constexpr std::uint32_t kMillion = 1'000'000;
+constexpr std::size_t kMaxColumns = 4096;
 
-// The shapes fit together and the numbers are in range. Nothing is proved.
+// The shapes fit together and the numbers are in range, but for those of a table and its sample,
+// which `proved_table` confirms. Nothing is proved. Methods throw ouroboros::Error.
 struct Contents {
-  explicit Contents(structure::Parts parts);  // Throws ouroboros::Error.
+  Contents() = default;  // For a writer.
+  explicit Contents(structure::Parts parts);
 
+  void name_keys(const std::string& kind_of_key, const std::string& names_in_lines);
   std::string bundle() const;
 
-  bool learned() const { return !model.empty(); }
+  bool learned() const { return !model.empty() || !table.empty(); }
   std::size_t width() const { return kind == Kind::kUint64 ? 0 : names.size(); }
+  std::size_t sample_count() const {
+    return kind == Kind::kColumns ? sample_numbers.size() / names.size() : sample_words.size();
+  }
 
   Kind kind = Kind::kColumns;
-  std::string kind_name, joined_names, notes, digest;
+  std::string joined_names, notes, digest;
   std::vector<std::string> names;
 
-  std::vector<double> fpr, box, edges, weights;
-  std::vector<std::uint64_t> seed, front, backup, inserted, cells;
-  std::vector<std::uint32_t> probes, passes, bins;
+  Stored front, backup;
+  std::vector<double> fpr;
+  std::vector<std::uint64_t> seed, inserted;
+  std::vector<std::uint32_t> passes;
+
+  // A network, and the distribution of its queries.
+  std::vector<double> box, edges, weights;
+  std::vector<std::uint64_t> cells;
+  std::vector<std::uint32_t> bins;
   std::vector<std::uint8_t> whole, model;
+
+  // Or a table, and its sample of queries.
+  std::vector<double> origins, threshold, sample_numbers;
+  std::vector<std::uint64_t> sample_words;
+  std::vector<std::uint32_t> run;
+  std::vector<std::uint8_t> table, shifts, sample_bytes;
 };
+
+Kind kind_named(const std::string& name);
+const char* name_of(Kind kind) noexcept;
+
+// Throws OURO_ERROR_FORMAT unless it holds.
+void demand(bool holds, const char* what);
 
 // As a JSON string in ASCII.
 std::string json_string(const std::string& utf8);

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "sample.h"
 #include "spec.h"
 
 using namespace ouro::filter;
@@ -10,8 +11,6 @@ using ouro::structure::fail;
 using ouro::structure::Parts;
 
 namespace {
-
-constexpr std::size_t kBlock = 256;  // Queries that go through one stage together.
 
 // The runtime's checker proves the share, and the scorer copies the very weights that it checked.
 Scorer proved_scorer(const Contents& contents, const ouro_options* given, KernelChoice kernel) {
@@ -42,12 +41,17 @@ Scorer proved_scorer(const Contents& contents, const ouro_options* given, Kernel
   }
 }
 
-const double* numbers_at(const ouro_filter_keys& keys, std::size_t at) noexcept {
-  return keys.numbers + at * keys.width;
+// Whether `now` can have come from `old` by inserts.
+bool has_grown_from(const std::vector<std::uint64_t>& now, const std::vector<std::uint64_t>& old) {
+  return old.size() <= now.size() && std::equal(old.begin(), old.end(), now.begin(),
+                                                [](std::uint64_t before, std::uint64_t after) {
+                                                  return (before & ~after) == 0;
+                                                });
 }
 
-std::uint64_t integer_at(const ouro_filter_keys& keys, std::size_t at) noexcept {
-  return keys.integers != nullptr ? keys.integers[at] : 0;
+bool same_shape(const Stored& a, const Stored& b) {
+  return a.layout == b.layout && a.probes == b.probes && a.segment_bits == b.segment_bits &&
+         a.attempt == b.attempt && a.words.size() == b.words.size();
 }
 
 std::string position(std::size_t at) { return "the key at position " + std::to_string(at); }
@@ -61,91 +65,52 @@ ouro_filter::ouro_filter(Contents contents, const ouro_filter_keys* keys,
       width(contents.width()),
       seed(contents.seed[0]),
       start(start_hash(seed, sizeof(double) * contents.names.size())),
-      front(std::move(contents.front), contents.probes[0]),
-      backup(std::move(contents.backup), contents.probes[1]) {
+      fpr(contents.fpr[0]),
+      near_fpr(contents.fpr[1]),
+      front(std::move(contents.front)),
+      backup(std::move(contents.backup)) {
   const KernelChoice kernel = choose_kernel(options != nullptr ? options->kernel : nullptr);
   kernel_name = kernel.name;
   if (options != nullptr && options->require != nullptr) {
     confirm_requirement(contents, options->require);
   }
-  if (contents.learned()) {
-    scorer = proved_scorer(contents, options, kernel);
-    passes = contents.passes[0];
-  }
+  if (!contents.model.empty()) scorer = proved_scorer(contents, options, kernel);
+  if (!contents.table.empty()) table = proved_table(contents);
+  if (contents.learned()) passes = contents.passes[0];
   if (!contents.cells.empty()) {
     first_cell = contents.cells[0];
     cell_shift = static_cast<std::uint8_t>(contents.cells[1]);
   }
   spec_text = ouro::filter::spec_text(contents);
+  joined_names = contents.joined_names;
   digest = contents.digest;
   notes = contents.notes;
-  if (const double rate = rate_if_passing(proved_share()); !(rate <= contents.fpr[0])) {
+  if (const double rate = rate_if_passing(proved_share()); !(rate <= fpr)) {
     fail(OURO_ERROR_PROOF,
          "the filter's expected rate, " + std::to_string(rate) + ", is above its spec's");
   }
-  if (rate_if_passing(1) > contents.fpr[1]) {
+  if (rate_if_passing(1) > near_fpr) {
     fail(OURO_ERROR_PROOF, "the filter's rate near keys is above its spec's");
   }
-  inserted = {contents.inserted, front.words().size() + backup.words().size(), contents.fpr[0]};
+  inserted = {contents.inserted, front.word_count() + backup.word_count(), fpr};
+  queries = queries_for(*this);
   if (keys != nullptr) confirm_all(*keys);
 }
 
-bool ouro_filter::network_passes(const double* numbers, std::uint64_t integer) const noexcept {
-  if (kind != Kind::kUint64) return scorer.passes(numbers);
-  const double cell = cell_of(integer);
-  return scorer.passes(&cell);
-}
-
-bool ouro_filter::behind_front(Hash hash, const double* numbers,
-                               std::uint64_t integer) const noexcept {
-  return !scorer || network_passes(numbers, integer) || backup.has(for_stage(hash, 1));
-}
-
-// Each stage lists the queries that go on to the next, so that no branch depends on an answer.
-void ouro_filter::query(const ouro_filter_keys& queries, std::uint8_t* answers) const noexcept {
-  Hash hashes[kBlock];
-  std::uint16_t open[kBlock];
-  for (std::size_t first = 0; first < queries.count; first += kBlock, answers += kBlock) {
-    const std::size_t count = std::min(kBlock, queries.count - first);
-    hash_keys(queries, kind, seed, first, count, hashes);
-    front.has_each(hashes, count, answers);
-    std::size_t passed = 0, refused = 0;
-    for (std::size_t k = 0; scorer && k < count; ++k) {
-      open[passed] = static_cast<std::uint16_t>(k);
-      passed += answers[k];
-    }
-    for (std::size_t k = 0; k < passed; ++k) {
-      const std::size_t at = first + open[k];
-      open[refused] = open[k];
-      refused += !network_passes(numbers_at(queries, at), integer_at(queries, at));
-    }
-    for (std::size_t k = 0; k < refused; ++k) {
-      answers[open[k]] = backup.has(for_stage(hashes[open[k]], 1));
-    }
-    for (std::size_t k = 0; !inserted.empty() && k < count; ++k) {
-      answers[k] = answers[k] != 0 || inserted.has(hashes[k]);
-    }
-    if (!has_nan(numbers_at(queries, first), count * width)) continue;
-    for (std::size_t k = 0; k < count; ++k) {
-      if (has_nan(numbers_at(queries, first + k), width)) answers[k] = 0;
-    }
-  }
-}
-
-// Only the network's answer could differ between machines, and it counts only where it cannot.
-bool ouro_filter::surely_contains(Hash hash, const ouro_filter_keys& keys,
-                                  std::size_t at) const noexcept {
+// Only a network's answer could differ between machines, and it counts only where it cannot.
+bool ouro_filter::surely_contains(Hash hash, const Key& key) const noexcept {
+  if (!scorer) return contains(hash, key);
   if (inserted.has(hash)) return true;
   if (!front.has(hash)) return false;
-  if (!scorer || backup.has(for_stage(hash, 1))) return true;
-  const double cell = cell_of(integer_at(keys, at));
-  return scorer.surely_passes(kind == Kind::kUint64 ? &cell : numbers_at(keys, at));
+  if (backup.has(for_stage(hash, 1))) return true;
+  const double cell = cell_of(key.integer);
+  return scorer.surely_passes(kind == Kind::kUint64 ? &cell : key.numbers);
 }
 
 void ouro_filter::confirm_usable(const ouro_filter_keys& keys) const {
   if (const char* fault = fault_in(keys, kind, width)) fail(OURO_ERROR_ARGUMENT, fault);
   for (std::size_t at = 0; at < keys.count; ++at) {
-    if (has_nan(numbers_at(keys, at), width)) {
+    if (has_nan(key_at(keys, at).numbers, width)) {
       fail(OURO_ERROR_NAN, position(at) + " (from 0) holds a NaN");
     }
   }
@@ -156,7 +121,7 @@ void ouro_filter::confirm_all(const ouro_filter_keys& keys) const {
   for (std::size_t at = 0; at < keys.count; ++at) {
     Hash hash = 0;
     hash_keys(keys, kind, seed, at, 1, &hash);
-    if (!surely_contains(hash, keys, at)) {
+    if (!surely_contains(hash, key_at(keys, at))) {
       fail(OURO_ERROR_PROOF, "the filter may miss " + position(at) + " (from 0)");
     }
   }
@@ -167,15 +132,32 @@ void ouro_filter::insert(const ouro_filter_keys& keys) {
   for (std::size_t at = 0; at < keys.count; ++at) {
     Hash hash = 0;
     hash_keys(keys, kind, seed, at, 1, &hash);
-    if (!surely_contains(hash, keys, at)) inserted.add(hash);
+    if (surely_contains(hash, key_at(keys, at))) continue;
+    if (!learned() && front.add_within(hash, fpr)) continue;
+    const bool is_first = inserted.empty();
+    inserted.add(hash);
+    if (is_first) queries = queries_for(*this);
   }
 }
 
-std::string ouro_filter::bundle(std::string_view source, bool checked) const {
+// Without the front filter and the inserted keys.
+Contents ouro_filter::plain_contents() const {
+  if (learned()) fail(OURO_ERROR_ARGUMENT, "a learned filter needs the bundle that it came from");
+  Contents contents;
+  contents.name_keys(name_of(kind), joined_names);
+  contents.notes = notes;
+  contents.fpr = {fpr, near_fpr};
+  contents.seed = {seed};
+  return contents;
+}
+
+std::string ouro_filter::bundle(std::optional<std::string_view> source, bool checked) const {
   ouroboros::Options options;
   options.max_bytes = options.work_limit = UINT64_MAX;
-  Contents contents(Parts(source.data(), source.size(), "filter", &options));
-  const std::vector<std::uint64_t> before = std::exchange(contents.inserted, {});
+  Contents contents = source ? Contents(Parts(source->data(), source->size(), "filter", &options))
+                             : plain_contents();
+  const Stored old_front = std::exchange(contents.front, front.stored());
+  const std::vector<std::uint64_t> old_inserted = std::exchange(contents.inserted, {});
   for (const Bloom& stage : inserted.stages()) {
     contents.inserted.insert(contents.inserted.end(), stage.words().begin(), stage.words().end());
   }
@@ -184,16 +166,19 @@ std::string ouro_filter::bundle(std::string_view source, bool checked) const {
   const auto demand = [](bool same) {
     if (!same) fail(OURO_ERROR_ARGUMENT, "the source is not the bundle that this filter came from");
   };
+  const Stored own_backup = backup.stored();
   demand(contents.seed[0] == seed && ouro::filter::spec_text(contents) == spec_text &&
-         Bloom(contents.front, contents.probes[0]) == front &&
-         Bloom(contents.backup, contents.probes[1]) == backup);
+         same_shape(contents.backup, own_backup) && contents.backup.words == own_backup.words);
   // Or keys that another filter has inserted into that bundle would be lost.
-  demand(before.size() <= contents.inserted.size() &&
-         std::equal(before.begin(), before.end(), contents.inserted.begin(),
-                    [](std::uint64_t old, std::uint64_t now) { return (old & ~now) == 0; }));
+  const bool takes_keys = !learned() && old_front.layout != Stored::kFuse;
+  demand(!source || (same_shape(old_front, contents.front) &&
+                     (takes_keys ? has_grown_from(contents.front.words, old_front.words)
+                                 : contents.front.words == old_front.words) &&
+                     has_grown_from(contents.inserted, old_inserted)));
   const ouro_filter again(Contents(Parts(file.data(), file.size(), "filter", &options)), nullptr,
                           &options);
-  demand(again.scorer.has_weights_of(scorer));
+  demand(again.scorer.has_weights_of(scorer) &&
+         (table && again.table ? *table == *again.table : table == again.table));
   return file;
 }
 
@@ -206,8 +191,9 @@ double ouro_filter::rate_if_passing(double share) const noexcept {
 }
 
 std::size_t ouro_filter::bytes() const noexcept {
-  std::size_t words = front.words().capacity() + backup.words().capacity();
+  std::size_t words = front.word_count() + backup.word_count();
   for (const Bloom& stage : inserted.stages()) words += stage.words().capacity();
   return sizeof *this + words * sizeof(std::uint64_t) + scorer.heap_bytes() +
+         (table ? table->bytes() : 0) + joined_names.size() +
          inserted.stages().capacity() * sizeof(Bloom) + spec_text.capacity() + 1;
 }

@@ -1,18 +1,22 @@
-// A checked filter. A query is a key if the front filter has it and then the network passes it or
-// the backup has it; or if it was inserted. The front filter turns most absent keys away, so the
-// network seldom runs for them.
+// A checked filter. A query is a key if the front filter has it and then the model passes it or the
+// backup has it; or if it was inserted. The model is a network or a table. The front filter turns
+// most absent keys away, so the model seldom runs for them.
 #pragma once
 
 #include <algorithm>
 #include <cfenv>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "bloom.h"
 #include "contents.h"
+#include "hashed.h"
 #include "inserted.h"
 #include "keys.h"
+#include "queries.h"
 #include "scorer.h"
+#include "table.h"
 
 namespace ouro::filter {
 
@@ -36,27 +40,36 @@ class DefaultMode {
 // Methods that are not noexcept throw ouroboros::Error, and need a DefaultMode.
 struct ouro_filter {
   using Hash = ouro::filter::Hash;
+  using Key = ouro::filter::Key;
 
   // `keys` and `options` may be null.
   ouro_filter(ouro::filter::Contents contents, const ouro_filter_keys* keys,
               const ouro_options* options);
 
-  // `numbers` are the query's columns or features, and `integer` is a uint64 query.
-  bool contains(Hash hash, const double* numbers, std::uint64_t integer) const noexcept {
-    const bool found = (front.has(hash) && behind_front(hash, numbers, integer)) ||
-                       (!inserted.empty() && inserted.has(hash));
-    return found && !ouro::filter::has_nan(numbers, width);
+  // A NaN in the key is left to the caller.
+  bool contains(Hash hash, const Key& key) const noexcept {
+    return (front.has(hash) &&
+            (!learned() || model_passes(key) || backup.has(ouro::filter::for_stage(hash, 1)))) ||
+           inserted.has(hash);
   }
-  void query(const ouro_filter_keys& queries, std::uint8_t* answers) const noexcept;
+
+  bool model_passes(const Key& key) const noexcept {
+    if (table) return table->passes(key);
+    if (kind != ouro::filter::Kind::kUint64) return scorer.passes(key.numbers);
+    const double cell = cell_of(key.integer);
+    return scorer.passes(&cell);
+  }
 
   void insert(const ouro_filter_keys& keys);
-  // `checked` also confirms that `source` is this filter's own bundle.
-  std::string bundle(std::string_view source, bool checked) const;
+  // `checked` also confirms that `source` is this filter's own bundle. A plain filter needs none.
+  std::string bundle(std::optional<std::string_view> source, bool checked) const;
 
+  bool learned() const noexcept { return scorer || table; }
   double proved_share() const noexcept;
   double rate_if_passing(double share) const noexcept;
   std::size_t bytes() const noexcept;
 
+  ouro::filter::Queries queries{};
   ouro::filter::Kind kind;
   bool keys_checked;
   std::uint8_t cell_shift = 0;
@@ -65,11 +78,13 @@ struct ouro_filter {
   std::uint64_t seed;
   Hash start;  // Of the hash of a row or a uint64.
   std::uint64_t first_cell = 0;
-  ouro::filter::Bloom front, backup;
+  double fpr, near_fpr;
+  ouro::filter::Hashed front, backup;
   ouro::filter::Scorer scorer;
+  std::unique_ptr<const ouro::filter::Table> table;
   ouro::filter::Inserted inserted;
   const char* kernel_name;
-  std::string spec_text, digest, notes;
+  std::string joined_names, spec_text, digest, notes;
 
  private:
   // A uint64 key's one feature, found in integers. Outside the cells it is outside the box.
@@ -78,9 +93,8 @@ struct ouro_filter {
     return static_cast<std::int32_t>(cell);
   }
 
-  bool behind_front(Hash hash, const double* numbers, std::uint64_t integer) const noexcept;
-  bool network_passes(const double* numbers, std::uint64_t integer) const noexcept;
-  bool surely_contains(Hash hash, const ouro_filter_keys& keys, std::size_t at) const noexcept;
+  bool surely_contains(Hash hash, const Key& key) const noexcept;
+  ouro::filter::Contents plain_contents() const;
   void confirm_usable(const ouro_filter_keys& keys) const;
   void confirm_all(const ouro_filter_keys& keys) const;
 };

@@ -8,6 +8,15 @@
 namespace ouro::filter {
 
 using Hash = std::uint64_t;
+__extension__ using Wide = unsigned __int128;
+
+// Odd factors that carry every bit of a word into its top bits.
+constexpr Hash kGolden = 0x9E3779B97F4A7C15, kStep = 0xD1342543DE82EF95;
+
+// A number below `end`, from the hash's top bits.
+constexpr std::uint64_t below(Hash hash, std::uint64_t end) {
+  return static_cast<std::uint64_t>(Wide{hash} * end >> 64);
+}
 
 // The finaliser of SplitMix64, which is one to one.
 constexpr Hash mix(Hash x) {
@@ -19,17 +28,30 @@ constexpr Hash mix(Hash x) {
 constexpr Hash start_hash(std::uint64_t seed, std::size_t size) { return mix(seed + size); }
 
 // Words are little-endian, as the runtime demands of the machine.
+template <class Word>
+std::uint64_t word_at(const unsigned char* bytes) {
+  Word word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+// The 0 to 7 bytes after the last whole word, padded with zeros. They come from loads that overlap,
+// since a loop over them would be mispredicted.
+inline std::uint64_t last_bytes(const unsigned char* key, std::size_t size) {
+  if (size >= 8) return word_at<std::uint64_t>(key + size - 8) >> 8 >> 8 * (7 - size % 8);
+  if (size >= 4) {
+    return word_at<std::uint32_t>(key) | word_at<std::uint32_t>(key + size - 4) << 8 * (size - 4);
+  }
+  const auto byte = [key](std::size_t k) { return std::uint64_t{key[k]} << 8 * k; };
+  return size == 0 ? 0 : byte(0) | byte(size / 2) | byte(size - 1);
+}
+
 inline Hash hash_bytes(std::uint64_t seed, const unsigned char* key, std::size_t size) {
   Hash hash = start_hash(seed, size);
-  std::size_t at = 0;
-  for (std::uint64_t word = 0; size - at >= sizeof word; at += sizeof word) {
-    std::memcpy(&word, key + at, sizeof word);
-    hash = mix(hash ^ word);
-  }
-  if (at == size) return hash;
-  std::uint64_t rest = 0;
-  for (std::size_t k = size; k-- > at;) rest = rest << 8 | key[k];
-  return mix(hash ^ rest);
+  for (std::size_t k = 0; k < size / 8; ++k) hash = mix(hash ^ word_at<std::uint64_t>(key + 8 * k));
+  // Where there are no last bytes the hash stays as it is. A mask does that without a branch.
+  const Hash longer = mix(hash ^ last_bytes(key, size));
+  return hash ^ ((hash ^ longer) & (0 - Hash{size % 8 != 0}));
 }
 
 // By its bits, since with denormals-are-zero a comparison would take a subnormal for zero too.

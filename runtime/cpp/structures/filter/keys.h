@@ -11,6 +11,24 @@ namespace ouro::filter {
 
 enum class Kind : std::uint8_t { kColumns, kUint64, kBytes };
 
+// One key or query. Fields that its kind does not use are zero.
+struct Key {
+  const double* numbers = nullptr;  // Columns, or features.
+  std::uint64_t integer = 0;
+  const unsigned char* bytes = nullptr;
+  std::size_t size = 0;
+};
+
+inline Key key_at(const ouro_filter_keys& keys, std::size_t at) noexcept {
+  Key key{keys.numbers + at * keys.width};
+  if (keys.integers != nullptr) key.integer = keys.integers[at];
+  if (keys.offsets != nullptr) {
+    key.bytes = static_cast<const unsigned char*>(keys.bytes) + keys.offsets[at];
+    key.size = keys.offsets[at + 1] - keys.offsets[at];
+  }
+  return key;
+}
+
 // Null if these are well-formed keys of that kind, with `width` columns or features.
 const char* fault_in(const ouro_filter_keys& keys, Kind kind, std::size_t width) noexcept;
 

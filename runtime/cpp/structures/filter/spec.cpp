@@ -45,8 +45,23 @@ std::string histograms(const Contents& all) {
          numbers(all.weights.data(), all.weights.size()) + "}]";
 }
 
+// The sample is named by the SHA-256 of its three tensors, one after another.
+std::string about_sample(const Contents& all) {
+  std::string data, digest(OURO_DIGEST_DIGITS, '0');
+  const auto append = [&](const auto& values) {
+    if (values.empty()) return;
+    data.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof values[0]);
+  };
+  append(all.sample_numbers);
+  append(all.sample_words);
+  append(all.sample_bytes);
+  ouroboros::detail::call(ouro_parts_digest, data.data(), data.size(), digest.data());
+  return R"({"sample":)" + std::to_string(all.sample_count()) + R"(,"sha256":")" + digest + "\"}";
+}
+
 std::string about_queries(const Contents& all) {
   if (!all.learned()) return "null";
+  if (!all.table.empty()) return about_sample(all);
   const auto side = [&](std::size_t i) { return numbers(&all.box[2 * i], 2); };
   std::string text = R"({"box":)" + list(all.names.size(), side) + R"(,"whole":)" +
                      list(all.names.size(), [&](std::size_t i) { return whole(all, i); });
@@ -58,10 +73,10 @@ std::string about_queries(const Contents& all) {
 
 std::string text_with(const Contents& all, double near_fpr) {
   const auto name = [&](std::size_t i) { return json_string(all.names[i]); };
-  std::string text = R"({"kind":"filter","keys":)" + json_string(all.kind_name) + R"(,"names":)" +
-                     list(all.names.size(), name) + R"(,"queries":)" + about_queries(all) +
-                     R"(,"fpr":)" + decimal(all.fpr[0]) + R"(,"near_fpr":)" + decimal(near_fpr) +
-                     "}";
+  std::string text = R"({"kind":"filter","keys":)" + json_string(name_of(all.kind)) +
+                     R"(,"names":)" + list(all.names.size(), name) + R"(,"queries":)" +
+                     about_queries(all) + R"(,"fpr":)" + decimal(all.fpr[0]) + R"(,"near_fpr":)" +
+                     decimal(near_fpr) + "}";
   text.shrink_to_fit();
   return text;
 }
