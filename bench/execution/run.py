@@ -61,7 +61,7 @@ def _filters() -> Iterator[Row]:
         ([], {"ours": "Our choice, proved", "scalable": "Scalable Bloom", "libbloom": "libbloom"}),
     ):
         filters.build_row("Boston", keys, options)
-        for row in filters.contest(program, keys):
+        for row in filters.with_uniform(program, keys):
             if label := labels.get(str(row["filter"])):
                 each, rate = row.get("batched ns", row["absent ns"]), row["false positives %"]
                 quality = f"{rate:.1f}% false positives"

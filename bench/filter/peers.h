@@ -1,4 +1,4 @@
-// Filters that are in no registry, written from their papers. All take points, and share one hash.
+// Filters that are in no registry, written from their papers. They share one hash.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 #include <vector>
 
 namespace peer {
@@ -25,6 +26,24 @@ inline Word hash_of(const Point& point, Word seed = 1) {
   Word bits[2];
   std::memcpy(bits, point.data(), sizeof bits);
   return scramble(scramble(bits[0] + seed) ^ bits[1]);
+}
+
+// The last bytes come from loads that overlap, as in wyhash and XXH3.
+inline Word hash_of(std::string_view key, Word seed = 1) {
+  const auto load = [&](auto word, std::size_t at) {
+    std::memcpy(&word, key.data() + at, sizeof word);
+    return Word{word};
+  };
+  const std::size_t size = key.size();
+  Word hash = seed * 0x9E3779B97F4A7C15 + (Word{size} << 56);
+  if (size >= 8) {
+    for (std::size_t at = 0; at + 8 < size; at += 8) hash = scramble(hash ^ load(Word{}, at));
+    return scramble(hash ^ load(Word{}, size - 8));
+  }
+  hash = scramble(hash);
+  if (size >= 4) return scramble(hash ^ load(0U, 0) ^ load(0U, size - 4) << 32);
+  for (std::size_t at = 0; at < size; ++at) hash ^= load(std::uint8_t{}, at) << 8 * at;
+  return scramble(hash);
 }
 
 inline std::size_t below(Word hash, std::size_t end) {
@@ -98,14 +117,15 @@ class Scalable {
 // A bit in each word of one 32-byte block (Putze et al., 2007). 10.5 bits a key give about 1%.
 class Blocked {
  public:
-  explicit Blocked(const Points& keys) : blocks_(keys.size() * 21 / 512 + 1) {
-    for (const Point& key : keys) {
-      const Word hash = hash_of(key);
-      blocks_[below(hash, blocks_.size())].words |= bits(hash).words;
+  template <class Key>
+  explicit Blocked(const std::vector<Key>& keys) : blocks_(keys.size() * 21 / 512 + 1) {
+    for (const Key& key : keys) {
+      add(hash_of(key));
     }
   }
-  bool has(const Point& point) const {
-    const Word hash = hash_of(point);
+  template <class Key>
+  bool has(const Key& key) const {
+    const Word hash = hash_of(key);
     const Lanes missing = bits(hash).words & ~blocks_[below(hash, blocks_.size())].words;
     Word parts[4];
     std::memcpy(parts, &missing, sizeof parts);
@@ -123,20 +143,25 @@ class Blocked {
                        0x510E527F, 0x9B05688D, 0x1F83D9AB, 0x5BE0CD19};
     return {(Lanes{} + 1) << (odd * static_cast<std::uint32_t>(hash) >> 27)};
   }
+  void add(Word hash) { blocks_[below(hash, blocks_.size())].words |= bits(hash).words; }
   std::vector<Block> blocks_;
 };
 
 // Three-wise, with 8-bit fingerprints (Graf and Lemire, 2022). The keys must differ.
 class BinaryFuse {
  public:
-  explicit BinaryFuse(const Points& keys) {
+  template <class Key>
+  explicit BinaryFuse(const std::vector<Key>& keys) {
     const auto count = static_cast<double>(keys.size());
     segment_ = std::size_t{1} << static_cast<int>(std::log(count) / std::log(3.33) + 2.25);
     const double factor = std::max(1.125, 0.875 + 0.25 * std::log(1e6) / std::log(count));
     cells_.resize((static_cast<std::size_t>(count * factor) / segment_ + 1) * segment_);
     while (!peel(keys)) ++seed_;
   }
-  bool has(const Point& point) const { return residue(hash_of(point, seed_)) == 0; }
+  template <class Key>
+  bool has(const Key& key) const {
+    return residue(hash_of(key, seed_)) == 0;
+  }
   std::size_t bytes() const { return cells_.size(); }
 
  private:
@@ -150,7 +175,8 @@ class BinaryFuse {
     return static_cast<std::uint8_t>(hash ^ hash >> 32 ^ cells_[a] ^ cells_[b] ^ cells_[c]);
   }
 
-  bool peel(const Points& keys) {
+  template <class Key>
+  bool peel(const std::vector<Key>& keys) {
     std::vector<Word> combined(cells_.size());
     std::vector<int> users(cells_.size());
     std::vector<std::size_t> open, order;
@@ -160,7 +186,7 @@ class BinaryFuse {
         if ((users[at] += change) == 1) open.push_back(at);
       }
     };
-    for (const Point& key : keys) toggle(hash_of(key, seed_), 1);
+    for (const Key& key : keys) toggle(hash_of(key, seed_), 1);
     while (!open.empty()) {
       const std::size_t at = open.back();
       open.pop_back();
