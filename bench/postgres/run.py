@@ -48,8 +48,9 @@ def _train(server: Server, db: Connection) -> Iterator[Row]:
         words = "postgres", "train", server.address(), table, "--columns", columns, "--install"
         done = timed([*OUROBOROS, *words])
         assert done.status == 0, table
-        query = f"SELECT count(*), (SELECT length(bundle) FROM ouroboros.models WHERE relation = '{table}'::regclass) FROM {table}"
-        rows, size = db.execute(query).fetchall()[0]
+        ((rows,),) = db.execute(f"SELECT count(*) FROM {table}")
+        query = "SELECT length(bundle) FROM ouroboros.models WHERE relation = %s::regclass"
+        ((size,),) = db.execute(query, [table])
         yield {
             "table": table,
             "rows": rows,
@@ -71,7 +72,8 @@ def _under(db: Connection, side: str) -> Iterator[None]:
 
 def _planned(db: Connection, queries: Sequence[str]) -> Any:
     """(queries, 2): the estimate, and the milliseconds of planning."""
-    call = "SELECT estimate, ms FROM unnest(%s::text[]) WITH ORDINALITY AS q(query, n), planned(query) ORDER BY n"
+    call = """SELECT estimate, ms FROM unnest(%s::text[]) WITH ORDINALITY AS q(query, n),
+              planned(query) ORDER BY n"""
     parts = (list(queries[at : at + 5000]) for at in range(0, len(queries), 5000))
     return np.concatenate([db.execute(call, [part]).fetchall() for part in parts])
 

@@ -1,5 +1,5 @@
-"""A private server with the extension, on a Unix socket, for tests and benchmarks. It needs Debian's
-PostgreSQL, whose setting `extension_destdir` finds an extension outside the system's folders."""
+"""A private server with the extension, on a Unix socket, for tests and benchmarks. It needs
+Debian's PostgreSQL, whose `extension_destdir` finds an extension outside the system's folders."""
 
 import os
 import shlex

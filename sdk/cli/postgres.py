@@ -43,9 +43,7 @@ def run_postgres_train(arguments: Namespace) -> int:
         columns = relation.columns(arguments.columns and arguments.columns.split(","))
         own = _own_queries(relation, list(columns), arguments)
         sample = relation.sample(columns, arguments.sample, arguments.seed)
-    say(
-        f"read {len(sample):,} of the {sample.table_rows:,} rows of {relation}: {', '.join(columns)}"
-    )
+    say(f"read {len(sample):,} of {sample.table_rows:,} rows of {relation}: {', '.join(columns)}")
     try:
         model = train_estimator(
             sample, own, seed=arguments.seed, timeout=arguments.timeout, say=say

@@ -139,7 +139,7 @@ class Start:
 
 def _holds_outputs(weight: Floats, before: str, network: object) -> bool:
     def only_copies(matrix: Floats) -> bool:
-        return matrix.shape[0] == matrix.shape[1] and np.count_nonzero(matrix, axis=1).max() <= 1
+        return len(matrix) == len(matrix.T) and bool(np.count_nonzero(matrix, axis=1).max() <= 1)
 
     if not isinstance(network, IntegerNetwork):
         return only_copies(weight) and before == "clip"

@@ -25,8 +25,9 @@ def test_names_stay_names(db, run):
     table, column = 'a "b"; DROP TABLE orders; --%s', "größe 😀\\ {x}%'`"
     quoted = '"' + table.replace('"', '""') + '"'
     db.execute(
-        f'CREATE TABLE {quoted} AS SELECT size AS "{column}", weight AS "Weight" FROM orders; ANALYZE'
+        f'CREATE TABLE {quoted} AS SELECT size AS "{column}", weight AS "Weight" FROM orders'
     )
+    db.execute("ANALYZE")
     assert run("train", table, "--install", user="postgres")[0] == 0
     where = f'"{column}" < 5 AND "Weight" < 6'
     assert q_error(rows(db, where, quoted), count(db, where, quoted)) < 1.3
@@ -62,7 +63,8 @@ def test_a_tiny_table(db, run, values):
 
 def test_bad_input(db, run):
     db.execute(
-        "CREATE TABLE empty (a int); CREATE VIEW seen AS TABLE orders; GRANT SELECT ON empty TO keeper"
+        "CREATE TABLE empty (a int); CREATE VIEW seen AS TABLE orders; "
+        "GRANT SELECT ON empty TO keeper"
     )
     Path("wrong.sql").write_text("SELECT 1;\n\nSELECT nothing FROM orders;")
     Path("none.sql").write_text("SELECT * FROM orders WHERE note = 'n1'")

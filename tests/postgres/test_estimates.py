@@ -17,7 +17,8 @@ def nested_pairs(db, pairs):
     random = np.random.default_rng(0)
     values = {
         name: db.execute(
-            f"SELECT array_agg(x::text ORDER BY x) FROM (SELECT DISTINCT {name} FROM orders WHERE {name} IS NOT NULL) AS t(x)"
+            f"SELECT array_agg(x::text ORDER BY x) "
+            f"FROM (SELECT DISTINCT {name} FROM orders WHERE {name} IS NOT NULL) AS t(x)"
         ).fetchone()[0]
         for name in COLUMNS
     }
@@ -173,9 +174,10 @@ def test_estimates_follow_the_tables_growth(db):
 def test_joins_parallel_scans_and_unions_are_planned_on_it(db):
     said = rows(db, CORRELATED)
     db.execute(
-        "CREATE TABLE lines AS SELECT k % 20000 + 1 AS id, k FROM generate_series(1, 40000) AS k; ANALYZE lines"
+        "CREATE TABLE lines AS SELECT k % 20000 + 1 AS id, k "
+        "FROM generate_series(1, 40000) AS k; ANALYZE lines"
     )
-    assert rows(db, CORRELATED, "orders JOIN lines USING (id)") == pytest.approx(2 * said, abs=2)
+    assert rows(db, CORRELATED, "orders JOIN lines USING (id)") == pytest.approx(2 * said, rel=0.02)
     assert (
         rows(db, CORRELATED, "(TABLE orders UNION ALL TABLE orders) AS both_ JOIN lines USING (id)")
         > said
@@ -183,7 +185,8 @@ def test_joins_parallel_scans_and_unions_are_planned_on_it(db):
     loop = plan(db, f"SELECT * FROM orders JOIN lines USING (id) WHERE k = 5 AND {CORRELATED}")
     assert loop["Node Type"] == "Nested Loop" and loop["Plans"][1]["Plan Rows"] == 1
     db.execute(
-        "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0"
+        "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; "
+        "SET min_parallel_table_scan_size = 0"
     )
     gather = plan(db, f"SELECT * FROM orders WHERE {CORRELATED}")
     assert (gather["Plan Rows"], gather["Plans"][0]["Plan Rows"]) == (said, round(said / 2.4))
@@ -202,8 +205,10 @@ def test_a_partition_has_a_model_of_its_own(db):
 def test_results_are_the_same_with_and_without_it(db):
     db.execute("CREATE INDEX ON orders (size); CREATE INDEX ON orders (day, weight)")
     changed = 0
-    for narrow, wide in nested_pairs(db, 60):
-        query = f"""SELECT count(*), sum(a.id * b.id) FROM (SELECT * FROM orders WHERE {narrow}) AS a
+    opposed = "size < 40 AND weight > 60", "true"  # PostgreSQL expects many rows.
+    for narrow, wide in [opposed, (CORRELATED, "true"), *nested_pairs(db, 60)]:
+        query = f"""SELECT count(*), sum(a.id * b.id)
+                    FROM (SELECT * FROM orders WHERE {narrow}) AS a
                     JOIN (SELECT * FROM orders WHERE {wide}) AS b USING (id)"""
         results, plans = [], []
         for setting in ("off", "on"):

@@ -15,6 +15,8 @@ from ouroboros.verify import verify
 
 OTHER = Path(__file__).parents[1] / "compatibility/v2_encoder.ouro"
 
+LAST = "length(bundle) - 1"
+
 
 def install(db, bundle, table="orders"):
     return db.execute("SELECT ouroboros.install(%s, %b)", [table, bundle]).fetchone()[0]
@@ -219,7 +221,7 @@ def test_other_changes_keep_the_model_and_dropping_the_table_removes_it(db):
 @pytest.mark.parametrize(
     ("damage", "problem"),
     [
-        ("bundle = set_byte(bundle, 9000, 255 - get_byte(bundle, 9000))", "damaged"),
+        (f"bundle = set_byte(bundle, {LAST}, 255 - get_byte(bundle, {LAST}))", "damaged"),
         ("bundle = substr(bundle, 1, 100)", "cut short"),
         ("bundle = (SELECT bundle FROM other)", "not the required ones"),
         ("columns = '{}'", "damaged"),
@@ -256,8 +258,9 @@ def test_a_table_of_that_name_is_not_the_extensions(server, database, db):
 @pytest.mark.parametrize("form", ["plain", "custom"])
 def test_it_survives_pg_dump_by_the_databases_owner(server, database, db, form):
     db.execute(f"ALTER DATABASE {database} OWNER TO keeper; CREATE TABLE second AS TABLE orders")
+    db.execute("ALTER TABLE second OWNER TO keeper")
     db.execute("SELECT ouroboros.install('second', bundle) FROM ouroboros.models")
-    db.execute("ALTER TABLE second OWNER TO keeper; ALTER TABLE second RENAME price TO old")
+    db.execute("ALTER TABLE second RENAME price TO old")
     db.execute("ALTER TABLE second ADD price money_amount")
     db.execute(f"CREATE DATABASE {database}_again")
     source, target = server.address(database, "keeper"), server.address(f"{database}_again")

@@ -191,7 +191,7 @@ class Slot(_Answers):
 
     @contextmanager
     def lease(self) -> Iterator[Lease]:
-        """For answers, a digest and counts that are all of one model. A replacement waits for it."""
+        """For answers, a digest and counts that are of one model. A replacement waits for it."""
         with self._held() as model:
             lease, holder = Lease(model, "ouro"), threading.get_ident()
             self._holders.append(holder)

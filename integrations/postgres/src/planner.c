@@ -88,7 +88,7 @@ static void estimate(PlannerInfo* root, RelOptInfo* rel, Oid relation) {
 
 /* By row-level security. An estimate would tell of the hidden ones. */
 static bool hides_rows(PlannerInfo* root, const RelOptInfo* rel) {
-  while (planner_rt_fetch(rel->relid, root)->securityQuals == NIL) {
+  while (root->simple_rte_array[rel->relid]->securityQuals == NIL) {
     if (rel->reloptkind != RELOPT_OTHER_MEMBER_REL) return false;
     rel = parent_of(root, rel);
   }

@@ -25,15 +25,18 @@ void Gate::confirm_whole(double x, ouro_status& status) const noexcept {
   if (is_fraction && status != OURO_ERROR_NAN) status = OURO_ERROR_FRACTION;
 }
 
-void Gate::admit_stranger(double& x, ouro_status& status) const noexcept {
+bool Gate::admit_stranger(double& x, ouro_status& status) const noexcept {
   if (std::isnan(x)) {
     if (!missing) status = OURO_ERROR_NAN;
-  } else if (outside == Outside::kMissing) {
+    return false;
+  }
+  if (outside == Outside::kMissing) {
     x = NAN;
   } else {
     x = x < low ? low : high;
     if (outside == Outside::kRefused && status == OURO_OK) status = OURO_ERROR_DOMAIN;
   }
+  return true;
 }
 
 Intake::Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& options)
@@ -48,20 +51,21 @@ Intake::Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& 
 }
 
 template <class Number>
-inline double Intake::passed(std::size_t input, Number given, ouro_status& status) const noexcept {
+inline double Intake::passed(std::size_t input, Number given, ouro_status& status,
+                             bool& moved) const noexcept {
   const Gate& gate = gates_[input];
   double x = given;
   gate.confirm_whole(x, status);
   if (std::is_same_v<Number, double> && !gate.is_double) x = to_float32(x);
-  gate.admit(x, status);
+  if (gate.admit(x, status)) moved = true;
   return x;
 }
 
 template <class Number>
-ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
+ouro_status Intake::admit(const Number* row, float* seen, bool& moved) const noexcept {
   ouro_status status = OURO_OK;
   for (std::size_t i = 0; i < gates_.size(); ++i) {
-    const double x = passed(i, row[i], status);
+    const double x = passed(i, row[i], status, moved);
     if (encoder_.empty()) {
       *seen++ = static_cast<float>(x);
       continue;
@@ -76,7 +80,7 @@ ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
   for (const auto& [parts, bound] : assumptions_) {
     double sum = 0;
     for (const auto& [input, factor, slack] : parts) {
-      const double x = passed(input, row[input], status);
+      const double x = passed(input, row[input], status, moved);
       sum += factor * x + slack * std::abs(x);
     }
     if (sum < bound && status == OURO_OK) status = OURO_ERROR_DOMAIN;
@@ -84,7 +88,7 @@ ouro_status Intake::admit(const Number* row, float* seen) const noexcept {
   return status;
 }
 
-template ouro_status Intake::admit(const float*, float*) const noexcept;
-template ouro_status Intake::admit(const double*, float*) const noexcept;
+template ouro_status Intake::admit(const float*, float*, bool&) const noexcept;
+template ouro_status Intake::admit(const double*, float*, bool&) const noexcept;
 
 }  // namespace ouro

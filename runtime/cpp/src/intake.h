@@ -17,8 +17,9 @@ struct Gate {
 
   // Makes `x` what the model is to see, with NaN for a missing value. A fault goes to `status`,
   // where a NaN comes before a fraction, and a fraction before the range.
-  void admit(double& x, ouro_status& status) const noexcept {
-    if (!(low <= x && x <= high)) admit_stranger(x, status);
+  // Returns whether it was a number outside the range.
+  bool admit(double& x, ouro_status& status) const noexcept {
+    return !(low <= x && x <= high) && admit_stranger(x, status);
   }
 
   // Before any rounding, which could hide a fraction.
@@ -29,7 +30,7 @@ struct Gate {
   enum class Outside { kRefused, kClamped, kMissing } outside;
 
  private:
-  void admit_stranger(double& x, ouro_status& status) const noexcept;
+  bool admit_stranger(double& x, ouro_status& status) const noexcept;
 };
 
 // Otherwise input `index` is rounded to float32 before its guard.
@@ -43,14 +44,15 @@ class Intake {
   // With no encoder, and if `served` is a union of boxes, ranges are left to the guard of that.
   Intake(const Bundle& bundle, const SpecSet& served, const ouro_options& options);
 
+  // Sets `moved` if a number was outside its range.
   template <class Number>
-  ouro_status admit(const Number* row, float* seen) const noexcept;
+  ouro_status admit(const Number* row, float* seen, bool& moved) const noexcept;
 
   const std::vector<Assumption>& assumptions() const { return assumptions_; }
 
  private:
   template <class Number>
-  double passed(std::size_t input, Number given, ouro_status& status) const noexcept;
+  double passed(std::size_t input, Number given, ouro_status& status, bool& moved) const noexcept;
 
   Encoder encoder_;
   std::vector<Gate> gates_;

@@ -107,8 +107,10 @@ ouro_status take_in(const ouro_model& model, const Number* in, std::size_t rows,
   for (*answered = 0; *answered < rows && refusal == OURO_OK;) {
     std::size_t count = 0;
     for (; count < std::min(room, rows - *answered); ++count, in += model.served.size()) {
-      refusal = model.intake->admit(in, seen + count * network.inputs());
+      bool moved = false;
+      refusal = model.intake->admit(in, seen + count * network.inputs(), moved);
       if (refusal != OURO_OK) break;
+      if (moved && out != nullptr && model.intake_counts) model.tally->count_changed(in, 1);
     }
     if (out != nullptr && count > 0) {
       const ouro_status status =
@@ -180,6 +182,7 @@ ouro_model load_model(std::string_view file, const ouro_options& options) {
   if (offer.required && offer.required->samples) {
     confirm_samples(model, *offer.required->samples, offer.work);
   }
+  model.intake_counts = model.tally && model.intake && !model.boxes && !model.backend;
   model.work = offer.work.spent();
   return model;
 }

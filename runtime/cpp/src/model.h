@@ -34,6 +34,7 @@ struct ouro_model {
   bool takes_floats_as_they_are = false;     // Then only doubles pass through the intake.
   std::unique_ptr<const ouro::Tally> tally;  // Null under `no_counts`.
   bool goes_straight_to_engine = false;      // A row of floats does, which counts what it clamps.
+  bool intake_counts = false;                // What it moves. Set once the model is loaded.
 
   ouro_status infer(const float* in, float* out) const noexcept {
     if (std::size_t answered = 0; !goes_straight_to_engine) {
@@ -56,9 +57,10 @@ struct ouro_model {
     const ouro_status status = infer_uncounted(in, rows, out, answered);
     if (!tally) return status;
     tally->counters.own().add(ouro::Counters::kAnswered, *answered);
-    if (*answered > 0 && !(std::is_same_v<In, float> && goes_straight_to_engine)) {
-      tally->count_changed(in, *answered);
-    }
+    const bool is_counted = std::is_same_v<In, float> && takes_floats_as_they_are
+                                ? goes_straight_to_engine
+                                : intake_counts;
+    if (!is_counted) tally->count_changed(in, *answered);
     if (ouro::is_refusal(status)) tally->count_refused(in + *answered * served.size());
     return status;
   }

@@ -19,7 +19,8 @@ inline bool is_refusal(ouro_status status) {
 }
 
 // The native kernels count what they clamp themselves, since another pass over their rows would
-// cost too much. On every other path, the rows are looked at again here.
+// cost too much, and the intake passes on only the rows that it moves. On every other path, all
+// rows are looked at again here.
 class Tally {
  public:
   Tally(const Bundle& bundle, const SpecSet& served, const ouro_options& options,

@@ -61,7 +61,7 @@ class Relation:
         return {name: every[name] for name in names}
 
     def sample(self, columns: dict[str, str], most: int, seed: int) -> Sample:
-        """It reads the table twice, in one snapshot: for its size and extremes, and for the rows."""
+        """It reads the table twice, in one snapshot: for its size and extremes, and for rows."""
         table, names = sql.Identifier(self.schema, self.name), list(map(sql.Identifier, columns))
         kinds = list(zip(names, columns.values(), strict=True))
         ends = [
@@ -93,7 +93,7 @@ class Relation:
         values = np.where(values == NULL, NULL, _bounded(values))
         pairs = _bounded(np.array([each or 0 for each in extremes], np.float64)).reshape(-1, 2)
         each = zip(columns.items(), pairs.tolist(), values.T, strict=True)
-        found = [Column(name, _STEPS[kind], *pair, own.copy()) for (name, kind), pair, own in each]
+        found = [Column(name, _STEPS[kind], a, b, own.copy()) for (name, kind), (a, b), own in each]
         return Sample(found, count)
 
     def ranges(self, columns: Sequence[str], queries: str) -> Floats:

@@ -1,8 +1,8 @@
 """Trains the model of a table, and proves it.
 
-A network is slow to learn how narrow ranges overlap. So beside where each range starts and ends, it is
-told the range's own share of the rows, and the estimate of tree.py. Each of those moves one way as a
-range widens, and the steps that compute them are in the bundle and in its proof."""
+A network is slow to learn how narrow ranges overlap. So beside where each range starts and ends, it
+is told the range's own share of the rows, and the estimate of tree.py. Each of those moves one way
+as a range widens, and the steps that compute them are in the bundle and in its proof."""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -115,7 +115,7 @@ def _q_errors(said: Floats, rows: Floats) -> dict[str, float]:
     return {"held_out": len(rows), **dict(zip(("p50", "p95", "p99"), found, strict=True))}
 
 
-def _table(knots: Floats, *features: Floats) -> Table:
+def _table(knots: Floats, *features: Floats | Indices) -> Table:
     values = np.pad(np.column_stack(features), [(0, 1), (0, 0)])
     return Table(knots, values.astype(np.int32), double=True)
 
@@ -164,7 +164,7 @@ class _FirstEstimates:
         encoder = Encoder([_table(*each) for each in self._ends])
         ends = encoder(queries.reshape(len(queries), -1))
         shares = Network(nodes.all)(ends).astype(np.float64).clip(self._least, ALL)
-        return np.c_[ends / ALL, np.log(shares / ALL)]
+        return np.hstack([ends / ALL, np.log(shares / ALL)])
 
     def followed_by(self, inner: Network) -> Network:
         """The inner network's curves are sampled: those of the ends at the knots of the shares."""

@@ -44,7 +44,7 @@ def make_queries(
 
 def _shapes_of(queries: Floats) -> tuple[Flags, Indices]:
     low, high = queries[..., 0], queries[..., 1]
-    tests = [low == high, (-FAR < low) & (high < FAR), low > -FAR, high < FAR]
+    tests = [low == high, (low > -FAR) & (high < FAR), low > -FAR, high < FAR]
     shapes = np.where(high == NULL, _ABSENT, np.select(tests, range(4), _PRESENT))
     return (low > NULL) | (high < FAR), shapes
 
@@ -88,12 +88,9 @@ def count_rows(sample: Sample, queries: Floats) -> tuple[Indices, Indices]:
     """The rows of the sample that each query matches, and those that each of its ranges does. A
     query looks only at the rows of its narrowest range, and compares their ranks."""
     columns = sample.columns
-    firsts, pasts = (
-        np.column_stack(
-            [c.ordered.searchsorted(queries[:, k, end], side) for k, c in enumerate(columns)]
-        )
-        for end, side in ((0, "left"), (1, "right"))
-    )
+    ends = list(zip(columns, queries.swapaxes(0, 1), strict=True))
+    firsts = np.column_stack([c.ordered.searchsorted(own[:, 0]) for c, own in ends])
+    pasts = np.column_stack([c.ordered.searchsorted(own[:, 1], "right") for c, own in ends])
     widths = np.maximum(pasts - firsts, 0)
     ranks = np.array([column.order.argsort() for column in columns], np.uint32)
     counts, narrowest = widths.min(axis=1), widths.argmin(axis=1)

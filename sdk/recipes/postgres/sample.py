@@ -88,11 +88,11 @@ class Shares:
         before = column.beside(values[last], -1), below[last] - usual, below[last]
         points = np.hstack(
             [
-                [values[kept], up_to[kept] - own, up_to[kept]],
+                np.array([values[kept], up_to[kept] - own, up_to[kept]]),
                 np.array(after)[:, ~is_plain[:-1]],
                 np.array(before)[:, ~is_plain[1:]],
-                [column.beside(values[:1], -1), [0], [0]],
-                [column.beside(values[-1:], 1), [count], [count]],
+                np.array([column.beside(values[:1], -1), [0], [0]]),
+                np.array([column.beside(values[-1:], 1), [count], [count]]),
             ]
         )
         knots, firsts = np.unique(points[0], return_index=True)

@@ -1,6 +1,6 @@
 """A first estimate, from how pairs of columns go together in the sample: a tree of Chow and Liu
 (1968). Each column's rows are cut into bins by rank, and each column but the first depends on one
-other. A range covers a share of each bin, and the estimate is made of sums and products of those."""
+other. A range covers a share of each bin, and the estimate is sums and products of those."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Tree:
                 0, Link(int(child), joined[at], counts / counts.sum(axis=1, keepdims=True))
             )
             joined.append(int(child))
-        units = np.round(edges * (ALL / rows))
+        units = np.round(edges.astype(np.float64) * (ALL / rows))
         return Tree(units[:, :-1], np.diff(units), links)
 
     def add_to(self, nodes: Nodes, ends: Indices) -> Indices:
