@@ -132,7 +132,9 @@ def build_filter(
     """
     form = form_of(keys, columns, features, text)
     stated = read_queries(form, queries, query_features)
-    settings = Settings(fpr, stated, near_fpr, histogram, hidden, share, seed, capacity, keep_sample)
+    settings = Settings(
+        fpr, stated, near_fpr, histogram, hidden, share, seed, capacity, keep_sample
+    )
     return build(form, form.read(keys, features), settings)
 
 
@@ -204,7 +206,9 @@ class _Builder:
         # Real queries may be private, and a bundle travels.
         notes |= {"stated_queries": len(sample.stated.numbers), "stated_share": whole.proved_share}
         model = {k: values for k, values in plan.model.items() if k not in sample.tensors()}
-        shipped = check_filter(self._encoded(replace(plan, model=model), {**whole.notes, **notes}), self._keys)
+        shipped = check_filter(
+            self._encoded(replace(plan, model=model), {**whole.notes, **notes}), self._keys
+        )
         shipped._share = whole.proved_share
         return shipped
 

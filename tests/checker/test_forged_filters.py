@@ -86,7 +86,11 @@ def with_entry(file, name, at, value):
         (edited(TABLE, {"table.threshold": [5e-324]}), "format", "one whole number"),
         (edited(TABLE, {"table.threshold": [np.nan]}), "format", "one whole number"),
         (edited(TABLE, {"sample.numbers": ROWS.ravel()}), "proof", "more than it states"),
-        (edited(TABLE, {"sample.numbers": [], "sample.bytes": [1]}), "format", "do not fit together"),
+        (
+            edited(TABLE, {"sample.numbers": [], "sample.bytes": [1]}),
+            "format",
+            "do not fit together",
+        ),
         (edited(TABLE, {"sample.numbers": [1, 2, 3]}), "format", "do not fit together"),
         (with_entry(TABLE, "sample.numbers", 0, np.nan), "format", "holds a NaN"),
         (edited(TABLE, {"table.weights": [1, 2, 3]}), "format", "a power of two"),

@@ -181,7 +181,12 @@ class Filter(_Structure):
     def __bytes__(self) -> bytes:
         """A checked bundle with the inserted keys, and with no signature."""
         with self._lock:
-            return _calls.written(library().ouro_filter_serialize, self._handle, ffi.from_buffer(self._source), len(self._source))
+            return _calls.written(
+                library().ouro_filter_serialize,
+                self._handle,
+                ffi.from_buffer(self._source),
+                len(self._source),
+            )
 
 
 @contextmanager

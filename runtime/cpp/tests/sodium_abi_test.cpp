@@ -7,7 +7,8 @@
 
 using namespace ouro::sodium;
 
-#pragma GCC diagnostic ignored "-Wignored-attributes"  // Such as `nonnull`, which is not in the ABI.
+#pragma GCC diagnostic ignored \
+    "-Wignored-attributes"  // Such as `nonnull`, which is not in the ABI.
 
 static_assert(std::is_convertible_v<decltype(&sodium_init), Init*>);
 static_assert(std::is_convertible_v<decltype(&sodium_base642bin), FromBase64*>);

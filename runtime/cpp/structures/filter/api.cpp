@@ -99,7 +99,9 @@ ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source,
   });
 }
 
-double ouro_filter_proved_share(const ouro_filter* filter) { return filter->is_share_checked ? filter->stated_share() : 1; }
+double ouro_filter_proved_share(const ouro_filter* filter) {
+  return filter->is_share_checked ? filter->stated_share() : 1;
+}
 double ouro_filter_worst_rate(const ouro_filter* filter) { return filter->rate_if_passing(1); }
 double ouro_filter_expected_rate(const ouro_filter* filter) {
   return filter->rate_if_passing(filter->stated_share());

@@ -166,7 +166,8 @@ std::string Contents::bundle() const {
   if (front.layout == Stored::kBloom && backup.layout == Stored::kBloom && table.empty()) {
     probes.resize(kShortProbes);
   }
-  for_each_tensor(*this, probes, [&](const char* name, const auto& values) { writer.add(name, values); });
+  for_each_tensor(*this, probes,
+                  [&](const char* name, const auto& values) { writer.add(name, values); });
   return writer.finish();
 }
 
