@@ -114,6 +114,16 @@ def _planning(server: Server, db: Connection) -> Iterator[Row]:
                 times[side].append(1000 * _planned(db, queries)[:, 1].mean())
         yield _compared(name, times)
     times = {"PostgreSQL": [], "ours": []}
+    for side in list(times) * 10:
+        with _under(db, side):
+            sent = (
+                f"EXPLAIN (FORMAT JSON, ANALYZE) SELECT 1 FROM {each}"
+                for each in kinds["posts_queries"][:50]
+            )
+            plans = [db.execute(each).fetchall()[0][0][0] for each in sent]
+            times[side].append(1000 * median(plan["Planning Time"] for plan in plans))
+    yield _compared("posts_queries, each sent and run in turn", times)
+    times = {"PostgreSQL": [], "ours": []}
     for side in list(times) * 20:
         with server.connect() as fresh, _under(fresh, side):
             times[side].append(1000 * _planned(fresh, kinds["posts_queries"][:1])[0, 1])

@@ -50,7 +50,8 @@ class Filter(Accepted[_runtime.Filter]):
 
     @property
     def expected_rate(self) -> float:
-        """Of false positives among the stated queries."""
+        """Of false positives among the stated queries. If `proved_share` is 1 and it is learned,
+        this rests on a share that its maker states."""
         with self._lock:
             return self._checked.expected_rate()
 
@@ -99,9 +100,10 @@ class Filter(Accepted[_runtime.Filter]):
             lines.append(f"Claimed, and NOT checked without the keys (--keys): {claim}")
         expected = f"Expected of the hashed parts, and not proved: {rate(self.expected_rate)}"
         if self.learned:
+            proviso = ", if that is true" * (self.proved_share == 1)
             lines += [
                 self._about_share(model),
-                f"{expected} false positives among those queries.",
+                f"{expected} false positives among those queries{proviso}.",
                 f"For other queries, such as those close to keys: up to {rate(self.worst_rate)}.",
             ]
         else:

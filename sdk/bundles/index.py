@@ -96,8 +96,8 @@ def load_index(
     digest: str | None = None,
     kernel: str | None = None,
 ) -> Index:
-    """Reads an index, and checks it against `keys`: a sorted array or list, of which it keeps a copy, or a
-    key file. Raises Rejected if it is damaged or does not fit them."""
+    """Reads an index, and checks it against `keys`: a sorted array or list, of which it keeps a
+    copy, or a key file. Raises Rejected if it is damaged or does not fit them."""
     file = read_bundle(source, signers, digest)
     alone = check_index(file, None, require, kernel)
     if keys is None:

@@ -115,7 +115,7 @@ def check(file: bytes, arguments: Namespace) -> int:
             "keys was not checked: give them with --keys"
         )
     if found.learned and found.proved_share == 1:
-        message += "; the share of queries that it states was not checked: it holds no sample"
+        message += "; the first rate was NOT checked, since the file holds no sample"
     return conclude(arguments.json, "accepted", message + and_required(arguments), _figures(found))
 
 

@@ -208,8 +208,9 @@ def _scales(keys: FilterKeys) -> tuple[tuple[float, ...], list[int]]:
     origins = []
     for column in keys.numbers.T:
         low, high = np.quantile(np.clip(column, -1e100, 1e100), [0.001, 0.999])
-        span = max(high - low, abs(low) * 2.0**-40, 1e-100)
+        span = max(high - low or abs(low), abs(low) * 2.0**-40, 1e-100)
         power = 2.0 ** math.ceil(math.log2(span))
+        low -= low % (power / 256)  # So that the origin does not give a key away.
         origins.append(float(power - low) or power)
     return tuple(origins), [_MANTISSA] * len(origins)
 

@@ -83,8 +83,16 @@ def test_by_default_no_query_is_in_the_file(case):
     assert loaded.contains(sample).tolist() == whole.contains(sample).tolist()
     loaded.insert(sample[:9])
     assert load_filter(bytes(loaded), sample[:9]).contains(keys).all()
-    with pytest.raises(Rejected, match="other queries than required"):
-        load_filter(file, require=whole.spec_text)
+    for required in whole.spec_text, loaded.spec_text:
+        with pytest.raises(Rejected, match="cannot be checked without its sample"):
+            load_filter(file, require=required)
+
+
+def test_an_origin_is_no_key():
+    random = np.random.default_rng(0)
+    keys, sample = random.normal(50, 1, (8001, 1)), random.normal(56, 1, (8000, 1))
+    (origin,) = parts(bytes(build_filter(keys, queries=sample)))["table.origins"]
+    assert (origin * 32).is_integer()
 
 
 def test_inserts_survive_saving(case):

@@ -69,7 +69,8 @@ class Blocked {
     return kFactors[lane] * static_cast<std::uint32_t>(hash) >> 27;
   }
 
-  // Of the 32^8 = 2^40 ways to pick a bit in each lane, those that find all of them set.
+  // Of the 32^8 = 2^40 ways to pick a bit in each lane, those that find all of them set. The
+  // hash reaches only 2^32 of the ways, so a rate from this is close, and not exact.
   static std::uint64_t passing_in(const Block& block) noexcept {
     std::uint64_t ways = 1;
     for (const std::uint32_t lane : block.lanes) ways *= std::bitset<32>(lane).count();

@@ -104,6 +104,11 @@ std::string spec_text(const Contents& contents) { return text_with(contents, con
 
 // The rate of a plain filter holds for any queries, and so near keys too.
 void confirm_requirement(const Contents& contents, const std::string& required) {
+  if (contents.withholds_sample()) {
+    structure::fail(OURO_ERROR_REQUIREMENT,
+                    "the filter's rate cannot be checked without its sample: build it with "
+                    "--keep-sample, or accept it by its signer or digest");
+  }
   const std::string proved = text_with(contents, contents.fpr[contents.learned() ? 1 : 0]);
   ouroboros::detail::call(ouro_parts_require, proved.c_str(), required.c_str());
 }
