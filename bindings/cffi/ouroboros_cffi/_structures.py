@@ -66,7 +66,7 @@ class Index(_Structure):
 
     def lower_bounds(self, queries: Any, *, or_equal: bool = False) -> "array[int]":
         asked = _Keys(self.key_type, queries)
-        positions = array("L", [0]) * asked.view.count
+        positions = array("L", [0]) * int(asked.view.count)
         with ffi.from_buffer("size_t[]", positions) as into:
             self._search("search", asked, or_equal, into)
         return positions

@@ -77,7 +77,7 @@ def as_keys(values: ArrayLike, kind: Kind = np.uint64) -> NDArray[Any]:
 def _is_key(value: object, kind: Kind) -> bool:
     least, past = _ENDS[kind]
     if isinstance(value, float | np.floating):
-        is_whole = float(value).is_integer() and least <= float(value) and abs(value) < 2**53
+        is_whole = float(value).is_integer() and least <= float(value) and abs(float(value)) < 2**53
         return not math.isnan(value) if kind is np.float64 else bool(is_whole)
     if not isinstance(value, int | np.integer) or not least <= int(value) < past:
         return False
