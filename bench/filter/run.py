@@ -72,7 +72,7 @@ def with_sample(program: Path, kind: str, pair: Pair) -> tuple[Row, list[Row]]:
     else:
         form = ["--columns", ",".join(columns)]
         near = [(np.frombuffer(key) + 0.5).tobytes() for key in keys]
-    build = built(files[0], [*form, "--queries", str(files[1])])
+    build = built(files[0], [*form, "--queries", str(files[1]), "--keep-sample"])
     return build, list(contest(program, kind, keys, others[1::2], near))
 
 
