@@ -124,7 +124,9 @@ def test_the_command_checks_the_bundle_first(tmp_path):
 
     def export(output=output, allow_real=False):
         options = {"to": "onnx", "allow_real": allow_real, "work_limit": None}
-        return run_export(Namespace(bundle=bundle, output=output, **options))
+        return run_export(
+            Namespace(bundle=bundle, output=output, signer=None, digest=None, **options)
+        )
 
     bundle.write_bytes(bytes(proved())[:-1])
     with pytest.raises(Rejected):
@@ -146,7 +148,7 @@ sys.modules.update(torch=None, onnx=None, onnxruntime=None)
 from ouroboros.cli.exporting import run_export
 for to in ("onnx", "nnet"):
     options = dict(bundle="m.ouro", to=to, output="m." + to, allow_real=False, work_limit=None)
-    assert run_export(argparse.Namespace(**options)) == 0
+    assert run_export(argparse.Namespace(signer=None, digest=None, **options)) == 0
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
     assert bits(load_network(tmp_path / "m.onnx")) == bits(load_network(tmp_path / "m.nnet"))
