@@ -89,10 +89,11 @@ void Tally::count_changes(const Number* row) const noexcept {
 template <class Number>
 [[gnu::noinline]] void Tally::count_moves_into_boxes(const Number* row) const noexcept {
   float given[kMaxWidth], admitted[kMaxWidth];
-  for (std::size_t i = 0; i < gates_.size(); ++i) given[i] = to_float32(row[i]);
+  const std::size_t inputs = gates_.size();
+  for (std::size_t i = 0; i < inputs; ++i) given[i] = to_float32(row[i]);
   if (boxes_->admit(given, admitted) != OURO_OK) return;
   bool changed = false;
-  for (std::size_t i = 0; i < gates_.size(); ++i) {
+  for (std::size_t i = 0; i < inputs; ++i) {
     if (given[i] == admitted[i]) continue;
     counters.own().add(Counters::clamped(i));
     changed = true;

@@ -10,7 +10,7 @@
 
 struct ouro_index {
   // Throws ouroboros::Error. `keys` and `options` may be null.
-  ouro_index(ouro::index::Contents contents, const ouro_keys* keys, const ouro_options* options);
+  ouro_index(ouro::index::Contents contents, const ouro_keys* given, const ouro_options* options);
 
   std::string bundle() const;
 
