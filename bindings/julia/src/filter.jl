@@ -149,15 +149,10 @@ end
 
 "The bytes of a checked bundle with the inserted keys, and with no signature."
 bundle(filter::Filter) = lock(filter.lock) do
-    size = Ref{Csize_t}(0)
     source = isempty(filter.source) ? C_NULL : filter.source
-    serialize(buffer) = checked() do message
+    return written() do buffer, size, message
         @ccall gc_safe=true library.ouro_filter_serialize(
             filter::Ptr{Cvoid}, source::Ptr{UInt8}, length(filter.source)::Csize_t,
             buffer::Ptr{UInt8}, size::Ref{Csize_t}, message::Ptr{UInt8})::Cint
     end
-    serialize(C_NULL)
-    bytes = Vector{UInt8}(undef, size[])
-    serialize(bytes)
-    return bytes
 end

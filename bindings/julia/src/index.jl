@@ -125,14 +125,7 @@ function window(index::Index, key::OneKey)
 end
 
 "Its bundle, with no signature."
-function bundle(index::Index)
-    size = Ref{Csize_t}(0)
-    write_to(buffer) = checked() do message
-        @ccall library.ouro_index_serialize(alive(index)::Ptr{Cvoid}, buffer::Ptr{UInt8},
-                                            size::Ref{Csize_t}, message::Ptr{UInt8})::Cint
-    end
-    write_to(C_NULL)
-    bytes = Vector{UInt8}(undef, size[])
-    write_to(bytes)
-    return bytes
+bundle(index::Index) = written() do buffer, size, message
+    @ccall library.ouro_index_serialize(alive(index)::Ptr{Cvoid}, buffer::Ptr{UInt8},
+                                        size::Ref{Csize_t}, message::Ptr{UInt8})::Cint
 end

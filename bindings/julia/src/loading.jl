@@ -34,6 +34,15 @@ function checked(call)
     throw(Error(reason(status), String(message[1:findfirst(iszero, message)-1]), nothing))
 end
 
+# The bytes of a bundle. `call(buffer, size, message)` makes the C call, first for the size alone.
+function written(call)
+    size = Ref{Csize_t}(0)
+    checked(message -> call(C_NULL, size, message))
+    bytes = Vector{UInt8}(undef, size[])
+    checked(message -> call(bytes, size, message))
+    return bytes
+end
+
 # For what only memory is loaded from. One byte past the limit is enough to have it refused.
 bytes_of(source::AbstractVector{UInt8}; _...) = Vector{UInt8}(source)
 function bytes_of(path::AbstractString; max_bytes=0, _...)

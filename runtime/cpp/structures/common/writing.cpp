@@ -1,5 +1,10 @@
 #include "common/writing.h"
 
+#include <cstring>
+#include <utility>
+
+#include "common/loading.h"
+
 namespace ouro::structure {
 
 std::string json_string(const std::string& utf8) {
@@ -45,6 +50,13 @@ std::string Writer::finish() const {
   ouroboros::detail::call(ouro_parts_digest, file.data(), file.size(),
                           &file[sizeof length + head.size()]);
   return file;
+}
+
+void hand_over(const std::string& file, void* buffer, std::size_t& size) {
+  const std::size_t room = std::exchange(size, file.size());
+  if (buffer == nullptr) return;
+  if (room < file.size()) fail(OURO_ERROR_LIMIT, "the buffer is too small for the bundle");
+  std::memcpy(buffer, file.data(), file.size());
 }
 
 }  // namespace ouro::structure

@@ -14,6 +14,9 @@ namespace ouro::structure {
 // With its quotes, in ASCII. The text is well-formed UTF-8, as the runtime's reader gives it.
 std::string json_string(const std::string& utf8);
 
+// `size` is the room in `buffer`, and receives the file's size. With a null `buffer`, that is all.
+void hand_over(const std::string& file, void* buffer, std::size_t& size);
+
 class Writer {
  public:
   explicit Writer(const std::string& kind) { add("kind", kind); }

@@ -1,7 +1,7 @@
 // The C API of the filter.
-#include <cstring>
 #include <memory>
 
+#include "common/writing.h"
 #include "filter.h"
 #include "plain.h"
 
@@ -91,11 +91,7 @@ ouro_status ouro_filter_serialize(const ouro_filter* filter, const void* source,
     const DefaultMode mode;
     std::optional<std::string_view> given;
     if (source != nullptr) given.emplace(static_cast<const char*>(source), source_size);
-    const std::string file = filter->bundle(given, buffer != nullptr);
-    const std::size_t room = std::exchange(*size, file.size());
-    if (buffer == nullptr) return;
-    if (room < file.size()) fail(OURO_ERROR_LIMIT, "the buffer is too small for the bundle");
-    std::memcpy(buffer, file.data(), file.size());
+    ouro::structure::hand_over(filter->bundle(given, buffer != nullptr), buffer, *size);
   });
 }
 

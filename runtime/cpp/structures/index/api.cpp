@@ -1,10 +1,10 @@
 // The C API of the index.
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <utility>
 
 #include "check.h"
+#include "common/writing.h"
 #include "index.h"
 
 using namespace ouro::index;
@@ -64,11 +64,7 @@ ouro_status ouro_index_serialize(const ouro_index* index, void* buffer, size_t* 
                                  ouro_error* error) {
   return reported(error, [&] {
     if (index == nullptr || size == nullptr) fail(OURO_ERROR_ARGUMENT, "an argument is null");
-    const std::string file = index->bundle();
-    const std::size_t room = std::exchange(*size, file.size());
-    if (buffer == nullptr) return;
-    if (room < file.size()) fail(OURO_ERROR_LIMIT, "the buffer is too small for the bundle");
-    std::memcpy(buffer, file.data(), file.size());
+    ouro::structure::hand_over(index->bundle(), buffer, *size);
   });
 }
 
