@@ -12,7 +12,15 @@ from ouroboros.graph.lowering import without_encoder
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import Source
 from ouroboros.specs.decimals import Number, exact
-from ouroboros.specs.expressions import NAME, Expression, named, parse, parse_margins, total
+from ouroboros.specs.expressions import (
+    NAME,
+    Comparison,
+    Expression,
+    named,
+    parse,
+    parse_clauses,
+    total,
+)
 from ouroboros.specs.names import as_names, loosely, shown
 from ouroboros.specs.ranges import Range, RangeLike, as_range
 
@@ -33,9 +41,9 @@ class Goal:
 
 
 class Margin(NamedTuple):
-    """Must stay above 0 from `start` to `end`."""
+    """At each time from `start` to `end`, all `alternatives` have a value and one holds."""
 
-    value: Expression
+    alternatives: tuple[Comparison, ...]
     start: Fraction
     end: Fraction
     label: str
@@ -199,10 +207,9 @@ def _margins(
     for text in goal.then if isinstance(goal.then, list | tuple) else [goal.then]:
         with place(repr(text)[:80]):
             ends = Fraction(times.low), Fraction(times.high)
-            margins += [
-                Margin(each, *ends, f"{label}, {text}", each.names <= states)
-                for each in parse_margins(text, scope)
-            ]
+            for clause in parse_clauses(text, scope):
+                alone = all(each.value.names <= states for each in clause)
+                margins.append(Margin(clause, *ends, f"{label}, {text}", alone))
     if not margins:
         raise InputError("it claims nothing")
     return margins

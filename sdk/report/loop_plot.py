@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ouroboros.closed_loop import ClosedLoop
 from ouroboros.errors import choice
 from ouroboros.files import PathLike, write_atomically
+from ouroboros.specs.expressions import named
 from ouroboros.verify import LoopResult
 
 _MOST_STATES, _MOST_RUNS = 16, 40
@@ -42,9 +43,9 @@ def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:
             lw=0.3,
             label="simulations",
         )
-        for value, start, end, *_ in loop.margins:
+        for ((value, _), *others), start, end, *_ in loop.margins:
             parts = value.operands if value.kind == "sum" else (value,)
-            if [(each.kind, each.names) for each in parts] == [("name", frozenset([name]))]:
+            if not others and list(parts) == [named(name)]:
                 level = float(-value.constant / (value.weights or (1,))[0])
                 axes.plot([float(start), float(end)], [level] * 2, "g_-", lw=2, ms=10, label="goal")
         if found := result.counterexample:

@@ -1,11 +1,14 @@
 """Arithmetic expressions, for the equations of a closed loop. They are never run as code."""
 
+import itertools
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ouroboros.errors import InputError, unknown
@@ -13,6 +16,7 @@ from ouroboros.specs.decimals import exact
 from ouroboros.specs.syntax import Tree, parse_formula, parse_sum
 
 MAX_LENGTH, MAX_DEPTH = 10_000, 100
+MAX_COMPARISONS = 4096  # That one text multiplies out to.
 NAME = re.compile(r"[^\W\d]\w*")
 _ARGUMENTS = dict.fromkeys(["sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sigmoid", "abs"], 1)
 _ARGUMENTS |= {"min": 2, "max": 2, "clip": 3}
@@ -168,18 +172,41 @@ def parse(given: object, scope: Mapping[str, Expression]) -> Expression:
     return _value(parse_sum(_short(given if isinstance(given, str) else str(exact(given)))), scope)
 
 
-def parse_margins(text: object, scope: Mapping[str, Expression]) -> list[Expression]:
-    """For each comparison in a chain such as `0 <= x <= 1`, the larger side less the smaller."""
+class Comparison(NamedTuple):
+    """`value` >= 0, or > 0 if it is `strict`."""
+
+    value: Expression
+    strict: bool
+
+    def negated(self) -> "Comparison":
+        """Where there is a value, it holds exactly if this one fails."""
+        return Comparison(total([(-1, self.value)]), not self.strict)
+
+
+def parse_clauses(text: object, scope: Mapping[str, Expression]) -> list[tuple[Comparison, ...]]:
+    """The text holds where each clause has a comparison that holds, and all have a value."""
     if not isinstance(text, str):
         raise InputError("expected a comparison in quotes, such as '0 <= x <= 1'")
-    return _margins(parse_formula(_short(text)), scope)
+    return _clauses(parse_formula(_short(text)), scope)
 
 
-def _margins(chain: Tree, scope: Mapping[str, Expression]) -> list[Expression]:
-    if chain.kind == "and":
-        return [each for part in chain.parts for each in _margins(part, scope)]
-    if chain.kind == "or" or "==" in chain.signs:
-        raise InputError("a goal cannot have an 'or', or an '=='")
-    sides = pairwise(_value(part, scope) for part in chain.parts)
-    signs = (1 if ">" in sign else -1 for sign in chain.signs[1:])
-    return [total([(s, a), (-s, b)]) for s, (a, b) in zip(signs, sides, strict=True)]
+def _clauses(tree: Tree, scope: Mapping[str, Expression]) -> list[tuple[Comparison, ...]]:
+    """a or (b and c) is (a or b) and (a or c)."""
+    if tree.kind == "chain":
+        if "==" in tree.signs:
+            raise InputError("a goal cannot have an '==': give a range")
+        sides = zip(pairwise(_value(p, scope) for p in tree.parts), tree.signs[1:], strict=True)
+        return [(_compared(a, sign, b),) for (a, b), sign in sides]
+    parts = [_clauses(part, scope) for part in tree.parts]
+    if tree.kind == "and":
+        return list(chain(*parts))
+    if math.prod(map(len, parts)) * sum(max(map(len, each)) for each in parts) > MAX_COMPARISONS:
+        raise InputError(
+            f"it multiplies out to more than the limit of {MAX_COMPARISONS:,} comparisons"
+        )
+    return [tuple(dict.fromkeys(chain(*each))) for each in itertools.product(*parts)]
+
+
+def _compared(left: Expression, sign: str, right: Expression) -> Comparison:
+    larger, smaller = (left, right) if ">" in sign else (right, left)
+    return Comparison(total([(1, larger), (-1, smaller)]), "=" not in sign)

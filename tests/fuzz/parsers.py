@@ -27,7 +27,7 @@ from ouroboros.formats.vnnlib.reader import read_plainly
 from ouroboros.formats.vnnlib.syntax import without_remarks
 from ouroboros.formats.vnnlib.version2 import is_version_2
 from ouroboros.graph.deviation import covering
-from ouroboros.specs.expressions import named, parse, parse_margins
+from ouroboros.specs.expressions import named, parse, parse_clauses
 from ouroboros.specs.text import from_text, to_text
 
 SCOPE = {name: named(name) for name in "abxy"}
@@ -58,7 +58,7 @@ def expression(data):
         survives(SpecSet({"u": (0, 1)}, list(SCOPE), [Reachability(text)]))
     with suppress(InputError):
         parse(text, SCOPE)
-    parse_margins(text, SCOPE)
+    parse_clauses(text, SCOPE)
 
 
 def vnnlib(data):

@@ -171,6 +171,42 @@ def test_what_simulations_may_miss_is_not_proved(loop, reason):
     assert result.verdict == "unknown" and reason in result.reason
 
 
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("log(x)^0", "0*log(x)", "log(x) - log(x)", "(1/(x + 1))^0", "sqrt(-1)^0", "0*x^0.5"),
+        *("0/(x + 1)", "(x - x)*sqrt(x)", "0*tanh(log(x))", "0*sin(1/(x + 1))", "1^log(x)"),
+        *("min(0, exp(log(x)))", "clip(log(x), 0, 0)", "x^(0*log(x))", "(0*log(x))^2"),
+    ],
+)
+def test_a_term_with_no_value_is_never_dropped(term):
+    goal = Goal("x < 9", at=0.5)
+    loops = [
+        plant("0", -1, Goal(f"{term} < 9", at=0.5)),
+        plant("0", -1, Goal(f"{term} > 9", at=0)),
+        plant("0", -1, Goal(f"x < 9 or {term} < 9", during=(0, 0.5))),
+        plant("0", -1, goal, inputs=[term], controller=linear([[0]])),
+        plant("c - c", -1, goal, controls={"c": term}),
+    ]
+    if "min" not in term and "clip" not in term:
+        loops.append(plant(term, -1, goal))
+    for loop in loops:
+        assert verify_loop(loop, arithmetic="real").verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("then", "verdict"),
+    [
+        ("x < 0.6 or x > 0.4", "proved"),
+        ("x > 5 or (x > -1 and (x < -2 or x < 2))", "proved"),
+        ("x < 0.4 or x > 0.6", "violated"),
+        ("x > 5 or (x > -1 and x < 0.9)", "violated"),
+    ],
+)
+def test_alternatives(then, verdict):
+    assert verify_loop(plant("1", 0, Goal(then, during=(0, 1)))).verdict == verdict
+
+
 def test_a_window_has_the_controls_of_the_periods_inside_it():
     for goal in (Goal("u < -0.4", during=(0.5, 1)), Goal("u > -0.1", at=0.5)):
         assert verify_loop(plant("0", 1, goal, inputs=["t"])).verdict == "proved"
@@ -217,7 +253,8 @@ def test_the_command(tmp_path, capsys):
         ("0.25", "0", "period: it must be above 0"),
         ("0.25", "1e-9", "limit of 10,000 periods"),
         ("during", "at = 1\nduring", "either 'at' or 'during'"),
-        ("0.98 <= x <= 1.001", "x = 1", "cannot have an 'or', or an '=='"),
+        ("0.98 <= x <= 1.001", "x = 1", "cannot have an '=='"),
+        ("0.98 <= x <= 1.001", " or ".join(["0 < x < 1"] * 10), "limit of 4,096 comparisons"),
         ("[initial]", "[intial]", "did you mean 'initial'"),
     ],
 )

@@ -49,6 +49,18 @@ class Setting:
     check: Callable[[], None]
 
 
+def _shown(margin: Margin, value: Series) -> bool:
+    """An alternative that may have no value has no finite bound, and spoils the others."""
+    lows = np.array([value(each.value).range()[0][0] for each in margin.alternatives])
+    return bool(np.isfinite(lows).all() and lows.max() > 0)
+
+
+def _bounded(given: Zonotope) -> Zonotope:
+    if not np.isfinite(given.size()).all():
+        raise Open("a value has no bound: it may overflow, or leave a function's domain")
+    return given
+
+
 class Enclosure:
     """`pushes` has the ends of the disturbances, each as (periods, disturbances)."""
 
@@ -81,7 +93,7 @@ class Enclosure:
             for k, name in enumerate(loop.disturbances)
         }
         now = dict(zip(loop.rates, self._state.apart(), strict=True))
-        inputs = together(list(map(Series(held | now, most), loop.inputs)))
+        inputs = _bounded(together(list(map(Series(held | now, most), loop.inputs))))
         self._confirm_served(*inputs.range())
         centred = inputs.scaled(1, -loop.network.centre.astype(np.float64))
         if self._setting.rounds:  # The conversion to float32, and then the subtraction.
@@ -96,7 +108,11 @@ class Enclosure:
         self.error, outputs = float(np.linalg.norm(outputs.rest)), self._tidied(outputs, None)
         held |= zip(loop.outputs, outputs.apart(), strict=True)
         value = Series(held | now, most)
-        return held | {k: value(e).lifted(self._factors) for k, e in loop.controls.items()}
+        # A control must have a value even if it cancels wherever it is used.
+        return held | {
+            name: _bounded(value(each)).lifted(self._factors)
+            for name, each in loop.controls.items()
+        }
 
     def _confirm_served(self, lows: Floats, highs: Floats) -> None:
         """The network stands for its bundle or file only where that does not refuse, clamp or
@@ -115,9 +131,7 @@ class Enclosure:
             raise Open("the controller may overflow in a step that the import folded away")
 
     def _tidied(self, given: Zonotope, weights: Floats | None) -> Zonotope:
-        if not np.isfinite(given.size()).all():
-            raise Open("a value has no bound: it may overflow, or leave a function's domain")
-        return given.reduced(self._setting.most, weights).lifted(self._factors)
+        return _bounded(given).reduced(self._setting.most, weights).lifted(self._factors)
 
     def _take_step(
         self, held: Mapping[str, Zonotope], end: Fraction, margins: Sequence[Margin]
@@ -170,7 +184,7 @@ class Enclosure:
         state = found.between(first, last, self._factors)
         now = dict(zip(self._loop.rates, state.apart(), strict=True))
         value = Series({**held, **now}, self._setting.most)
-        if not (left := [each for each in margins if not value(each.value).range()[0][0] > 0]):
+        if not (left := [each for each in margins if not _shown(each, value)]):
             return
         if first == last or depth == _FINEST:
             raise Open(f"the enclosure does not show {left[0].label}")

@@ -11,7 +11,6 @@ from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.errors import choice, place
 from ouroboros.graph.comparison import compare
 from ouroboros.graph.deviation import covering
-from ouroboros.specs.expressions import total
 from ouroboros.specs.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
@@ -217,7 +216,7 @@ class _Search:
         missed, time = self._loop.margins[which], runs.times[when]
         try:
             alone = Enclosure(self._setting, self._abstraction, (start, start), (pushes, pushes))
-            alone.run([Margin(total([(-1, missed.value)]), time, time, "")])
+            alone.run([Margin((each.negated(),), time, time, "") for each in missed.alternatives])
         except Open:
             return
         times, states = np.array(runs.times[: when + 1], float), runs.states[: when + 1, :, worst]

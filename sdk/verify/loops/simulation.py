@@ -76,8 +76,9 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
                 states.append(state[:-1])
             due = [k for k, each in enumerate(loop.margins) if _is_due(each, start, end)]
             now = dict(zip(loop.rates, state, strict=True))
-            margins = values_of((loop.margins[k].value for k in due), held | now)
-            for k, margin in zip(due, margins, strict=True):
+            for k in due:
+                values = (each.value for each in loop.margins[k].alternatives)
+                margin = values_of(values, held | now).max(axis=0)
                 where[margin < least] = k, len(times) - 1
                 least = np.fmin(least, margin)
     ends = np.array([np.min(sensed, axis=(0, 1)), np.max(sensed, axis=(0, 1))])
