@@ -51,6 +51,20 @@ class Runs:
         list[list[tuple[list[tuple[int, float]], float, bool]]],
         list[tuple[int, bool]],
     ]: ...
+    def use_limits(self, nodes: Sequence[int], cuts: Sequence[float]) -> list[bool]: ...
+    def implied(self) -> list[bool]: ...
+    def stage(
+        self,
+        start: Sequence[Sequence[float]] | None,
+        end: Sequence[Sequence[float]] | None,
+        time: int,
+        steps: int,
+        repeats: bool,
+    ) -> tuple[
+        list[tuple[Any, ...]],
+        list[tuple[float, float]],
+        list[list[tuple[list[tuple[int, float]], float, bool]]],
+    ]: ...
 
 class Index:
     def __init__(

@@ -54,7 +54,7 @@ def _of_specs(old: Model, new: Model) -> Iterator[str]:
         stated = {_said(theirs, k) for k in range(len(theirs.every))}
         gone = [k for k in range(len(specs.every)) if _said(specs, k) not in stated]
         for k in gone[:_MOST_LISTED]:
-            spec, is_table = specs.at(k), k >= len(specs.specs)
+            spec, is_table = specs.at(k), bool(specs.at(k).rows)
             alone = specs.only(tables=[spec]) if is_table else specs.only(spec)
             follows = implies(theirs, to_text(alone), other.proved)
             remark = "but the new specs imply it" if own is old else "and the old specs implied it"

@@ -13,6 +13,7 @@ from ouroboros.graph.network import is_binary
 from ouroboros.specs.claims import spell_by_sides, spell_clause, spell_sum
 from ouroboros.specs.decimals import EXACT, spell
 from ouroboros.specs.form import Order, Share, Spec, Steadiness
+from ouroboros.specs.loop_text import loop_sentences
 from ouroboros.specs.names import SECOND, listed, printable, quoted, shown
 from ouroboros.specs.narrowing import regrouped
 from ouroboros.specs.ranges import Box, Range
@@ -98,6 +99,8 @@ def domain_lines(specs: SpecSet, network: AnyNetwork) -> list[str]:
 def sentences(specs: SpecSet, position: int, proved: float | None) -> list[str]:
     """What a spec says: with what the checker has `proved`, or else as it is written."""
     spec = specs.at(position)
+    if spec.loop:
+        return loop_sentences(spec.loop, list(specs.inputs), specs.outputs)
     said = _own_sentences(specs, spec, proved)
     if spec.assume:
         both = " at both points" * bool(spec.fall)

@@ -18,7 +18,7 @@ from ouroboros.specs.text import to_text
 
 FORMAT_VERSION = "2"
 BY_TREE, BY_SIGNS, BY_SHARED_TREE, BY_MULTIPLIERS, BY_JOINT_GRAPH = range(5)
-BY_SIGNS_ON_TREE, BY_TAILS = 5, 6
+BY_SIGNS_ON_TREE, BY_TAILS, BY_STAGES = 5, 6, 7
 LEAF, SKIPPED_LEAF, FEATURES = -1, -2, -8
 SLOPE_TREES, COUNT_RISES = -16, -18
 # The note with a row for each round of training: its number, the quality, the counterexamples, and
@@ -159,3 +159,17 @@ def tensor_bytes(file: bytes, name: str) -> bytes:
     header, start = header_of(file)
     first, last = header[name]["data_offsets"]
     return file[start + first : start + last]
+
+
+def proofs_of(file: bytes) -> list[Proof]:
+    """Of an accepted model, for `encode` to write again. The first has the steps of them all."""
+
+    def tensor(name: str, kind: type[np.generic]) -> NDArray[Any]:
+        return np.frombuffer(tensor_bytes(file, name), kind)
+
+    first, *others = tensor("proof.methods", np.uint8).tolist()
+    domain = None
+    if "domain.nodes" in header_of(file)[0]:
+        domain = Proof(BY_TREE, tensor("domain.nodes", np.int32), tensor("domain.cuts", np.float64))
+    steps = tensor("proof.nodes", np.int32), tensor("proof.cuts", np.float64)
+    return [Proof(first, *steps, tensor("proof.hints", np.float32), domain), *map(Proof, others)]

@@ -6,12 +6,14 @@ from typing import Any
 
 from ouroboros.errors import InputError, choice, place
 from ouroboros.files import PathLike
+from ouroboros.formats.loop_file import is_loop, plant_of
 from ouroboros.formats.tables.table import OPTIONS, TableFile
-from ouroboros.formats.toml_file import as_table, as_tables, parse_toml, read_toml
+from ouroboros.formats.toml_file import as_table, as_tables, read_toml
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.kinds import Monotonicity, Probability, Reachability, Sensitivity
+from ouroboros.specs.plant import Plant
 from ouroboros.specs.ranges import as_box
 from ouroboros.specs.spec_set import SpecSet, label
 from ouroboros.task import SWITCHES, Task
@@ -32,15 +34,20 @@ _SPEC_KEYS = {
 }
 
 
-def parse_specs(text: str) -> SpecSet:
-    """Of a spec or task file."""
-    return _specs(_checked(parse_toml(text)))
+def specs_of(tree: Mapping[str, Any], folder: Path) -> SpecSet:
+    """Of a spec or task file in that folder."""
+    if is_loop(tree):
+        raise InputError(
+            "this is a loop file: give it to verify-loop, or name it in a spec or task file, "
+            'as loop = "FILE"'
+        )
+    return _specs(_checked(tree), folder)
 
 
 def load_task(path: PathLike) -> Task:
     with place(path):
         tree = _checked(read_toml(Path(path)))
-        specs = _specs(tree)
+        specs = _specs(tree, Path(path).parent)
         settings = {key: value for part in _TASK_KEYS for key, value in tree.get(part, {}).items()}
         if "data" not in tree:
             raise InputError("this is only a spec file: a task also needs a [data] table")
@@ -63,14 +70,14 @@ def load_histogram(path: PathLike) -> Histogram:
 
 
 def _checked(tree: Mapping[str, Any]) -> Mapping[str, Any]:
-    as_table(tree, ("outputs", "assume", "inputs", "spec", *_TASK_KEYS), needed=("inputs",))
+    as_table(tree, ("outputs", "assume", "loop", "inputs", "spec", *_TASK_KEYS), needed=("inputs",))
     for part, keys in _TASK_KEYS.items():
         with place(f"[{part}]"):
             as_table(tree.get(part, {}), keys)
     return tree
 
 
-def _specs(tree: Mapping[str, Any]) -> SpecSet:
+def _specs(tree: Mapping[str, Any], folder: Path) -> SpecSet:
     if "outputs" not in tree:
         raise InputError("the key 'outputs' is missing; it goes above the first [table]")
     if not isinstance(tree["inputs"], dict):
@@ -83,7 +90,15 @@ def _specs(tree: Mapping[str, Any]) -> SpecSet:
     for position, table in enumerate(as_tables(tree.get("spec", []))):
         with place(label(position, isinstance(table, dict) and table.get("name"))):
             specs.append(_spec(table))
-    return SpecSet(inputs, tree["outputs"], specs, assume=tree.get("assume", ()))
+    loops = [_plant(name, folder) for name in as_tables(tree.get("loop", []))]
+    return SpecSet(inputs, tree["outputs"], specs, assume=tree.get("assume", ()), loops=loops)
+
+
+def _plant(name: object, folder: Path) -> Plant:
+    if not isinstance(name, str):
+        raise InputError("'loop' must be the path of a file, or a list of those")
+    with place(folder / name):
+        return plant_of(read_toml(folder / name))
 
 
 def _are_claims(value: object) -> bool:

@@ -19,13 +19,13 @@ MAX_LENGTH, MAX_DEPTH = 10_000, 100
 MAX_COMPARISONS = 4096  # That one text multiplies out to.
 NAME = re.compile(r"[^\W\d]\w*")
 _ARGUMENTS = dict.fromkeys(["sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sigmoid", "abs"], 1)
-_ARGUMENTS |= {"min": 2, "max": 2, "clip": 3}
+_ARGUMENTS |= {"floor": 1, "ceil": 1, "round": 1, "min": 2, "max": 2, "clip": 3}
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """A `sum` is constant + weights . operands. A `product` has two operands, and a `name` none.
-    Any other kind is a function of one. Equal expressions are one object."""
+    """A `sum` is constant + weights . operands. A `product`, a `min` and a `max` have two operands,
+    and a `name` none. Any other kind is a function of one. Equal expressions are one object."""
 
     kind: str
     operands: tuple["Expression", ...]
@@ -56,7 +56,7 @@ def _make(
             raise InputError("a constant is too large, too small or too long")
     names = own.union(*(each.names for each in operands))
     depth = 1 + max((each.depth for each in operands), default=0)
-    smooth = kind != "relu" and all(each.smooth for each in operands)
+    smooth = kind not in ("relu", "min", "max") and all(each.smooth for each in operands)
     partial = kind in ("log", "sqrt", "reciprocal") or any(each.partial for each in operands)
     made = Expression(kind, operands, weights, constant, names, depth, smooth, partial)
     return _made.setdefault((kind, operands, weights, constant, own), made)
@@ -108,8 +108,39 @@ def _power(base: Expression, exponent: Expression) -> Expression:
     return applied("reciprocal", result) if count < 0 else result
 
 
-def _larger(a: Expression, b: Expression, sign: int = 1) -> Expression:
-    return total([(1, b), (sign, applied("relu", total([(sign, a), (-sign, b)])))])
+def _relu(terms: Iterable[tuple[int, Expression]]) -> Expression:
+    return applied("relu", total(terms))
+
+
+def with_relus(node: Expression, known: dict[Expression, Expression]) -> Expression:
+    """The same with no `min` or `max`, for a plant that is continuous. `known` keeps results."""
+    if node.kind == "floor":
+        raise InputError("floor, ceil and round need a plant in discrete steps, with [next]")
+    if node not in known:
+        known[node] = _with_relus(node, [with_relus(each, known) for each in node.operands], known)
+    return known[node]
+
+
+def _with_relus(
+    node: Expression, parts: list[Expression], known: dict[Expression, Expression]
+) -> Expression:
+    if node.kind == "min" and (inner := node.operands[0]).kind == "max":
+        x, low, high = known[inner.operands[0]], known[inner.operands[1]], parts[1]
+        if low.is_number and high.is_number and low.constant <= high.constant:
+            # Not one bend inside the other, which would enclose worse.
+            above = (_relu([(1, x), (-1, end)]) for end in (low, high))
+            return total([(1, low), *zip((1, -1), above, strict=True)])
+    match node.kind:
+        case "min" | "max":
+            sign, (a, b) = 1 if node.kind == "max" else -1, parts
+            return total([(1, b), (sign, _relu([(sign, a), (-sign, b)]))])
+        case "sum":
+            return total(zip(node.weights, parts, strict=True), node.constant)
+        case "product":
+            return product(*parts)
+        case "name":
+            return node
+    return applied(node.kind, *parts)
 
 
 def _called(function: str, given: list[Expression]) -> Expression:
@@ -122,14 +153,15 @@ def _called(function: str, given: list[Expression]) -> Expression:
         case "tan":
             return product(applied("sin", x), applied("reciprocal", applied("cos", x)))
         case "abs":
-            return _larger(x, total([(-1, x)]))
+            return _make("max", (x, total([(-1, x)])))
         case "min" | "max":
-            return _larger(x, others[0], 1 if function == "max" else -1)
-        case "clip":  # Not one bend inside the other, which would enclose worse.
-            above = (applied("relu", total([(1, x), (-1, end)])) for end in others)
-            if all(end.is_number for end in others) and others[0].constant <= others[1].constant:
-                return total([(1, others[0]), *zip((1, -1), above, strict=True)])
-            return _larger(_larger(x, others[0]), others[1], -1)
+            return _make(function, (x, others[0]))
+        case "clip":
+            return _make("min", (_make("max", (x, others[0])), others[1]))
+        case "ceil":
+            return total([(-1, applied("floor", total([(-1, x)])))])
+        case "round":
+            return applied("floor", total([(1, x)], Fraction(1, 2)))
     return applied(function, x)
 
 

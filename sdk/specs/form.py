@@ -8,6 +8,7 @@ from typing import ClassVar, Self, TypeAlias
 
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, Clause
+from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.names import SECOND
 from ouroboros.specs.ranges import Box
@@ -88,11 +89,12 @@ class Spec:
     changes: Mapping[str, Move] | None = None
     of_two_networks: bool = False  # Whether the second run is of another. No bundle holds that.
     measure: Share | None = None
+    loop: DiscreteLoop | None = None  # In the place of all the rest, with no region.
 
     @property
     def is_plain(self) -> bool:
         """Whether its claims are on one run, everywhere in its region."""
-        return self.runs == 1 and not self.measure
+        return self.runs == 1 and not (self.measure or self.loop)
 
     @property
     def fall(self) -> Order | Steadiness | None:

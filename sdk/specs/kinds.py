@@ -8,6 +8,7 @@ from ouroboros.errors import InputError, choice, place
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, ClaimsLike, Clause, as_assumptions, as_clauses
 from ouroboros.specs.decimals import Number, exact
+from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.form import Move, Order, Share, Spec, Steadiness
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.names import as_names, as_text
@@ -229,3 +230,13 @@ class BoxTable(Spec):
 
     def __init__(self, then: tuple[Clause, ...], rows: Sequence[str], name: str = "") -> None:
         vars(self).update(then=then, rows=rows, name=name)
+
+
+class Loop(Spec):
+    """The network controls a plant in discrete steps, and every trajectory meets the goals. The
+    network's inputs stay in its domain all along."""
+
+    kind = "loop"
+
+    def __init__(self, loop: DiscreteLoop, name: str = "") -> None:
+        vars(self).update(loop=loop, name=name)

@@ -11,8 +11,9 @@ from ouroboros.errors import InputError, place
 from ouroboros.specs.claims import Claim, ClaimsLike, Clause, as_assumptions
 from ouroboros.specs.fitting import Fitter
 from ouroboros.specs.form import Spec
-from ouroboros.specs.kinds import BoxLike
-from ouroboros.specs.names import SECOND, as_names
+from ouroboros.specs.kinds import BoxLike, Loop
+from ouroboros.specs.names import SECOND, as_names, shown
+from ouroboros.specs.plant import Plant
 from ouroboros.specs.ranges import Box, as_box
 
 
@@ -30,8 +31,9 @@ class SpecSet:
     outputs: tuple[str, ...]
     specs: tuple[Spec, ...]
     assume: tuple[Claim, ...]
+    loops: tuple[Spec, ...]  # More specs, numbered after the others.
     # The rest is for VNN-LIB, and no part of the public interface.
-    tables: tuple[Spec, ...]  # More specs, numbered after the others.
+    tables: tuple[Spec, ...]  # More specs, numbered last.
     only_in_boxes: bool  # The domain is the union of the specs' boxes.
     # For some inputs, ends of boxes that the boxes leave out. Proofs cover them anyway, but no
     # witness has such a value.
@@ -44,6 +46,7 @@ class SpecSet:
         specs: Iterable[Spec],
         *,
         assume: ClaimsLike | Iterable[Claim] = (),
+        loops: Iterable[Plant | Spec] = (),
         tables: Iterable[Spec] = (),
         only_in_boxes: bool = False,
         open_ends: Mapping[str, frozenset[Decimal]] | None = None,
@@ -62,9 +65,30 @@ class SpecSet:
         for position, spec in enumerate(specs):
             with place(label(position, getattr(spec, "name", ""))):
                 fitted.append(fitter.fit(spec))
-        if not fitted and not self.tables:
+        with place("loop"):
+            vars(self).update(specs=tuple(fitted), loops=tuple(map(self._as_loop, loops)))
+        if not self.every:
             raise InputError("there is no spec, so there is nothing to prove")
-        vars(self).update(specs=tuple(fitted))
+
+    def _as_loop(self, given: Plant | Spec) -> Spec:
+        self.confirm_controller()
+        if isinstance(given, Spec) and given.loop:
+            return given
+        if not (isinstance(given, Plant) and given.discrete):
+            raise InputError("only a plant in discrete steps, with [next], can be a spec")
+        names = {"inputs": list(self.inputs), "outputs": self.outputs}
+        given.confirm_fit(len(self.inputs), len(self.outputs), names)
+        return Loop(given.discrete)
+
+    def confirm_controller(self) -> None:
+        """That a plant's numbers can be its inputs."""
+        if whole := [name for name, side in self.inputs.items() if side.integer]:
+            raise InputError(
+                f"a controller can have no integer input, and {shown(whole[0])} is one: a plant's "
+                "states are real numbers"
+            )
+        if self.only_in_boxes or self.assume or self.tables:
+            raise InputError("the domain of a controller must be one box, with no assumptions")
 
     @staticmethod
     def as_accepted(
@@ -77,10 +101,10 @@ class SpecSet:
     ) -> "SpecSet":
         """Specs that the runtime has read, just as they are. It accepts forms that the constructor
         would refuse or rewrite."""
-        made = object.__new__(SpecSet)
-        vars(made).update(
-            inputs=inputs, outputs=tuple(outputs), specs=tuple(specs), tables=tuple(tables)
-        )
+        made, specs = object.__new__(SpecSet), list(specs)
+        vars(made).update(inputs=inputs, outputs=tuple(outputs), tables=tuple(tables))
+        vars(made).update(specs=tuple(each for each in specs if not each.loop))
+        vars(made).update(loops=tuple(each for each in specs if each.loop))
         vars(made).update(only_in_boxes=only_in_boxes, open_ends={}, assume=tuple(assume))
         return made
 
@@ -92,11 +116,11 @@ class SpecSet:
 
     def at(self, position: int) -> Spec:
         plain = len(self.specs)
-        return self.specs[position] if position < plain else self.tables[position - plain]
+        return self.specs[position] if position < plain else self.every[position]
 
     @property
     def every(self) -> tuple[Spec, ...]:
-        return (*self.specs, *self.tables)
+        return (*self.specs, *self.loops, *self.tables)
 
     def refuse_balls(self) -> None:
         """For a network that is not binary."""
@@ -116,7 +140,7 @@ class SpecSet:
 
     def reachability_only(self) -> tuple[Spec, ...]:
         """For a binary network."""
-        for position, spec in enumerate(self.specs):
+        for position, spec in enumerate((*self.specs, *self.loops)):
             if not spec.is_plain or self.relates(spec):
                 what = "only reachability" + ", on outputs and with no assumptions" * spec.is_plain
                 raise InputError(f"{self.label(position)}: a binary network takes {what}")

@@ -9,11 +9,13 @@ from typing import Any
 from ouroboros.specs.ball import Ball
 from ouroboros.specs.claims import Claim, Clause
 from ouroboros.specs.decimals import spell
+from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.fitting import name_of_sum
 from ouroboros.specs.form import Spec
 from ouroboros.specs.histogram import Histogram
 from ouroboros.specs.kinds import (
     BoxTable,
+    Loop,
     Monotonicity,
     Probability,
     Reachability,
@@ -49,7 +51,13 @@ def from_text(text: str) -> SpecSet:
         for each in tree["specs"]
         if each["kind"] == "table"
     ]
-    plain = [_spec(each, inputs) for each in tree["specs"] if each["kind"] != "table"]
+    plain = [
+        Loop(DiscreteLoop.from_fields(each, len(tree["outputs"])), each["name"])
+        if each["kind"] == "loop"
+        else _spec(each, inputs)
+        for each in tree["specs"]
+        if each["kind"] != "table"
+    ]
     union = tree.get("only_in_boxes", False)
     assume = [Claim(**claim) for claim in tree.get("assume", ())]
     return SpecSet.as_accepted(inputs, tree["outputs"], plain, tables, union, assume)
@@ -73,6 +81,8 @@ def _clauses(fields: dict[str, Any]) -> tuple[Clause, ...]:
 
 
 def _fields(spec: Spec) -> dict[str, object]:
+    if spec.loop:
+        return {"name": spec.name, "kind": spec.kind} | spec.loop.fields()
     fields: dict[str, object] = {"name": spec.name, "kind": "table"}
     if not spec.rows:
         fields |= {"kind": spec.kind, "when": spec.when}
@@ -103,7 +113,7 @@ def _json(value: object) -> str:
             return f"[{spell(value.low)},{spell(value.high)}]" if value.present else "null"
         case Decimal():
             return spell(value)
-        case str() | bool() | None:
+        case str() | int() | None:
             return json.dumps(value)
         case Claim():
             runs: dict[str, dict[str, Decimal]] = {"terms": {}}

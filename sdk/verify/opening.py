@@ -22,7 +22,7 @@ from ouroboros.specs.spec_set import SpecSet
 if TYPE_CHECKING:
     import torch
 
-ModelLike: TypeAlias = "AnyNetwork | Model | PathLike | torch.nn.Module"
+ModelLike: TypeAlias = "AnyNetwork | Model | Source | PathLike | torch.nn.Module"
 
 
 class Opened(NamedTuple):
@@ -52,7 +52,8 @@ def opened(model: ModelLike, specs: SpecSet, arithmetic: str | None, convert: bo
         network, arithmetic, notes = model, arithmetic or "float32", {}
     else:
         arithmetic = arithmetic or "float32"
-        source = load_source(model, widths=(len(specs.inputs), len(specs.outputs)))
+        widths = len(specs.inputs), len(specs.outputs)
+        source = model if isinstance(model, Source) else load_source(model, widths=widths)
         with about(model):
             network = _imported(source, specs, arithmetic != "real", convert)
         notes = {"converted": CONVERTED} if convert else {}

@@ -72,6 +72,28 @@ class Counterexample:
 
 
 @dataclass(frozen=True, eq=False)
+class Trajectory:
+    """A run of a loop that misses `goal` at its last time. Its start and disturbances are exact, and
+    the miss has been confirmed; its `states` (times, states) are rounded, or simulated."""
+
+    goal: str
+    times: Floats
+    states: Floats
+    disturbances: Floats  # (periods, disturbances)
+    clause: Clause = ()  # Of a discrete loop.
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A box that holds every state of a loop at a `step`, and again after `every` so many."""
+
+    step: int
+    every: int
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Leaves:
     """The boxes into which a search cut a spec, each with its share of the whole."""
 
@@ -102,6 +124,9 @@ class Finding:
     leaves: Leaves | None = None
     # In training, how far the bounds are from a proof: in the units of the claim, or of the share.
     gap: float = 0.0
+    # For a loop: a run that misses a goal, or the sets of its proof.
+    trajectory: Trajectory | None = None
+    held: Sequence[Held] = ()
 
 
 def of_boxes(found: Sequence[Finding], boxes: int) -> Finding:

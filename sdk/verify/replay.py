@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from ouroboros.arrays import Floats
 from ouroboros.bundles.writing import BY_SIGNS, BY_SIGNS_ON_TREE
 from ouroboros.graph.network import Network, is_binary
 from ouroboros.graph.source import USE_CONVERT, Source
+from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.axes import enclose
 from ouroboros.verify.claims import case_fails
-from ouroboros.verify.outcome import Budget, Counterexample, Finding
+from ouroboros.verify.discrete.witness import confirmed_states, in_floats
+from ouroboros.verify.outcome import Budget, Counterexample, Finding, Trajectory
 from ouroboros.verify.overflow import exclude_overflow
 from ouroboros.verify.problem import Problem, exactly
 
@@ -48,6 +51,8 @@ def about_source(
         by_bounds = finding.verdict == "proved" or specs.at(position).measure
         if overflows and by_bounds and finding.verdict != "unknown":
             finding = Finding("unknown", 0.0, f"{_OVERFLOW}; {USE_CONVERT}")
+        elif finding.trajectory and (loop := specs.at(position).loop):
+            finding = replay.confirmed_run(finding, loop, finding.trajectory)
         elif finding.verdict == "violated":
             finding = replay.confirmed(finding)
         elif finding.verdict == "unknown" and rounds and _ends_smoothly(source):
@@ -99,6 +104,27 @@ class _Replay:
             reason += "may not" + f", and {self.source.runner} is not here to run it" * bool(unable)
         reason += f"; {USE_CONVERT}"
         return replace(finding, verdict="unknown", reason=reason, counterexamples=())
+
+    def confirmed_run(self, finding: Finding, loop: DiscreteLoop, run: Trajectory) -> Finding:
+        """With the file itself as the controller; or else with each end of what it may answer."""
+        source = self.source
+
+        def end(k: int, rows: Floats) -> Floats:
+            ends = source.enclose(rows[0], rows[0], self.rounds)
+            return np.array([ends[k] if ends else [np.nan]])
+
+        if self.rounds and source.runs:
+            controllers = list(source.runs)
+        elif not self.deviates and (not self.rounds or source.types == {"float32"}):
+            return finding
+        else:
+            controllers = [partial(end, 0), partial(end, 1)]
+        for each in controllers:
+            given = in_floats(each), run.states[0], run.disturbances, run.clause
+            if (states := confirmed_states(loop, [*self.specs.inputs.values()], *given)) is None:
+                reason = "the float32 copy misses a goal, but on that run the source may not"
+                return Finding("unknown", 0.0, f"{reason}; {USE_CONVERT}")
+        return replace(finding, trajectory=replace(run, states=states))
 
     def _on_source(self, found: Counterexample) -> Counterexample | None:
         inputs, doubt = found.inputs[self.own], found.doubt

@@ -158,7 +158,11 @@ class _Searches:
         spec, each = specs[0], [problem] * specs[0].runs
         if self.second and spec.runs == 2:
             each[1] = Problem(self.second[0], self.specs, self.second[1], budget.deadline)
-        if self.specs.relates(spec) or each[-1] is not problem:
+        if spec.loop:
+            from ouroboros.verify.discrete.search import search_loop
+
+            findings = [search_loop(problem, spec, budget)]
+        elif self.specs.relates(spec) or each[-1] is not problem:
             alone = partial(self._alone, problem, [spec.but(assume=())])
             findings = [search_related(each, spec, budget, lambda own: alone(own)[0])]
         else:

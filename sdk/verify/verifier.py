@@ -13,7 +13,14 @@ from ouroboros.graph.tolerance import with_tolerances
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.verify.engines import ENGINES
 from ouroboros.verify.opening import ModelLike, opened
-from ouroboros.verify.outcome import WORST_FIRST, Budget, Counterexample, Finding, Verdict
+from ouroboros.verify.outcome import (
+    WORST_FIRST,
+    Budget,
+    Counterexample,
+    Finding,
+    Trajectory,
+    Verdict,
+)
 from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.replay import about_source
 from ouroboros.verify.search import record, search
@@ -52,8 +59,13 @@ class Result:
     def counterexample(self) -> Counterexample | None:
         """The first one of the first violated spec, if that is the verdict."""
         violated = (each for each in self.findings if each.verdict == "violated")
-        first = next(violated, None) if self.verdict == "violated" else None
-        return first.counterexamples[0] if first else None
+        found = (each for finding in violated for each in finding.counterexamples)
+        return next(found, None) if self.verdict == "violated" else None
+
+    @property
+    def trajectory(self) -> Trajectory | None:
+        """That of the first violated loop."""
+        return next((each.trajectory for each in self.findings if each.trajectory), None)
 
     @property
     def counterexamples(self) -> tuple[Counterexample, ...]:
@@ -151,8 +163,10 @@ def _checked(result: Result, notes: Mapping[str, object], budget: Budget) -> Res
         return result
     whole = all(each.proof for each in findings)
     if not whole:
-        plain = len(specs.specs)
-        some = [spec for spec, each in zip(specs.specs, findings, strict=False) if each.proof]
+        plain = len(specs.specs) + len(specs.loops)
+        some = [
+            spec for spec, each in zip(specs.every[:plain], findings, strict=False) if each.proof
+        ]
         tables = [t for t, each in zip(specs.tables, findings[plain:], strict=True) if each.proof]
         specs = specs.only(*some, tables=tables)
     file = record(result.network, specs, result.arithmetic, findings, notes)

@@ -2,9 +2,10 @@
 set(checker_sources
   bundle/bundle bundle/container bundle/encoder_tensors bundle/format1 bundle/integer_tensors
   bundle/json bundle/origin bundle/sha256 bundle/sodium
-  spec/decimal spec/spec
+  spec/decimal spec/loop spec/spec
   check/binary/multipliers check/binary/region check/binary/squares
-  check/assumptions check/bounds check/check check/claims check/cover check/curve check/dense
+  check/loops/implication check/loops/limits check/loops/stages check/loops/unrolled
+  check/assembly check/assumptions check/bounds check/check check/claims check/cover check/curve check/dense
   check/encoding check/exact check/input_curves check/joint check/lines check/loading
   check/monotonicity check/node check/probability check/reachability check/relations check/requirement
   check/shared_tree check/slopes check/smooth check/sparse

@@ -1,4 +1,5 @@
-// The two curves that only a joint graph has. See polyline.h and twins.h in the checker.
+// The curves that only the checker's own graphs have. See its polyline.h, twins.h and
+// loops/curves.h.
 #pragma once
 
 #include <algorithm>
@@ -103,12 +104,53 @@ class Polyline final : public Smooth {
   double margin_;
 };
 
-inline Activation wedge() {
+// The identity, with linear bounds on its sum.
+class State final : public Smooth {
+ public:
+  double at(double z) const override { return z; }
+  double slope_at(double /*z*/) const override { return 1; }
+  Range image(double low, double high) const override { return {low, high}; }
+  Range slopes(double /*low*/, double /*high*/) const override { return {1, 1}; }
+  Range line_slopes(double /*low*/, double /*high*/) const override { return {1, 1}; }
+  double least(double low, double high, double c, double m) const override {
+    return std::min((c - m) * low, (c - m) * high);
+  }
+};
+
+// From its values at nine points, less the most that it can sag between two of those.
+class Sine final : public Smooth {
+ public:
+  double at(double z) const override { return std::sin(z); }
+  double slope_at(double z) const override { return std::cos(z); }
+  Range image(double low, double high) const override {
+    return {std::max(least(low, high, 1, 0), -1.0), std::min(-least(low, high, -1, 0), 1.0)};
+  }
+  Range slopes(double /*low*/, double /*high*/) const override { return {-1, 1}; }
+  Range line_slopes(double low, double high) const override {
+    const double share = std::max(1 - (high - low) * (high - low) / 24, 0.0);
+    const double slope = std::max(-low, high) < 0x1p30 ? share * std::cos((low + high) / 2) : 0;
+    return {slope, slope};
+  }
+  double least(double low, double high, double c, double m) const override {
+    const double plain = std::min(-m * low, -m * high) - std::abs(c);
+    const double step = (high - low) / 8, size = std::max(-low, high);
+    if (!(0 <= step && step < 2 && size < 0x1p30)) return plain;
+    double found = kInfinity;
+    for (int k = 0; k <= 8; ++k)
+      found = std::min(found, c * at(low + k * step) - m * (low + k * step));
+    return std::max(plain, found - std::abs(c) * (step * step / 7.99 + 0x1p-44 * (1 + size)));
+  }
+};
+
+template <class Shape>
+Activation shaped(double unit) {
   Activation made;
-  made.smooth = std::make_shared<Wedge>();
-  made.unit = 0x1p-600;
+  made.smooth = std::make_shared<Shape>();
+  made.unit = unit;
   return made;
 }
+
+inline Activation wedge() { return shaped<Wedge>(0x1p-600); }
 
 // From all the x, all the y, and then the error.
 inline Activation polyline(const Numbers& numbers) {

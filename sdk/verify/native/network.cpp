@@ -17,6 +17,8 @@ Activation activation_of(const std::string& name, const Numbers& parameters, boo
       OURO_EACH_CURVE(SEARCH_ENTRY)};
 #undef SEARCH_ENTRY
   if (name == "polyline") return polyline(parameters);
+  if (name == "state") return shaped<State>(0x1p-600);
+  if (name == "sine") return shaped<Sine>(1);
   Activation made = makers.at(name)(parameters);
   if (!rounds) made.error = made.error_share = 0;
   return made;

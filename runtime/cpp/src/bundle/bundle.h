@@ -27,7 +27,8 @@ struct Certificate {
 
   static constexpr std::uint8_t kByJointGraph = 4;   // Any spec: pairs and a tree for each box.
   static constexpr std::uint8_t kBySignsOnTree = 5;  // With a tree for each box, for dead neurons.
-  static constexpr std::uint8_t kByTails = 6;  // Probability: a skipped leaf fails only in part.
+  static constexpr std::uint8_t kByTails = 6;   // Probability: a skipped leaf fails only in part.
+  static constexpr std::uint8_t kByStages = 7;  // A loop.
 
   // The steps of a tree. A step of 0 or more splits that input.
   static constexpr std::int32_t kLeaf = -1;

@@ -2,6 +2,7 @@
 
 #include "check/binary/multipliers.h"
 #include "check/binary/region.h"
+#include "check/loops/stages.h"
 #include "check/replay.h"
 #include "error.h"
 
@@ -72,7 +73,7 @@ std::vector<double> check_binary(const Bundle& bundle, Work& work) {
   Proof proof(bundle.certificate, bundle.specs, work);
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
     if (method != Certificate::kByMultipliers || spec.two_runs || spec.measure ||
-        spec.names_inputs) {
+        spec.names_inputs || spec.loop) {
       throw Error(OURO_ERROR_PROOF, "a binary network takes only reachability, by multipliers");
     }
     binary::check_by_multipliers(bundle, spec, domain, proof, work);
@@ -106,6 +107,13 @@ std::vector<double> check_runs(const Bundle& bundle, const Bundle& second, bool 
   replay.any_order = any_order;
   // These proofs cover the whole box of a spec that has a ball.
   return check_each(bundle, proof, [&](const Spec& spec, std::uint8_t method) {
+    if (spec.loop || method == Certificate::kByStages) {
+      if (!spec.loop || method != Certificate::kByStages) {
+        throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");
+      }
+      check_loop(*spec.loop, bundle, replay);
+      return 1.0;
+    }
     if (method == Certificate::kByJointGraph) return check_jointly(spec, bundle, second, replay);
     if (!can_stand_alone(spec, set) || (spec.two_runs && &second != &bundle)) {
       throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this kind of spec");

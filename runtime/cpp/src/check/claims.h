@@ -18,6 +18,11 @@ class Claims {
   // From here on the claims are those for this box of the spec. They differ only in a table.
   void select(std::size_t box);
 
+  // From here on the clause's first claim has this bound.
+  void set_bound(std::size_t clause, double bound) {
+    clauses_[clause].front().bound = {bound, bound};
+  }
+
   // Throws unless the clause holds. It takes a multiplier for each of its claims if it has several,
   // and then, if `hinted`, hints for neurons.
   void confirm(std::size_t clause, bool hinted);
@@ -46,5 +51,8 @@ class Claims {
   Replay& replay_;
   std::vector<std::vector<Enclosed>> clauses_;
 };
+
+// By the next tree, with nothing known beforehand.
+void check_claims_on(const Box& root, Claims& claims, Replay& replay);
 
 }  // namespace ouro

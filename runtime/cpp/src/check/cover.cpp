@@ -75,4 +75,31 @@ bool is_covered(const When& box, const SpecSet& set, const std::vector<const Whe
   return true;
 }
 
+// Scale both to the same first coefficient. Then the terms must agree, and `has` bound them more.
+bool claim_implies(const Claim& has, const Claim& needs, Work& work) {
+  work.spend(64);
+  if (has.terms.size() != needs.terms.size()) return false;
+  const Decimal has_scale = needs.terms.front().coefficient.magnitude();
+  const Decimal needs_scale = has.terms.front().coefficient.magnitude();
+  for (std::size_t k = 0; k < has.terms.size(); ++k) {
+    if (has.terms[k].variable != needs.terms[k].variable) return false;
+    work.spend(1024);
+    if (compare(has.terms[k].coefficient * has_scale, needs.terms[k].coefficient * needs_scale)) {
+      return false;
+    }
+  }
+  const int stronger = compare(has.bound * has_scale, needs.bound * needs_scale);
+  return stronger > 0 || (stronger == 0 && (has.strict || !needs.strict));
+}
+
+bool clauses_imply(const std::vector<Clause>& has, const Clause& needs, Work& work) {
+  const auto meets_one = [&](const Claim& claim) {
+    return std::any_of(needs.begin(), needs.end(),
+                       [&](const Claim& needed) { return claim_implies(claim, needed, work); });
+  };
+  return std::any_of(has.begin(), has.end(), [&](const Clause& clause) {
+    return std::all_of(clause.begin(), clause.end(), meets_one);
+  });
+}
+
 }  // namespace ouro

@@ -1,4 +1,5 @@
-// Whether some boxes together hold another. All comparisons are exact.
+// Whether some boxes together hold another, or some claims imply another. All comparisons are
+// exact.
 #pragma once
 
 #include <cstddef>
@@ -15,5 +16,10 @@ bool contains(const Range& outer, const Range& inner);
 // the whole side along an input that is `kept`. False may also mean that it takes too many pieces.
 bool is_covered(const When& box, const SpecSet& set, const std::vector<const When*>& parts,
                 const std::vector<bool>& kept, Work& work);
+
+bool claim_implies(const Claim& has, const Claim& needs, Work& work);
+
+// Whether some clause of `has` leaves only alternatives that imply one of those needed.
+bool clauses_imply(const std::vector<Clause>& has, const Clause& needs, Work& work);
 
 }  // namespace ouro

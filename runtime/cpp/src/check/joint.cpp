@@ -2,34 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <map>
 #include <utility>
 
 #include "check/assumptions.h"
 #include "check/input_curves.h"
-#include "check/twins.h"
 #include "error.h"
 
 namespace ouro {
 namespace {
 
-constexpr std::size_t kMaxSteps = 16384;
 constexpr std::size_t kMaxAssumedTerms = 65536;  // Each clause has a copy of every assumption.
-
-using Value = std::uint32_t;  // Of the graph.
-using Values = std::vector<Value>;
-
-struct Row {
-  Values columns;
-  std::vector<double> weights;
-  double bias = 0;
-  Deviation deviation{};
-};
-
-struct Unit {
-  Value sum, value;  // Only a neuron that is to have a twin needs its sum.
-};
 
 // As the search has it, so that both bound the same graph.
 double stand_in(const Input& input) {
@@ -38,11 +21,15 @@ double stand_in(const Input& input) {
   return high + (input.integer || gap == 0 ? 1 : gap);
 }
 
-class Builder {
+class Builder : Assembler {
  public:
   Builder(Joint& joint, const Bundle& first, const Bundle& second, const Spec& spec,
           std::size_t box, Work& work)
-      : joint_(joint), runs_{&first, &second}, set_(first.specs), spec_(spec), work_(work) {
+      : Assembler(joint, first.specs.inputs.size() + spec.moves.size(), work),
+        joint_(joint),
+        runs_{&first, &second},
+        set_(first.specs),
+        spec_(spec) {
     work.spend(4096 * (set_.inputs.size() + spec.moves.size()));
     joint.root = narrowed(enclose_domain(set_), spec.region.boxes[box]);
     for (const Input& input : set_.inputs) add_variable(input);
@@ -50,7 +37,6 @@ class Builder {
       add_variable(set_.inputs[move.input]);
       joint.root.push_back(move.is_free() ? joint.root[move.input] : changes_of(move));
     }
-    joint.graph.centre.resize(values_ = joint.root.size());
     for (Value i = 0; i < set_.inputs.size(); ++i) given_[0].push_back(variable(i));
     given_[1] = given_[0];
     for (std::size_t k = 0; k < spec.moves.size(); ++k) {
@@ -65,8 +51,13 @@ class Builder {
       paired_.emplace(pair.a, Pair{pair.a, pair.a, 0});
     }
     const Values first = features(0);
-    outputs_[0] = add_network(*runs_[0], first);
-    if (spec_.two_runs) outputs_[1] = add_network(*runs_[1], features(1));
+    const auto add_next = [&](const Layer& layer, const Step& step) {
+      const Value added = add_node(layer, step);
+      neurons_ += layer.outputs;
+      return added;
+    };
+    outputs_[0] = add_network(*runs_[0], first, add_next);
+    if (spec_.two_runs) outputs_[1] = add_network(*runs_[1], features(1), add_next);
   }
 
   // "If the assumptions hold then a claim does" is "a claim holds, or an assumption fails".
@@ -97,6 +88,10 @@ class Builder {
   }
 
  private:
+  struct Unit {
+    Value sum, value;  // Only a neuron that is to have a twin needs its sum.
+  };
+
   // An input of one run. `placed` is its value, or the stand-in or more if `flag` is 1.
   struct Given {
     Value value, placed;
@@ -157,37 +152,6 @@ class Builder {
 
   bool is_moved(std::size_t i) const { return given_[1][i].how != Given::How::kSame; }
 
-  Value add(Layer layer, Step step) {
-    if (joint_.steps.size() == kMaxSteps) throw Error(OURO_ERROR_LIMIT, "too many inputs or nodes");
-    work_.spend(16 * layer.weight.size() + 256 * (layer.columns.size() + layer.outputs) +
-                256 * step.points.x.size() + 16 * joint_.steps.size() + 4096);
-    layer.bias.resize(layer.outputs);
-    values_ += layer.outputs;
-    joint_.graph.nodes.push_back(std::move(layer));
-    joint_.steps.push_back(std::move(step));
-    return static_cast<Value>(values_ - joint_.graph.nodes.back().outputs);
-  }
-
-  // The rows have the same length. Returns the first of their values.
-  Value add_rows(const std::vector<Row>& rows, Step step = {}, const Layer& like = {}) {
-    Layer layer{rows.front().columns.size(), rows.size(), {}, {}, like.activation, like.parameters};
-    layer.op = Operator::kSparse;
-    bool deviates = false;
-    for (const Row& row : rows) {
-      layer.columns.insert(layer.columns.end(), row.columns.begin(), row.columns.end());
-      step.weight.insert(step.weight.end(), row.weights.begin(), row.weights.end());
-      step.bias.push_back(row.bias);
-      layer.deviation.push_back(row.deviation);
-      deviates = deviates || row.deviation.share > 0 || row.deviation.amount > 0;
-    }
-    if (!deviates) layer.deviation.clear();
-    return add(std::move(layer), std::move(step));
-  }
-
-  Value add_curve(const Row& row, const Points& points) {
-    return add_rows({row}, {Step::Role::kAffine, {}, {}, points});
-  }
-
   Unit add_neuron(const Row& row, const Points& points) {
     const Value sum = add_rows({row});
     return {sum, add_curve({{sum}, {1}}, points)};
@@ -201,7 +165,7 @@ class Builder {
   Value add_twins(const std::vector<Twins>& all, Step curve, const Layer& like) {
     std::vector<Row> apart, twins;
     for (const auto& [b, a, scale] : all) {
-      const auto wedge = static_cast<Value>(values_ + apart.size());
+      const auto wedge = static_cast<Value>(values() + apart.size());
       apart.push_back({{b.value, a.value, b.sum, a.sum}, {0, 0, scale != 0 ? 1.0 : 0.0, -scale}});
       twins.push_back({{b.value, a.value, b.sum, a.sum, wedge}, {scale}});
     }
@@ -226,7 +190,7 @@ class Builder {
       const bool is_shared = is_again && !is_moved(i);
       if (bundle.encoder.empty()) {
         if (given_[run][i].flag) throw Error(OURO_ERROR_FORMAT, "a missing value needs an encoder");
-        found.push_back(is_shared ? centred_[i] : static_cast<Value>(values_ + rows.size()));
+        found.push_back(is_shared ? centred_[i] : static_cast<Value>(values() + rows.size()));
         if (is_shared) continue;
         const auto [weight, bias, deviation] = centring(bundle, i);
         rows.push_back({{x}, {weight}, bias, deviation});
@@ -264,28 +228,6 @@ class Builder {
     return add_curve(x, points);
   }
 
-  // Returns its outputs.
-  Values add_network(const Bundle& bundle, Values values) {
-    const Wiring wiring(bundle.network);
-    for (std::size_t k = 0; k < bundle.network.nodes.size(); ++k) {
-      Layer layer = bundle.network.nodes[k];
-      for (Value& column : layer.columns) column = values[column];
-      layer.sources.clear();
-      for (std::size_t n = 0; layer.is_dense() && n < layer.inputs; ++n) {
-        const Value value = values[wiring.reads(k)[n]];
-        if (n == 0 || value != layer.sources.back().first + layer.sources.back().count) {
-          layer.sources.push_back({value, 0});
-        }
-        ++layer.sources.back().count;
-      }
-      const Value first =
-          add_node(layer, {Step::Role::kOwn, {}, {}, {}, bundle.arithmetic, bundle.dropped(k)});
-      for (Value j = 0; j < layer.outputs; ++j) values.push_back(first + j);
-      neurons_ += layer.outputs;
-    }
-    return {values.end() - static_cast<std::ptrdiff_t>(set_.outputs.size()), values.end()};
-  }
-
   // A node with a neuron of some pair gives its sums first, and then their curve.
   Value add_node(const Layer& layer, Step step) {
     const auto first = paired_.lower_bound(neurons_);
@@ -296,11 +238,11 @@ class Builder {
     std::vector<Row> copies;
     for (Value j = 0; j < layer.outputs; ++j) copies.push_back({{sums + j}, {1}});
     Step curve{Step::Role::kAffine, {}, {}, {}, step.arithmetic};
-    const Value values = add_rows(copies, curve, layer);
+    const Value curved = add_rows(copies, curve, layer);
 
     std::vector<Twins> twins;
     for (Value j = 0; j < layer.outputs; ++j) {
-      twins.push_back({{sums + j, values + j}, {sums + j, values + j}, 0});
+      twins.push_back({{sums + j, curved + j}, {sums + j, curved + j}, 0});
       split_[neurons_ + j] = {twins.back().b, layer.activation, layer.parameters};
     }
     bool any = false;
@@ -318,7 +260,7 @@ class Builder {
       any = true;
     }
     if (runs_[0]->arithmetic != Arithmetic::kReal) curve.arithmetic = runs_[0]->arithmetic;
-    return any ? add_twins(twins, curve, layer) : values;
+    return any ? add_twins(twins, curve, layer) : curved;
   }
 
   Value add_column(const Joint::Column& column, const Row& row) {
@@ -377,8 +319,7 @@ class Builder {
   const Bundle* runs_[2];
   const SpecSet& set_;
   const Spec& spec_;
-  Work& work_;
-  std::size_t values_ = 0, neurons_ = 0, terms_ = 0;  // So far.
+  std::size_t neurons_ = 0, terms_ = 0;  // So far.
   std::vector<Given> given_[2];
   Values centred_, outputs_[2];
   // The first run's features, by their input and their place in its table.
@@ -389,42 +330,12 @@ class Builder {
   std::vector<Row> last_;
 };
 
-// The identity, for sums that are rounded as often as those of that curve.
-std::unique_ptr<const Curve> before(const Curve& curve) {
-  auto same = std::make_unique<bounded::Linear>(Parameters{});
-  same->roundings = curve.roundings;
-  same->flushes = curve.flushes;
-  return same;
-}
-
-std::unique_ptr<Node> node_of(const Layer& layer, const Step& step) {
-  std::unique_ptr<const Curve> curve = step.points.x.empty()
-                                           ? curve_of(layer, step.arithmetic != Arithmetic::kReal)
-                                           : std::make_unique<Polyline>(step.points);
-  std::unique_ptr<Node> node;
-  switch (step.role) {
-    case Step::Role::kApart:
-      return std::make_unique<Apart>(layer, step.weight, std::move(curve));
-    case Step::Role::kTwin:
-      return std::make_unique<Twin>(layer, step.weight, std::move(curve));
-    case Step::Role::kAffine:
-      node = std::make_unique<Affine>(layer, step.weight, step.bias);
-      break;
-    case Step::Role::kSums:
-      curve = before(*curve);
-      [[fallthrough]];
-    case Step::Role::kOwn:
-      node = make_node(layer, step.arithmetic, step.dropped);
-  }
-  node->use(std::move(curve));
-  return node;
-}
-
 }  // namespace
 
 Joint::Joint(const Bundle& first, const Bundle& second, const Spec& spec, std::size_t box,
              const std::vector<Pair>& pairs, Work& work) {
-  if (first.network.is_binary() || second.network.is_binary() || !spec.claims.bounds.empty()) {
+  if (first.network.is_binary() || second.network.is_binary() || !spec.claims.bounds.empty() ||
+      spec.loop) {
     throw Error(OURO_ERROR_PROOF, "the method of proof does not suit this network or spec");
   }
   if (second.specs.variables() != first.specs.variables() ||
@@ -434,13 +345,6 @@ Joint::Joint(const Bundle& first, const Bundle& second, const Spec& spec, std::s
   Builder builder(*this, first, second, spec, box, work);
   builder.add_runs(pairs);
   builder.add_claims(box);
-}
-
-std::vector<std::unique_ptr<Node>> Joint::nodes() const {
-  std::vector<std::unique_ptr<Node>> made;
-  made.reserve(steps.size());
-  for (const Step& step : steps) made.push_back(node_of(graph.nodes[made.size()], step));
-  return made;
 }
 
 }  // namespace ouro

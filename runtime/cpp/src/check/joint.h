@@ -6,13 +6,11 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <vector>
 
 #include "bundle/bundle.h"
+#include "check/assembly.h"
 #include "check/box.h"
-#include "check/node.h"
-#include "check/polyline.h"
 #include "check/work.h"
 
 namespace ouro {
@@ -24,35 +22,15 @@ struct Pair {
   double scale;
 };
 
-// What a node of the graph has beside its Layer.
-struct Step {
-  enum class Role {
-    kOwn,     // A node of a network, as it is.
-    kSums,    // The same, without its curve.
-    kAffine,  // These have the numbers below in place of the layer's. See twins.h.
-    kApart,
-    kTwin,
-  };
-  Role role = Role::kAffine;
-  std::vector<double> weight{}, bias{};
-  Points points{};  // If it has any, they take the place of the layer's curve.
-  Arithmetic arithmetic = Arithmetic::kReal;  // Of the network that its sums or its curve are from.
-  double dropped = 0;
-};
-
-struct Joint {
+struct Joint : Assembly {
   // For one box of a spec of `first`. `second` makes the second run, and may be the same.
   Joint(const Bundle& first, const Bundle& second, const Spec& spec, std::size_t box,
         const std::vector<Pair>& pairs, Work& work);
-
-  std::vector<std::unique_ptr<Node>> nodes() const;  // This must outlive them.
 
   Box root;                       // These four have an entry for each variable.
   std::vector<bool> whole;        //
   std::vector<double> tops;       // The high end of its present values in the domain.
   std::vector<double> stand_ins;  // A number past that, which the graph takes for a missing value.
-  Network graph;
-  std::vector<Step> steps;
   // The spec's claims, on the graph's outputs. Each clause ends with one more alternative for each
   // assumption: that it fails.
   std::vector<Clause> clauses;

@@ -99,7 +99,7 @@ class Node {
   std::size_t term_cost() const { return layer_.is_dense() ? 1 : 8; }
   std::size_t cost() const { return term_cost() * layer_.inputs * layer_.outputs; }
 
-  // For joint.cpp, whose graphs have curves that no network has.
+  // For assembly.cpp, whose graphs have curves that no network has.
   void use(std::unique_ptr<const Curve> curve) { curve_ = std::move(curve); }
 
   // If so, the ranges that it is given are those of the sums of the neurons that it reads.

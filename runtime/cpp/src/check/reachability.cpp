@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMaxKept = std::size_t{1} << 22;  // Entries, over all levels of a tree.
 
-using Goal = std::vector<std::size_t>;
+using Open = std::vector<std::size_t>;  // Clauses that are still to be proved.
 
 // Undoes what one level of a tree has learned. It copies only the neurons that change.
 class Trail {
@@ -55,7 +55,7 @@ class Walk {
 
   // Leaves the box and the bounds as it found them.
   // NOLINTBEGIN(misc-no-recursion): the depth is limited.
-  void prove(Goal goal, int depth) {
+  void prove(Open goal, int depth) {
     replay_.work.spend(goal.size());
     const std::size_t kept_above = kept_, clauses = goal.size();
     Trail trail;
@@ -71,7 +71,7 @@ class Walk {
 
  private:
   // Removes from the goal what the step proves.
-  void take_step(Goal& goal, Trail& trail, int depth) {
+  void take_step(Open& goal, Trail& trail, int depth) {
     const std::int32_t step = proof_.step(depth);
     if (step == Certificate::kRefresh || step == Certificate::kLeaf) {
       trail.save(bounds_.knowledge(), replay_.work);
@@ -110,7 +110,7 @@ class Walk {
     goal.clear();
   }
 
-  void prove_one(Goal& goal, int depth) {
+  void prove_one(Open& goal, int depth) {
     replay_.work.spend(goal.size());
     const std::size_t clause = proof_.operand(claims_.size(), "the case names no clause");
     const auto found = std::find(goal.begin(), goal.end(), clause);
@@ -119,7 +119,7 @@ class Walk {
     prove({clause}, depth + 1);
   }
 
-  void split_input(std::int32_t step, const Goal& goal, int depth) {
+  void split_input(std::int32_t step, const Open& goal, int depth) {
     const Proof::Split parts = proof_.split(step, box_, whole_);
     for (const Interval& part : {parts.lower, parts.upper}) {
       box_[parts.input] = part;
@@ -129,7 +129,7 @@ class Walk {
   }
 
   // The subtree covers a box that holds the features of every point here, and splits those.
-  void go_on_with_features(const Goal& goal, int depth) {
+  void go_on_with_features(const Open& goal, int depth) {
     if (on_features_ || !replay_.encoding.exists())
       proof_.reject("there are no features to go on with");
     Box box = std::exchange(box_, replay_.encoding.seen(box_));
@@ -142,7 +142,7 @@ class Walk {
   }
 
   // At each point the sum is at most the cut, or at least the cut.
-  void split_neuron(const Goal& goal, int depth) {
+  void split_neuron(const Open& goal, int depth) {
     use_bounds();
     const std::size_t neuron = proof_.operand(bounds_.neuron_count(), "the split names no neuron");
     const double cut = proof_.cut_of_sum();
@@ -156,7 +156,7 @@ class Walk {
 
   // The same, where the subtree is for the part beyond one end of what is left, and the steps after
   // it are for the rest. The operand is as for `tighten`.
-  void cut_off(const Goal& goal, Trail& trail, int depth) {
+  void cut_off(const Open& goal, Trail& trail, int depth) {
     use_bounds();
     const std::size_t end = proof_.operand(2 * bounds_.neuron_count(), "the step names no neuron");
     const std::size_t neuron = end / 2;
@@ -206,22 +206,19 @@ class Walk {
 
 }  // namespace
 
-void check_claims_on(const Box& root, const Spec& spec, Replay& replay) {
-  Claims claims(spec, replay);
-  Goal all(claims.size());
+void check_claims_on(const Box& root, Claims& claims, Replay& replay) {
+  Open all(claims.size());
   std::iota(all.begin(), all.end(), 0);
-  Walk(claims, replay, root).prove(all, 0);
+  replay.bounds.knowledge().clear();
+  Walk(claims, replay, root).prove(std::move(all), 0);
 }
 
 void check_reachability(const Spec& spec, Replay& replay) {
   Claims claims(spec, replay);
-  Goal all(claims.size());
-  std::iota(all.begin(), all.end(), 0);
   for (std::size_t box = 0; box < spec.region.boxes.size(); ++box) {
     replay.work.spend(replay.domain.size());
     claims.select(box);
-    replay.bounds.knowledge().clear();
-    Walk(claims, replay, narrowed(replay.domain, spec.region.boxes[box])).prove(all, 0);
+    check_claims_on(narrowed(replay.domain, spec.region.boxes[box]), claims, replay);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "check/claims.h"
 #include "check/joint.h"
 #include "check/replay.h"
 
@@ -48,7 +49,8 @@ double check_jointly(const Spec& spec, const Bundle& first, const Bundle& second
       lowered.assume = spec.assume;
       share = check_probability(lowered, replay);
     } else {
-      check_claims_on(joint.root, lowered, replay);
+      Claims claims(lowered, replay);
+      check_claims_on(joint.root, claims, replay);
     }
     proof.use_tops(tops);
   }

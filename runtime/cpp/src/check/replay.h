@@ -28,7 +28,6 @@ struct Replay {
 };
 
 void check_reachability(const Spec& spec, Replay& replay);
-void check_claims_on(const Box& root, const Spec& spec, Replay& replay);  // With one tree.
 void check_reachability_by_shared_tree(const Spec& spec, Replay& replay);
 
 // Returns a proved lower bound on the share.

@@ -11,6 +11,7 @@
 #include "check/assumptions.h"
 #include "check/check.h"
 #include "check/cover.h"
+#include "check/loops/implication.h"
 #include "check/order.h"
 #include "error.h"
 
@@ -101,6 +102,7 @@ class Implication {
   }
 
   bool holds(const Spec& needs) {
+    if (needs.loop) return loop_holds(*needs.loop);
     const auto implies_it = [&](const Spec& has) {
       work_.spend(64);
       return has.measure && share_implies(has, needs);
@@ -121,6 +123,23 @@ class Implication {
     }
   };
 
+  // The proof keeps the controller's inputs in the bundle's domain. A host that serves less than
+  // that would refuse or clamp some of them.
+  bool loop_holds(const Loop& needs) {
+    for (std::size_t i = 0; i < proved_.inputs.size(); ++i) {
+      const Input &has = proved_.inputs[i], &served = required_.inputs[i];
+      work_.spend(256);
+      if (!contains({served.range.low, served.range.high}, {has.range.low, has.range.high}) ||
+          served.integer) {
+        unmet("a required loop needs the bundle's whole range of " + quoted(has.name));
+      }
+    }
+    return std::any_of(proved_.specs.begin(), proved_.specs.end(), [&](const Spec& has) {
+      work_.spend(64);
+      return has.loop && loop_implies(*has.loop, needs, work_);
+    });
+  }
+
   // Inputs that `has` does not narrow are covered by confirm_interface.
   bool box_contains(const When& has, const When& needs) {
     work_.spend(64 * (has.size() + 1));
@@ -136,34 +155,10 @@ class Implication {
            needs.region.ball->radius <= has.region.ball->radius;
   }
 
-  // Scale both to the same first coefficient. Then the terms must agree, and `has` bound them more.
-  bool claim_implies(const Claim& has, const Claim& needs) {
-    work_.spend(64);
-    if (has.terms.size() != needs.terms.size()) return false;
-    const Decimal has_scale = needs.terms.front().coefficient.magnitude();
-    const Decimal needs_scale = has.terms.front().coefficient.magnitude();
-    for (std::size_t k = 0; k < has.terms.size(); ++k) {
-      if (has.terms[k].variable != needs.terms[k].variable) return false;
-      work_.spend(1024);
-      if (compare(has.terms[k].coefficient * has_scale, needs.terms[k].coefficient * needs_scale)) {
-        return false;
-      }
-    }
-    const int stronger = compare(has.bound * has_scale, needs.bound * needs_scale);
-    return stronger > 0 || (stronger == 0 && (has.strict || !needs.strict));
-  }
-
-  // Some clause that `has` states leaves only alternatives that meet one of those needed.
   bool claims_imply(const ProvedBox& has, const Clause& needs) {
-    const auto meets_one = [&](const Claim& claim) {
-      return std::any_of(needs.begin(), needs.end(),
-                         [&](const Claim& needed) { return claim_implies(claim, needed); });
-    };
     if (expanded_for_ != has.key()) expanded_ = as_proved(has);
     expanded_for_ = has.key();
-    return std::any_of(expanded_.begin(), expanded_.end(), [&](const Clause& clause) {
-      return std::all_of(clause.begin(), clause.end(), meets_one);
-    });
+    return clauses_imply(expanded_, needs, work_);
   }
 
   double found_for(const Spec& spec) const {
@@ -236,7 +231,7 @@ class Implication {
 
   // Whether it follows from one of those assumptions, or from the box.
   bool follows(const Claim& claim, const std::vector<Claim>& assumed, const When& when) {
-    const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim); };
+    const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim, work_); };
     if (std::any_of(assumed.begin(), assumed.end(), implies_it)) return true;
     work_.spend(1024 * claim.terms.size() + 16 * required_.inputs.size());
     return holds_in(claim, when, required_);
@@ -269,7 +264,9 @@ class Implication {
   bool assumes_the_same(const Spec& has, const Spec& needs) {
     const auto within = [&](const std::vector<Claim>& some, const Spec& spec, const SpecSet& set) {
       return std::all_of(some.begin(), some.end(), [&](const Claim& claim) {
-        const auto implies_it = [&](const Claim& each) { return claim_implies(each, claim); };
+        const auto implies_it = [&](const Claim& each) {
+          return claim_implies(each, claim, work_);
+        };
         return std::any_of(spec.assume.begin(), spec.assume.end(), implies_it) ||
                std::any_of(set.assume.begin(), set.assume.end(), implies_it);
       });

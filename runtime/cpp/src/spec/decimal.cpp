@@ -98,6 +98,27 @@ Interval Decimal::enclosure() const {
 
 Decimal Decimal::operator-() const { return {!negative_, digits_, exponent_}; }
 
+// The smaller in size is added to the larger, or taken from it, digit by digit from the last.
+Decimal operator+(const Decimal& a, const Decimal& b) {
+  const int exponent = std::min(a.exponent_, b.exponent_);
+  const auto aligned = [&](const Decimal& x) {
+    return x.digits_ + std::string(static_cast<std::size_t>(x.exponent_ - exponent), '0');
+  };
+  const bool a_leads = b.magnitude() <= a.magnitude();
+  std::string digits = "0" + aligned(a_leads ? a : b);
+  const std::string other = aligned(a_leads ? b : a);
+  const int sign = a.negative_ == b.negative_ ? 1 : -1;
+  int carry = 0;
+  for (std::size_t k = 1; k <= digits.size(); ++k) {
+    char& digit = digits[digits.size() - k];
+    const int sum =
+        digit - '0' + carry + (k <= other.size() ? sign * (other[other.size() - k] - '0') : 0);
+    carry = sum < 0 ? -1 : sum / 10;
+    digit = static_cast<char>('0' + sum - 10 * carry);
+  }
+  return {a_leads ? a.negative_ : b.negative_, std::move(digits), exponent};
+}
+
 Decimal operator*(const Decimal& a, const Decimal& b) {
   std::vector<int> columns(a.digits_.size() + b.digits_.size());
   for (std::size_t i = 0; i < a.digits_.size(); ++i) {

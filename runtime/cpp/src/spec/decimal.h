@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,10 @@ class Decimal {
   int sign() const { return digits_.empty() ? 0 : (negative_ ? -1 : 1); }
   bool is_whole() const { return exponent_ >= 0; }
   int decimal_places() const { return is_whole() ? 0 : -exponent_; }
+  // At least its digits when it is written out, with no exponent.
+  std::size_t length() const {
+    return digits_.size() + static_cast<std::size_t>(std::abs(exponent_));
+  }
 
   // Doubles with low <= this <= high: one double for whole numbers to 2^53 and short fractions that
   // a double holds, and otherwise no further than two steps from this. Needs round-to-nearest.
@@ -34,6 +39,7 @@ class Decimal {
 
   Decimal operator-() const;
   Decimal magnitude() const { return negative_ ? -*this : *this; }
+  friend Decimal operator+(const Decimal& a, const Decimal& b);
   friend Decimal operator*(const Decimal& a, const Decimal& b);
   friend int compare(const Decimal& a, const Decimal& b);  // The sign of a - b.
   friend bool operator==(const Decimal& a, const Decimal& b) { return compare(a, b) == 0; }

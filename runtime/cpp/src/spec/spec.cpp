@@ -8,12 +8,12 @@
 #include "bundle/json.h"
 #include "error.h"
 #include "network.h"
+#include "spec/reader.h"
 
 namespace ouro {
 namespace {
 
 constexpr std::size_t kMaxBoxes = 4'000'000;  // Over all specs.
-constexpr std::size_t kMaxClaimsInClause = 4096;
 constexpr std::size_t kMaxClassPairs = 100'000;
 constexpr std::size_t kMaxAssumptions = 1024;  // Of the domain, or of one spec.
 constexpr std::size_t kMaxCells = 1'000'000;
@@ -21,9 +21,9 @@ constexpr std::size_t kMaxSamples = 10'000;
 
 using Names = std::map<std::string, std::size_t>;
 
-class SpecReader {
+class SpecReader : Reader {
  public:
-  explicit SpecReader(Json json) : json_(std::move(json)) {}
+  explicit SpecReader(Json& json) : Reader(json) {}
 
   SpecSet read() {
     json_.first("inputs").array([&] { set_.inputs.push_back(input()); });
@@ -36,18 +36,14 @@ class SpecReader {
     json_.expect('}');
     json_.end();
     need(!set_.specs.empty(), "there is no spec");
+    for (const Spec& each : set_.specs) {
+      need(!each.loop || (!set_.only_in_boxes && set_.assume.empty()),
+           "the domain of a controller must be one box, with no assumptions");
+    }
     return std::move(set_);
   }
 
  private:
-  void need(bool condition, const char* otherwise) const {
-    if (!condition) json_.fail(otherwise);
-  }
-
-  static void within(std::size_t count, std::size_t limit, const char* what) {
-    if (count > limit) throw Error(OURO_ERROR_LIMIT, "more than " + std::to_string(limit) + what);
-  }
-
   Samples samples() {
     Samples found;
     const auto numbers = [&](std::vector<double>& to, std::size_t count, bool may_be_missing) {
@@ -75,13 +71,6 @@ class SpecReader {
     return found;
   }
 
-  std::string printable() {
-    std::string text = json_.string();
-    for (const char c : text)
-      need(static_cast<unsigned char>(c) >= ' ', "a name holds a control character");
-    return text;
-  }
-
   std::string declare(Names& names, const char* what = " inputs or outputs") {
     std::string name = printable();
     need(!name.empty() && names.emplace(name, names.size()).second, "a name is empty or repeated");
@@ -105,31 +94,9 @@ class SpecReader {
     return found;
   }
 
-  Decimal decimal() {
-    const std::optional<Decimal> value = Decimal::parse(json_.number());
-    if (!value) json_.fail("expected a number of at most 200 digits, from 1e-100 up to 1e100");
-    return *value;
-  }
-
   void need_countable(const Decimal& value) const {
     need(value.is_whole() && value.magnitude() < Decimal::power_of_ten(15),
          "an integer input needs whole numbers below 1e15");
-  }
-
-  Range ends() {
-    Range range;
-    range.low = decimal();
-    json_.expect(',');
-    range.high = decimal();
-    need(range.low <= range.high, "a range is empty");
-    return range;
-  }
-
-  Range range() {
-    json_.expect('[');
-    Range range = ends();
-    json_.expect(']');
-    return range;
   }
 
   void need_fit(const Input& input, const Range& range) const {
@@ -228,32 +195,15 @@ class SpecReader {
   }
 
   Claim claim(bool is_assumed, bool two_runs) {
-    Claim claim;
     json_.first("terms");
-    claim.terms = terms(is_assumed, two_runs);
-    const std::string op = json_.next("op").string();
-    need(op == "<" || op == "<=" || op == ">" || op == ">=", "unknown comparison");
-    json_.next("bound");
-    claim.bound = decimal();
-    json_.expect('}');
-    claim.strict = op.size() == 1;
-    claim.mirrored = op.front() == '<';
-    if (claim.mirrored) {
-      for (Term& term : claim.terms) term.coefficient = -term.coefficient;
-      claim.bound = -claim.bound;
-    }
-    return claim;
+    return compared(terms(is_assumed, two_runs));
   }
 
   void claims(Spec& spec) {
-    json_.next("then").array([&] {
-      Clause& clause = spec.claims.then.emplace_back();
-      json_.array([&] {
-        clause.push_back(claim(false, spec.two_runs));
-        spec.names_inputs = spec.names_inputs || names_inputs(clause.back().terms);
-        within(clause.size(), kMaxClaimsInClause, " alternatives in a claim");
-      });
-      need(!clause.empty(), "a claim is empty");
+    spec.claims.then = clauses([&] {
+      Claim found = claim(false, spec.two_runs);
+      spec.names_inputs = spec.names_inputs || names_inputs(found.terms);
+      return found;
     });
     json_.next("class_in");
     spec.claims.class_in = list(outputs_);
@@ -471,8 +421,11 @@ class SpecReader {
     const std::string kind = json_.next("kind").string();
     need(kind == "table" || set_.specs.empty() || set_.specs.back().claims.bounds.empty(),
          "tables come after all other specs");
-    if (kind == "table") {
-      table(spec);
+    need(kind == "loop" || set_.specs.empty() || !set_.specs.back().loop,
+         "loops come after all other specs");
+    if (kind == "table" || kind == "loop") {
+      if (kind == "table") table(spec);
+      if (kind == "loop") spec.loop = read_loop(json_, inputs_.size(), outputs_.size());
       json_.expect('}');
       return spec;
     }
@@ -500,7 +453,6 @@ class SpecReader {
     return spec;
   }
 
-  Json json_;
   SpecSet set_;
   Names inputs_;
   Names outputs_;
@@ -526,7 +478,8 @@ std::string SpecSet::label(std::size_t spec) const {
 }
 
 SpecSet read_specs(std::string_view text, const std::string& what, ouro_status status) {
-  return SpecReader(Json(text, what, status)).read();
+  Json json(text, what, status);
+  return SpecReader(json).read();
 }
 
 // The top class is listed if each other output is below some listed one. A tie does not count.

@@ -8,16 +8,10 @@
 #include <vector>
 
 #include "ouroboros.h"
-#include "spec/decimal.h"
+#include "spec/claim.h"
+#include "spec/loop.h"
 
 namespace ouro {
-
-struct Range {  // low <= high. Along an integer input both are whole, and below 10^15 in size.
-  Decimal low;
-  Decimal high;
-  bool missing = false;  // The input may be missing. The ends are then those of the domain.
-  bool present = true;   // Or else it is always missing.
-};
 
 struct Input {
   std::string name;
@@ -32,30 +26,6 @@ struct Narrowing {
   Range range;  // Inside the input's own range.
 };
 using When = std::vector<Narrowing>;  // In input order. Other inputs keep their whole range.
-
-// The variables of a run are its outputs, and then its inputs. Those of a second run follow.
-struct Term {
-  std::size_t variable = 0;
-  Decimal coefficient;  // Not zero.
-
-  bool operator==(const Term& other) const {
-    return variable == other.variable && coefficient == other.coefficient;
-  }
-};
-
-// The sum of the terms is at least `bound`; above it, if `strict`. It also holds wherever an input
-// that it names is missing.
-struct Claim {
-  std::vector<Term> terms;  // In the order of their variables; at least one.
-  Decimal bound;
-  bool strict = false;
-  bool mirrored = false;  // It was written with < or <=, and has been negated.
-
-  bool operator==(const Claim& other) const {
-    return terms == other.terms && bound == other.bound && strict == other.strict;
-  }
-};
-using Clause = std::vector<Claim>;  // At least one of these holds.
 
 struct HistogramAxis {
   std::size_t input = 0;
@@ -116,6 +86,7 @@ struct Spec {
   ClaimSet claims;
   bool names_inputs = false;  // Whether any of its claims does.
   std::optional<Measure> measure;
+  std::optional<Loop> loop;  // In the place of all the rest, with no box.
 };
 
 // Rows on which a host knows what a useful model answers. They are tried, and are not proved.

@@ -1,0 +1,323 @@
+"""The search for one loop: an attack, and then ways to a proof, each with more and more work."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from ouroboros.arrays import Floats
+from ouroboros.bundles.writing import joined
+from ouroboros.specs.decimals import float_above, float_below
+from ouroboros.specs.form import Spec
+from ouroboros.specs.loop_text import spelled_goal
+from ouroboros.verify.discrete.attack import (
+    Runs,
+    random_runs,
+    settling_steps,
+    spread_out,
+    worsened,
+)
+from ouroboros.verify.discrete.branching import prove_by_branching
+from ouroboros.verify.discrete.paving import Paving
+from ouroboros.verify.discrete.polytope import Polytope, links_of, stated_polytope
+from ouroboros.verify.discrete.sets import Frame, StateSet
+from ouroboros.verify.discrete.stages import Link, Open, OutOfWork, Stages, Work
+from ouroboros.verify.discrete.system import System
+from ouroboros.verify.discrete.tubes import Tube
+from ouroboros.verify.discrete.witness import Controller, confirmed_states, in_floats
+from ouroboros.verify.outcome import Budget, Finding, Held, Trajectory
+from ouroboros.verify.problem import Problem
+
+log = logging.getLogger("ouroboros.verify")
+
+_FIRST_BOXES = 4096  # Of the budget, for the first level. Each further one takes four times more.
+_FIRST_WORK = 5e5
+_RUNS, _CLIMBERS, _SETTLED = 256, 64, 100
+_LONGEST_CLIMB, _LONGEST_RUN = 400, 100_000
+_LONGEST_STAGE, _MOST_STAGES = 64, 256
+_MOST_FOR_A_GRID = 5  # States.
+_MOST_POINTS = 20_000
+
+Try = tuple[tuple[object, ...], Callable[[Work], list[Link]]]
+
+
+class _Decided(Exception):
+    """Holds a Finding."""
+
+
+def search_loop(problem: Problem, spec: Spec, budget: Budget) -> Finding:
+    try:
+        with np.errstate(all="ignore"):
+            return _Search(problem, spec, budget).run()
+    except _Decided as decided:
+        finding: Finding = decided.args[0]
+        return finding
+
+
+def controller_of(problem: Problem) -> Controller:
+    if problem.rounds:
+        return in_floats(problem.evaluate)
+
+    def over_the_reals(inputs: Sequence[Decimal]) -> Sequence[Decimal] | None:
+        outputs = problem.evaluate_at(np.zeros(0), list(map(Fraction, inputs)))
+        exact = map(Fraction, outputs or ())
+        return [Decimal(y.numerator) / y.denominator for y in exact] or None
+
+    return over_the_reals
+
+
+class _Search:
+    def __init__(self, problem: Problem, spec: Spec, budget: Budget) -> None:
+        self._problem, self._budget, self._random = problem, budget, np.random.default_rng(0)
+        stages = Stages(problem.network, problem.specs, spec, problem.arithmetic, budget.deadline)
+        self._stages, self._loop, self._domain = (
+            stages,
+            stages.loop,
+            [*problem.specs.inputs.values()],
+        )
+        self._system = System(self._loop, problem.network, self._domain, stages.dues)
+        ends = np.array(
+            [[float_below(s.low), float_above(s.high)] for s in self._loop.states.values()]
+        )
+        self._initial = StateSet(None, *ends.T)
+        self._remark = ""  # On the user's invariant.
+        self._outside = ""  # Why there can be no proof, though no run is known to miss a goal.
+        self._tubes: dict[tuple[object, ...], list[Link]] = {}
+
+    def run(self) -> Finding:
+        reason, failed, level = "", set[tuple[object, ...]](), 0
+        self._simulate()
+        while not level or _FIRST_BOXES * 4**level <= self._budget.boxes:
+            self._attack(level)
+            for key, attempt in () if self._outside else self._tries(level):
+                if key in failed or self._budget.spent(0):
+                    continue
+                work = Work(_FIRST_WORK * 4**level, self._budget)
+                try:
+                    return self._proved(attempt(work))
+                except Open as failure:
+                    log.debug("level %d, %s: %s (%d left)", level, key, failure, work.left)
+                    if not isinstance(failure, OutOfWork):
+                        failed.add(key)
+                        reason = str(failure)
+                        if key[0] == "stated":
+                            self._remark = f"the given invariant was not proved: {reason}"
+            if self._budget.spent(0) or (self._outside and level):
+                break
+            level += 1
+        reason = self._outside or "; ".join(filter(None, [self._budget.spent(0), reason]))
+        return Finding(
+            "unknown", 0.0, "; ".join(filter(None, [reason or str(OutOfWork()), self._remark]))
+        )
+
+    def _simulate(self) -> None:
+        """For long enough to see where the states settle."""
+        system, loop, random = self._system, self._loop, self._random
+        length = loop.horizon + 1 + _SETTLED * loop.is_endless
+        while True:
+            runs = random_runs(system, length, _RUNS, random)
+            system.calibrate(runs.known)
+            self._confirm(runs)
+            self._settling = settling_steps(system, runs, random)
+            if not loop.is_endless or 4 * self._settling < length - loop.horizon or length > 4000:
+                break
+            length *= 4
+        if length <= 4 * _LONGEST_CLIMB:
+            runs += spread_out(system, runs, _CLIMBERS, random)
+        self._runs = runs
+
+    def _attack(self, level: int) -> None:
+        system, runs, random = self._system, self._runs, self._random
+        if len(runs.known) <= _LONGEST_CLIMB * 4**level and level < 3:
+            worst = worsened(system, runs, _CLIMBERS, 3 + 3 * level, random)
+            self._runs += worst
+            self._confirm(worst)
+        if self._loop.is_endless and level and (length := 1500 * 4**level) < 4 * _LONGEST_RUN:
+            if not self._budget.spent(0):
+                self._confirm(random_runs(system, min(length, _LONGEST_RUN), 32, random))
+        if level:  # Bounds find a miss from a region that is too small for chance.
+            steps = min(2**level, _LONGEST_STAGE if self._loop.is_endless else self._loop.horizon)
+            try:
+                stage = self._stages.stage(self._initial, None, 0, steps)
+                prove_by_branching(stage, Work(_FIRST_WORK * 4**level / 4, self._budget))
+            except Open as failure:
+                self._try_suspect(failure.suspect)
+
+    def _try_suspect(self, point: Floats | None) -> None:
+        """A start, and then the first disturbances."""
+        if point is None:
+            return
+        start, first = np.split(point, [self._system.count])
+        runs = self._runs[np.arange(min(len(self._runs), 16))]
+        pushes = runs.pushes.copy()
+        pushes.reshape(-1, len(runs))[: len(first)] = first[: pushes[..., 0].size, None]
+        starts = np.tile(start.clip(*self._system.initial)[:, None], len(runs))
+        self._confirm(Runs.of(self._system, starts, pushes))
+
+    def _confirm(self, runs: Runs) -> None:
+        """Raises _Decided if one of them misses a goal. The earliest misses come first."""
+        loop, dues, margins = self._loop, self._system.dues, self._system.margins(runs.known)
+        is_goal = np.array([due.goal is not None for due in dues] or [False])
+        for step, number, run in np.argwhere((margins < 0) & ~is_goal[:, None])[:1].tolist():
+            claim = spelled_goal(loop, self._problem.specs.outputs, dues[number].clause)
+            self._outside = f"at step {step}, a run leaves the controller's domain, where {claim}"
+        if not np.isfinite(
+            runs.known[: None if loop.is_endless else loop.horizon + 1, : len(loop.states)]
+        ).all():
+            self._outside = "in a simulated run, a state overflows or has no value"
+        margins = margins[:, is_goal]
+        clear = margins < -1e-4
+        some = np.argwhere(clear if clear.any() else margins < 0)
+        for step, number, run in some[np.sort(np.unique(some[:, 2], return_index=True)[1])][:4]:
+            due, pushes = dues[number], runs.pushes[: step + 1, :, run]
+            about = loop, self._domain, controller_of(self._problem), runs.starts[:, run], pushes
+            if (states := confirmed_states(*about, due.clause)) is not None:
+                assert due.goal is not None
+                name = loop.goals[due.goal].name
+                claim = spelled_goal(loop, self._problem.specs.outputs, due.clause)
+                label = f"goal {due.goal + 1}{f' ({name!r})' * bool(name)}, {claim}"
+                times = np.array([k * loop.period for k in range(step + 1)], np.float64)
+                found = Trajectory(label, times, states, pushes, due.clause)
+                raise _Decided(Finding("violated", 0.0, trajectory=found))
+
+    def _tries(self, level: int) -> Iterator[Try]:
+        loop = self._loop
+        latest = max(goal.first for goal in loop.goals)
+        if loop.invariant:
+            for tube in self._tubes_to(latest, level):
+                yield ("stated", *tube), partial(self._after, latest, tube, self._stated)
+        if not loop.is_endless:
+            for tube in self._tubes_to(loop.horizon, level):
+                yield ("tube", *tube), partial(self._whole_tube, tube)
+        # An invariant also serves goals that have an end, if they would hold after it.
+        ends = [g.last for g in loop.goals if g.last is not None]
+        if loop.is_endless or (level and min(ends) > latest + 8):
+            for time in dict.fromkeys([loop.horizon, latest] if loop.is_endless else [latest]):
+                for tube in self._tubes_to(time, level):
+                    for key, find in self._invariants(level):
+                        yield (time, *tube, *key), partial(self._after, time, tube, find)
+
+    def _tubes_to(self, time: int, level: int) -> Iterator[tuple[int, int, bool]]:
+        """The steps of a stage, the cells along an axis, and whether the frame turns."""
+        count = self._system.count
+        fewest = max(-(-time // (_MOST_STAGES * 2**level)), 1)
+        lengths = [min(max(each, fewest), max(time, 1)) for each in (16, _LONGEST_STAGE, 4, 1)]
+        cells = [0] + [int(16 * 4 ** (level / count))] * (count <= _MOST_FOR_A_GRID)
+        for each in cells if time else [0]:
+            for steps in dict.fromkeys(lengths):
+                for turns in (True, False) if count > 1 and time else (False,):
+                    yield steps, each, turns
+
+    def _tube(self, tube: tuple[int, int, bool]) -> Tube:
+        return Tube(self._stages, self._system, self._runs.known[:, : self._system.count], *tube)
+
+    def _whole_tube(self, tube: tuple[int, int, bool], work: Work) -> list[Link]:
+        try:
+            return self._tube(tube).links(self._initial, self._loop.horizon, True, work)
+        except Open as failure:
+            self._try_suspect(failure.suspect)
+            raise
+
+    def _after(
+        self,
+        time: int,
+        tube: tuple[int, int, bool],
+        find: Callable[[StateSet, int, Work], list[Link]],
+        work: Work,
+    ) -> list[Link]:
+        """A tube up to that step, and then an invariant."""
+        if (time, tube) not in self._tubes:
+            self._tubes[time, tube] = []
+            self._tubes[time, tube] = self._tube(tube).links(
+                self._initial, time, False, replace(work)
+            )
+        if time and not self._tubes[time, tube]:
+            raise OutOfWork
+        links = self._tubes[time, tube]
+        return links + find((links and links[-1].end) or self._initial, time, work)
+
+    def _stated(self, start: StateSet, time: int, work: Work) -> list[Link]:
+        given, system = self._loop.invariant, self._system
+        assert given
+        if given.boxes:
+            return Paving(self._stages, system, start, time, given.steps).confirm(given.boxes, work)
+        end = stated_polytope(self._stages, given.then, system.scale[: system.count])
+        return links_of(self._stages, start, time, given.steps, end, work)
+
+    def _invariants(
+        self, level: int
+    ) -> Iterator[tuple[tuple[object, ...], Callable[[StateSet, int, Work], list[Link]]]]:
+        count, settling = self._system.count, self._settling
+        shares = [0, 0.25, 1, 3][: 3 + (level > 0)]
+        lengths = dict.fromkeys(int(np.clip(s * settling, 1, 2 * _LONGEST_STAGE)) for s in shares)
+        for steps in lengths:
+            for room in (0.5, 0.15, 2.0)[: 2 + (level > 0)]:
+                how = (
+                    steps,
+                    room,
+                    min(0.1, 0.1 * steps / settling) / 2 ** (level // 2),
+                    24 * (level + 2),
+                )
+                yield ("polytope", *how), partial(self._polytope, *how)
+            for turns in (False, True)[:count] if count <= _MOST_FOR_A_GRID else ():
+                for cells in (int(12 * 2 ** (level / 2)), int(48 * 2 ** (level / 2))):
+                    yield ("grid", steps, turns, cells), partial(self._grid, steps, turns, cells)
+
+    def _cloud(self, time: int) -> Floats:
+        states = self._runs.known[time:, : self._system.count]
+        cloud = states.transpose(1, 0, 2).reshape(self._system.count, -1)
+        if cloud.shape[1] <= _MOST_POINTS:
+            return cloud
+        ways = (
+            np.random.default_rng(0).normal(size=(256, len(cloud)))
+            / self._system.scale[: len(cloud)]
+        )
+        furthest = [
+            int((way @ cloud).argmax())
+            for way in np.r_[ways, np.eye(len(cloud)), -np.eye(len(cloud))]
+        ]
+        return cloud[:, np.r_[furthest, 0 : cloud.shape[1] : cloud.shape[1] // _MOST_POINTS + 1]]
+
+    def _polytope(
+        self,
+        steps: int,
+        room: float,
+        margin: float,
+        faces: int,
+        start: StateSet,
+        time: int,
+        work: Work,
+    ) -> list[Link]:
+        about = self._stages, self._system, start, time, self._cloud(time), steps, margin, room
+        slacks = self._system.margins(self._runs.known[time + 1 :], time + 1, True).min(axis=(0, 2))
+        return Polytope(*about).links(slacks, faces, work)
+
+    def _grid(
+        self, steps: int, turns: bool, cells: int, start: StateSet, time: int, work: Work
+    ) -> list[Link]:
+        cloud, count = self._cloud(min(time + steps, len(self._runs.known) - 1)), self._system.count
+        frame = Frame.along(cloud, self._system.scale[:count]) if turns else Frame.plain(count)
+        return Paving(self._stages, self._system, start, time, steps).find(
+            frame, cloud, cells, work
+        )
+
+    def _proved(self, links: Sequence[Link]) -> Finding:
+        proof = joined([self._stages.written_limits, *(link.written() for link in links)])
+        time, held = 0, [Held(0, 0, *self._initial.hull())]
+        for link in links:
+            time += link.steps
+            if link.repeats:
+                held[-1] = replace(held[-1], every=link.steps)
+            elif link.end:
+                held.append(Held(time, 0, *link.end.hull()))
+        last = links[-1]
+        how = f"by {len(links):,} stage{'s' * (len(links) > 1)} of up to {max(e.steps for e in links)} steps"
+        if last.repeats:
+            how = f"by an invariant over {last.steps} step{'s' * (last.steps > 1)}, {last.end}"
+        return Finding(
+            "proved", 1.0, "; ".join(filter(None, [how, self._remark])), proof=proof, held=held
+        )
