@@ -36,6 +36,7 @@ pybind11_add_module(_bounds NO_EXTRAS
   sdk/verify/native/blocks.cpp
   sdk/verify/native/by_inputs.cpp
   sdk/verify/native/by_neurons.cpp
+  sdk/verify/native/cases.cpp
   sdk/verify/native/claims.cpp
   sdk/verify/native/dense.cpp
   sdk/verify/native/dual.cpp

@@ -23,6 +23,7 @@ from ouroboros.graph.tolerance import confirm_defaults_met, unstated
 from ouroboros.specs.assumptions import roughly_met
 from ouroboros.specs.claims import spell_by_sides
 from ouroboros.specs.names import listed, shown
+from ouroboros.specs.plant import Plant
 from ouroboros.specs.ranges import ends_of
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.specs.text import from_text, to_text
@@ -61,7 +62,7 @@ class Model(Accepted[_runtime.Model]):
     def __repr__(self) -> str:
         sides = self.served.inputs, self.served.outputs
         inputs, outputs = (listed(list(map(shown, each)), 6) for each in sides)
-        count = len(self.served.specs)
+        count = len(self.served.specs) + len(self.served.loops)
         proved = f"{count} spec{'s' * (count != 1)} proved in {self.arithmetic} arithmetic"
         return f"<Model ({inputs}) -> ({outputs}): {proved}, digest {self.digest[:12]}>"
 
@@ -187,7 +188,7 @@ class Model(Accepted[_runtime.Model]):
 def load(
     source: PathLike | bytes,
     *,
-    require: SpecSet | str | None = None,
+    require: SpecSet | Plant | str | None = None,
     signers: Signers | None = None,
     digest: str | None = None,
     clamp: bool = False,
@@ -203,8 +204,8 @@ def load(
 ) -> Model:
     """Reads a bundle from a path or from bytes, and checks its proof, as `ouro_load` does.
 
-    Raises Rejected if the bundle is damaged, unproved, weaker than `require` (specs, or their
-    canonical text), signed by none of the `signers` (public keys, or their files), or not of that
+    Raises Rejected if the bundle is damaged, unproved, weaker than `require` (specs, their canonical
+    text, or a loop), signed by none of the `signers` (public keys, or their files), or not of that
     `digest`; and InputError if the file cannot be read.
     """
     limit = checked_work_limit(work_limit)
@@ -213,10 +214,13 @@ def load(
             raise InputError(f"{name} must be from 0 to below 2^32, not {count}")
     library = prepare_backend(backend, onnxruntime)
     running = backend, library, device, threads, compare_every, unknown_as_missing
+    file = read_bundle(source, signers, digest)
+    if isinstance(require, Plant):  # It has no domain of its own.
+        own = load(file, allow_real=allow_real, work_limit=work_limit).specs
+        require = SpecSet(own.inputs, own.outputs, [], loops=[require])
     if isinstance(require, SpecSet):
         require.refuse_two_networks()
     required = to_text(require) if isinstance(require, SpecSet) else require
-    file = read_bundle(source, signers, digest)
     with translated():
         checked = _runtime.load(file, required, kernel, limit, clamp, allow_real, *running)
     options: dict[str, object] = {"require": required, "clamp": clamp, "allow_real": allow_real}

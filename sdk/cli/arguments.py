@@ -110,6 +110,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
 
     loop = command("verify-loop", "loops", "Prove the goals of a plant under a network's control.")
     loop.add_argument("loop", metavar="LOOP.toml")
+    loop.add_argument("-o", "--output", metavar="M.ouro", help="the controller, with its proof")
     loop.add_argument("--plot", metavar="FILE", help="draw the enclosure, as .png, .svg or .pdf")
     for parser in (verify, loop):
         add = parser.add_argument

@@ -10,7 +10,7 @@ from ouroboros.specs.decimals import spell
 from ouroboros.specs.names import shown
 from ouroboros.specs.ranges import Range
 from ouroboros.specs.spec_set import SpecSet
-from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding
+from ouroboros.verify.outcome import WORST_FIRST, Counterexample, Finding, Trajectory
 
 _MOST_LISTED = 20
 
@@ -21,13 +21,17 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
     for position in order[:_MOST_LISTED]:
         finding = findings[position]
         details: list[str] = [finding.verdict]
-        if finding.verdict != "proved" or finding.share < 1:
+        loop = specs.at(position).loop
+        if not loop and (finding.verdict != "proved" or finding.share < 1):
             whole = whole_of(specs, position)
             details.append(f"it holds on at least {percent(finding.share)} of {whole}")
         if finding.verdict == "violated" and finding.share_at_most is not None:
             details.append(f"on at most {percent(finding.share_at_most, ROUND_CEILING)}")
         say(f"{specs.label(position)}: {'; '.join(filter(None, [*details, finding.reason]))}")
-        if finding.verdict == "violated":
+        if loop and finding.trajectory:
+            say(f"  {missed(finding.trajectory)}")
+            say_trajectory(loop.states, finding.trajectory)
+        elif finding.verdict == "violated":
             first = finding.counterexamples[0]
             for inputs, outputs in zip(first.inputs.tolist(), first.outputs.tolist(), strict=True):
                 given = map(Range.spelled, specs.inputs.values(), inputs)
@@ -58,6 +62,10 @@ def findings_as_json(specs: SpecSet, findings: Sequence[Finding]) -> list[dict[s
             entry["tolerance"] = float(order.most_fall)
         if finding.reason:
             entry["reason"] = finding.reason
+        if (loop := specs.at(position).loop) and finding.trajectory:
+            entry["trajectory"] = trajectory_as_json(
+                loop.states, loop.disturbances, finding.trajectory
+            )
         entries.append(entry)
     return entries
 
@@ -68,6 +76,26 @@ def counterexample_as_json(specs: SpecSet, found: Counterexample) -> dict[str, o
     if found.run_outputs is not None:
         entry |= {"run_outputs": found.run_outputs.tolist(), "fails_when_run": found.fails_when_run}
     return entry
+
+
+def missed(found: Trajectory) -> str:
+    return f"a trajectory misses {found.goal} at t = {found.times[-1]:.6g}"
+
+
+def say_trajectory(states: Iterable[str], found: Trajectory) -> None:
+    for label, state in (("from", found.states[0]), ("to about", found.states[-1])):
+        say(f"  {label} " + ", ".join(map("{} = {!r}".format, states, state.tolist())))
+
+
+def trajectory_as_json(
+    states: Iterable[str], disturbances: Iterable[str], found: Trajectory
+) -> dict[str, object]:
+    return {
+        "goal": found.goal,
+        "times": found.times.tolist(),
+        "states": dict(zip(states, found.states.T.tolist(), strict=False)),
+        "disturbances": dict(zip(disturbances, found.disturbances.T.tolist(), strict=True)),
+    }
 
 
 def named(names: Iterable[str], values: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from ouroboros.bundles.loading import read_bundle
 from ouroboros.errors import InputError, Rejected
 from ouroboros.formats.specs import load_requirement
 from ouroboros.formats.tables.table import OPTIONS, TableFile
+from ouroboros.specs.plant import Plant
 from ouroboros.specs.spec_set import SpecSet
 
 
@@ -20,8 +21,8 @@ def table(path: str, arguments: Namespace, column: str | None = None) -> TableFi
     return TableFile(path, column=column, **{key: getattr(arguments, key) for key in OPTIONS})
 
 
-def requirement(arguments: Namespace, kind: str) -> SpecSet | str | None:
-    """Of --require, for a bundle of that kind. Only a model's can be a SpecSet."""
+def requirement(arguments: Namespace, kind: str) -> SpecSet | Plant | str | None:
+    """Of --require, for a bundle of that kind. Only a model's can be more than text."""
     if arguments.require is None:
         return None
     required = load_requirement(arguments.require)

@@ -89,6 +89,8 @@ def _moves(inputs: Floats, before: Floats, after: Floats) -> Moves:
 def _outside(specs: SpecSet, points: Floats) -> Flags:
     """With very many boxes, only the first rows are tried."""
     boxes = [box for spec in specs.specs for box in spec.when]
+    if not boxes:  # It has only loops.
+        return np.ones(len(points), np.bool_)
     tried = points[: _MOST_COMPARISONS // (8 * len(boxes) * points.shape[1]) + 1]
     outside = np.arange(len(points)) < len(tried)
     for low, high in zip(*enclose(specs, boxes), strict=True):

@@ -50,7 +50,7 @@ class Judge:
         lessons = search(network, with_tolerances(self.flat, network), self._arithmetic, budget)
         if all(each.verdict != "violated" for each in lessons):
             self._add_hunted(network, lessons, replace(budget, boxes=2 * boxes))
-        findings = list(lessons[: len(self._specs.specs)])
+        findings = list(lessons[: len(self._specs.specs) + len(self._specs.loops)])
         for position in range(len(findings), len(self._specs.every)):
             rows = [each for k, each in zip(self._owners, lessons, strict=True) if k == position]
             worst = min(rows, key=lambda each: WORST_FIRST.index(each.verdict))
@@ -60,7 +60,7 @@ class Judge:
         return Judged(with_tolerances(self._specs, network), tuple(findings), lessons)
 
     def _add_hunted(self, network: Network, lessons: list[Finding], budget: Budget) -> None:
-        pairs = enumerate(zip(self.flat.specs, lessons, strict=True))
+        pairs = enumerate(zip(self.flat.every, lessons, strict=True))
         open_ = [
             k
             for k, (spec, each) in pairs
@@ -98,7 +98,7 @@ class Judge:
         plain = (
             f
             for f, spec in zip(found, judged.specs.every, strict=True)
-            if not (spec.order or spec.measure)
+            if not (spec.order or spec.measure or spec.loop)
         )
         cuts = sum(len(each.proof.cuts) for each in plain if each.proof)
         if all(each.proof for each in found) and 2 * cuts < boxes:

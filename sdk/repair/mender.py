@@ -21,6 +21,7 @@ from ouroboros.train.draft import Scaling, spread
 from ouroboros.train.learner import take, torch_for
 from ouroboros.train.penalty import OnlySpecs
 from ouroboros.train.signed import Signs
+from ouroboros.train.steering import STEPS_BETWEEN_LOOKS, Steering, steerings_for
 from ouroboros.train.trainer import penalties_for
 from ouroboros.train.units import Units
 from ouroboros.verify.outcome import Finding
@@ -80,6 +81,7 @@ class Mender:
             OnlySpecs(with_tolerances(specs, network)), units, claims, by_signs=bool(signs)
         )
         self._pressures = [Pressure(each, self._random, bounded) for each in penalties]
+        self._steerings = steerings_for(specs, units)
         with torch_for(units.hidden):
             self._measure()
         self._rounds, self._stride = 0, 0.0
@@ -109,7 +111,9 @@ class Mender:
     @property
     def is_met(self) -> bool:
         """Whether every case that it knows meets the specs."""
-        return all(each.is_met for each in self._pressures)
+        return all(each.is_met for each in self._pressures) and all(
+            each.is_met for each in self._steerings
+        )
 
     def _run(self, take_step: Callable[[Descent, float], None], steps: int, stride: float) -> None:
         """Adam moves every coordinate by about its rate, so a step is about `stride` long."""
@@ -160,10 +164,16 @@ class Mender:
         for each in self._pressures:
             each.absorb(findings, is_first)
         self._active = [each for each in self._pressures if each.is_active]
-        if not self._active:
+        for steering in self._steerings:
+            steering.absorb(findings[steering.position], self.network(), self._random)
+        self._steered = [each for each in self._steerings if each.is_active]
+        if not (self._active or self._steered):
             return
         with torch_for(self._units.hidden):
-            distance = max((self._begin(each, is_first) for each in self._active), default=0.0)
+            distances = [self._begin(each, is_first) for each in self._active]
+            distance = max(
+                [*distances, *(self._begin_steering(each, is_first) for each in self._steered)]
+            )
             least = self._stride * (0.3 if was_met else 1)
             self._stride = min(max(_STRIDE * distance, least, 1e-7), _LONGEST_STEP)
             self._rounds += 1
@@ -199,6 +209,13 @@ class Mender:
                 distance = max(distance, min(to_zero, allowed / 4))
         return distance
 
+    def _begin_steering(self, steering: Steering, is_first: bool) -> float:
+        outputs = self._network.outputs(self._network.nodes(), steering.points)
+        loss, distance = self._way_to_zero(steering.loss(outputs))
+        if is_first and loss > 0:
+            steering.start_weight(distance**2 / loss)
+        return distance
+
     def _way_to_zero(self, loss: Tensor) -> tuple[float, float]:
         """The loss, and the move that would bring it to 0 if it were linear."""
         slopes = torch.autograd.grad(loss, self._network.moves, materialize_grads=True)
@@ -223,6 +240,10 @@ class Mender:
         loss = self._closeness.loss(on_rows, picks)
         for each, (cases, _), outputs in zip(pressures, drawn, on_cases, strict=True):
             loss = loss + each.weight * each.loss(cases, outputs)
+        for steering in self._steered:
+            if (descent.done + 1) % STEPS_BETWEEN_LOOKS == 0:
+                steering.look(self.network(), self._random)
+            loss = loss + steering.weight * steering.loss(network.outputs(nodes, steering.points))
         on_bounds = [each for each in pressures if each.bound_weight and each.penalty.has_boxes]
         if on_bounds and descent.done % _STEPS_BETWEEN_BOUNDS == 0:
             layers = network.chain(nodes)

@@ -148,7 +148,13 @@ class _Page:
         name = heading(self.specs, position)
         yield tag("h3", name, " ", *[] if self.model else [_badge(finding.verdict)])
         proved = self.model.found[position] if self.model and self.model.found else None
-        yield tag("p", " ".join(sentences(self.specs, position, proved)))
+        said = sentences(self.specs, position, proved)
+        if self.specs.at(position).loop:
+            run = finding.trajectory
+            missed = [f"A trajectory misses {run.goal} at t = {run.times[-1]:.6g}."] if run else []
+            yield listed([*map(str.strip, said), *missed, *filter(None, [finding.reason])])
+            return
+        yield tag("p", " ".join(said))
         if finding.verdict != "proved":
             whole = whole_of(self.specs, position)
             found = f"By the search, not checked, it holds on {percent(finding.share)} of {whole}"
@@ -179,6 +185,8 @@ class _Page:
 
     def pictures(self, position: int) -> Iterator[Markup]:
         spec, finding = self.specs.at(position), self.findings[position]
+        if spec.loop:
+            return
         witness = next(iter(finding.counterexamples), None)
         draw = pairs if spec.runs == 2 and not spec.order else slices
         yield from draw(self.network, self.specs, spec, witness)
@@ -196,6 +204,8 @@ class _Page:
             yield "A spec, for inputs that break its own assumptions. The runtime answers those."
         if any(spec.measure for spec in self.specs.specs):
             yield "A probability spec at any one point, or for inputs of another distribution."
+        if self.specs.loops:
+            yield "The goals of a loop, if the real plant is not as its equations say."
         yield "Other runtimes, and a rounding mode other than the default."
 
     def _certificate(self) -> Iterator[Markup]:

@@ -74,6 +74,17 @@ class DiscreteLoop:
             flags.append(all(flags[k] for k in formula.of))
         return flags
 
+    @cached_property
+    def steered(self) -> list[bool]:
+        """For each state, whether an output of the controller reaches it."""
+        found = [False] * len(self.states)
+        while True:
+            flags = found + [False] * len(self.disturbances) + [True] * self.outputs
+            for formula in self.formulas:
+                flags.append(any(flags[k] for k in formula.of))
+            if found == (found := [flags[k] for k in self.next]):
+                return found
+
     def is_on_states(self, clause: Clause) -> bool:
         return all(self.of_states[int(key)] for claim in clause for key in claim.terms)
 

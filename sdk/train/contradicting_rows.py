@@ -21,7 +21,7 @@ _FEW_BOXES, _MOST_ORDERS, _MOST_ROWS = 16, 8, 100_000
 
 
 def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
-    """None for a spec on two runs, which no single row can contradict."""
+    """None for a loop or a spec on two runs, which no single row can contradict."""
     claims = [spec for spec in task.specs.specs if spec.runs == 1]
     lows, highs = enclose(task.specs, [box for spec in claims for box in spec.when], False)
     named = sorted({name for spec in claims for box in spec.when for name in box})
@@ -34,8 +34,8 @@ def count_contradicting_rows(task: Task, rows: Rows) -> tuple[int | None, ...]:
     inputs = rows.inputs[:, columns]
     among = _Rows(np.where(np.isnan(inputs), absent, inputs), many_boxes=len(lows) > _FEW_BOXES)
     counts, first = list[int | None](), 0
-    for spec in task.specs.specs:
-        if spec.runs == 2:
+    for spec in task.specs.every:
+        if spec.runs == 2 or spec.loop:
             counts.append(None)
             continue
         inside = np.zeros(len(rows), np.bool_)

@@ -113,6 +113,7 @@ class Fit:
     def _room_for(self, start: Start | None, searched: bool) -> Room:
         task, specs = self._task, self._task.specs
         sizes: Sequence[tuple[int, ...]] = _SIZES[: -1 if searched else None]
+        sizes = sizes[:2] if specs.loops else sizes  # A proof bounds it at every step.
         if start or task.hidden is not None:
             sizes = [start.hidden if start else tuple(task.hidden or ())]
         signed, orders = is_signed(task), [spec for spec in specs.specs if spec.order]

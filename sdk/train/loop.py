@@ -218,7 +218,7 @@ class _Loop:
             chosen=self.trainer.chosen,
         )
         headline = short(next(iter(self.progress.quality.values())))
-        shares: list[float | None] = [None] * min(len(self.task.specs.specs), _NOTED_SPECS)
+        shares: list[float | None] = [None] * min(len(self.task.specs.every), _NOTED_SPECS)
         shares[: len(findings)] = (round(float(each.share), 4) for each in findings[:_NOTED_SPECS])
         witnesses = sum(len(each.counterexamples) for each in findings)
         self.course.append([number, headline, witnesses, *shares])
@@ -254,10 +254,10 @@ class _Stopped(Exception):
 def _unstarted(task: Task, arithmetic: str, reason: str) -> Training:
     shape = len(task.specs.outputs), len(task.specs.inputs)
     network = Network([Layer(np.zeros(shape), np.zeros(shape[0]))])
-    progress = Progress(0, 0.0, {}, (), 0, 0, 0, (None,) * len(task.specs.specs))
+    progress = Progress(0, 0.0, {}, (), 0, 0, 0, (None,) * len(task.specs.every))
     about = _not_searched(task), progress, task.specs, arithmetic, dict[str, object]()
     return Training("unknown", None, network, *about, f"{reason} while the data was read")
 
 
 def _not_searched(task: Task) -> tuple[Finding, ...]:
-    return (Finding("unknown", 0.0, "no search has finished yet"),) * len(task.specs.specs)
+    return (Finding("unknown", 0.0, "no search has finished yet"),) * len(task.specs.every)

@@ -21,6 +21,7 @@ from ouroboros.train.order_penalty import MonotonicityPenalty
 from ouroboros.train.pair_penalties import PairPenalty, SensitivityPenalty
 from ouroboros.train.penalty import OnlySpecs, Penalty
 from ouroboros.train.signed import directions_of, weight_signs
+from ouroboros.train.steering import STEPS_BETWEEN_LOOKS, Steering, steerings_for
 from ouroboros.train.units import Units
 from ouroboros.train.warm import Start
 from ouroboros.verify.outcome import Budget, Finding
@@ -59,6 +60,7 @@ class Trainer:
             else learner.tensor(rows.targets)
         )
         self._penalties = _penalties(task, learner)
+        self._steerings = steerings_for(task.specs, learner)
         self._weights = [part for layer in learner.parameters for part in layer]
         decay = 0 if draft else task.weight_decay or 0
         self._descent = Descent(self._weights, self._random, decay)
@@ -82,6 +84,10 @@ class Trainer:
         first = self._task.first_steps if self._task.is_plain else _STEPS_OF_A_FIT
         return steps_of_round(self.round, first) // (3 if self._short else 1)
 
+    @property
+    def _lessons(self) -> list[Penalty | Steering]:
+        return [*self._penalties, *self._steerings]
+
     def network(self) -> AnyNetwork:
         return self._learner.network()
 
@@ -93,8 +99,8 @@ class Trainer:
         frozen = 2 * max(len(self._learner.parameters) - 2, 0) * self._fine_tuning
         for k, weight in enumerate(self._weights):
             weight.requires_grad_(k >= frozen)
-        for penalty in self._penalties:
-            penalty.prepare()
+        for each in self._lessons:
+            each.prepare()
         with torch_for(hidden):
             return self._descent.run(self._take_step, self._steps, peak, lambda: budget.spent(0))
 
@@ -111,8 +117,13 @@ class Trainer:
         for penalty, (cases, _), outputs in zip(penalties, drawn, on_cases, strict=True):
             own = penalty.loss(layers, cases, outputs, self._random, self._descent.done)
             loss = loss.add(own, alpha=_SPEC_WEIGHT)
+        for each in (steerings := [each for each in self._steerings if each.is_active]):
+            if (self._descent.done + 1) % STEPS_BETWEEN_LOOKS == 0:
+                each.look(self.network(), self._random)
+            own = each.loss(self._learner.limited(forward(layers, each.points)))
+            loss = loss.add(own, alpha=each.weight)
         # A spec's loss can be steep at the far ends of the domain.
-        self._descent.step(loss, rate, clipped=bool(penalties))
+        self._descent.step(loss, rate, clipped=bool(penalties or steerings))
 
     def rejects(self, network: AnyNetwork) -> bool:
         """Whether an earlier counterexample still fails, so that a search is not worth its time. If
@@ -134,6 +145,8 @@ class Trainer:
     def after_search(self, findings: Sequence[Finding]) -> None:
         for penalty in self._penalties:
             penalty.absorb(findings)
+        for each in self._steerings:
+            each.absorb(findings[each.position], self.network(), self._random)
         self._rejected = 0
         self.failed = [k for k, finding in enumerate(findings) if finding.verdict != "proved"]
         self._next_round(nearly=all(findings[k].share > 0.999 for k in self.failed))
@@ -155,7 +168,7 @@ class Trainer:
             "kind": [self._fine_tuning, self._short],
             **self._descent.state(),
             "grids": [grid.cpu().numpy() for grid in self._learner.grids],
-            "lessons": [penalty.state for penalty in self._penalties],
+            "lessons": [each.state for each in self._lessons],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -163,8 +176,8 @@ class Trainer:
         self._fine_tuning, self._short = state["kind"]
         self._descent.restore(state)
         self._learner.grids = list(map(self._learner.tensor, state["grids"]))
-        for penalty, saved in zip(self._penalties, state["lessons"], strict=True):
-            penalty.state |= saved
+        for each, saved in zip(self._lessons, state["lessons"], strict=True):
+            each.state |= saved
 
 
 def _penalties(task: Task, learner: Learner) -> list[Penalty]:

@@ -81,7 +81,11 @@ class TableTrainer:
         by_slopes = bool(orders) and not is_signed(task)
         if arithmetic == "int" and by_slopes:  # Layers after a shift would cost a tolerance of 0.
             limits = replace(limits, stated=False)
-        searched = by_slopes or any(limits.left_of(specs, spec) for spec in specs.specs)
+        searched = (
+            by_slopes
+            or bool(specs.loops)
+            or any(limits.left_of(specs, spec) for spec in specs.specs)
+        )
         searched |= any(spec.steadiness and spec.steadiness.at_most for spec in specs.specs)
         self._fit = Fit(task, rows, arithmetic, limits, searched)
         self._later: AnyTrainer | None = None

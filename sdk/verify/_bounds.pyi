@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,3 +111,11 @@ def slope_tree(
     most_fall: float,
 ) -> SlopeTree | None: ...
 def constant_values(network: Network, low: Floats, high: Floats) -> Floats: ...
+def prove_by_cases(
+    network: Network,
+    table: ClaimTable,
+    sides: int,
+    low: Floats,
+    high: Floats,
+    spend: Callable[[float], None],
+) -> tuple[tuple[NDArray[np.int32], Floats, Float32s] | None, Floats]: ...

@@ -118,11 +118,18 @@ def spread_out(system: System, runs: Runs, count: int, random: np.random.Generat
 
 
 def settling_steps(system: System, runs: Runs, random: np.random.Generator) -> float:
-    """About how many steps bring two runs with the same pushes e times closer."""
-    scale = system.scale[: system.count, None]
-    others = system.run(runs.starts[:, random.permutation(len(runs))], runs.pushes)
-    gaps = np.abs((others - runs.known)[:, : system.count] / scale)
-    gaps = np.nan_to_num(gaps, nan=0, posinf=0).mean(axis=2)
-    gaps = np.where(gaps[-1] < 0.9 * gaps.max(axis=0), gaps, 0).max(axis=1)  # Not a constant.
-    left = np.maximum.accumulate(gaps[::-1])[::-1]
-    return max(float((left > left[0] / np.e**3).sum()) / 3, 1.0) if left[0] > 0 else 4.0
+    """About how many steps bring two runs with the same pushes e times closer, as far as they ever
+    come closer. They differ only in states that the controller can move."""
+    count, runs = system.count, runs[np.arange(min(len(runs), 32))]
+    scale, states = system.scale[:count, None], np.nan_to_num(runs.known[:, :count])
+    middle = states[min(len(states) // 2, 20)]
+    moved = middle + 0.2 * scale * np.c_[system.loop.steered] * random.normal(size=middle.shape)
+    moved = moved.clip(states.min(axis=(0, 2))[:, None], states.max(axis=(0, 2))[:, None])
+    first, second = np.split(system.run(np.c_[middle, moved], np.tile(runs.pushes, 2)), 2, axis=2)
+    gaps = (
+        np.nan_to_num(np.abs(first - second)[:, :count] / scale, posinf=0).sum(axis=1).mean(axis=1)
+    )
+    left = gaps - gaps[len(gaps) // 2 :].max() * (gaps[-1] > gaps[len(gaps) // 2] / 2)
+    if left.max() <= 0:
+        return 4.0
+    return max(float(np.flatnonzero(left > left.max() / np.e**2)[-1] + 1) / 2, 1.0)

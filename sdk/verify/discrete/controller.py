@@ -24,7 +24,7 @@ _ROOM = 3  # Around the inputs that simulations reach, times their width.
 
 def simulated(loop: ClosedLoop, for_ever: int = _SHOWN_STEPS) -> tuple[System, Runs]:
     assert (own := loop.discrete)
-    system = System(own, loop.given, loop.domain, dues_of(own, None))
+    system = System(own, loop.given, loop.domain, dues_of(own, None), rounds=True)
     with np.errstate(all="ignore"):
         steps = own.horizon + 1 + for_ever * own.is_endless
         return system, random_runs(system, steps, _RUNS, np.random.default_rng(0))

@@ -40,7 +40,11 @@ _RUNS, _CLIMBERS, _SETTLED = 256, 64, 100
 _LONGEST_CLIMB, _LONGEST_RUN = 400, 100_000
 _LONGEST_STAGE, _MOST_STAGES = 64, 256
 _MOST_FOR_A_GRID = 5  # States.
-_MOST_POINTS = 20_000
+_MOST_POINTS, _MOST_FACES = 20_000, 160
+_BY_ROUNDING = (
+    "a proof takes floor, ceil and round to move a value by any amount that they can, and then a "
+    "run misses a goal"
+)
 
 Try = tuple[tuple[object, ...], Callable[[Work], list[Link]]]
 
@@ -84,6 +88,7 @@ class _Search:
             [[float_below(s.low), float_above(s.high)] for s in self._loop.states.values()]
         )
         self._initial = StateSet(None, *ends.T)
+        self._clouds: dict[tuple[int, int], Floats] = {}
         self._remark = ""  # On the user's invariant.
         self._outside = ""  # Why there can be no proof, though no run is known to miss a goal.
         self._tubes: dict[tuple[object, ...], list[Link]] = {}
@@ -96,7 +101,7 @@ class _Search:
             for key, attempt in () if self._outside else self._tries(level):
                 if key in failed or self._budget.spent(0):
                     continue
-                work = Work(_FIRST_WORK * 4**level, self._budget)
+                work = Work(_FIRST_WORK * 4 ** (level + ("polytope" in key)), self._budget)
                 try:
                     return self._proved(attempt(work))
                 except Open as failure:
@@ -145,13 +150,13 @@ class _Search:
                 stage = self._stages.stage(self._initial, None, 0, steps)
                 prove_by_branching(stage, Work(_FIRST_WORK * 4**level / 4, self._budget))
             except Open as failure:
-                self._try_suspect(failure.suspect)
+                self._try_suspect(failure.suspects)
 
-    def _try_suspect(self, point: Floats | None) -> None:
-        """A start, and then the first disturbances."""
-        if point is None:
+    def _try_suspect(self, points: Floats | None) -> None:
+        """A start, and then the first pushes."""
+        if points is None:
             return
-        start, first = np.split(point, [self._system.count])
+        start, first = np.split(points[0], [self._system.count])
         runs = self._runs[np.arange(min(len(self._runs), 16))]
         pushes = runs.pushes.copy()
         pushes.reshape(-1, len(runs))[: len(first)] = first[: pushes[..., 0].size, None]
@@ -161,6 +166,11 @@ class _Search:
     def _confirm(self, runs: Runs) -> None:
         """Raises _Decided if one of them misses a goal. The earliest misses come first."""
         loop, dues, margins = self._loop, self._system.dues, self._system.margins(runs.known)
+        if self._system.has_floors and (margins < 0).any():
+            self._outside = _BY_ROUNDING
+            system = System(loop, self._problem.network, self._domain, dues, rounds=True)
+            runs = Runs.of(system, runs.starts, runs.pushes)
+            margins = self._system.margins(runs.known)
         is_goal = np.array([due.goal is not None for due in dues] or [False])
         for step, number, run in np.argwhere((margins < 0) & ~is_goal[:, None])[:1].tolist():
             claim = spelled_goal(loop, self._problem.specs.outputs, dues[number].clause)
@@ -173,7 +183,7 @@ class _Search:
         clear = margins < -1e-4
         some = np.argwhere(clear if clear.any() else margins < 0)
         for step, number, run in some[np.sort(np.unique(some[:, 2], return_index=True)[1])][:4]:
-            due, pushes = dues[number], runs.pushes[: step + 1, :, run]
+            due, pushes = dues[number], runs.pushes[: step + 1, : len(loop.disturbances), run]
             about = loop, self._domain, controller_of(self._problem), runs.starts[:, run], pushes
             if (states := confirmed_states(*about, due.clause)) is not None:
                 assert due.goal is not None
@@ -219,7 +229,7 @@ class _Search:
         try:
             return self._tube(tube).links(self._initial, self._loop.horizon, True, work)
         except Open as failure:
-            self._try_suspect(failure.suspect)
+            self._try_suspect(failure.suspects)
             raise
 
     def _after(
@@ -255,19 +265,23 @@ class _Search:
         shares = [0, 0.25, 1, 3][: 3 + (level > 0)]
         lengths = dict.fromkeys(int(np.clip(s * settling, 1, 2 * _LONGEST_STAGE)) for s in shares)
         for steps in lengths:
-            for room in (0.5, 0.15, 2.0)[: 2 + (level > 0)]:
-                how = (
-                    steps,
-                    room,
-                    min(0.1, 0.1 * steps / settling) / 2 ** (level // 2),
-                    24 * (level + 2),
-                )
-                yield ("polytope", *how), partial(self._polytope, *how)
+            # Bounds lose much on a wide disturbance, and cuts of many of them multiply.
+            pushes = steps * np.count_nonzero(np.ptp(self._system.pushes, axis=0))
+            if steps > 1 and pushes > 8 * 2**level:
+                continue
+            for margin in (0.1, 0.01)[: 1 + (level > 0)]:
+                how = steps, margin * min(steps / settling, 1)
+                yield ("polytope", *how), partial(self._polytope, *how, 32 * (level + 2))
             for turns in (False, True)[:count] if count <= _MOST_FOR_A_GRID else ():
                 for cells in (int(12 * 2 ** (level / 2)), int(48 * 2 ** (level / 2))):
                     yield ("grid", steps, turns, cells), partial(self._grid, steps, turns, cells)
 
     def _cloud(self, time: int) -> Floats:
+        if (key := (time, len(self._runs))) not in self._clouds:
+            self._clouds[key] = self._thinned(time)
+        return self._clouds[key]
+
+    def _thinned(self, time: int) -> Floats:
         states = self._runs.known[time:, : self._system.count]
         cloud = states.transpose(1, 0, 2).reshape(self._system.count, -1)
         if cloud.shape[1] <= _MOST_POINTS:
@@ -283,18 +297,12 @@ class _Search:
         return cloud[:, np.r_[furthest, 0 : cloud.shape[1] : cloud.shape[1] // _MOST_POINTS + 1]]
 
     def _polytope(
-        self,
-        steps: int,
-        room: float,
-        margin: float,
-        faces: int,
-        start: StateSet,
-        time: int,
-        work: Work,
+        self, steps: int, margin: float, faces: int, start: StateSet, time: int, work: Work
     ) -> list[Link]:
-        about = self._stages, self._system, start, time, self._cloud(time), steps, margin, room
-        slacks = self._system.margins(self._runs.known[time + 1 :], time + 1, True).min(axis=(0, 2))
-        return Polytope(*about).links(slacks, faces, work)
+        polytope = Polytope(self._stages, self._system, start, time, self._cloud(time), steps)
+        return polytope.links(
+            margin, int(10 + 6 * self._settling / steps), min(faces, _MOST_FACES), work
+        )
 
     def _grid(
         self, steps: int, turns: bool, cells: int, start: StateSet, time: int, work: Work

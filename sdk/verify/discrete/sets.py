@@ -149,10 +149,18 @@ class StateSet:
         """From (points, axes) to (states, points)."""
         return self.frame.inverse @ places.T if self.frame else places.T
 
+    def furthest(self, rows: Floats) -> Floats:
+        """(states, rows): where each row . x is largest, with no regard for the faces."""
+        rows, low, high = (
+            rows @ self.frame.inverse if self.frame else rows,
+            self.blocks.low,
+            self.blocks.high,
+        )
+        best = (rows.clip(0) @ high.T + rows.clip(None, 0) @ low.T).argmax(axis=1)
+        return self.states(np.where(rows > 0, high[best], low[best]))
+
     def reach(self, rows: Floats) -> Floats:
-        """The most of each row . x, with no regard for the faces."""
-        rows, blocks = rows @ self.frame.inverse if self.frame else rows, self.blocks
-        return np.asarray((rows.clip(0) @ blocks.high.T + rows.clip(None, 0) @ blocks.low.T).max(1))
+        return np.asarray((rows * self.furthest(rows).T).sum(axis=1))
 
     def hull(self) -> tuple[Floats, Floats]:
         each = np.eye(len(self.low))

@@ -11,7 +11,7 @@ from ouroboros import _runtime
 from ouroboros.arrays import Float32s, Floats
 from ouroboros.bundles.loading import translated
 from ouroboros.bundles.writing import BY_STAGES, Proof, encode, joined
-from ouroboros.graph.integers import AnyNetwork, graph_of
+from ouroboros.graph.integers import AnyNetwork
 from ouroboros.specs.decimals import EXACT, float_above, float_below
 from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.form import Spec
@@ -24,6 +24,7 @@ from ouroboros.verify.outcome import Budget
 from ouroboros.verify.problem import bounds_of
 
 NO_BOUND = float(np.finfo(np.float32).max)  # As the end of a landing, it claims nothing.
+MISSED = "the sets that were tried hold states that miss a goal"
 _END, _NEW_SET, _SAME_SET = range(3)
 _MOST_CANDIDATES = 32
 
@@ -32,11 +33,11 @@ Lowered = Sequence[tuple[Sequence[tuple[int, float]], float, bool]]
 
 
 class Open(Exception):
-    """This try at a proof has failed. `suspect` is a point of the stage's graph that may fail."""
+    """This try at a proof has failed. `suspects` are points of a stage's graph that may fail."""
 
-    def __init__(self, reason: str, suspect: Floats | None = None) -> None:
+    def __init__(self, reason: str, suspects: Floats | None = None) -> None:
         super().__init__(reason)
-        self.suspect = suspect
+        self.suspects = suspects
 
 
 class OutOfWork(Open):
@@ -67,8 +68,6 @@ class Stages:
     ) -> None:
         assert spec.loop
         self.loop, self.deadline = spec.loop, deadline
-        self._weights = sum(node.weight.size for node in graph_of(network).nodes)
-        self._neurons = sum(network.widths[1:-1])
         with translated():
             file = encode(network, specs.only(spec), [Proof(BY_STAGES)], arithmetic, {})
             self._runs = _runtime.Runs(file, None)
@@ -108,15 +107,13 @@ class Stages:
             raise Open(error.args[1]) from None
         count = len(sides)
         graph = JointGraph([JointNode(*n) for n in nodes], np.full(count, np.inf), np.zeros(count))
-        passes = steps * (self._neurons / 40 + len(nodes) / max(steps, 1) / 6) / 2 + len(clauses)
-        cost = 8 + passes * (self._weights * steps / 3000 + len(nodes) / 12)
-        return Stage(self, graph, np.array(sides).T, clauses, start, end, time, steps, cost)
+        return Stage(self, graph, np.array(sides).T, clauses, start, end, time, steps)
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
     """`sides` (2, variables) are the ranges of the graph's inputs: the place of the first state, and
-    then each step's disturbances. `cost` is about the work of bounding one box."""
+    then the pushes of each step and of one more."""
 
     owner: Stages
     graph: JointGraph
@@ -126,7 +123,16 @@ class Stage:
     end: StateSet | None
     time: int
     steps: int
-    cost: float
+
+    @cached_property
+    def cost_of_a_line(self) -> float:
+        """The work of one linear bound."""
+        nodes = self.graph.nodes
+        return 0.2 + len(nodes) / 25 + sum(n.weight.size / 8000 + len(n.bias) / 100 for n in nodes)
+
+    @property
+    def cost_of_a_box(self) -> float:
+        return 3 + self.cost_of_a_line * (len(self.clauses) + 3 * self.steps)
 
     @cached_property
     def bounds(self) -> _bounds.Network:
@@ -152,12 +158,10 @@ class Stage:
         return next(ends), next(ends)
 
     def run_of(self, points: Floats) -> tuple[Floats, Floats]:
-        """The starts and the pushes of (points, variables), with one more push at the end."""
-        count, disturbances = len(self.start.low), len(self.owner.loop.disturbances)
-        pushes = points[:, count:].T.reshape(self.steps, disturbances, len(points))
-        low = [float(side.low) for side in self.owner.loop.disturbances.values()]
-        last = np.broadcast_to(np.array(low)[:, None], (1, *pushes.shape[1:]))
-        return self.start.states(points[:, :count]), np.r_[pushes, last]
+        """The starts and the pushes of (points, variables)."""
+        places, pushes = np.split(points, [len(self.start.low)], axis=1)
+        shape = self.steps + 1, pushes.shape[1] // (self.steps + 1), len(points)
+        return self.start.states(places), pushes.T.reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)

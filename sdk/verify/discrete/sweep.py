@@ -7,7 +7,7 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Floats
 from ouroboros.bundles.writing import BY_STAGES, LEAF, Proof
-from ouroboros.verify.discrete.stages import NO_BOUND, Open, Stage, Work, outwards
+from ouroboros.verify.discrete.stages import MISSED, NO_BOUND, Open, Stage, Work, outwards
 from ouroboros.verify.discrete.system import System
 from ouroboros.verify.tree import Boxes, Tree
 
@@ -54,20 +54,21 @@ class Sweep:
         self._limits = limits if stage.end.frame.is_plain else np.inf * np.array([[-1], [1]])
         # Cuts of the disturbances multiply, so over more steps each gets fewer.
         pushes = np.ptp(stage.sides[:, self._count :], axis=0)
-        share = 0.2 if len(pushes) <= 2 else 0.6 if len(pushes) <= 4 else 2
+        used = len(pushes) * stage.steps // (stage.steps + 1)
+        share = 0.2 if used <= 2 else 0.6 if used <= 4 else 2
         self._least_slanted = np.r_[np.zeros(self._count), share * pushes]
 
     def __call__(self, low: Floats, high: Floats, aim: Aim) -> Swept:
         roots = Boxes.roots(*self._stage.roots(low, high))
         tree = Tree(len(roots), np.zeros(roots.low.shape[1], np.bool_))
         batch = max(_MOST_NUMBERS // (len(self._rows) * roots.low.shape[1]), 1)
-        batch = int(np.clip(2e5 // self._stage.cost, 1, batch))
+        batch = int(np.clip(2e5 // self._stage.cost_of_a_box, 1, batch))
         waiting, landings = [roots], [np.zeros((2, 0, self._count))]
         while waiting:
             boxes = waiting.pop()
             if len(boxes) > batch:
                 waiting.append(boxes[batch:])
-            self._work.spend(len(boxes := boxes[:batch]) * self._stage.cost + 300)
+            self._work.spend(len(boxes := boxes[:batch]) * self._stage.cost_of_a_box + 300)
             if len(rest := self._close(boxes, aim, tree, landings)):
                 waiting.append(tree.split(rest))
         return Swept(*np.concatenate(landings, axis=1), tree)
@@ -132,7 +133,7 @@ class Sweep:
             claims = np.where(own, rooms, -np.inf).argmax(axis=1)
             for claim in np.unique(claims[is_bounded]).tolist():
                 some = is_bounded & (claims == claim)
-                self._work.spend(some.sum() * stage.cost / 2)
+                self._work.spend(some.sum() * stage.cost_of_a_box / 2)
                 _, slopes, scores = self._lines(boxes[some], self._rows[[places + claim]])
                 share = 0.01 if self._sizes[worst[some][0]] == 1 else 0.5
                 gains[some] += scores + share * np.abs(slopes[:, 0]) * widths[some]
@@ -144,7 +145,5 @@ class Sweep:
             margins[0, on_states & (stage.time > 0)] = margins[-1, ~on_states] = np.inf
         least = np.where(np.isfinite(known[1:, : self._count]).all((0, 1)), margins.min((0, 1)), -1)
         if least.min() < 0:
-            raise Open(
-                "the sets that were tried hold states that miss a goal", points[least.argmin()]
-            )
+            raise Open(MISSED, points[[least.argmin()]])
         return np.asarray(gains)

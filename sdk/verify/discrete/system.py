@@ -62,7 +62,8 @@ def dues_of(loop: DiscreteLoop, domain: Sequence[Range] | None) -> list[Due]:
 
 
 class System:
-    """A run is its start and its *pushes*: (steps, disturbances), or with `jitter` one more for each
+    """A run is its start and its *pushes*. In each step those are the disturbances; what each floor
+    takes away, as a proof sees it, unless the system `rounds`; and with `jitter` one more for each
     state, which is added to its next value. Outside the `domain`, inputs are clamped."""
 
     def __init__(
@@ -71,10 +72,17 @@ class System:
         network: AnyNetwork,
         domain: Sequence[Range] | None,
         dues: Sequence[Due],
+        rounds: bool = False,
     ) -> None:
         self.loop, self.dues, self.count = loop, dues, len(loop.states)
         self.size = loop.first_formula + len(loop.formulas)
-        self.initial, self.pushes = ends_of(loop.states), ends_of(loop.disturbances)
+        floors = [k for k, f in enumerate(loop.formulas, loop.first_formula) if f.op == "floor"]
+        (low, high), self.initial = ends_of(loop.disturbances), ends_of(loop.states)
+        self.pushes = self._own_pushes = (
+            np.r_[low, [0] * len(floors)],
+            np.r_[high, [1] * len(floors)],
+        )
+        self._fractions = {} if rounds else {k: len(low) + n for n, k in enumerate(floors)}
         sides = domain or [Range(-_FAR, _FAR)] * len(loop.inputs)
         self._domain = np.array([[s.low for s in sides], [s.high for s in sides]], np.float64)
         self._steps = list(map(self._compiled, range(len(loop.formulas))))
@@ -85,6 +93,7 @@ class System:
         self._before, self._after = ([k for k in formulas if sensed[k] == s] for s in (True, False))
         self._inputs, self._next = np.array(loop.inputs), np.array(loop.next)
         self._limits: Floats | None = None
+        self.has_floors = bool(floors)
         self.scale = np.ones(self.size)  # About how far each quantity moves.
         self.use(network)
 
@@ -96,14 +105,14 @@ class System:
         self._strict = np.array([claim.strict for claim in claims])
         self._starts = np.cumsum([0, *(len(due.clause) for due in dues)])
         self._named = np.flatnonzero(self._rows.any(axis=0))
-        self._units = np.ones(len(claims))
+        self.units = np.ones(len(claims))  # And how far the side of each claim does.
 
     def use(self, network: AnyNetwork) -> None:
         self._network = network if isinstance(network, IntegerNetwork) else Evaluator(network)
 
     def jitter(self, sizes: Floats, limits: Floats) -> None:
         """Each state may move by so much more in a step, but not past its `limits` (2, states)."""
-        low, high = ends_of(self.loop.disturbances)
+        low, high = self._own_pushes
         self.pushes, self._limits = (np.r_[low, -sizes], np.r_[high, sizes]), limits[:, :, None]
 
     def _compiled(self, k: int) -> Callable[[Floats], Floats]:
@@ -116,6 +125,8 @@ class System:
             exponent = float(formula.exponent)
             return lambda known: known[of[0]] ** exponent
         function = _FUNCTIONS[formula.op]
+        if (own := self.loop.first_formula + k) in self._fractions:
+            return lambda known: known[of[0]] - known[own]
         return lambda known: function(*(known[k] for k in formula.of))
 
     def inputs(self, known: Floats) -> Floats:
@@ -127,6 +138,8 @@ class System:
         loop, known = self.loop, np.empty((self.size, states.shape[1]))
         known[: self.count] = states
         known[self.count : loop.first_output] = pushes[: len(loop.disturbances)]
+        for k, push in self._fractions.items():  # Until its formula takes the place.
+            known[k] = pushes[push]
         for k in self._before:
             known[k] = self._steps[k - loop.first_formula](known)
         outputs = self._network(self.inputs(known)).T
@@ -162,12 +175,12 @@ class System:
             return np.where(found > 0, found, 1)
 
         self.scale = spread(known)
-        self._units = spread(self._rows[:, self._named] @ known[:, self._named])
+        self.units = spread(self._rows[:, self._named] @ known[:, self._named])
 
     def _rooms(self, known: Floats) -> Floats:
         rooms = self._rows[:, self._named] @ known[:, self._named] - self._bounds[:, None]
         rooms -= 1e-300 * self._strict[:, None]
-        return np.asarray(rooms / self._units[:, None])
+        return np.asarray(rooms / self.units[:, None])
 
     def margins(self, known: Floats, time: int = 0, for_ever: bool = False) -> Floats:
         """(steps, dues, runs), from step `time` on: below 0 where a clause fails, and infinite
@@ -192,7 +205,7 @@ class System:
         rooms = self._rooms(known[steps, :, runs].T[None])[0]
         owners = np.repeat(np.arange(len(self.dues)), np.diff(self._starts))
         best = np.where(owners[:, None] == dues, np.nan_to_num(rooms), -np.inf).argmax(axis=0)
-        return np.asarray((self._rows[best] / self._units[best, None]).T)
+        return np.asarray((self._rows[best] / self.units[best, None]).T)
 
     def slopes(self, known: Floats, pushes: Floats, rows: Floats, steps: Indices) -> Slopes:
         """Of rows . quantities, at each run's own step: finite differences within a step, and the

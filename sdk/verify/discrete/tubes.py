@@ -36,7 +36,7 @@ class Tube:
                     return [*found, Link(steps, None, prove_by_branching(stage, work))]
                 found.append(self._link(start, time, steps, work))
             except Open as failure:
-                failure.suspect = None if time else failure.suspect  # Only that is a real start.
+                failure.suspects = None if time else failure.suspects  # Only that is a real start.
                 raise
             start, time = found[-1].end or start, time + steps
         return found

@@ -1,4 +1,5 @@
 // ouroboros.verify._bounds: the search's bounds, for a batch of boxes at a time.
+#include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -9,6 +10,7 @@
 #include <string>
 #include <tuple>
 
+#include "cases.h"
 #include "claims.h"
 #include "joint_curves.h"
 #include "prover.h"
@@ -323,6 +325,24 @@ py::list take_gaps(Fragment& fragment) {
   return gaps;
 }
 
+// ((nodes, cuts, hints) or None, suspects)
+py::tuple by_cases(const Network& network, const ClaimTable& table, std::size_t sides,
+                   const Numbers& low, const Numbers& high,
+                   const std::function<void(double)>& spend) {
+  if (low.size() != network.inputs() || high.size() != low.size()) {
+    throw py::value_error("the box does not fit the network");
+  }
+  Cases found;
+  {
+    const py::gil_scoped_release release;
+    found = prove_by_cases(network, table, sides, low, high, spend);
+  }
+  if (!found.is_proved) return py::make_tuple(py::none(), to_array(found.suspects));
+  return py::make_tuple(
+      py::make_tuple(to_array(found.nodes), to_array(found.cuts), to_array(found.hints)),
+      to_array(found.suspects));
+}
+
 void define_prover(py::module_& module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   py::class_<Branch>(module, "Branch")
@@ -368,6 +388,7 @@ PYBIND11_MODULE(_bounds, module) {
       .def("judge_claims", &search::judge_claims)
       .def("judge_slopes", &search::judge_slopes);
   py::class_<search::ClaimTable>(module, "ClaimTable").def(py::init(&search::make_table));
+  module.def("prove_by_cases", &search::by_cases);
   search::define_prover(module);
   search::rates::define_bindings(module);
 }

@@ -18,6 +18,13 @@ namespace {
 constexpr float kWeightShare = 0x1p-50F;
 constexpr std::size_t kMaxClaims = 1 << 18;
 
+// Of one step: the disturbances, and what each floor takes away.
+std::size_t pushes_of(const Loop& loop) {
+  const auto is_floor = [](const Formula& each) { return each.op == Formula::Op::kFloor; };
+  const auto floors = std::count_if(loop.formulas.begin(), loop.formulas.end(), is_floor);
+  return loop.disturbances.size() + static_cast<std::size_t>(floors);
+}
+
 // That `sign` times the variable is at least the bound.
 Clause at_least(std::size_t variable, int sign, const Decimal& bound) {
   return {Claim{{Term{variable, Decimal::of(sign)}}, bound}};
@@ -57,7 +64,7 @@ class Unroller : Assembler {
  public:
   Unroller(Unrolled& made, const Bundle& bundle, const Loop& loop, const Limits& limits,
            const Stage& stage, Work& work)
-      : Assembler(made, loop.states.size() + stage.steps * loop.disturbances.size(), work),
+      : Assembler(made, loop.states.size() + (stage.steps + 1) * pushes_of(loop), work),
         made_(made),
         bundle_(bundle),
         loop_(loop),
@@ -112,6 +119,17 @@ class Unroller : Assembler {
     known_.assign(loop_.quantities(), std::nullopt);
     columns_of_step_.clear();
     for (Value i = 0; i < loop_.states.size(); ++i) known_[i] = states_ + i;
+    for (std::size_t k = 0; k < loop_.disturbances.size(); ++k) {
+      known_[loop_.states.size() + k] = add_push(enclosure(loop_.disturbances[k].range));
+    }
+    for (std::size_t k = loop_.first_formula(); k < loop_.quantities(); ++k) {
+      if (formula(k).op == Formula::Op::kFloor) fractions_[k] = add_push({0, 1});
+    }
+  }
+
+  Value add_push(const Interval& range) {
+    made_.pushes.push_back(range);
+    return static_cast<Value>(loop_.states.size() + made_.pushes.size() - 1);
   }
 
   // The network's answers stand for the runtime's only where its inputs are in the domain. That is
@@ -156,7 +174,7 @@ class Unroller : Assembler {
     for (std::size_t k = loop_.first_formula(); k < loop_.quantities(); ++k) {
       if (!is_needed[k] || known_[k]) continue;
       if (formula(k).op != Formula::Op::kSum) {
-        known_[k] = add_function(formula(k));
+        known_[k] = add_function(k);
         continue;
       }
       for (const std::size_t operand : formula(k).of) value(operand);
@@ -191,7 +209,8 @@ class Unroller : Assembler {
     return add_rows({sum}, {}, {0, 0, {}, {}, activation, {parameter, 0}});
   }
 
-  Value add_function(const Formula& own) {
+  Value add_function(std::size_t quantity) {
+    const Formula& own = formula(quantity);
     const std::size_t x = own.of.front(), y = own.of.back();
     switch (own.op) {
       case Formula::Op::kProduct: {
@@ -225,8 +244,8 @@ class Unroller : Assembler {
       case Formula::Op::kCos:  // The bias is within the share of a quarter turn.
         return add_rows({{{value(x)}, {1}, Sine::kTurn / 4, {kWeightShare, 0}}},
                         Step::of(Step::Shape::kSine));
-      case Formula::Op::kFloor:  // It is within 1/2 of x - 1/2.
-        return add_rows({{{value(x)}, {1}, -0.5, {0, 0.5F}}});
+      case Formula::Op::kFloor:  // It is x less some number from 0 to 1.
+        return add_rows({{{value(x), fractions_.at(quantity)}, {1, -1}}});
       case Formula::Op::kSum:
         break;
     }
@@ -265,11 +284,6 @@ class Unroller : Assembler {
     }
     is_start_ = time == 0;
     if (step > 0 || is_start_) claim_all(on_states);
-    for (std::size_t k = 0; k < loop_.disturbances.size() && !is_last; ++k) {
-      known_[loop_.states.size() + k] =
-          static_cast<Value>(loop_.states.size() + made_.pushes.size());
-      made_.pushes.push_back(enclosure(loop_.disturbances[k].range));
-    }
   }
 
   // A clause that the limits imply is left out. Its formulas stay, since they must have values.
@@ -328,7 +342,7 @@ class Unroller : Assembler {
   bool is_start_ = false;
   Value states_ = 0;  // The first of them. Before the first step, that is the first input.
   std::vector<std::optional<Value>> known_;
-  std::map<std::size_t, Value> columns_of_step_;
+  std::map<std::size_t, Value> columns_of_step_, fractions_;  // By quantity.
   std::vector<Clause> during_;
 };
 
@@ -361,7 +375,7 @@ Unrolled::Unrolled(const Bundle& bundle, const Loop& loop, const Limits& limits,
       std::any_of(bundle.specs.inputs.begin(), bundle.specs.inputs.end(), is_whole)) {
     throw Error(OURO_ERROR_PROOF, "a controller is binary, or has an integer input");
   }
-  if (stage.steps * loop.disturbances.size() > kMaxWidth) {
+  if ((stage.steps + 1) * pushes_of(loop) > kMaxWidth) {
     throw Error(OURO_ERROR_LIMIT, "a stage has too many disturbances");
   }
   Unroller(*this, bundle, loop, limits, stage, work).build();

@@ -1,7 +1,7 @@
 // Some steps of a loop as one graph, with claims on its outputs: an ordinary spec.
 //
-// The graph's inputs are the place of the first state in its set, and then each step's
-// disturbances.
+// The graph's inputs are the place of the first state in its set, and then *pushes* for each step
+// and for the one after the last: the disturbances, and what each floor takes away.
 #pragma once
 
 #include <cstddef>
@@ -45,7 +45,7 @@ struct Unrolled : Assembly {
   Unrolled(const Bundle& bundle, const Loop& loop, const Limits& limits, const Stage& stage,
            Work& work);
 
-  Box pushes;  // The ranges of the inputs that are disturbances.
+  Box pushes;  // Their ranges.
   // With a set to end in, the first two for each of its axes are "the place is at least 0", and
   // "minus the place is at least 0", for the caller to give other bounds. Each clause ends with an
   // alternative for each face of the first set: that the state is outside it.
