@@ -1,1 +1,1 @@
-"""A learned rate controller, and a proof that its queue stays bounded."""
+"""A learned rate controller, proved to keep its queue in bounds for ever."""

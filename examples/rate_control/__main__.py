@@ -1,26 +1,24 @@
 """python -m examples.rate_control FOLDER"""
 
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from ouroboros.cli import main
+from examples.controllers import prepare, train_and_run
 
 
-def run(folder: Path) -> int:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ("task.toml", "loop.toml"):
-        shutil.copy(Path(__file__).with_name(name), folder)
-    # The policy to imitate: back off smoothly as the queue grows.
-    queue = np.linspace(0, 200, 2001)
-    rows = np.c_[queue, 10 + 110 * np.exp(-((queue / 55) ** 2))]
-    np.savetxt(folder / "policy.csv", rows, delimiter=",", header="queue,target", comments="")
-    status = main(["train", str(folder / "task.toml"), "-o", str(folder / "controller.ouro")])
-    plot = ["--plot", str(folder / "loop.png")]
-    return status or main(["verify-loop", str(folder / "loop.toml"), *plot])
+def set_up(folder: Path) -> Path:
+    """The log is of a gentle policy. It does well in usual traffic, and breaks the goal in harsh."""
+    random, queue, rate, others, log = np.random.default_rng(0), 40.0, 75.0, 25.0, []
+    for _ in range(20_000):
+        others = min(max(25 + 0.95 * (others - 25) + random.normal(0, 1.5), 10), 40)
+        target = 75 - 0.3 * (queue - 40) + random.normal(0, 0.5)
+        log.append((queue, target))
+        queue, rate = max(queue + 0.1 * (rate + others - 100), 0), (rate + target) / 2
+    return prepare(Path(__file__).parent, folder, "queue,target", log)
 
 
 if __name__ == "__main__":
-    raise SystemExit(run(Path(sys.argv[1] if len(sys.argv) > 1 else "build/rate_control")))
+    place = Path(sys.argv[1] if len(sys.argv) > 1 else "build/rate_control")
+    raise SystemExit(train_and_run(place, set_up(place)))

@@ -3,7 +3,10 @@
 import time
 from argparse import Namespace
 
+from ouroboros.bundles.model import Model
+from ouroboros.cli.findings import missed, say_trajectory, trajectory_as_json
 from ouroboros.cli.output import conclude, say
+from ouroboros.errors import InputError
 from ouroboros.files import confirm_writable
 from ouroboros.formats.loop_file import files_of_loop, load_loop
 from ouroboros.graph.source import CONVERTED
@@ -18,8 +21,18 @@ def run_verify_loop(arguments: Namespace) -> int:
         from ouroboros.report.loop_plot import confirm_plottable, save_plot
 
         confirm_plottable(arguments.plot)
-        confirm_writable(arguments.plot, files_of_loop(arguments.loop))
-    loop = load_loop(arguments.loop)
+    loop, sources = load_loop(arguments.loop), files_of_loop(arguments.loop)
+    if arguments.plot is not None:
+        confirm_writable(arguments.plot, [*sources, arguments.output])
+    if arguments.output is not None:
+        if not loop.discrete:
+            raise InputError(
+                "only a plant in discrete steps, with [next], has a certificate: leave out -o"
+            )
+        # A bundle may be written over, since it keeps all that it proves now.
+        confirm_writable(
+            arguments.output, sources[: 1 if isinstance(loop.controller, Model) else None]
+        )
     result = verify_loop(
         loop,
         arithmetic=arguments.arithmetic or "float32",
@@ -27,28 +40,27 @@ def run_verify_loop(arguments: Namespace) -> int:
         refinement=Refinement(arguments.heuristic, arguments.refine, arguments.generators),
         convert=arguments.convert,
     )
-    if arguments.plot is not None:
-        save_plot(loop, result, arguments.plot)
-        say(f"wrote {arguments.plot}")
-    message, more = result.reason, dict[str, object](certified=False, converted=result.converted)
+    message = result.reason
+    more: dict[str, object] = {"certified": result.model is not None, "converted": result.converted}
     if result.verdict == "proved":
         message = "every trajectory meets the goals; the checker cannot replay such a proof"
-        if loop.disturbances:
+        if result.model:
+            say(f"the proof is {result.reason}")
+            message = "every trajectory meets the goals, and the checker accepted the proof"
+        elif loop.disturbances:
             say("the proof takes each disturbance to be constant within a period")
         if arguments.arithmetic == "real":
             say("the proof is over the real numbers, and does not cover the controller's rounding")
+    if result.model and arguments.output is not None:
+        result.model.save(arguments.output)
+        message += f"; wrote {arguments.output}"
+    if arguments.plot is not None:
+        save_plot(loop, result, arguments.plot)
+        say(f"wrote {arguments.plot}")
     if found := result.counterexample:
-        for label, state in (("from", found.states[0]), ("to about", found.states[-1])):
-            say(f"  {label} " + ", ".join(map("{} = {!r}".format, loop.initial, state.tolist())))
-        message = f"a trajectory misses {found.goal} at t = {found.times[-1]:.6g}"
-        more["counterexample"] = {
-            "goal": found.goal,
-            "times": found.times.tolist(),
-            "states": dict(zip(loop.initial, found.states.T.tolist(), strict=True)),
-            "disturbances": dict(
-                zip(loop.disturbances, found.disturbances.T.tolist(), strict=True)
-            ),
-        }
+        say_trajectory(loop.initial, found)
+        message = missed(found)
+        more["counterexample"] = trajectory_as_json(loop.initial, loop.disturbances, found)
     return conclude(
         arguments.json, result.verdict, message + f"; {CONVERTED}" * result.converted, more
     )

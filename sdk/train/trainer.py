@@ -28,6 +28,7 @@ from ouroboros.verify.outcome import Budget, Finding
 
 _FIRST_RATE = 1e-2
 _STEPS_OF_A_FIT = 2400  # What a first round that was fitted elsewhere counts as.
+_STEERED_STEPS = 1500
 _SPEC_WEIGHT = 0.05  # Against the data's, before a spec has ever failed.
 
 
@@ -82,7 +83,9 @@ class Trainer:
     @property
     def _steps(self) -> int:
         first = self._task.first_steps if self._task.is_plain else _STEPS_OF_A_FIT
-        return steps_of_round(self.round, first) // (3 if self._short else 1)
+        steps = steps_of_round(self.round, first) // (3 if self._short else 1)
+        # The weight of a loop needs many looks to come down again, and the data then to be fitted.
+        return max(steps, _STEERED_STEPS * any(each.is_active for each in self._steerings))
 
     @property
     def _lessons(self) -> list[Penalty | Steering]:

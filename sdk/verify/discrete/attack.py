@@ -129,7 +129,7 @@ def settling_steps(system: System, runs: Runs, random: np.random.Generator) -> f
     gaps = (
         np.nan_to_num(np.abs(first - second)[:, :count] / scale, posinf=0).sum(axis=1).mean(axis=1)
     )
-    left = gaps - gaps[len(gaps) // 2 :].max() * (gaps[-1] > gaps[len(gaps) // 2] / 2)
+    left = gaps - gaps[len(gaps) // 2 :].max() * (gaps[-1] > 0.85 * gaps[len(gaps) // 2])
     if left.max() <= 0:
         return 4.0
     return max(float(np.flatnonzero(left > left.max() / np.e**2)[-1] + 1) / 2, 1.0)

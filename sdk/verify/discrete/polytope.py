@@ -38,9 +38,10 @@ def links_of(
     kept = prove_by_branching(stages.stage(end, end, time + steps, steps), work)
     try:
         entry = prove_by_branching(stages.stage(start, end, time, steps), work)
-    except Open as failure:
-        failure.suspects = None
+    except OutOfWork:
         raise
+    except Open:
+        raise Open("the first steps may not lead into the invariant") from None
     return [Link(steps, end, entry), Link(steps, end, kept, repeats=True)]
 
 
@@ -189,7 +190,9 @@ class Polytope:
         faces[np.flatnonzero(self._is_limit)] = np.inf
         margins = self._margins(runs)
         steps = np.r_[np.full(faces.shape, self._steps), margins.argmin(axis=0)]
-        return np.r_[faces, margins.min(axis=0) / self._goal_room.clip(0, 1)[:, None]], steps
+        return np.r_[
+            faces, margins.min(axis=0) / self._goal_room.clip(0, self._margin)[:, None]
+        ], steps
 
     def _slopes(self, runs: Runs, aims: Indices) -> tuple[Floats, Floats]:
         """Of each run's room for its aim, but for a factor: along the first point and the pushes."""

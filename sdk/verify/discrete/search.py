@@ -6,6 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from ouroboros.verify.discrete.polytope import Polytope, links_of, stated_polyto
 from ouroboros.verify.discrete.sets import Frame, StateSet
 from ouroboros.verify.discrete.stages import Link, Open, OutOfWork, Stages, Work
 from ouroboros.verify.discrete.system import System
-from ouroboros.verify.discrete.tubes import Tube
+from ouroboros.verify.discrete.tubes import MOST_CELLS, Tube
 from ouroboros.verify.discrete.witness import Controller, confirmed_states, in_floats
 from ouroboros.verify.outcome import Budget, Finding, Held, Trajectory
 from ouroboros.verify.problem import Problem
@@ -38,7 +39,7 @@ _FIRST_BOXES = 4096  # Of the budget, for the first level. Each further one take
 _FIRST_WORK = 5e5
 _RUNS, _CLIMBERS, _SETTLED = 256, 64, 100
 _LONGEST_CLIMB, _LONGEST_RUN = 400, 100_000
-_LONGEST_STAGE, _MOST_STAGES = 64, 256
+_LONGEST_STAGE, _MOST_STAGES, _LONG_GOAL = 64, 256, 200
 _MOST_FOR_A_GRID = 5  # States.
 _MOST_POINTS, _MOST_FACES = 20_000, 160
 _BY_ROUNDING = (
@@ -47,6 +48,7 @@ _BY_ROUNDING = (
 )
 
 Try = tuple[tuple[object, ...], Callable[[Work], list[Link]]]
+Way = tuple[tuple[object, ...], Callable[[StateSet, int, Work], list[Link]]]  # To an invariant.
 
 
 class _Decided(Exception):
@@ -74,6 +76,10 @@ def controller_of(problem: Problem) -> Controller:
     return over_the_reals
 
 
+def _joined(first: list[Link], rest: Callable[[Work], list[Link]], work: Work) -> list[Link]:
+    return first + rest(work)
+
+
 class _Search:
     def __init__(self, problem: Problem, spec: Spec, budget: Budget) -> None:
         self._problem, self._budget, self._random = problem, budget, np.random.default_rng(0)
@@ -91,7 +97,6 @@ class _Search:
         self._clouds: dict[tuple[int, int], Floats] = {}
         self._remark = ""  # On the user's invariant.
         self._outside = ""  # Why there can be no proof, though no run is known to miss a goal.
-        self._tubes: dict[tuple[object, ...], list[Link]] = {}
 
     def run(self) -> Finding:
         reason, failed, level = "", set[tuple[object, ...]](), 0
@@ -101,7 +106,8 @@ class _Search:
             for key, attempt in () if self._outside else self._tries(level):
                 if key in failed or self._budget.spent(0):
                     continue
-                work = Work(_FIRST_WORK * 4 ** (level + ("polytope" in key)), self._budget)
+                is_likely = "stated" in key or "first" in key
+                work = Work(_FIRST_WORK * 4 ** (level + is_likely), self._budget)
                 try:
                     return self._proved(attempt(work))
                 except Open as failure:
@@ -109,8 +115,8 @@ class _Search:
                     if not isinstance(failure, OutOfWork):
                         failed.add(key)
                         reason = str(failure)
-                        if key[0] == "stated":
-                            self._remark = f"the given invariant was not proved: {reason}"
+                    if key[0] == "stated":
+                        self._remark = f"the given invariant was not proved: {self._fault(failure)}"
             if self._budget.spent(0) or (self._outside and level):
                 break
             level += 1
@@ -118,6 +124,14 @@ class _Search:
         return Finding(
             "unknown", 0.0, "; ".join(filter(None, [reason or str(OutOfWork()), self._remark]))
         )
+
+    def _fault(self, failure: Open) -> str:
+        """Of the user's invariant."""
+        if failure.suspects is None:
+            return str(failure)
+        values = zip(self._loop.states, failure.suspects[0].tolist(), strict=False)
+        state = ", ".join(f"{name} = {value:.6g}" for name, value in values)
+        return f"from {state}, the steps may end outside it or miss a goal"
 
     def _simulate(self) -> None:
         """For long enough to see where the states settle."""
@@ -128,7 +142,12 @@ class _Search:
             system.calibrate(runs.known)
             self._confirm(runs)
             self._settling = settling_steps(system, runs, random)
-            if not loop.is_endless or 4 * self._settling < length - loop.horizon or length > 4000:
+            states = runs.known[:, : system.count]
+            first, whole = (
+                np.ptp(each, axis=(0, 2)) for each in (states[: length // 2 + 1], states)
+            )
+            is_still = 4 * self._settling < length - loop.horizon and (whole <= 1.1 * first).all()
+            if is_still or not loop.is_endless or length > 1000:
                 break
             length *= 4
         if length <= 4 * _LONGEST_CLIMB:
@@ -144,13 +163,15 @@ class _Search:
         if self._loop.is_endless and level and (length := 1500 * 4**level) < 4 * _LONGEST_RUN:
             if not self._budget.spent(0):
                 self._confirm(random_runs(system, min(length, _LONGEST_RUN), 32, random))
-        if level:  # Bounds find a miss from a region that is too small for chance.
-            steps = min(2**level, _LONGEST_STAGE if self._loop.is_endless else self._loop.horizon)
-            try:
-                stage = self._stages.stage(self._initial, None, 0, steps)
-                prove_by_branching(stage, Work(_FIRST_WORK * 4**level / 4, self._budget))
-            except Open as failure:
-                self._try_suspect(failure.suspects)
+        # Bounds find a miss from a region that is too small for chance.
+        steps = min(
+            2 ** (level + 1), _LONGEST_STAGE if self._loop.is_endless else self._loop.horizon
+        )
+        try:
+            stage = self._stages.stage(self._initial, None, 0, steps)
+            prove_by_branching(stage, Work(_FIRST_WORK * 4**level / 8, self._budget))
+        except Open as failure:
+            self._try_suspect(failure.suspects)
 
     def _try_suspect(self, points: Floats | None) -> None:
         """A start, and then the first pushes."""
@@ -197,19 +218,52 @@ class _Search:
     def _tries(self, level: int) -> Iterator[Try]:
         loop = self._loop
         latest = max(goal.first for goal in loop.goals)
-        if loop.invariant:
-            for tube in self._tubes_to(latest, level):
-                yield ("stated", *tube), partial(self._after, latest, tube, self._stated)
+        for tube in self._tubes_to(latest, level) if loop.invariant else ():
+            if (links := self._prefix(latest, tube, level)) is not None:
+                start = (links and links[-1].end) or self._initial
+                yield (
+                    ("stated", level * bool(latest)),
+                    partial(_joined, links, partial(self._stated, start, latest)),
+                )
+                break
+        # An invariant also serves goals that have an end, if they would hold after it.
+        lasts = min(np.inf if goal.last is None else goal.last - latest for goal in loop.goals)
+        if not loop.is_endless and lasts > _LONG_GOAL:
+            yield from self._by_invariants(latest, level)
         if not loop.is_endless:
             for tube in self._tubes_to(loop.horizon, level):
                 yield ("tube", *tube), partial(self._whole_tube, tube)
-        # An invariant also serves goals that have an end, if they would hold after it.
-        ends = [g.last for g in loop.goals if g.last is not None]
-        if loop.is_endless or (level and min(ends) > latest + 8):
-            for time in dict.fromkeys([loop.horizon, latest] if loop.is_endless else [latest]):
-                for tube in self._tubes_to(time, level):
-                    for key, find in self._invariants(level):
-                        yield (time, *tube, *key), partial(self._after, time, tube, find)
+        if loop.is_endless:
+            # Once the states have settled, a set around them has far more room to the goals.
+            settled = min(loop.horizon + int(3 * self._settling), len(self._runs.known) - 20)
+            times = [loop.horizon, settled][:: 1 if self._system.count <= _MOST_FOR_A_GRID else -1]
+            for time in times[: 1 + (level > 0)]:
+                yield from self._by_invariants(time, level)
+        if latest < loop.horizon and (loop.is_endless or (level and 8 < lasts <= _LONG_GOAL)):
+            yield from self._by_invariants(latest, level)
+
+    def _by_invariants(self, time: int, level: int) -> Iterator[Try]:
+        """After each of the first few tubes that come as far as that step."""
+        found = 0
+        for tube in self._tubes_to(time, level):
+            if (links := self._prefix(time, tube, level)) is None:
+                continue
+            start = (links and links[-1].end) or self._initial
+            for key, find in self._invariants(level):
+                yield (
+                    (time, *tube, level * bool(time), *key),
+                    partial(_joined, links, partial(find, start, time)),
+                )
+            if (found := found + 1) > level:
+                return
+
+    def _prefix(self, time: int, tube: tuple[int, int, bool], level: int) -> list[Link] | None:
+        try:
+            work = Work(_FIRST_WORK * 4**level, self._budget)
+            return self._tube(tube).links(self._initial, time, False, work)
+        except Open as failure:
+            self._try_suspect(failure.suspects)
+            return None
 
     def _tubes_to(self, time: int, level: int) -> Iterator[tuple[int, int, bool]]:
         """The steps of a stage, the cells along an axis, and whether the frame turns."""
@@ -232,24 +286,6 @@ class _Search:
             self._try_suspect(failure.suspects)
             raise
 
-    def _after(
-        self,
-        time: int,
-        tube: tuple[int, int, bool],
-        find: Callable[[StateSet, int, Work], list[Link]],
-        work: Work,
-    ) -> list[Link]:
-        """A tube up to that step, and then an invariant."""
-        if (time, tube) not in self._tubes:
-            self._tubes[time, tube] = []
-            self._tubes[time, tube] = self._tube(tube).links(
-                self._initial, time, False, replace(work)
-            )
-        if time and not self._tubes[time, tube]:
-            raise OutOfWork
-        links = self._tubes[time, tube]
-        return links + find((links and links[-1].end) or self._initial, time, work)
-
     def _stated(self, start: StateSet, time: int, work: Work) -> list[Link]:
         given, system = self._loop.invariant, self._system
         assert given
@@ -258,23 +294,28 @@ class _Search:
         end = stated_polytope(self._stages, given.then, system.scale[: system.count])
         return links_of(self._stages, start, time, given.steps, end, work)
 
-    def _invariants(
-        self, level: int
-    ) -> Iterator[tuple[tuple[object, ...], Callable[[StateSet, int, Work], list[Link]]]]:
+    def _invariants(self, level: int) -> Iterator[Way]:
         count, settling = self._system.count, self._settling
-        shares = [0, 0.25, 1, 3][: 3 + (level > 0)]
-        lengths = dict.fromkeys(int(np.clip(s * settling, 1, 2 * _LONGEST_STAGE)) for s in shares)
-        for steps in lengths:
-            # Bounds lose much on a wide disturbance, and cuts of many of them multiply.
-            pushes = steps * np.count_nonzero(np.ptp(self._system.pushes, axis=0))
-            if steps > 1 and pushes > 8 * 2**level:
-                continue
+        # Over few steps of a slow loop, a polytope needs very many faces, and a grid tiny cells.
+        shares = (3, 1, 1 / 3, 1 / 8, 0) if count > _MOST_FOR_A_GRID else (1 / 8, 1, 1 / 3, 3, 0)
+        lengths = [int(np.clip(share * settling, 1, 4 * _LONGEST_STAGE)) for share in shares]
+        has_or = any(len(due.clause) > 1 for due in self._system.dues)
+        for steps in dict.fromkeys(lengths):
+            yield from self._grids(steps, level) if has_or else ()
             for margin in (0.1, 0.01)[: 1 + (level > 0)]:
                 how = steps, margin * min(steps / settling, 1)
-                yield ("polytope", *how), partial(self._polytope, *how, 32 * (level + 2))
-            for turns in (False, True)[:count] if count <= _MOST_FOR_A_GRID else ():
-                for cells in (int(12 * 2 ** (level / 2)), int(48 * 2 ** (level / 2))):
-                    yield ("grid", steps, turns, cells), partial(self._grid, steps, turns, cells)
+                find = partial(self._polytope, *how, 40 * (level + 2))
+                yield ("first" if steps == lengths[0] else "polytope", *how), find
+            yield from () if has_or else self._grids(steps, level)
+
+    def _grids(self, steps: int, level: int) -> Iterator[Way]:
+        """Bounds lose much on a wide disturbance, and cuts of many of them multiply."""
+        count, pushes = self._system.count, np.count_nonzero(np.ptp(self._system.pushes, axis=0))
+        if count <= _MOST_FOR_A_GRID and (steps == 1 or steps * pushes <= 8 * 2**level):
+            for turns, cells in product((False, True)[:count], (12, 48)):
+                how = steps, turns, int(cells * 2 ** (level / 2))
+                if (2.5 * how[2]) ** count <= MOST_CELLS:
+                    yield ("grid", *how), partial(self._grid, *how)
 
     def _cloud(self, time: int) -> Floats:
         if (key := (time, len(self._runs))) not in self._clouds:
@@ -301,7 +342,7 @@ class _Search:
     ) -> list[Link]:
         polytope = Polytope(self._stages, self._system, start, time, self._cloud(time), steps)
         return polytope.links(
-            margin, int(10 + 6 * self._settling / steps), min(faces, _MOST_FACES), work
+            margin, int(1 + 8 * self._settling / steps), min(faces, _MOST_FACES), work
         )
 
     def _grid(

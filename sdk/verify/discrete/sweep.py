@@ -19,12 +19,13 @@ _MOST_NUMBERS = 2**22  # Of the lines of one batch.
 class Aim:
     """A landing is good enough once its bounds lose about a `unit` along each axis; and with `cells`,
     once it is no slanted shape that is much smaller than its box. One that it `accepts` is good as
-    it is. If it `insists`, no other is."""
+    it is. If it `insists`, no other is; otherwise any is, after `depth` cuts."""
 
     unit: Floats
     cells: bool
     accepts: Callable[[Floats, Floats], Flags] | None = None
     insists: bool = False
+    depth: int = _MOST_DEPTH // 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +103,15 @@ class Sweep:
         slant = slant * (aim.insists | (widths > self._least_slanted))
         is_loose = scores.sum(axis=1) > places / 2
         gains = scores / self._count + slant + aim.insists * 0.1 * moves[:, -1]
-        is_rough = ~accepted & (aim.insists | is_loose | (slant.max(axis=1) > 1.01))
+        is_rough = (is_loose | (slant.max(axis=1) > 1.01)) & (boxes.depth < aim.depth)
+        is_rough = ~accepted & (is_rough | aim.insists)
         if fails.any():
             gains[fails] = self._gains_for_goals(boxes[fails], best[fails], rooms[fails])
+        if aim.insists and aim.accepts and is_rough.any():
+            points = (boxes.low + boxes.high)[is_rough] / 2
+            ended = self._system.run(*self._stage.run_of(points))[-1, : self._count].T
+            if not (is_kept := aim.accepts(ended, ended)).all():
+                raise Open(MISSED, points[~is_kept])
         goes_on = fails | is_rough
         if (goes_on & ((boxes.depth >= _MOST_DEPTH) | (gains.max(axis=1) <= 0))).any():
             raise Open("somewhere a claim is too close to call, or a formula may have no value")

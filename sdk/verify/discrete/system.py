@@ -175,7 +175,8 @@ class System:
             return np.where(found > 0, found, 1)
 
         self.scale = spread(known)
-        self.units = spread(self._rows[:, self._named] @ known[:, self._named])
+        if self.dues:
+            self.units = spread(self._rows[:, self._named] @ known[:, self._named])
 
     def _rooms(self, known: Floats) -> Floats:
         rooms = self._rows[:, self._named] @ known[:, self._named] - self._bounds[:, None]

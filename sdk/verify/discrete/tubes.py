@@ -34,14 +34,15 @@ class Tube:
                 if ends and time + steps == until:
                     stage = self._stages.stage(start, None, time, steps)
                     return [*found, Link(steps, None, prove_by_branching(stage, work))]
-                found.append(self._link(start, time, steps, work))
+                found.append(self._link(start, time, steps, work, work.left / (count + 1)))
             except Open as failure:
                 failure.suspects = None if time else failure.suspects  # Only that is a real start.
                 raise
             start, time = found[-1].end or start, time + steps
         return found
 
-    def _link(self, start: StateSet, time: int, steps: int, work: Work) -> Link:
+    def _link(self, start: StateSet, time: int, steps: int, work: Work, share: float) -> Link:
+        """It means to spend about that `share` of the work."""
         scale = self._system.scale[: self._system.count]
         cloud = np.nan_to_num(self._states[time + steps]).clip(-1e30, 1e30)
         widths = np.maximum(np.ptp(cloud, axis=1), 1e-4 * scale)
@@ -51,9 +52,9 @@ class Tube:
         spread = np.ptp(frame.axes @ cloud, axis=1)
         spread = np.maximum(spread, 0.05 * (np.abs(frame.axes) @ widths))
         sweep, blocks = Sweep(stage, self._system, work), start.blocks
-        swept = sweep(
-            blocks.low, blocks.high, Aim(spread / (self._cells or _FINE), self._cells > 0)
-        )
+        depth = int(np.log2(max(share / (2 * stage.cost_of_a_box * len(blocks.low)), 1)))
+        aim = Aim(spread / (self._cells or _FINE), self._cells > 0, depth=depth)
+        swept = sweep(blocks.low, blocks.high, aim)
         low, high = swept.low.min(axis=0), swept.high.max(axis=0)
         if (high - low > _BURST * (np.abs(frame.axes) @ scale)).any():
             raise Open("the bounds on the states grow far beyond the simulations")

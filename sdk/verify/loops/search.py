@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ouroboros.arrays import Floats, Indices
+from ouroboros.bundles.model import Model
 from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.errors import choice, place
 from ouroboros.graph.comparison import compare
@@ -14,7 +15,7 @@ from ouroboros.graph.deviation import covering
 from ouroboros.specs.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
 from ouroboros.verify.loops.simulation import Runs, simulate
-from ouroboros.verify.outcome import Budget, Verdict
+from ouroboros.verify.outcome import Budget, Trajectory, Verdict
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range
 from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.polyzono.zonotope import Stopped
@@ -23,17 +24,6 @@ from ouroboros.verify.verifier import DEFAULT_TIMEOUT, deadline_after
 _RUNS, _ROUNDS_OF_ATTACK, _MOST_CELLS = 256, 4, 2**22
 _MOST_SPLITS = 12  # Of one box.
 _PLANT_SHARE = 20  # The plant has this many times fewer generators than the controller.
-
-
-@dataclass(frozen=True, eq=False)
-class Trajectory:
-    """A run that misses `goal` at its last time. Its start and disturbances are exact, and an
-    enclosure of that one run confirms the miss; its `states` (times, states) are simulated."""
-
-    goal: str
-    times: Floats
-    states: Floats
-    disturbances: Floats  # (periods, disturbances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +38,7 @@ class LoopResult:
     simulated: Floats
     counterexample: Trajectory | None = None
     converted: bool = False  # If so, it is about the float32 copy of the controller's file.
+    model: Model | None = None  # Of a discrete loop that is proved: the controller, with the proof.
 
 
 def verify_loop(
@@ -59,8 +50,10 @@ def verify_loop(
     convert: bool = False,
 ) -> LoopResult:
     """`arithmetic` is that of the controller's network. The verdict is true of its file; with
-    `convert`, only of its float32 copy. The proof has no certificate."""
+    `convert`, only of its float32 copy. Only a plant in discrete steps gets a certificate."""
     rounds = choice("arithmetic", arithmetic, ["float32", "real"]) == "float32"
+    if loop.discrete:
+        return _in_steps(loop, "float32" if rounds else "real", timeout, convert)
     budget = Budget(deadline_after(timeout))
     search = _Search(loop, rounds, convert, refinement or Refinement(), budget)
     with np.errstate(all="ignore"):
@@ -71,6 +64,25 @@ def verify_loop(
         except (Open, Stopped) as stop:
             return search.result("unknown", "; ".join(filter(None, [str(stop), search.reason])))
     return search.result("proved", "")
+
+
+def _in_steps(loop: ClosedLoop, arithmetic: str, timeout: float, convert: bool) -> LoopResult:
+    """Its tube has the boxes around the proof's sets, each for one period."""
+    from ouroboros.verify.discrete.controller import simulated, verify_discrete
+
+    result, count = verify_discrete(loop, arithmetic, timeout, convert), len(loop.initial)
+    (finding,), states, tube = result.findings, simulated(loop)[1].known[:, :count], Tube()
+    for held in finding.held if result.model else ():
+        for step in range(held.step, len(states), held.every or len(states)):
+            tube.start.append(float(step * loop.period))
+            tube.end.append(float((step + 1) * loop.period))
+            tube.low.append(held.low[:count])
+            tube.high.append(held.high[:count])
+    found = finding.trajectory and replace(
+        finding.trajectory, states=finding.trajectory.states[:, :count]
+    )
+    about = (tube,), np.arange(len(states)) * float(loop.period), states, found
+    return LoopResult(result.verdict, finding.reason, *about, result.converted, result.model)
 
 
 class _Missed(Exception):

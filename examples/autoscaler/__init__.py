@@ -1,0 +1,1 @@
+"""A learned autoscaler with a start-up delay, proved never to overflow its buffer."""
