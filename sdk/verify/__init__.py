@@ -8,8 +8,9 @@ from ouroboros.verify.polyzono.refinement import Refinement
 from ouroboros.verify.verifier import Result, verify
 
 if TYPE_CHECKING:
-    from ouroboros.closed_loop import ClosedLoop, Goal
+    from ouroboros.closed_loop import ClosedLoop
     from ouroboros.formats.loop_file import load_loop
+    from ouroboros.specs.plant import Goal, Plant
     from ouroboros.verify.difference import Difference, diff
     from ouroboros.verify.loops.search import LoopResult, verify_loop
 
@@ -20,6 +21,7 @@ __all__ = [
     "Finding",
     "Goal",
     "LoopResult",
+    "Plant",
     "Refinement",
     "Result",
     "diff",
@@ -33,7 +35,8 @@ _LATER = {
     "ClosedLoop": "closed_loop",
     "Difference": "verify.difference",
     "diff": "verify.difference",
-    "Goal": "closed_loop",
+    "Goal": "specs.plant",
+    "Plant": "specs.plant",
     "load_loop": "formats.loop_file",
     "LoopResult": "verify.loops.search",
     "verify_loop": "verify.loops.search",

@@ -34,6 +34,7 @@ ouro_test(infer_test infer_test.cpp)
 ouro_test(integer_test integer_test.c small_bundles.cpp)
 ouro_test(rounding_test rounding_test.cpp)
 ouro_test(sha256_test sha256_test.cpp)
+ouro_test(sine_test sine_test.cpp)
 ouro_test(slot_test slot_test.cpp small_bundles.cpp)
 if(NOT CMAKE_CROSSCOMPILING) # It would take minutes under an emulator.
   ouro_test(smooth_test smooth_test.cpp)

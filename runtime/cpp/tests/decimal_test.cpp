@@ -1,4 +1,4 @@
-// Exact decimals: their grammar, order, products and enclosures.
+// Exact decimals: their grammar, order, sums, products and enclosures.
 #include "spec/decimal.h"
 
 #include <cmath>
@@ -80,6 +80,21 @@ void test_parts() {
   EXPECT(Decimal::power_of_ten(-3) == number("0.001"));
 }
 
+void test_sums() {
+  std::mt19937_64 random(2);
+  for (int round = 0; round < 20000; ++round) {
+    const auto some = [&] {
+      return static_cast<std::int64_t>(random() >> (34 + random() % 30)) *
+             (random() % 2 == 0 ? 1 : -1);
+    };
+    const std::int64_t a = some(), b = round % 16 == 0 ? -1000 * a : some();
+    const int exponent = round % 41 - 20;
+    EXPECT(Decimal::of(a, exponent + 3) + Decimal::of(b, exponent) ==
+           Decimal::of(1000 * a + b, exponent));
+  }
+  EXPECT(number("1e30") + number("-1e-3") == number("999999999999999999999999999999.999"));
+}
+
 void test_products() {
   EXPECT(number("0.1") * number("3") == number("0.3"));
   EXPECT(number("-2.5") * number("-0.4") == number("1"));
@@ -131,6 +146,7 @@ int main() {
   test_limits();
   test_order();
   test_parts();
+  test_sums();
   test_products();
   test_enclosures();
   return verdict();
