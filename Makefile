@@ -152,7 +152,7 @@ tidy_jobs = $(foreach file,$(filter $(addsuffix /%,$(1)),$(filter %.c %.cpp,$(NA
 TIDY_JOBS = \
   $(call tidy_jobs,bindings sdk $(ALLOCATOR)/src,-p build/lint/python) \
   $(call tidy_jobs,runtime $(ALLOCATOR)/tests $(LINNOS)/tests,-p build/lint/runtime) \
-  $(patsubst %,'% -- -Iruntime/cpp/include',$(wildcard tests/hosts/*/*.c)) \
+  $(patsubst %,'% -- -Iruntime/cpp/include',$(wildcard tests/hosts/*/*.c examples/*/*.c)) \
   'tests/hosts/inputs.cpp -- -std=c++17 -Iruntime/cpp/include' \
   $(patsubst %,'% --',$(wildcard tests/redis/*.c)) 'tests/redis/stress.cpp -- -std=c++17' \
   $(call tidy_jobs,integrations/cardinality,-p build/lint/cardinality) \

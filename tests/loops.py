@@ -33,9 +33,7 @@ def proved(closed, **options):
     return result
 
 
-_FUNCTIONS = {
-    name: getattr(np, name) for name in "sin cos tanh exp log sqrt floor ceil abs clip".split()
-}
+_FUNCTIONS = dict(vars(np))
 _FUNCTIONS |= {"min": np.minimum, "max": np.maximum, "sigmoid": lambda x: 1 / (1 + math.e**-x)}
 
 

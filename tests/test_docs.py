@@ -103,11 +103,13 @@ def test_the_repair_examples(tmp_path, monkeypatch):
     assert names["round_"] > 0 and np.abs(answers - names["y"].numpy()).mean() < 0.15
 
 
-def test_the_loop_example(tmp_path):
+@pytest.mark.parametrize("page", ["closed-loops", "continuous-loops"])
+def test_the_loop_example(page, tmp_path, capsys):
     save_network(Network([Layer([[-1.5]], [135])]), tmp_path / "n.onnx", "onnx")
-    text = blocks("docs/guide/closed-loops.md", "toml")[0].replace("controller.ouro", "n.onnx")
+    text = "".join(blocks(f"docs/guide/{page}.md", "toml")).replace("controller.ouro", "n.onnx")
     (tmp_path / "loop.toml").write_text(text)
     assert main(["verify-loop", str(tmp_path / "loop.toml")]) == 0
+    assert "not proved" not in capsys.readouterr().err
 
 
 def test_the_spec_examples(tmp_path):

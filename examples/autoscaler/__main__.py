@@ -10,7 +10,8 @@ from examples.controllers import prepare, train_and_run
 
 
 def set_up(folder: Path) -> Path:
-    """The log is of a thrifty policy. It does well under a usual load, and overflows under a harsh."""
+    """The log is of a thrifty policy. It does well under a usual load, and overflows under a
+    harsh."""
     random, backlog, load, drift, log = np.random.default_rng(0), 0.0, 400.0, 0.0, []
     starting = ready = 8
     for _ in range(20_000):

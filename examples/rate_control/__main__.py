@@ -9,7 +9,8 @@ from examples.controllers import prepare, train_and_run
 
 
 def set_up(folder: Path) -> Path:
-    """The log is of a gentle policy. It does well in usual traffic, and breaks the goal in harsh."""
+    """The log is of a gentle policy. It does well in usual traffic, and breaks the goal in
+    harsh."""
     random, queue, rate, others, log = np.random.default_rng(0), 40.0, 75.0, 25.0, []
     for _ in range(20_000):
         others = min(max(25 + 0.95 * (others - 25) + random.normal(0, 1.5), 10), 40)

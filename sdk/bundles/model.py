@@ -204,9 +204,9 @@ def load(
 ) -> Model:
     """Reads a bundle from a path or from bytes, and checks its proof, as `ouro_load` does.
 
-    Raises Rejected if the bundle is damaged, unproved, weaker than `require` (specs, their canonical
-    text, or a loop), signed by none of the `signers` (public keys, or their files), or not of that
-    `digest`; and InputError if the file cannot be read.
+    Raises Rejected if the bundle is damaged, unproved, weaker than `require` (specs, their
+    canonical text, or a loop), signed by none of the `signers` (public keys, or their files), or
+    not of that `digest`; and InputError if the file cannot be read.
     """
     limit = checked_work_limit(work_limit)
     for name, count in (("device", device), ("threads", threads), ("compare_every", compare_every)):

@@ -126,7 +126,7 @@ class DiscreteLoop:
             for goal in self.goals
         ]
         wiring = {"formulas": formulas, "inputs": self.inputs, "next": self.next, "goals": goals}
-        return {"period": self.period} | ranges | wiring
+        return {"period": self.period, **ranges, **wiring}
 
     @staticmethod
     def from_fields(fields: Mapping[str, Any], outputs: int) -> "DiscreteLoop":

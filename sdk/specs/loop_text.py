@@ -13,7 +13,8 @@ _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # How tightly a text binds.
 
 
 class Equations:
-    """`outputs` are the controller's names for its own. `parts` define the names of long formulas."""
+    """`outputs` are the controller's names for its own. `parts` define the names of long
+    formulas."""
 
     def __init__(self, loop: DiscreteLoop, outputs: Sequence[str]) -> None:
         self._loop, self.parts = loop, list[str]()
@@ -85,10 +86,6 @@ class Equations:
         return f"{when}{name}: {'; and '.join(map(self.clause, goal.then))}."
 
 
-def spelled_goal(loop: DiscreteLoop, outputs: Sequence[str], clause: Clause) -> str:
-    return Equations(loop, outputs).clause(clause)
-
-
 def loop_sentences(loop: DiscreteLoop, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
     """Its goals, and all that they rest on."""
     own = Equations(loop, outputs)
@@ -97,6 +94,7 @@ def loop_sentences(loop: DiscreteLoop, inputs: Sequence[str], outputs: Sequence[
         for box in (loop.states, loop.disturbances)
     )
     reads = (f"{shown(name)} = {own.text(k)}" for name, k in zip(inputs, loop.inputs, strict=True))
+    answers = ", ".join(own.outputs)
     following = zip(loop.states, loop.next, strict=True)
     return [
         *map(own.goal, loop.goals),
@@ -104,7 +102,7 @@ def loop_sentences(loop: DiscreteLoop, inputs: Sequence[str], outputs: Sequence[
         "That assumes this of the plant, which the runtime cannot see:",
         f"  It starts with {starts}.",
         *[f"  At each step anew, it may have any {pushes}."] * bool(pushes),
-        f"  At each step the model is given {', '.join(reads)}, and answers {', '.join(own.outputs)}.",
+        f"  At each step the model is given {', '.join(reads)}, and answers {answers}.",
         *(f"  next {shown(name)} = {own.text(k)}" for name, k in following),
         *(f"  {part}" for part in own.parts),
         f"  These equations are exact, and a step takes {spell(loop.period)}.",

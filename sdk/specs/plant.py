@@ -73,7 +73,8 @@ class _Parsed(NamedTuple):
 
 class Plant:
     """The arguments are the keys of a loop file; docs/guide/closed-loops.md describes each. With
-    `next` it has a `discrete` form. With `rates` it has those, `inputs`, `controls` and `margins`."""
+    `next` it has a `discrete` form. With `rates` it has those, `inputs`, `controls` and
+    `margins`."""
 
     def __init__(
         self,
@@ -257,7 +258,7 @@ def _goal(number: int, goal: Goal, scope: Mapping[str, Expression]) -> _Parsed:
         clauses = []
         for text in goal.then if isinstance(goal.then, list | tuple) else [goal.then]:
             with place(repr(text)[:80]):
-                clauses += [(text, clause) for clause in parse_clauses(text, scope)]
+                clauses += [(str(text), clause) for clause in parse_clauses(text, scope)]
         if not clauses:
             raise InputError("it claims nothing")
         return _Parsed(label, as_text("the name", goal.name), *_times(goal), clauses)

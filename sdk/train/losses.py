@@ -45,6 +45,8 @@ class _Loss:
             raise InputError("scale must be a number above 0, or one for each output")
         if not 0 <= margin < math.inf:
             raise InputError(f"the margin must be a number of at least 0, not {margin}")
+        if specs.loops:
+            raise InputError("a loss takes no loop: use train or repair for its goals")
         self._specs, (self._flat, self._owners) = specs, without_tables(specs)
         low, high = ends_of(specs.inputs)
         gain = gain * np.ones(len(specs.outputs))

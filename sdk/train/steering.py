@@ -1,8 +1,8 @@
 """A loop's part of the loss: on the runs that come nearest to missing a goal.
 
-Now and then it looks for the worst runs, and takes the slope of each one's margin along every answer
-that the controller gave on the way. Until the next look, a margin is that linear function of the
-answers. So torch never sees the plant, and any network that has a gradient can be steered.
+Now and then it looks for the worst runs, and takes the slope of each one's margin along every
+answer that the controller gave on the way. Until the next look, a margin is that linear function of
+the answers. So torch never sees the plant, and any network that has a gradient can be steered.
 
 A proof loses a little at every step. So the runs must leave some room to the goals, even if each
 step also moves the states a little further; and it asks for more of both while no proof is found.
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from ouroboros.arrays import Floats
 from ouroboros.graph.integers import AnyNetwork, IntegerNetwork
 from ouroboros.specs.spec_set import SpecSet
 from ouroboros.train.units import Units
@@ -46,7 +47,7 @@ class Steering:
     def __init__(self, specs: SpecSet, position: int, units: Units) -> None:
         self._specs, self.position, self._units = specs, position, units
         self._system: System | None = None
-        self._limits = np.zeros(0)
+        self._limits: Floats = np.zeros(0)
         nothing = np.zeros(0)
         self.state: dict[str, NDArray[Any]] = {
             "room": np.array(_FIRST_ROOM),
@@ -124,8 +125,8 @@ class Steering:
         self.look(network, random, adapts=False)
 
     def look(self, network: AnyNetwork, random: np.random.Generator, adapts: bool = True) -> None:
-        """Finds the worst runs anew. The weight is a Lagrange multiplier: it rises while any of them
-        leaves too little room, and falls while none does."""
+        """Finds the worst runs anew. The weight is a Lagrange multiplier: it rises while any of
+        them leaves too little room, and falls while none does."""
         if not self.is_active:
             return
         state, system = self.state, self._with(network)

@@ -73,8 +73,8 @@ class Counterexample:
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """A run of a loop that misses `goal` at its last time. Its start and disturbances are exact, and
-    the miss has been confirmed; its `states` (times, states) are rounded, or simulated."""
+    """A run of a loop that misses `goal` at its last time. Its start and disturbances are exact,
+    and the miss has been confirmed; its `states` (times, states) are rounded, or simulated."""
 
     goal: str
     times: Floats

@@ -124,7 +124,8 @@ class _Replay:
             if (states := confirmed_states(loop, [*self.specs.inputs.values()], *given)) is None:
                 reason = "the float32 copy misses a goal, but on that run the source may not"
                 return Finding("unknown", 0.0, f"{reason}; {USE_CONVERT}")
-        return replace(finding, trajectory=replace(run, states=states))
+            finding = replace(finding, trajectory=replace(run, states=states))
+        return finding
 
     def _on_source(self, found: Counterexample) -> Counterexample | None:
         inputs, doubt = found.inputs[self.own], found.doubt

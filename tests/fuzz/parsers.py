@@ -23,11 +23,15 @@ from ouroboros.formats.onnx.reader import read_onnx
 from ouroboros.formats.onnx.schema import decode
 from ouroboros.formats.onnx.steps import STEPS
 from ouroboros.formats.onnx.writer import write_onnx
+from ouroboros.formats.specs import load_requirement
 from ouroboros.formats.vnnlib.reader import read_plainly
 from ouroboros.formats.vnnlib.syntax import without_remarks
 from ouroboros.formats.vnnlib.version2 import is_version_2
 from ouroboros.graph.deviation import covering
+from ouroboros.graph.tolerance import implies
 from ouroboros.specs.expressions import named, parse, parse_clauses
+from ouroboros.specs.loop_text import loop_sentences
+from ouroboros.specs.plant import Plant
 from ouroboros.specs.text import from_text, to_text
 
 SCOPE = {name: named(name) for name in "abxy"}
@@ -50,6 +54,16 @@ def spec(data):
     path = saved(data, "spec.toml")
     survives(load_spec(path))
     load_task(path)
+
+
+def loop(data):
+    """The checker must read whatever a loop file becomes."""
+    plant = load_requirement(saved(data, "loop.toml"))
+    if isinstance(plant, Plant):
+        inputs = {f"input {k}": (0, 1) for k in range(len(plant.inputs))}
+        survives(specs := SpecSet(inputs, plant.outputs, [], loops=[plant]))
+        assert implies(specs, to_text(specs))
+        loop_sentences(plant.discrete, list(inputs), plant.outputs)
 
 
 def expression(data):
@@ -135,9 +149,7 @@ def is_ours(function):
 
 
 def main(name, *arguments):
-    target = {"spec": spec, "expression": expression, "vnnlib": vnnlib, "nnet": nnet, "onnx": onnx}[
-        name
-    ]
+    target = {each.__name__: each for each in (spec, loop, expression, vnnlib, nnet, onnx)}[name]
 
     def one(data):
         with suppress(InputError):

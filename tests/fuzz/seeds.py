@@ -43,16 +43,13 @@ _EXPRESSIONS = [
 _GUIDES = "binary", "relations"
 
 
+def _toml_of(page):
+    return "".join(re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
 def _specs():
-    blocks = {
-        page: re.findall(r"```toml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-        for page in (
-            "README.md",
-            "docs/reference/tasks.md",
-            *(f"docs/guide/{p}.md" for p in _GUIDES),
-        )
-    }
-    return ["".join(each) for each in blocks.values()]
+    pages = "README.md", "docs/reference/tasks.md", *(f"docs/guide/{p}.md" for p in _GUIDES)
+    return list(map(_toml_of, pages))
 
 
 def seeds(name):
@@ -64,6 +61,8 @@ def seeds(name):
         return [built(case)[0].SerializeToString() for case in CASES]
     texts = {
         "spec": _specs(),
+        "loop": [path.read_text() for path in sorted(ROOT.glob("examples/*/loop.toml"))]
+        + [_toml_of("docs/guide/closed-loops.md")],
         "expression": _EXPRESSIONS,
         "vnnlib": [*(_BOX + each for each in _VNNLIB), _VERSION_2],
         "nnet": [_NNET.format("0,0,0,", "1,1,1,"), _NNET.format("0.5,0,3,", "2,4,0.1,")],

@@ -14,7 +14,12 @@ from sample_keys import ROWS, SORTED
 from ouroboros import Rejected, load
 
 SECONDS = os.environ.get("FUZZ_SECONDS")
-_NOT_JUDGED = '"probability"', '"ball"', '"relation"'  # The last would try each pair of points.
+_NOT_JUDGED = (
+    '"probability"',
+    '"ball"',
+    '"loop"',
+    '"relation"',
+)  # The last would try each pair of points.
 BUILD = ROOT / "build/fuzz"
 
 
@@ -66,6 +71,6 @@ def test_bundles_and_that_those_accepted_are_true():
     assert known and known <= judged
 
 
-@pytest.mark.parametrize("name", ["spec", "expression", "vnnlib", "nnet", "onnx"])
+@pytest.mark.parametrize("name", ["spec", "loop", "expression", "vnnlib", "nnet", "onnx"])
 def test_parser(name):
     fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), 5000)

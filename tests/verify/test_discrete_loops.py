@@ -191,7 +191,8 @@ TERMS += ["0.1*abs(v)", "0.02*floor(4*p)", "0.02*ceil(4*v)", "0.1*sigmoid(p)", "
 
 @pytest.mark.parametrize("seed", range(0, len(TERMS), 2))
 def test_bounds_are_sound_and_near_what_runs_reach(seed):
-    """The checker's own ranges, by a goal just inside what simulations reach. No attack guards it."""
+    """The checker's own ranges, by a goal just inside what simulations reach. No attack guards
+    it."""
     random, (a, b) = np.random.default_rng(seed), TERMS[seed : seed + 2]
     next = {"p": "p + 0.2*v", "v": f"v + 0.2*(u + d + {a} - {b})"}
     most = simulated(next, START, GUSTS, 6, random)[-1]["v"].max()

@@ -22,7 +22,7 @@ class Runs:
         return Runs(starts, pushes, system.run(starts, pushes))
 
     def __len__(self) -> int:
-        return self.starts.shape[1]
+        return int(self.starts.shape[1])
 
     def __getitem__(self, which: Indices) -> "Runs":
         return Runs(*(each[..., which] for each in vars(self).values()))
@@ -40,6 +40,10 @@ def random_pushes(system: System, steps: int, count: int, random: np.random.Gene
     flips[0] = random.random(shape[1:]) < 0.5
     shares = np.where(np.arange(count) % 8 == 7, random.random(shape), flips.cumsum(axis=0) % 2)
     return np.asarray((low * (1 - shares) + high * shares).clip(low, high))
+
+
+def longest_run(system: System) -> int:
+    return _MOST_CELLS // system.size
 
 
 def random_runs(system: System, steps: int, most: int, random: np.random.Generator) -> Runs:
@@ -69,7 +73,7 @@ def descended(
     slopes, each = system.slopes(runs.known, runs.pushes, rows, steps), np.arange(len(runs))
     stride = np.where(random.random(len(runs)) < 0.6, 1, random.random(len(runs)) ** 2)
 
-    def moved(values: Floats, slope: Floats, ends: tuple[Floats, Floats]) -> Floats:
+    def moved(values: Floats, slope: Floats, ends: Floats) -> Floats:
         low, high = (end[:, None] for end in ends)
         return np.asarray((values - np.sign(slope) * stride * (high - low)).clip(low, high))
 

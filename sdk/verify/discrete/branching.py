@@ -28,7 +28,7 @@ def _landing(stage: Stage) -> Floats:
         return np.zeros((0, 2))
     low, high = stage.owner.outer_limits if stage.end.frame.is_plain else (-np.inf, np.inf)
     first = np.where(stage.end.low <= low, -NO_BOUND, stage.end.low)
-    return np.c_[first, np.where(stage.end.high >= high, NO_BOUND, stage.end.high)]
+    return np.stack([first, np.where(stage.end.high >= high, NO_BOUND, stage.end.high)], 1)
 
 
 def _table(stage: Stage, landing: Floats) -> _bounds.ClaimTable:

@@ -23,7 +23,8 @@ _ROOM = 3  # Around the inputs that simulations reach, times their width.
 
 
 def simulated(loop: ClosedLoop, for_ever: int = _SHOWN_STEPS) -> tuple[System, Runs]:
-    assert (own := loop.discrete)
+    own = loop.discrete
+    assert own
     system = System(own, loop.given, loop.domain, dues_of(own, None), rounds=True)
     with np.errstate(all="ignore"):
         steps = own.horizon + 1 + for_ever * own.is_endless

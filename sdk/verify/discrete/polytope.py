@@ -182,8 +182,8 @@ class Polytope:
         return margins
 
     def _rooms(self, runs: Runs) -> tuple[Floats, Indices]:
-        """(faces + dues, runs): the room that is left, and at which step. It is at least 1 for a run
-        from inside the hull."""
+        """(faces + dues, runs): the room that is left, and at which step. It is at least 1 for a
+        run from inside the hull."""
         ended = np.nan_to_num(self._points(runs.known[-1, : self._size]), nan=1e30)
         faces = self._ends[:, None] - self._rows @ ended.clip(-1e30, 1e30).T
         faces /= self._margin * np.abs(self._rows).sum(axis=1)[:, None]
@@ -195,7 +195,8 @@ class Polytope:
         ], steps
 
     def _slopes(self, runs: Runs, aims: Indices) -> tuple[Floats, Floats]:
-        """Of each run's room for its aim, but for a factor: along the first point and the pushes."""
+        """Of each run's room for its aim, but for a factor: along the first point and the
+        pushes."""
         system, faces = self._system, len(self._rows)
         steps = self._rooms(runs)[1][aims, np.arange(len(aims))]
         rows = np.zeros((system.size, len(aims)))

@@ -54,11 +54,10 @@ class Grid:
 
     def spans(self, low: Floats, high: Floats) -> tuple[Indices, Indices, Flags]:
         """For each box: its first cells, those past its last, and whether it is within the grid."""
-        first, past = (
-            np.stack([np.searchsorted(e, end[:, k], side) for k, e in enumerate(self.edges)], 1)
-            for end, side in ((low, "right"), (high, "left"))
-        )
-        within = ((low >= self.ends[0]) & (high <= self.ends[1])).all(axis=1)
+        sides = list(zip(self.edges, low.T, high.T, strict=True))
+        first = np.stack([edges.searchsorted(a, "right") for edges, a, _ in sides], 1)
+        past = np.stack([edges.searchsorted(b, "left") for edges, _, b in sides], 1)
+        within = np.asarray(((low >= self.ends[0]) & (high <= self.ends[1])).all(axis=1))
         first = (first - 1).clip(0, np.array(self.inside.shape) - 1)
         return first, np.maximum(past, first + 1).clip(0, self.inside.shape), within
 

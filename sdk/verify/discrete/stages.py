@@ -26,7 +26,7 @@ from ouroboros.verify.problem import bounds_of
 NO_BOUND = float(np.finfo(np.float32).max)  # As the end of a landing, it claims nothing.
 MISSED = "the sets that were tried hold states that miss a goal"
 _END, _NEW_SET, _SAME_SET = range(3)
-_MOST_CANDIDATES = 32
+_MOST_CANDIDATES, _FIRST_WORK = 32, 5e5
 
 # For each alternative: its terms on the graph's outputs, its bound, and whether it is strict.
 Lowered = Sequence[tuple[Sequence[tuple[int, float]], float, bool]]
@@ -49,10 +49,15 @@ class OutOfWork(Open):
 
 @dataclass
 class Work:
-    """What one try may spend, in about microseconds, though it never looks at the clock for that."""
+    """What one try may spend, in about microseconds, though it never looks at the clock for
+    that."""
 
     left: float
     budget: Budget
+
+    @staticmethod
+    def at(level: float, budget: Budget) -> "Work":
+        return Work(_FIRST_WORK * 4**level, budget)
 
     def spend(self, amount: float) -> None:
         self.left -= amount
@@ -68,6 +73,8 @@ class Stages:
     ) -> None:
         assert spec.loop
         self.loop, self.deadline = spec.loop, deadline
+        sides = [[float_below(s.low), float_above(s.high)] for s in self.loop.states.values()]
+        self.initial = StateSet(None, np.array(sides)[:, 0], np.array(sides)[:, 1])
         with translated():
             file = encode(network, specs.only(spec), [Proof(BY_STAGES)], arithmetic, {})
             self._runs = _runtime.Runs(file, None)
@@ -101,7 +108,7 @@ class Stages:
         """Of `end`, only the frame and the faces count. If it is `start`, the stage repeats."""
         try:
             nodes, sides, clauses = self._runs.stage(
-                start.numbers(), end and end.numbers(), time, steps, end is start
+                start.numbers(), end.numbers() if end else None, time, steps, end is start
             )
         except _runtime.Error as error:
             raise Open(error.args[1]) from None
@@ -112,8 +119,8 @@ class Stages:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """`sides` (2, variables) are the ranges of the graph's inputs: the place of the first state, and
-    then the pushes of each step and of one more."""
+    """`sides` (2, variables) are the ranges of the graph's inputs: the place of the first state,
+    and then the pushes of each step and of one more."""
 
     owner: Stages
     graph: JointGraph

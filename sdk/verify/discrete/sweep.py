@@ -1,11 +1,12 @@
-"""Cuts cells into pieces, until linear bounds prove the goals on each and say well where it ends."""
+"""Cuts cells into pieces, until linear bounds prove the goals on each and say well where it
+ends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ouroboros.arrays import Flags, Floats
+from ouroboros.arrays import Flags, Floats, Indices
 from ouroboros.bundles.writing import BY_STAGES, LEAF, Proof
 from ouroboros.verify.discrete.stages import MISSED, NO_BOUND, Open, Stage, Work, outwards
 from ouroboros.verify.discrete.system import System
@@ -17,9 +18,9 @@ _MOST_NUMBERS = 2**22  # Of the lines of one batch.
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """A landing is good enough once its bounds lose about a `unit` along each axis; and with `cells`,
-    once it is no slanted shape that is much smaller than its box. One that it `accepts` is good as
-    it is. If it `insists`, no other is; otherwise any is, after `depth` cuts."""
+    """A landing is good enough once its bounds lose about a `unit` along each axis; and with
+    `cells`, once it is no slanted shape that is much smaller than its box. One that it `accepts` is
+    good as it is. If it `insists`, no other is; otherwise any is, after `depth` cuts."""
 
     unit: Floats
     cells: bool
@@ -72,7 +73,8 @@ class Sweep:
             self._work.spend(len(boxes := boxes[:batch]) * self._stage.cost_of_a_box + 300)
             if len(rest := self._close(boxes, aim, tree, landings)):
                 waiting.append(tree.split(rest))
-        return Swept(*np.concatenate(landings, axis=1), tree)
+        low, high = np.concatenate(landings, axis=1)
+        return Swept(low, high, tree)
 
     def _lines(self, boxes: Boxes, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """The least of each row, its slopes, and what each variable has cost the bounds."""
@@ -95,7 +97,7 @@ class Sweep:
         high = np.maximum(low, high)
         rooms = least[:, places:] - self._bounds[places:]
         best = np.maximum.reduceat(rooms, self._starts, axis=1) if rooms.size else rooms
-        fails = (best <= 0).any(axis=1) | ~np.isfinite(least).all(axis=1)
+        fails = np.asarray((best <= 0).any(axis=1) | ~np.isfinite(least).all(axis=1))
 
         accepted = aim.accepts(low, high) if aim.accepts else np.zeros(len(boxes), np.bool_)
         moves = np.sort(np.abs(slopes[:, :places:2]) * widths[:, None], axis=1)
@@ -116,8 +118,9 @@ class Sweep:
         if (goes_on & ((boxes.depth >= _MOST_DEPTH) | (gains.max(axis=1) <= 0))).any():
             raise Open("somewhere a claim is too close to call, or a formula may have no value")
 
+        # Each clause with alternatives takes a multiplier of 1 for the first of its best.
         chosen = rooms >= np.repeat(best, self._sizes, axis=1)
-        before = np.cumsum(chosen, axis=1) - chosen
+        before: Indices = np.cumsum(chosen, axis=1) - chosen
         chosen &= before == np.repeat(before[:, self._starts], self._sizes, axis=1)
         first = np.where(stated[0] <= self._limits[0], -NO_BOUND, stated[0])
         last = np.where(stated[1] >= self._limits[1], NO_BOUND, stated[1])

@@ -77,12 +77,10 @@ class System:
         self.loop, self.dues, self.count = loop, dues, len(loop.states)
         self.size = loop.first_formula + len(loop.formulas)
         floors = [k for k, f in enumerate(loop.formulas, loop.first_formula) if f.op == "floor"]
-        (low, high), self.initial = ends_of(loop.disturbances), ends_of(loop.states)
-        self.pushes = self._own_pushes = (
-            np.r_[low, [0] * len(floors)],
-            np.r_[high, [1] * len(floors)],
-        )
-        self._fractions = {} if rounds else {k: len(low) + n for n, k in enumerate(floors)}
+        self.initial, pushes = (np.array(ends_of(box)) for box in (loop.states, loop.disturbances))
+        self.pushes = self._own_pushes = np.c_[pushes, np.tile([[0], [1]], len(floors))]
+        self.pause: Callable[[], None] = lambda: None  # Runs before each step, and may raise.
+        self._fractions = {} if rounds else {k: n for n, k in enumerate(floors, pushes.shape[1])}
         sides = domain or [Range(-_FAR, _FAR)] * len(loop.inputs)
         self._domain = np.array([[s.low for s in sides], [s.high for s in sides]], np.float64)
         self._steps = list(map(self._compiled, range(len(loop.formulas))))
@@ -112,8 +110,7 @@ class System:
 
     def jitter(self, sizes: Floats, limits: Floats) -> None:
         """Each state may move by so much more in a step, but not past its `limits` (2, states)."""
-        low, high = self._own_pushes
-        self.pushes, self._limits = (np.r_[low, -sizes], np.r_[high, sizes]), limits[:, :, None]
+        self.pushes, self._limits = np.c_[self._own_pushes, [-sizes, sizes]], limits[:, :, None]
 
     def _compiled(self, k: int) -> Callable[[Floats], Floats]:
         formula = self.loop.formulas[k]
@@ -152,19 +149,21 @@ class System:
 
     def following(self, known: Floats, pushes: Floats) -> Floats:
         if self._limits is None:
-            return known[self._next]
+            return np.asarray(known[self._next])
         return np.asarray((known[self._next] + pushes[-self.count :]).clip(*self._limits))
 
     def run(self, starts: Floats, pushes: Floats) -> Floats:
         """(steps, quantities, runs), for as many steps as there are pushes."""
         known, states = np.empty((len(pushes), self.size, starts.shape[1])), starts
         for step, own in enumerate(pushes):
+            self.pause()
             known[step] = self.quantities(states, own)
             states = self.following(known[step], own)
         return known
 
     def calibrate(self, known: Floats) -> None:
-        """Takes its units from some runs. One that blows up counts only as far as most others go."""
+        """Takes its units from some runs. What blows up counts only as far as it goes early on."""
+        known = known[:: len(known) // 128 + 1]
 
         def spread(values: Floats) -> Floats:
             values = np.nan_to_num(values, nan=0).clip(-_FAR, _FAR)

@@ -107,8 +107,9 @@ def confirmed_states(
     pushes: Floats,
     clause: Clause,
 ) -> Floats | None:
-    """(steps, states), if the run fails the clause at the last of its `pushes` (steps, disturbances).
-    It must do so by the same amount at two precisions, so that rounding is not the cause."""
+    """(steps, states), if the run fails the clause at the last of its `pushes` (steps,
+    disturbances). It must do so by the same amount at two precisions, so that rounding is not the
+    cause."""
     found = []
     for digits in _DIGITS:
         try:

@@ -81,7 +81,7 @@ def _in_steps(loop: ClosedLoop, arithmetic: str, timeout: float, convert: bool) 
     found = finding.trajectory and replace(
         finding.trajectory, states=finding.trajectory.states[:, :count]
     )
-    about = (tube,), np.arange(len(states)) * float(loop.period), states, found
+    about = (tube,), np.arange(len(states), dtype=np.float64) * float(loop.period), states, found
     return LoopResult(result.verdict, finding.reason, *about, result.converted, result.model)
 
 
