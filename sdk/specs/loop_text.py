@@ -1,5 +1,6 @@
 """A discrete loop as equations for a reader, from the form that the checker reads."""
 
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -22,15 +23,15 @@ class Equations:
         # No name of a user's has a bracket outside its backticks.
         self.outputs = [f"output({n})" if n in names else n for n in map(shown, outputs)]
         self._texts = [(name, _ATOM) for name in (*names, *self.outputs)]
-        for formula in loop.formulas:
+        claims = (claim for goal in loop.goals for clause in goal.then for claim in clause)
+        uses = Counter([*loop.next, *loop.inputs, *(k for each in loop.formulas for k in each.of)])
+        uses.update(int(k) for claim in claims for k in claim.terms)
+        for k, formula in enumerate(loop.formulas, loop.first_formula):
             text, binding = self._spelled(formula)
-            if len(text) > _LONGEST and not self._is_only_a_next_state(len(self._texts)):
+            if len(text) > _LONGEST and not (k in loop.next and uses[k] == 1):
                 self.parts.append(f"part({len(self.parts) + 1}) = {text}")
                 text, binding = f"part({len(self.parts)})", _ATOM
             self._texts.append((text, binding))
-
-    def _is_only_a_next_state(self, k: int) -> bool:
-        return k in self._loop.next and all(k not in each.of for each in self._loop.formulas)
 
     def text(self, quantity: int, binding: int = _SUM) -> str:
         text, own = self._texts[quantity]
@@ -96,9 +97,11 @@ def loop_sentences(loop: DiscreteLoop, inputs: Sequence[str], outputs: Sequence[
     reads = (f"{shown(name)} = {own.text(k)}" for name, k in zip(inputs, loop.inputs, strict=True))
     answers = ", ".join(own.outputs)
     following = zip(loop.states, loop.next, strict=True)
+    last = loop.horizon - 1
+    span = "for ever" if loop.is_endless else f"up to step {last:,}"
     return [
         *map(own.goal, loop.goals),
-        "The model's inputs stay in their ranges all along.",
+        *[f"The model's inputs stay in their ranges {span}."] * (loop.is_endless or last >= 0),
         "That assumes this of the plant, which the runtime cannot see:",
         f"  It starts with {starts}.",
         *[f"  At each step anew, it may have any {pushes}."] * bool(pushes),

@@ -43,6 +43,21 @@ class ExactNetwork:
                     return list(values)
         return None
 
+    def near(
+        self, inputs: Sequence[Fraction], distances: Sequence[Fraction]
+    ) -> list[tuple[Fraction, float]]:
+        """Each output, and how far it may be off for any inputs within those distances. It raises
+        ArithmeticError where the network may be undefined."""
+        centre = map(Fraction, self._network.centre.tolist())
+        centred = [x - c for x, c in zip(inputs, centre, strict=True)]
+        start = np.array([centred, [2.0 * each for each in distances]], dtype=object)
+        with np.errstate(all="ignore"):
+            values, errors = forward(self._network, start, partial(self._through, 280))
+        if not all(map(math.isfinite, errors)):
+            raise ArithmeticError
+        underflow = 1e-250 * any(distances)
+        return [(Fraction(y), e + underflow) for y, e in zip(values, errors, strict=True)]
+
     def _through(self, digits: int, k: int, node: Layer, read: NDArray[Any]) -> NDArray[Any]:
         """It carries the values, and at least twice how far each may be off."""
         values, errors, curve = read[0], read[1].astype(np.float64), node.curve

@@ -162,7 +162,7 @@ class Problem:
 
     def evaluate_at(self, point: Floats, inputs: Sequence[Fraction]) -> Sequence[Exact] | None:
         """Over the reals it takes the `inputs`, and otherwise the `point`."""
-        return exactly(self.evaluate(point[None])[0]) if self.rounds else self._exact(inputs)
+        return exactly(self.evaluate(point[None])[0]) if self.rounds else self.exact(inputs)
 
     def witness(self, point: Floats) -> Counterexample | None:
         """For one with `columns`, whose points are no inputs."""
@@ -170,9 +170,9 @@ class Problem:
 
     @property
     def doubt(self) -> Fraction:
-        return Fraction(0) if self.rounds else self._exact.doubt
+        return Fraction(0) if self.rounds else self.exact.doubt
 
     @cached_property
-    def _exact(self) -> ExactNetwork:
+    def exact(self) -> ExactNetwork:
         assert not isinstance(self.network, IntegerNetwork)
         return ExactNetwork(self.network)

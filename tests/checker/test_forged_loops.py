@@ -11,6 +11,7 @@ from nets import net
 
 from ouroboros import InputError, Reachability, Rejected, SpecSet, load
 from ouroboros.bundles.writing import BY_STAGES, BY_TREE, Proof, encode, proofs_of
+from ouroboros.specs.loop_text import loop_sentences
 from ouroboros.specs.plant import Goal, Plant
 from ouroboros.specs.text import to_text
 from ouroboros.verify import verify
@@ -152,6 +153,9 @@ SAME_PLANT = {"v": "v + (clip(u, -1, 1) + d)/10 - 0.01*p^3", "p": "0.1*v + p"}
         ),
         (lambda: loop(always("p < 1.2")), False),
         (lambda: loop(always("u < 1")), False),
+        (lambda: loop(always("p <= 1.2 or exp(v)^2 > 7")), True),
+        (lambda: loop(always("p <= 1.2 or 2*log(v - 50) > 0")), False),
+        (lambda: loop(always("p <= 1.2 or 1/v > 0")), False),
         (lambda: loop(Goal("u < 1", at=1.1)), False),
         (lambda: loop(always("v <= 1.2")), False),
         (lambda: loop(always("p <= 1.2"), initial=START | {"v": (-0.1, 0.11)}), False),
@@ -207,3 +211,24 @@ def test_malformed_loops(change, message):
     tree["specs"][0] |= change
     with pytest.raises(InputError, match=message):
         load(bytes(inductive()), require=json.dumps(tree))
+
+
+def test_a_stage_of_many_steps_may_not_fill_the_memory():
+    wide = net(*[(np.full((b, a), 1e-3), np.zeros(b)) for a, b in [(1, 4096), (4096, 1)]])
+    proof = Proof(BY_STAGES, np.int32([*NO_LIMITS, 1024, END]))
+    with pytest.raises(Rejected, match="too many weights or neurons"):
+        load(encode(wide, halving(Goal("x <= 2", at=1)), [proof], "float32", {}))
+
+
+@pytest.mark.parametrize(
+    ("goal", "sentence"), [("x <= 2", "up to step 0."), ("u <= 2", "up to step 1.")]
+)
+def test_the_domain_is_promised_only_for_the_steps_that_are_taken(goal, sentence):
+    specs = halving(Goal(goal, at=1))
+    assert f"stay in their ranges {sentence}" in verify(HALF, specs).model.describe()
+
+
+def test_a_long_formula_is_spelled_once():
+    long = " + ".join(f"sin({k}*x)/1000" for k in range(1, 40))
+    loop = halving(always(*(f"{long} <= {k}" for k in range(1, 9))), next=long).loops[0]
+    assert "".join(loop_sentences(loop, ["x"], ["u"])).count("sin(39*x)") == 1

@@ -1,9 +1,5 @@
 """What runs of a loop show: where its states go, how soon they settle, and any miss of a goal."""
 
-from collections.abc import Sequence
-from decimal import Decimal
-from fractions import Fraction
-
 import numpy as np
 
 from ouroboros.arrays import Floats
@@ -19,7 +15,7 @@ from ouroboros.verify.discrete.attack import (
 from ouroboros.verify.discrete.branching import prove_by_branching
 from ouroboros.verify.discrete.stages import Open, Stages, Work
 from ouroboros.verify.discrete.system import Due, System
-from ouroboros.verify.discrete.witness import confirmed_states, in_floats
+from ouroboros.verify.discrete.witness import confirmed_states, in_floats, over_the_reals
 from ouroboros.verify.outcome import Budget, Trajectory
 from ouroboros.verify.problem import Problem
 
@@ -137,19 +133,15 @@ class Observation:
 
     def _replay(self, start: Floats, pushes: Floats, due: Due) -> None:
         loop, problem = self._loop, self._problem
-        controller = in_floats(problem.evaluate) if problem.rounds else self._over_the_reals
+        controller = (
+            in_floats(problem.evaluate) if problem.rounds else over_the_reals(problem.exact)
+        )
         states = confirmed_states(loop, self._domain, controller, start, pushes, due.clause)
         if states is not None and due.goal is not None:
             name = loop.goals[due.goal].name
             label = f"goal {due.goal + 1}{f' ({name!r})' * bool(name)}, {self._spelled(due)}"
             times = np.array([k * loop.period for k in range(len(states))], np.float64)
             raise Missed(Trajectory(label, times, states, pushes, due.clause))
-
-    def _over_the_reals(self, inputs: Sequence[Decimal]) -> Sequence[Decimal] | None:
-        outputs = self._problem.evaluate_at(np.zeros(0), [Fraction(x) for x in inputs])
-        return [
-            Decimal(y.numerator) / y.denominator for y in (Fraction(y) for y in outputs or ())
-        ] or None
 
     def _spelled(self, due: Due) -> str:
         return Equations(self._loop, self._problem.specs.outputs).clause(due.clause)

@@ -1,137 +1,100 @@
-"""Runs one trajectory again, with the plant in long decimals, to confirm that it misses a goal."""
+"""Runs one trajectory again, with the plant in intervals, to confirm that it misses a goal."""
 
-import operator
 from collections.abc import Callable, Sequence
-from decimal import ROUND_FLOOR, Decimal, getcontext, localcontext
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 
 from ouroboros.arrays import Floats
 from ouroboros.specs.claims import Claim, Clause
-from ouroboros.specs.discrete import DiscreteLoop, Formula
+from ouroboros.specs.discrete import DiscreteLoop
 from ouroboros.specs.ranges import Box, Range
+from ouroboros.verify.discrete.spans import Arithmetic, Span, point
+from ouroboros.verify.exact import ExactNetwork
 
-# From the exact inputs to the outputs, or None if those are not known.
-Controller = Callable[[Sequence[Decimal]], Sequence[Decimal] | None]
+# Holds the outputs for any inputs in those intervals, or raises ArithmeticError.
+Controller = Callable[[Sequence[Span], Arithmetic], Sequence[Span]]
 
-_DIGITS = 60, 120
-_TURN = Decimal(
-    "6.2831853071795864769252867665590057683943387987502116419498891846156328125724179972560696506"
-    "842341359642961730265646132941876892191011644634507188162569622349005682054038770422111192892"
-)
+_DIGITS = 60, 280  # The second is for a long run, over which intervals grow.
 
 
-def _sine(x: Decimal) -> Decimal:
-    x = x.remainder_near(_TURN)
-    total = term = x
-    for n in range(3, 2 * getcontext().prec, 2):
-        total += (term := -term * x * x / (n * (n - 1)))
-    return total
-
-
-_FUNCTIONS: dict[str, Callable[..., Decimal]] = {
-    "product": operator.mul,
-    "min": min,
-    "max": max,
-    "exp": Decimal.exp,
-    "log": lambda x: (x * x / x).ln(),  # Alone, it would take 0.
-    "tanh": lambda x: 1 - 2 / ((2 * x).exp() + 1),
-    "sigmoid": lambda x: 1 / (1 + (-x).exp()),
-    "sin": _sine,
-    "cos": lambda x: 1 - 2 * _sine(x / 2) ** 2,
-    "floor": lambda x: x.to_integral_value(ROUND_FLOOR),
-}
-
-
-def _value(formula: Formula, operands: Sequence[Decimal]) -> Decimal:
-    if formula.op == "sum":
-        return sum(map(operator.mul, formula.weights, operands), formula.plus) / formula.over
-    if formula.op == "power":
-        (x,), exponent = operands, formula.exponent
-        return 1 / x if exponent < 0 else (x.sqrt() if exponent < 1 else x**exponent)
-    return _FUNCTIONS[formula.op](*operands)
-
-
-def _inside(values: Floats, box: Box) -> list[Decimal]:
+def _inside(values: Floats, box: Box) -> list[Span]:
     """The decimals that they print as, or the ends that they stand for."""
     pairs = zip(values.tolist(), box.values(), strict=True)
-    return [min(max(Decimal(repr(x)), side.low), side.high) for x, side in pairs]
+    return [point(min(max(Decimal(repr(x)), side.low), side.high)) for x, side in pairs]
 
 
-class _Quantities(dict[int, Decimal]):
+class _Quantities(dict[int, Span]):
     """Of one step. Each formula is computed when it is first needed."""
 
-    def __init__(self, loop: DiscreteLoop, known: Sequence[Decimal]) -> None:
+    def __init__(self, loop: DiscreteLoop, arithmetic: Arithmetic, known: Sequence[Span]) -> None:
         super().__init__(enumerate(known))
-        self._loop = loop
+        self._loop, self._arithmetic = loop, arithmetic
 
-    def __missing__(self, k: int) -> Decimal:
+    def __missing__(self, k: int) -> Span:
         formula = self._loop.formulas[k - self._loop.first_formula]
-        self[k] = _value(formula, [self[each] for each in formula.of])
+        self[k] = self._arithmetic.value(formula, [self[each] for each in formula.of])
         return self[k]
 
-    def room(self, claim: Claim) -> Decimal:
-        return sum((a * self[int(k)] for k, a in claim.terms.items()), -claim.bound)
-
-
-def _replayed(
-    loop: DiscreteLoop,
-    domain: Sequence[Range] | None,
-    controller: Controller,
-    start: Floats,
-    pushes: Floats,
-    clause: Clause,
-) -> tuple[list[list[Decimal]], list[Decimal]] | None:
-    """The states, and the room of each alternative at the last step."""
-    states = [_inside(start, loop.states)]
-    while True:
-        known = _Quantities(loop, states[-1] + _inside(pushes[len(states) - 1], loop.disturbances))
-        is_last = len(states) == len(pushes)
-        if not (is_last and loop.is_on_states(clause)):
-            inputs = [known[k] for k in loop.inputs]
-            if not all(s.low <= x <= s.high for s, x in zip(domain or (), inputs, strict=False)):
-                return None
-            if (outputs := controller(inputs)) is None:
-                return None
-            known.update(enumerate(outputs, loop.first_output))
-        if is_last:
-            return states, [known.room(claim.at_least()) for claim in clause]
-        states.append([known[k] for k in loop.next])
+    def surely_fails(self, claim: Claim) -> bool:
+        turned = claim.at_least()
+        terms = [(a, self[int(k)]) for k, a in turned.terms.items()]
+        most = self._arithmetic.sum(terms, turned.bound.copy_negate()).high
+        return most <= 0 if claim.strict else most < 0
 
 
 def confirmed_states(
     loop: DiscreteLoop,
-    domain: Sequence[Range] | None,
+    domain: Sequence[Range],
     controller: Controller,
     start: Floats,
     pushes: Floats,
     clause: Clause,
 ) -> Floats | None:
-    """(steps, states), if the run fails the clause at the last of its `pushes` (steps,
-    disturbances). It must do so by the same amount at two precisions, so that rounding is not the
-    cause."""
-    found = []
-    for digits in _DIGITS:
-        try:
-            with localcontext(prec=digits):
-                own = _replayed(loop, domain, controller, start, pushes, clause)
-        except ArithmeticError:
-            return None
-        if own is None:
-            return None
-        found.append(own)
-    (_, rough), (states, rooms) = found
-    for claim, first, room in zip(clause, rough, rooms, strict=True):
-        if not (room < 0 or (claim.strict and not room)) or abs(first - room) > abs(room) / 2:
-            return None
-    return np.array(states, np.float64)
+    """(steps, states), if the run surely fails the clause at the last of its `pushes` (steps,
+    disturbances)."""
+    for arithmetic in map(Arithmetic, _DIGITS):
+        states = [_inside(start, loop.states)]
+        with suppress(ArithmeticError):
+            for left, push in zip(range(len(pushes) - 1, -1, -1), pushes, strict=True):
+                known = _Quantities(loop, arithmetic, states[-1] + _inside(push, loop.disturbances))
+                if left or not loop.is_on_states(clause):
+                    inputs = [known[k] for k in loop.inputs]
+                    sides = zip(domain, inputs, strict=True)
+                    if not all(side.low <= x.low and x.high <= side.high for side, x in sides):
+                        raise ArithmeticError
+                    known.update(enumerate(controller(inputs, arithmetic), loop.first_output))
+                if left:
+                    states.append([known[k] for k in loop.next])
+            if all(map(known.surely_fails, clause)):
+                return np.array(states, np.float64).mean(axis=2)
+    return None
 
 
 def in_floats(run: Callable[[Floats], Floats]) -> Controller:
-    """For a controller that takes rows of doubles."""
+    """For a controller that takes rows of doubles. All of an interval must be the same double."""
 
-    def answer(inputs: Sequence[Decimal]) -> Sequence[Decimal] | None:
-        outputs = np.asarray(run(np.array([inputs], np.float64)), np.float64)[0]
-        return list(map(Decimal, outputs.tolist())) if np.isfinite(outputs).all() else None
+    def answer(inputs: Sequence[Span], _: Arithmetic) -> Sequence[Span]:
+        low, high = np.array(inputs, np.float64).T
+        outputs = np.asarray(run(low[None]), np.float64)[0]
+        if (low != high).any() or not np.isfinite(outputs).all():
+            raise ArithmeticError
+        return [point(Decimal(y)) for y in outputs.tolist()]
+
+    return answer
+
+
+def over_the_reals(network: ExactNetwork) -> Controller:
+    def answer(inputs: Sequence[Span], arithmetic: Arithmetic) -> Sequence[Span]:
+        ends = [(Fraction(x.low), Fraction(x.high)) for x in inputs]
+        found = network.near([low for low, _ in ends], [high - low for low, high in ends])
+        spans = []
+        for value, error in found:
+            middle = arithmetic.quotient(point(value.numerator), point(value.denominator))
+            terms = [(Decimal(1), middle), (Decimal(error), Span(Decimal(-1), Decimal(1)))]
+            spans.append(arithmetic.sum(terms, Decimal(0)))
+        return spans
 
     return answer

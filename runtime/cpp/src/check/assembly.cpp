@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t kMaxSteps = 16384;
 constexpr std::size_t kMaxTerms = std::size_t{1} << 20;  // Of one node of rows.
+// Of a whole graph, which may hold a network many times. These bound its memory to about 1 GB.
+constexpr std::size_t kMostWeights = std::size_t{1} << 25, kMostValues = std::size_t{1} << 20;
 
 // The identity, for sums that are rounded as often as those of that curve.
 std::unique_ptr<const Curve> before(const Curve& curve) {
@@ -66,6 +68,10 @@ Assembler::Assembler(Assembly& made, std::size_t inputs, Work& work)
 Assembler::Value Assembler::add(Layer layer, Step step) {
   std::vector<Step>& steps = assembly_.steps;
   if (steps.size() == kMaxSteps) throw Error(OURO_ERROR_LIMIT, "too many inputs or nodes");
+  weights_ += layer.weight.size() + layer.columns.size() + step.points.x.size();
+  if (weights_ > kMostWeights || values_ + layer.outputs > kMostValues) {
+    throw Error(OURO_ERROR_LIMIT, "the runs of the network have too many weights or neurons");
+  }
   work_.spend(16 * layer.weight.size() + 256 * (layer.columns.size() + layer.outputs) +
               256 * step.points.x.size() + 16 * steps.size() + 4096);
   const auto first = static_cast<Value>(values_);

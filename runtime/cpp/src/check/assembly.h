@@ -71,7 +71,7 @@ class Assembler {
 
  private:
   Assembly& assembly_;
-  std::size_t values_;
+  std::size_t values_, weights_ = 0;
 };
 
 }  // namespace ouro

@@ -10,7 +10,9 @@
 namespace ouro {
 namespace {
 
-// How far converting an input of that size moves it: to float32, and then to fixed point.
+// How far converting an input of that size moves it: to float32, and then to fixed point. A
+// loop's exact input is first rounded to a double. That stays inside a range, whose ends are
+// doubles, and moves a line by far less than the checker's slack.
 double conversion(const Bundle& bundle, std::size_t input, double size) {
   const double rounded = is_read_exactly(bundle, input) ? 0 : 0x1.01p-24 * size;
   if (bundle.specs.inputs[input].integer) return rounded;
