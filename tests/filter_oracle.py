@@ -1,4 +1,4 @@
-"""A filter's answers in plain Python, from the format in docs/applications/filter.md alone."""
+"""A filter's answers in plain Python, from the format in contents.h and hash.h alone."""
 
 import struct
 

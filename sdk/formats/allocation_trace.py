@@ -1,4 +1,16 @@
-"""The traces that the allocator's library writes (docs/applications/allocator.md)."""
+"""The traces that the allocator's library writes.
+
+A trace is text of at most 1 GiB. After the line `ouroboros-trace 1`, each kind of line is numbered
+from 0:
+
+  module BUILD PATH              The executable comes first.
+  stack MODULE+ADDRESS ...       From the inside out; the last byte of each call, in hexadecimal.
+  new STACK SIZE MICROSECONDS
+  free OBJECT MICROSECONDS
+
+Addresses are within each file, so they are the same in every run of a build. An object that
+`realloc` moves is still the same object, and one that is alive at the end is long-lived.
+"""
 
 import math
 import os

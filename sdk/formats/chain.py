@@ -1,5 +1,20 @@
 """Turns the steps of a forward pass into nodes. Every importer builds its network here, and in
-operations.py."""
+operations.py.
+
+A source's sum has the form z = w.h + b + e, with the copy's w and b. Its e holds the rounding of
+each of its own steps, and what folding them and rounding the numbers to float32 changed. The
+importer follows those steps, and bounds |e| by share * (|w|.|h| + |b|) + amount. Both numbers go
+into the bundle as the neuron's *deviation*, and the checker takes the larger of that and the
+rounding term. So one proof covers both networks, and a forged deviation can only make it harder.
+
+A runtime may start a matrix's sums from a constant or a branch that is added to them afterwards. So
+that term is taken to pass through all their roundings, even where the copy adds it in a later
+layer. An error in an input or an activation becomes part of the next layer's deviation; after the
+last activation, of one more layer that changes nothing. Overflow between folded steps is excluded
+by intervals, or else from the search's ranges. Between two signs nothing may deviate, so no sum
+that can occur may be near enough to a threshold to change a sign. Where a source may not keep
+order, a proof by signs counts only if twice the rounding is within the tolerance.
+"""
 
 import copy
 import json

@@ -1,4 +1,16 @@
-"""When two steps of a source become one, and how a matrix is stored."""
+"""When two steps of a source become one, and how a matrix is stored.
+
+- Float32 weights keep their bits, and two matrices in a row stay two layers. A constant that is
+  added to the input first becomes the centre. ReLU, clip, min and max in a row become one clip.
+- The sum of two branches is one layer that reads both.
+- A convolution, or a matrix on several rows, is a dense node for each position if there are few,
+  and otherwise sparse. So is a matrix of 8,192 weights or more that is nearly all zeros.
+- Other scaling and shifting is folded into the matrix before or after it, in float64, and rounded
+  once. A step stays a layer of its own if its constants would cancel to less than 1/256 of their
+  size (against the new bias plus the row's absolute weights), or if a factor is above 2^32. So
+  relu(x) + 1e8 - 1e8 still loses x.
+- Batch norm between weights of -1, 0 and 1 and a sign negates some rows, and gives a new bias.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -2,6 +2,14 @@
 
 Its header has limits, means and ranges. NNet's own readers apply them, and NeuralVerification.jl
 skips them. A file that is written here has means of 0 and ranges of 1, so that both agree.
+
+A header with lines of a lone 0, or that NeuralVerification.jl wrote, gives the layers alone. One
+with the last layer size twice, an input more than the layers take, or no mean and range for the
+output is read as if the line were right, and the output is then not scaled.
+
+An export has the bundle's domain as its limits, and exact weights. A centre goes into the first
+biases, rounded to float64, and into a comment from which it is restored; no verdict depends on that
+comment. Another comment has the names. A last ReLU gets an identity layer after it.
 """
 
 import io

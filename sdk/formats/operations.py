@@ -1,6 +1,16 @@
 """Operations that take several nodes. Each changes the chain that it is given, and uses up any
-other. The rounding terms of its nodes must also cover the way in which a runtime computes it, as
-docs/guide/guarantee.md argues."""
+other.
+
+The rounding terms of its nodes must also cover the way in which a runtime computes it. With u =
+2^-24:
+
+- a / b is a times b^-1, and the product has room for one more rounding.
+- softmax(z) is exp(min(z - L, 0)), where L is the logarithm of the sum of the e^z, taken in pairs.
+  L deviates by (n + 80) u, for the source's sum and exponentials.
+- A layer norm is the centred values times (their mean square + epsilon)^-1/2. The variance has
+  centred values of its own. Those and their mean square each get 2n + 8 more roundings.
+- A slope for each unit is relu(z) - slope * relu(-z), which that sum's term covers.
+"""
 
 import math
 from collections.abc import Sequence

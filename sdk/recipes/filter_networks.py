@@ -1,4 +1,10 @@
-"""Finds a filter's network: trains it, sets its threshold, and proves the share that it passes."""
+"""Finds a filter's network: trains it, sets its threshold, and proves the share that it passes.
+
+The network sees the columns, or the user's features, or a uint64 key's cell, of up to 2^23 over the
+keys' range. Networks get wider for as long as they save bytes. A key counts as passed only if its
+score is above a rounding term that covers any order of summation. All others go into the backup, as
+do keys outside the box.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,11 @@
-"""Divides a sample of real queries into parts to learn from, to prove on, and to measure on."""
+"""Divides a sample of real queries into parts to learn from, to prove on, and to measure on.
+
+Queries that are keys are left out, and one that is repeated counts each time. A random fifth is
+held back, only to measure the finished filter. Another fifth, up to 65,536, is *stated*: it chooses
+the features and the threshold, and the share is proved on it. The rest, up to 262,144, fit the
+weights. The stated share is two standard deviations above the one that was counted, and the rate is
+planned for 0.95 of `fpr`.
+"""
 
 from dataclasses import dataclass
 from typing import Any

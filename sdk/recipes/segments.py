@@ -1,4 +1,6 @@
-"""The segments as which a one-input ReLU network is served (docs/applications/index.md)."""
+"""The segments as which a one-input ReLU network is served. It is piecewise linear, so a table
+holds it.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,8 @@
-"""How far a network's answers are from those that a repair keeps."""
+"""How far a network's answers are from those that a repair keeps.
+
+That is the mean square change, with each output measured by its own spread. If a spec compares two
+outputs, or the model is a classifier, it also counts which output is largest and which is least.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,19 @@
-"""The public call: search, mend what the search found, and again."""
+"""The public call: search, mend what the search found, and again.
+
+It has the trainer's penalties, and differs where a model must stay close to what it was:
+
+- A step is a share of the move that would meet the specs if the network were linear.
+- The margin is at first as much as costs next to nothing, from 0.002 of the outputs' spread up to
+  0.03, or 0.3 on a deep network. It doubles or triples after each round that ends with no proof.
+- The bound loss comes only after a search that found no counterexample (two, on a deep network with
+  few inputs), or for monotonicity after the first round. It may move the weights by a set distance,
+  which grows two to four times each round. With nodes that are not dense it has no rule, and the
+  margin grows by the search's own gap.
+- Of the full search, only a proof is used, since all else depends on the pace of its threads.
+
+Only dense nodes change. Those with the same weights stay the same, and a diagonal one, which only
+scales, stays as it is.
+"""
 
 import time
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""Trains a binary network. Gradients pass straight through its signs and its rounded weights."""
+"""Trains a binary network. Gradients pass straight through its signs and its rounded weights.
+
+The first round normalises each batch, and later ones train the thresholds that ship. If the inputs'
+ranges differ, each input's weights get a power of two. For regression, each output's weights get a
+factor.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise

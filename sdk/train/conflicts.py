@@ -1,4 +1,13 @@
-"""Refuses specs that contradict each other, before any time is spent on training."""
+"""Refuses specs that contradict each other, before any time is spent on training.
+
+- Claims that no output meets, within one spec, on the overlap of two, or in a box inside several.
+- A probability spec that others leave too little room.
+- An output that is to both rise and fall with an input.
+- A lower bound on an output in one box, and a smaller upper bound in a box that a monotonicity spec
+  puts after it.
+
+It examines up to 100,000 overlapping pairs of boxes.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction

@@ -1,4 +1,9 @@
-"""Each input's curves as training starts them: where their knots are, and their first shape."""
+"""Each input's curves as training starts them: where their knots are, and their first shape.
+
+Knots are at quantiles of the rows and of the distinct values, and at the ends of the specs' boxes.
+A monotone input gets one curve, which only rises. Another number gets up to two, and a category up
+to four numbers of its own (more with many outputs). An input that must not matter gets none.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

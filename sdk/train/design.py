@@ -1,5 +1,10 @@
 """The first round's model, as native/descent.cpp takes it: one array of parameters, for the
-curves and then the layers, and what pulls on each of them."""
+curves and then the layers, and what pulls on each of them.
+
+Weights are pulled to 0, curves to their first, smooth shape, and categories to the average. The
+pull falls with the number of rows, so a small table gets a simple model, and a rare category an
+ordinary answer.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

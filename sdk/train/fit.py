@@ -1,6 +1,16 @@
 """The first round, which sees only the data. It tries settings on parts of the training rows, each
 judged on the rest, and then fits the best to them all. No choice depends on the clock, or on
-the number of threads."""
+the number of threads.
+
+Trials choose the strength of the regularisation, the steps, the layers' size, the learning rate and
+the kind of weights, one at a time. Each trains on four fifths of the training rows, up to four
+times over for a small table. If the hold-out is the last rows, the fifths are made of blocks, since
+neighbours in time are alike. Signed weights are the default wherever they can meet the monotonicity
+specs. Free ones are tried if a spec has a box, and must be clearly better.
+
+Later rounds keep the curves, and hold the layers to this round's answers, since they would overfit
+the targets. A plain model has none of this: torch fits its layers to the data in every round.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""The torch network under training. It works on standardised inputs and outputs."""
+"""The torch network under training. It works on standardised inputs and outputs.
+
+A sigmoid network is trained as the tanh network that equals it, which learns far sooner, and is
+then rewritten.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

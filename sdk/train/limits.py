@@ -1,6 +1,10 @@
 """Bounds on one output that hold in the whole domain. A last step holds the output between them, so
 they are true by construction, and cost no accuracy near the bound. Outputs that must be equal get
-the same step."""
+the same step.
+
+An end that no spec states is put far outside the targets. An equality in a box, such as y == 0,
+gets such a step too if no target is beyond it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

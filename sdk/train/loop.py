@@ -1,4 +1,9 @@
-"""The loop: train, verify, learn from what is still open, and again."""
+"""The loop: train, verify, learn from what is still open, and again.
+
+After each round every spec is searched, those that failed last time first, within a budget of boxes
+that starts at 8,192 and grows by a quarter each round. A spec's weight in the loss triples each
+time that it fails. Once the specs nearly hold, rounds are a third as long.
+"""
 
 import time
 from collections.abc import Callable, Mapping, Sequence

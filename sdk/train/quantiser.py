@@ -1,4 +1,15 @@
-"""Chooses an integer form for the network under training: as many bits as overflow allows."""
+"""Chooses an integer form for the network under training: as many bits as overflow allows.
+
+Weights are rounded after the first round, and later rounds train them as rounded. All scales are
+powers of two.
+
+- A weight has 15 bits and a sign, and an input or a feature about 2^16 steps in a standard
+  deviation of the data. An input's bits depend on its range alone, so they outlast retraining.
+- With a monotonicity spec and free weights, both get fewer bits until the sums fit with no shift.
+  Two hidden layers typically keep 12 or more. Below 8 (or 4, for a tolerance of 0), layers shift
+  instead.
+- Outputs get the finest step that keeps them below 2^24 over the whole domain.
+"""
 
 from dataclasses import dataclass, replace
 

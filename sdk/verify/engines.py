@@ -1,4 +1,13 @@
-"""Which searches a reachability spec gets. The engines polyzono and milp leave no certificate."""
+"""Which searches a reachability spec gets. The engines polyzono and milp leave no certificate.
+
+- `inputs` splits the input that does most to make the bound loose, which tightens every neuron. A
+  slice of the box that the bound already proves is cut off first.
+- `neurons` splits the best of eight neurons, each tried on both sides. After four splits for each
+  input, or when no neuron is left, it goes on with inputs.
+- `auto` takes inputs if at most 12 can vary, or 64 where values are multiplied, or if eight make
+  nine tenths of the bound's loss; and otherwise neurons. For a sigmoid or tanh network that is
+  still open after 10 s or a quarter of the time, it starts `polyzono` beside them.
+"""
 
 import threading
 import time

@@ -1,4 +1,9 @@
-"""The search for specs that relate inputs, outputs or two runs, or that have assumptions."""
+"""The search for specs that relate inputs, outputs or two runs, or that have assumptions.
+
+A proof that ignores the assumptions is tried first. The attack moves its points onto the
+assumptions, and a witness meets them in exact rationals. Pairs of neurons gain little from the
+split of one, so with two runs it splits inputs.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

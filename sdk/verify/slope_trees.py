@@ -1,5 +1,12 @@
 """Bounds the fall of an output over one box by slope trees: branch and bound over neurons and
-inputs, on every thread. docs/internals/verifier.md has the method."""
+inputs, on every thread (native/rates/).
+
+It splits inputs if at most six vary. Otherwise it splits the neuron that loses most, preferring one
+whose worse gate has the smaller part of its range; for sensitivity, also the two ends of a move.
+After every second split of a neuron, each open range is narrowed under all the splits. It stops at
+a point whose true slope is too steep, from which random steps look for a pair that breaks the spec.
+A smooth neuron is open everywhere, so wide smooth networks need a far larger margin.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -52,7 +52,7 @@ def reason(call, *arguments, **options):
 
 
 def with_signatures(file, digits):
-    """Of an unsigned file, as docs/reference/format.md says."""
+    """Of an unsigned file, as bundle/origin.h says."""
     entry = f'"signatures":"{digits}",'.encode()
     length = int.from_bytes(file[:8], "little") + len(entry)
     return length.to_bytes(8, "little") + file[8:25] + entry + file[25:]

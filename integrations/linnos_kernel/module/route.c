@@ -1,4 +1,8 @@
-/* Chooses the leg for each read, and keeps watching the primary while reads avoid it. */
+/* Chooses the leg for each read, and keeps watching the primary while reads avoid it.
+ *
+ * The first page of a redirected read is also read from the primary, as a probe that nobody waits
+ * for, one at a time and 1 ms apart at least. Suspending or removing the pair waits for a probe.
+ */
 #include <linux/ktime.h>
 #include <linux/percpu.h>
 

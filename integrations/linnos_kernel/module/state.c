@@ -11,7 +11,13 @@
  *   5. No write or flush is sent while the state device lacks the pin.
  *
  * A write is acknowledged only if both legs took it. So after a crash with no pin, either leg has
- * every write that was promised to last, and the primary is chosen. */
+ * every write that was promised to last, and the primary is chosen.
+ *
+ * There are at most 24,576 regions, of 1 MiB or more. One becomes clean after 5 to 10 s with no
+ * write, and when the pair is suspended or removed. A region that cannot be copied stays stale: the
+ * copy goes on to the next after 1 s, and comes round again. A read-only table copies nothing, so
+ * its pin stays, though the state device is still written.
+ */
 #include <linux/blkdev.h>
 #include <linux/log2.h>
 

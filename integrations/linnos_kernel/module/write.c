@@ -2,7 +2,14 @@
  *
  * A write waits for its sectors (ranges.c) and for its regions to be dirty (state.c), and then goes
  * to both legs. It succeeds only if it does on both. A flush takes the same path, but holds no
- * sectors. */
+ * sectors.
+ *
+ * Its data is copied first, 128 KiB at a time, so both legs get the same even if the buffer
+ * changes. A discard becomes a write of zeros that lets the device free the space, since discarded
+ * sectors could read differently on each leg. It is offered only if both legs can discard and write
+ * zeros. If a leg refuses a write of zeros, that is a failed write; if it stops offering them, so
+ * does the pair, and the kernel writes plain zeros.
+ */
 #include <linux/blkdev.h>
 
 #include "target.h"

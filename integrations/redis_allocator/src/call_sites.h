@@ -3,6 +3,10 @@
 // last frame, and a hit confirms that they are there again: loads that do not wait for each other.
 // Each word's place follows from the words before it, so a stack that has them all is the same
 // stack. Where one differs, it is the key to a further entry.
+//
+// A stack that cannot be confirmed in this way is unwound each time: one with over 512 such words,
+// with a signal handler or a library from dlopen on it, or a new one after 32,768 have filled the
+// cache. So is every stack off x86-64.
 #pragma once
 
 #include <array>

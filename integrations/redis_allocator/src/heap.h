@@ -1,6 +1,14 @@
 // A heap that is told each object's lifetime class. A wrong class costs memory and nothing else.
 //
 // Threads have arenas and no caches, because one cached object would hold a whole huge page.
+//
+// - A class fills its newest page alone. After that, shorter-lived objects may use the page's
+//   holes.
+// - If a span has had no allocation for twice its page's limit and still holds objects, the page
+//   moves to the next class. Longer-lived objects then fill it before they open another.
+// - An empty page goes back at once, but for two that wait half a second.
+// - There is no background thread: calls of the allocator tidy the heap, ten times a second at
+//   most.
 #pragma once
 
 #include <array>

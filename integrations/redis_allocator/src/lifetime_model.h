@@ -1,5 +1,10 @@
-// A checked bundle, tied to the addresses of this process. docs/applications/allocator.md has its
-// names.
+// A checked bundle, tied to the addresses of this process by its names:
+//
+//   size_bits@BUILD          The first input. BUILD is the start of the executable's build ID.
+//   LABEL@BUILD:FIRST-LAST   Any other: code between two hexadecimal addresses, in a file that is
+//                            loaded at start-up.
+//
+// The outputs are brief<10ms, short<1000ms, medium<60000ms and long, or the like. The largest wins.
 #pragma once
 
 #include <array>

@@ -1,4 +1,7 @@
 // Reads the call stack of an allocation, in a program that has no frame pointers.
+//
+// It uses libgcc. libunwind is faster, but inside a malloc it can deadlock, or write to a
+// descriptor that the program has reused.
 #pragma once
 
 #include <unwind.h>

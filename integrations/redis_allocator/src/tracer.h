@@ -1,5 +1,5 @@
 // Writes the stack, size, birth and death of a sample of the objects.
-// docs/applications/allocator.md has the format. Every method but `may_follow` and `draws`
+// The SDK's allocation_trace.py has the format. Every method but `may_follow` and `draws`
 // allocates.
 #pragma once
 

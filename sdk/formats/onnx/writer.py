@@ -1,4 +1,9 @@
-"""Writes a network as an ONNX model."""
+"""Writes a network as an ONNX model.
+
+It has IR version 8 and opset 17. Importing that of a chain with no GELU gives the same bits. A bias
+between two signs becomes a multiple of 1/2 with the same effect, so that no order of summation can
+round it away.
+"""
 
 import json
 from collections.abc import Mapping, Sequence

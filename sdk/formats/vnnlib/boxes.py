@@ -1,4 +1,10 @@
-"""From the disjuncts of an unsafe set to the specs that exclude it."""
+"""From the disjuncts of an unsafe set to the specs that exclude it.
+
+Disjuncts with the same box become one spec, and 64 or more boxes whose claims differ only in their
+bounds become one table. A disjunct with no comparison of outputs makes its whole box unsafe: its
+spec is Y_0 < 0 and Y_0 > 0, which no output meets. Empty boxes are dropped, and a file with no
+other is refused, as its proof would say nothing.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -2,7 +2,13 @@
 
 A network is slow to learn how narrow ranges overlap. So beside where each range starts and ends, it
 is told the range's own share of the rows, and the estimate of tree.py. Each of those moves one way
-as a range widens, and the steps that compute them are in the bundle and in its proof."""
+as a range widens, and the steps that compute them are in the bundle and in its proof.
+
+Each column has two inputs, NAME_low and NAME_high, from -2e30 to 1e30. A value is a float64, held
+between -1e30 and 1e30, and a date or a time is in microseconds since 1970. NULL is -2e30, below
+every value, so no predicate at all is the widest range. The outputs are `log_share`, the logarithm
+of the share of rows that match, and then `share_1` and so on, for each column's range alone.
+"""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal

@@ -1,4 +1,10 @@
-"""The order in which a binary network's boxes get attacks, bounds, splits and the MILP."""
+"""The order in which a binary network's boxes get attacks, bounds, splits and the MILP.
+
+Each engine starts with an attack and with interval bounds. `sdp-plain` has only x.z >= 0 for a sign
+x and its sum z, and `sdp` all the products of check/binary/multipliers.cpp. `inputs` goes on with
+cases of up to six open signs of the first layer, and then splits of the inputs. In `auto`, those
+splits need at most 12 varying inputs, and get half the time before the MILP.
+"""
 
 import time
 from collections import deque

@@ -1,4 +1,4 @@
-// A part of a certificate. docs/reference/format.md has the meaning of each step.
+// A part of a certificate. The runtime's bundle/certificate.h has the meaning of each step.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,10 @@
 // Tightens the ranges of open neurons. A range that is too wide loosens the lines of its neuron,
 // and so the range of every neuron after it. Each end is bounded as a claim is: by an ascent, and
 // then by a tree of splits of earlier neurons.
+//
+// That goes from the first layer to the last, and early layers get the largest trees. Each round
+// has four times as many splits, for as long as a trial on the claim shows that a round saves more
+// than it costs. With curves other than ReLUs there is one round, with no trees.
 #pragma once
 
 #include <cstddef>

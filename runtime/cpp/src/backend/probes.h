@@ -1,4 +1,11 @@
 // Tests, run at load, that expose arithmetic which is not plain float32. They cannot prove it is.
+//
+// Three networks with the model's shapes and activations must give known bits. Then the model
+// itself runs on 61 rows of its domain, and is compared with the native path. A vendor picks its
+// kernel by the size of the batch. So ONNX Runtime only gets batches that are a power of two,
+// padded if need be, up to 512 rows on a CPU and 65,536 on a GPU, and every such size is probed.
+// TensorRT tunes each of the four engines by itself: the exact probes then speak for its settings,
+// and only the comparison for the model's own engine.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,18 @@
 // What a bundle holds: well formed, and not yet checked. docs/reference/format.md describes the
 // file.
+//
+// The tensor `layer.K.activation` has an activation's parameters:
+//
+//   leaky-relu   its slope, from 2^-20 to 1
+//   clip         its two ends
+//   elu          alpha, from 2^-20 to 4
+//   exp          the top of its argument: 0, or the largest float32
+//   power        -1, -1/2, 1/2, or a whole number from 2 to 8
+//   sign         its value at zero
+//
+// The columns of a `product` are its two factors. Those of a `max` or a `log-sum` are a, b, and the
+// same row of the node before. That is `sparse`, gives relu(a - b) or softplus(a - b), and has no
+// other reader.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +21,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bundle/certificate.h"
 #include "bundle/container.h"
 #include "bundle/integers.h"
 #include "encoder.h"
@@ -17,41 +31,6 @@
 namespace ouro {
 
 const char* name_of(Arithmetic arithmetic);
-
-// The proofs of all specs, one after another. Nothing here is trusted.
-struct Certificate {
-  static constexpr std::uint8_t kByTree = 0;         // One for each box.
-  static constexpr std::uint8_t kBySigns = 1;        // Monotonicity.
-  static constexpr std::uint8_t kBySharedTree = 2;   // Reachability: one for all of its boxes.
-  static constexpr std::uint8_t kByMultipliers = 3;  // Reachability of a binary network.
-
-  static constexpr std::uint8_t kByJointGraph = 4;   // Any spec: pairs and a tree for each box.
-  static constexpr std::uint8_t kBySignsOnTree = 5;  // With a tree for each box, for dead neurons.
-  static constexpr std::uint8_t kByTails = 6;   // Probability: a skipped leaf fails only in part.
-  static constexpr std::uint8_t kByStages = 7;  // A loop.
-
-  // The steps of a tree. A step of 0 or more splits that input.
-  static constexpr std::int32_t kLeaf = -1;
-  static constexpr std::int32_t kSkippedLeaf = -2;  // Counts against a probability.
-  static constexpr std::int32_t kRefresh = -3;      // This and the rest: see reachability.cpp.
-  static constexpr std::int32_t kTighten = -4;
-  static constexpr std::int32_t kCase = -5;
-  static constexpr std::int32_t kSplitNeuron = -6;
-  static constexpr std::int32_t kHintedLeaf = -7;
-  static constexpr std::int32_t kFeatures = -8;
-  static constexpr std::int32_t kCutOff = -9;
-  static constexpr std::int32_t kEmptyLeaf = -10;
-
-  static constexpr std::int32_t kSlopeTrees =
-      -16;  // These three: see monotonicity.cpp and slope_tree.cpp.
-  static constexpr std::int32_t kSplitMove = -17;
-  static constexpr std::int32_t kCountRises = -18;
-
-  std::vector<std::uint8_t> methods;  // One for each spec.
-  std::vector<std::int32_t> nodes;    // Trees in preorder: steps, each followed by its operands.
-  std::vector<double> cuts;           // One for each split.
-  std::vector<float> hints;           // In the order in which steps use them.
-};
 
 struct Bundle {
   Arithmetic arithmetic = Arithmetic::kFloat32;

@@ -1,4 +1,15 @@
 // Reads an encoder from its tensors.
+//
+// They take the place of `centre` and `input.shift`:
+//
+//   encoder.tables   I32 [inputs, 3]: its knots, its features, and 1 if it is a double.
+//   encoder.knots    F64, input after input, increasing. Each is 0, or from 2^-400 to 2^400 in
+//                    size. In integer arithmetic they are fixed-point numbers.
+//   encoder.values   I32, input after input: a row of features for each knot, and one for a
+//                    missing value. Each is below 2^23 in size.
+//
+// Missing values need an encoder. It does not go with `real` arithmetic, a binary network,
+// `only_in_boxes` or a shared tree.
 #pragma once
 
 #include <cstddef>

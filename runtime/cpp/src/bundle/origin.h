@@ -1,4 +1,10 @@
 // Whether a bundle is one that its host expects: by who signed it, and by its digest.
+//
+// A signed header starts with exactly {"__metadata__":{"signatures":" and then has 1 to 16
+// signatures, a quote and a comma. Each is 192 lower-case hexadecimal digits: an Ed25519 public
+// key, and its signature of the ASCII text "ouroboros bundle sha256:" followed by the digest.
+// Taking that entry out, and its length from the header's, gives the file as it was before. A
+// bundle of any kind or version may be signed.
 #pragma once
 
 #include <string>

@@ -1,10 +1,19 @@
-// Bounds on everything that a network computes over one region. docs/guide/guarantee.md has the
-// argument.
+// Bounds on everything that a network computes over one region.
 //
 // A neuron has a sum z, with a rounding error e in it (node.h), and a value act(z). Every bound
 // here holds for every e with |e| <= `rounding`, so it holds for any order of summation, and for e
 // = 0. In an integer network, e is what a shift drops. Likewise a bound holds for every error of a
 // curve, up to its own, that keeps the value within its limits.
+//
+// The values h that a node reads are the computed outputs of earlier nodes. So by induction over
+// the nodes, the real run is one of the cases that the bounds cover. A box is rejected where the
+// summed sizes of a sum's terms may reach 2^127, where a divisor or the argument of a logarithm may
+// be within 2^-120 of 0, or where that of a root may be negative. In integers, it is rejected where
+// an input may pass 2^51, those sizes may reach 2^62, or an output 2^24 steps.
+//
+// Converting an input and subtracting the centre need no term: rounding keeps order, so both are
+// applied to the ends of the box. A node that reads nothing that varies on the box is bounded once,
+// and lines stop at its range.
 #pragma once
 
 #include <cstddef>

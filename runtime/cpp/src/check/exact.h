@@ -1,6 +1,18 @@
 // Bounds that give nothing away, for a claim that is met with equality, such as y >= 0 for a sum of
 // ReLUs. They are slow and coarse, so they are only tried on a leaf where a line has failed.
-// docs/guide/guarantee.md has the argument.
+//
+// - In float32, each term of a sum is lowered to a multiple of a power of two, coarse enough that
+//   every partial sum is a float32 number. Rounding keeps order and leaves those as they are, so no
+//   run can end lower. That is exact for terms of one sign, and for short numbers such as 2.5.
+// - In integers, a shift rounds the exact ends down.
+// - Over the reals, terms may also cancel, back through neurons that are linear on the leaf.
+// - Two outputs with the same weights are equal. In float32 that needs the same order of
+//   operations, so a back end that may add in any order rejects such a proof.
+//
+// A sum with a deviation gets none of this, and the importer gives one wherever a runtime may move
+// a factor across a matrix, or treat equal outputs differently. Nor does a joint graph. An end that
+// no double holds is rounded outwards, so y <= 0.1 for y = x on [0, 0.1] is not proved over the
+// reals.
 #pragma once
 
 #include <cstddef>

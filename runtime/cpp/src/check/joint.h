@@ -1,8 +1,22 @@
 // One graph for all that a spec relates: from the user's values, through one run or two, to every
-// number that a claim or an assumption names. docs/guide/guarantee.md has the argument.
+// number that a claim or an assumption names.
 //
 // Its inputs are *variables*: the first run's inputs, and then one for each move. That is the
 // second run's own value if the move is free, and otherwise the change.
+//
+// It holds the conversion of each input, its curves, the network once or twice, and the numbers
+// that the claims name. Each run has rounding terms of its own. A reachability tree on it is the
+// proof.
+//
+// - A feature is a function of the value: the line through its knots, with an error for the
+//   conversion and for the rounding of its place. A missing value is a number past the end of the
+//   range. The second run's value is the first's plus a change, held inside the box.
+// - "If A then C" is "C or not A". So each assumption is one more alternative of every clause, and
+//   its weight in the mixture is a Lagrange multiplier. A proof that ignores the assumptions serves
+//   too, except for a share. Overflow is excluded in the whole domain, whatever is assumed.
+// - In a claim or an assumption, an input may be anywhere within a leeway of the point
+//   (assumptions.h). So a claim holds of the value as it was given, and as float32.
+// - Two runs are close, and bounds on each would lose that. twins.h bounds their difference.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,23 @@
 // Monotonicity: by slopes over a tree, with a tolerance; or exactly, by the signs of the weights.
+//
+// By signs. If no path of weights leads from a named input to the output with the wrong sign, the
+// tolerance is 0, since inference does the same operations for any two rows and each keeps order.
+// Both rows must run with the same flush-to-zero setting. A path through a smooth curve other than
+// sigmoid and tanh counts with both signs, and so does one through a product, unless its factors
+// are ReLUs. A path ends at a neuron that has one value on every leaf of a tree. On a back end that
+// may add in any order, the signs show only that the exact network never falls.
+//
+// By slopes. A wrong slope times a leaf's width is the most that the output can fall there. Along a
+// line those falls add up, less any rise between them; rises count for nothing in integers, or
+// along an input with curves. The tolerance is the sum over the named inputs, plus twice the most
+// that rounding moves the output. Falls on different lines may still be added.
+//
+// In integers, if no hidden layer shifts and no slope is wrong, the tolerance is 0. Every slope is
+// a whole multiple of one known power of two, so a lower bound above minus that number counts as 0.
+// This is how a flat region is proved, in spite of the checker's slack.
+//
+// With an encoder, each feature takes the part of its input: by signs with the ways that it may
+// move between the places of the box's ends, and by slopes with its own width.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>

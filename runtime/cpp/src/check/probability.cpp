@@ -5,6 +5,10 @@
 //
 // Missing values have no weight of their own. The share holds whichever inputs are missing: those
 // keep their range, on which nothing then depends, and the worse of the two cases counts.
+//
+// The weight of the skipped leaves is bounded from above, and that of the box from below. Under
+// assumptions, every leaf on which one may fail is taken from the weight of the box. The share is
+// then of the inputs that meet them exactly, without the guard's slack.
 #include <algorithm>
 #include <cmath>
 #include <optional>

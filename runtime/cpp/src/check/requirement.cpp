@@ -1,5 +1,20 @@
 // Whether a bundle's specs imply those that its host requires. All comparisons are exact, or
 // rounded to the safe side.
+//
+// Apart from any samples, a bundle meets a requirement if it has the same input and output names in
+// the same order, its domain contains the required one, its categories start with the required
+// ones, it is not limited to whole numbers where the requirement is not, and each required spec is
+// implied. Each assumption of its domain must follow from a required one, or from the ranges.
+//
+// - Reachability: for each box and claim, by proved boxes that together cover it, each with a claim
+//   at least as strong. A proof on an L2 ball serves only a ball with the same centre, and no
+//   larger.
+// - Monotonicity and sensitivity: by specs on the same output that allow at least the same moves.
+// - Probability: by one spec with the same box, histograms and assumptions, claims at least as
+//   strong and a share at least as high; or by reachability.
+//
+// Each assumption of a proved spec must follow from one of the required spec's or from its box, or
+// be among those of the required domain.
 #include <algorithm>
 #include <cmath>
 #include <optional>

@@ -1,5 +1,7 @@
 // How far the exact network's output can fall between two points of a box, by a tree that bounds
 // its rate of change on every part of that box.
+//
+// It takes no network with a product, and for sensitivity no encoder or integers either.
 #pragma once
 
 #include "check/box.h"

@@ -1,5 +1,19 @@
 // A curve made of pieces, each of them convex, concave or straight. It says only where they join,
 // and gives its value and slope at a point. All bounds follow from those.
+//
+// A computed value is off by one more unknown, within:
+//
+//   sigmoid, tanh                2^-22, and it never leaves [0, 1] or [-1, 1]
+//   ELU, GELU, SiLU, softplus    2^-20 (1 + |z|)
+//   exp, powers                  2^-20 of its size, and 2^-120 (2^-60 for a square root)
+//   log                          2^-20 (1 + its size)
+//   log(e^a + e^b)               2^-21 (1 + |a| + |b|)
+//
+// smooth_test.cpp proves the first line: both functions never fall, so a grid of every float32 from
+// 1 to 18, and steps of 2^-24 below, covers all inputs. elementary_test.cpp holds the kernels to
+// three quarters of the others. With an argument it tries every float32 from 2^-24 to 2^7 in size,
+// and samples the rest, where each curve is as good as straight. The true values come from series
+// of the checker's own, within 2^-41, and not from the C library.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,7 @@
 // How much of a leaf may fail, where a line under a claim does not prove it in every corner.
+//
+// It counts uniform real inputs, and takes the others at their worst. It is not for a spec with
+// assumptions or claims on inputs, nor for a network with an encoder or in integers.
 #pragma once
 
 #include <cstddef>

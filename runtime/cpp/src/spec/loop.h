@@ -2,6 +2,15 @@
 //
 // The *quantities* of one step are numbered from 0: the states, the disturbances, the network's
 // outputs, and then the formulas. All but the outputs are exact real numbers.
+//
+// This is the text of x' = max(x + d - u, 0). A `power` also has an "exponent".
+//
+//   {"name":"","kind":"loop","period":1,"states":[{"name":"x","range":[0,1]}],
+//    "disturbances":[{"name":"d","range":[0,1]}],
+//    "formulas":[{"op":"sum","of":[0,1,2],"weights":[1,1,-1],"plus":0,"over":1},
+//                {"op":"sum","of":[],"weights":[],"plus":0,"over":1},{"op":"max","of":[3,4]}],
+//    "inputs":[0],"next":[5],
+//    "goals":[{"name":"","first":0,"last":null,"then":[[{"terms":[[0,1]],"op":"<=","bound":4}]]}]}
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,28 @@
-// Specs, as read from their canonical text. docs/reference/format.md gives the grammar.
+// Specs, as read from their canonical text. docs/reference/format.md shows the usual forms.
+//
+// The text is JSON with every key present and in a fixed order. Names in lists and objects follow
+// the order of `inputs` and `outputs`, and `terms` has outputs before inputs. It may also have:
+//
+// - After an input's `integer`: "categories":["a","b"], "time":"date" or "clock", and
+//   "missing":true, in that order. Its range is then in codes or seconds. In a box, null is the
+//   missing value alone.
+// - "assume", a list of claims on inputs, after a spec's `when` and at the end of the whole text.
+//   An equality is two of them.
+// - At the end of a reachability spec with one box, "ball":{"centre":[0.25],"radius":0.1}, which
+//   narrows it to that L2 ball, and must leave it a point. An L-infinity ball is written as its
+//   box.
+// - "outputs":{"a":1,"b":-1} in place of `output`; and in `within`, null for any distance.
+// - The kind `relation`, which is reachability on two runs. Before `then` it has
+//   "moves":{"x":[0,null]}: the least and the most by which an input changes, with null for no
+//   limit. Its claims and assumptions may have "second" after `terms`, with the second run's terms.
+// - After `specs`, "only_in_boxes":true. The domain is then the union of all boxes, with no
+//   assumptions.
+// - As the last specs, tables: {"name":"","kind":"table","then":[...],"class_in":[],"rows":[...]}.
+//   That is reachability, where a row has the two ends of every input and then a bound for every
+//   claim. Or loops (loop.h), which need a domain of one box.
+// - At the end of a requirement, and not of a bundle's text, samples. Tolerances and answers are
+//   for each output, and a missing input is null:
+//   "samples":{"tolerance":[0.5],"misses":0,"rows":[{"inputs":[0.25],"answers":[2]}]}
 #pragma once
 
 #include <cstddef>

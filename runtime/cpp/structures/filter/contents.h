@@ -1,4 +1,34 @@
-// The entries of a filter's bundle, in and out. docs/applications/filter.md describes each.
+// The entries of a filter's bundle, in and out.
+//
+// The metadata has `kind` = `filter`; `keys`, which is `columns`, `uint64` or `bytes`; and `names`,
+// one a line. All tensors are present, have one dimension, and may be empty. A plain filter fills
+// only the first five. hash.h defines the layouts.
+//
+//   fpr               F64  `fpr`, and the cap near keys.
+//   seed              U64
+//   probes            U32  Those of the front and of the backup; then the layout, segment bits and
+//                          attempt of each in turn. If it has only the first two, both are Bloom
+//                          filters, and the tensors `table.*` and `sample.*` are absent.
+//   front.bits        U64  Bit b is bit b mod 64 of word b / 64.
+//   inserted.bits     U64  Bloom filters, in turn. The first has a quarter of the front's and
+//                          backup's words, at least 64, and the fewest probes k with 20 / 2^k <=
+//                          `fpr`. Each later one has twice the words and one more probe. None is
+//                          more than half full.
+//   backup.bits       U64
+//   passes            U32  The share that the model passes, in millionths.
+//   model             U8   A float32 bundle with ReLU layers and the output `score`. A query passes
+//                          above 0. The spec that it must imply comes from the next six tensors.
+//   box               F64  Both ends of each input.
+//   whole             U8   Whether each is an integer.
+//   cells             U64  For uint64 keys, `first` and `shift`: the input is (key >> shift) -
+//   first. histogram.bins    U32  Along each input, or 0. histogram.edges   F64  In the order of
+//   the inputs, as are histogram.weights. table.weights     U8   A power of two of weights, each
+//   plus 128. table.threshold   F64  A whole number. table.run         U32  The bytes in a run,
+//   from 2 to 4; or 0. table.origins     F64  One for each column, at least 2^-900 in size.
+//   table.shifts      U8   For each grid, a shift for each input.
+//   sample.numbers    F64  The rows of the stated queries. These three are empty if it is withheld.
+//   sample.words      U64  Their uint64 values, or where each text ends.
+//   sample.bytes      U8   The texts.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,29 @@
-// The hash of a key. It is part of the format: docs/applications/filter.md defines it.
+// The hash of a key, and what is made of it. All this is part of the format.
+//
+// Arithmetic is modulo 2^64. top(x, n) is the upper half of the full product of x and n, mix is the
+// finaliser of SplitMix64, G is 0x9E3779B97F4A7C15 and S is 0xD1342543DE82EF95.
+//
+// A key's bytes are its doubles or its uint64, little-endian. The hash starts as mix(seed + size),
+// and each 8-byte word, padded with zeros, gives h = mix(h ^ word). The front filter uses h, the
+// backup mix(h + 1), and inserted stages mix(h + 2) and on. A filter has h if, by its layout:
+//
+// 0. Bloom. For each probe, the bit top(h, bits) is set; after each, h = h * S + 1. With no probes
+//    it has everything. A capacity at an `fpr` below about 0.0002 gets this layout.
+// 1. Fuse. Three cells of `probes` bits XOR to the low bits of (g ^ g >> 32) * G >> 32, where g = h
+//    * (mix(attempt) | 1). A segment has L = 2^(segment bits) cells, and all words but the last
+//    hold n whole segments. The cells are a = top(g, (n - 2) * L), (a + L) ^ (g >> 18) % L and (a +
+//    2 * L) ^ g % L.
+// 2. Blocked. In the 256-bit block top(h, blocks), each 32-bit lane k has the bit (h * c) % 2^32 >>
+//    27. c is the first 32 bits after the point of the square root of the k-th prime, made odd.
+//
+// A table's feature f has the weight at top(f, weights).
+//
+// - A run ends at each byte of the key, and at each of the 1 to 8 zeros that fill its last word;
+//   zeros stand before it too. With w its bytes as a little-endian number, and u = 64 - 8 * run, f
+//   = w * (G >> u | 1) << u.
+// - For a grid's cell, f starts as (j + 1) * S, where j is the place of the grid's first shift.
+//   Each input gives f = (f + (word >> shift)) * G. Its word is the uint64 key, or the bits of the
+//   double x + origin.
 #pragma once
 
 #include <cstddef>

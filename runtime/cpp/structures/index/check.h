@@ -1,4 +1,14 @@
 // The proof of one stage. Each function throws ouroboros::Error.
+//
+// Segment k has the keys after last[k - 1], up to last[k]. It predicts, in exact integers,
+//
+//   top - ((((last - key) << shift) * slope) >> 64),
+//
+// with the same code here and in every kernel. No shift may lose a bit, so a segment's prediction
+// never falls. It is then enough that the prediction is within the bound at both ends of every run
+// of keys with one segment and one rank, which is one pass over the keys. The first stage predicts
+// a key's segment in the second, and its "keys" are the second's `last`, so routing is proved in
+// the same way. Signed and floating keys are first mapped to uint64 in their own order.
 #pragma once
 
 #include <string>

@@ -1,5 +1,10 @@
 // A tree of stages over sorted byte strings, checked and laid out for lookups. stage.h has its
 // form.
+//
+// A node skips the bytes that all its keys share, and reads the next 7, with how many are left, as
+// one number: a chunk. So a long prefix costs one comparison, and no wider search. The check
+// confirms each node's stage over its keys' chunks, its skipped bytes, and that the keys of any
+// chunk either fit the window or are exactly those of the next node.
 #pragma once
 
 #include <string_view>
