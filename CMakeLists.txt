@@ -66,7 +66,7 @@ find_package(Threads REQUIRED)
 target_link_libraries(_bounds PRIVATE ouro_warnings Threads::Threads)
 install(TARGETS _bounds DESTINATION ouroboros/verify)
 
-pybind11_add_module(_polynomials NO_EXTRAS sdk/verify/native/polynomials.cpp)
+pybind11_add_module(_polynomials NO_EXTRAS sdk/verify/native/polynomials.cpp sdk/verify/native/taylor.cpp)
 target_compile_options(_polynomials PRIVATE -fno-fast-math)
 target_link_libraries(_polynomials PRIVATE ouro_warnings)
 install(TARGETS _polynomials DESTINATION ouroboros/verify)

@@ -10,8 +10,9 @@ from ouroboros.arrays import Floats
 from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.graph.source import Source
 from ouroboros.specs.decimals import float_above, float_below
+from ouroboros.verify.loops.evaluation import Evaluation
 from ouroboros.verify.loops.flow import Flow, flow
-from ouroboros.verify.loops.series import Series
+from ouroboros.verify.loops.series import Plant
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together
 from ouroboros.verify.replay import may_overflow
@@ -49,7 +50,7 @@ class Setting:
     check: Callable[[], None]
 
 
-def _shown(margin: Margin, value: Series) -> bool:
+def _shown(margin: Margin, value: Evaluation) -> bool:
     """An alternative that may have no value has no finite bound, and spoils the others."""
     lows = np.array([value(each.value).range()[0][0] for each in margin.alternatives])
     return bool(np.isfinite(lows).all() and lows.max() > 0)
@@ -70,6 +71,7 @@ class Enclosure:
         self._setting, self._loop, self._abstraction = setting, setting.loop, abstraction
         self._pushes, self._factors = pushes, Factors()
         self._state = Zonotope.between(*(np.append(end, 0) for end in box)).lifted(self._factors)
+        self._plant = Plant(self._loop.rates)
         self._step, self._longest = self._loop.period, Fraction(0)
         self.time, self.tube = Fraction(0), Tube()
         # Of the latest control: the middle of the centred inputs, and what the abstraction lost.
@@ -93,7 +95,7 @@ class Enclosure:
             for k, name in enumerate(loop.disturbances)
         }
         now = dict(zip(loop.rates, self._state.apart(), strict=True))
-        inputs = _bounded(together(list(map(Series(held | now, most), loop.inputs))))
+        inputs = _bounded(together(list(map(Evaluation(held | now, most), loop.inputs))))
         self._confirm_served(*inputs.range())
         centred = inputs.scaled(1, -loop.network.centre.astype(np.float64))
         if self._setting.rounds:  # The conversion to float32, and then the subtraction.
@@ -107,7 +109,7 @@ class Enclosure:
         outputs = self._abstraction.image(centred, self._factors, {}).without_factors_after(used)
         self.error, outputs = float(np.linalg.norm(outputs.rest)), self._tidied(outputs, None)
         held |= zip(loop.outputs, outputs.apart(), strict=True)
-        value = Series(held | now, most)
+        value = Evaluation(held | now, most)
         # A control must have a value even if it cancels wherever it is used.
         return held | {
             name: _bounded(value(each)).lifted(self._factors)
@@ -141,7 +143,7 @@ class Enclosure:
             self._step *= 2
         allowed = _ACCURACY * (scale + self._state.boxed().rest)
         while not (
-            found := flow(loop.rates, held, self._state, self._step, allowed, self._setting.most)
+            found := flow(self._plant, held, self._state, self._step, allowed, self._setting.most)
         ):
             self._setting.check()
             self._step /= 2
@@ -183,7 +185,7 @@ class Enclosure:
     ) -> None:
         state = found.between(first, last, self._factors)
         now = dict(zip(self._loop.rates, state.apart(), strict=True))
-        value = Series({**held, **now}, self._setting.most)
+        value = Evaluation({**held, **now}, self._setting.most)
         if not (left := [each for each in margins if not _shown(each, value)]):
             return
         if first == last or depth == _FINEST:

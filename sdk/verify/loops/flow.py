@@ -1,41 +1,50 @@
 """One validated step of the plant, with its controls held."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from ouroboros.arrays import Floats
-from ouroboros.specs.expressions import Expression, named
-from ouroboros.verify.loops.series import Series
-from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together, weighted_sum
+from ouroboros.verify.loops.series import Plant, Series
+from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, slack, weighted_sum
 
 ORDER = 6
+_ORDERS = np.arange(ORDER + 1)
 
 
-@dataclass(frozen=True, eq=False)
 class Flow:
     """After a share s of the step, the state is the sum of coefficient * s^k, give or take
     `remainder`."""
 
-    coefficients: list[Zonotope]
-    remainder: Floats
+    def __init__(self, series: Series, remainder: Floats) -> None:
+        self._series, self.remainder, self.sizes = series, remainder, series.sizes()
+        self._states: dict[Fraction, Zonotope] = {}
+        self._ranges: dict[Fraction, tuple[Floats, Floats]] = {}
 
     def at(self, share: Fraction) -> Zonotope:
-        weights = [float(share**k) for k in range(len(self.coefficients))]
-        return weighted_sum(self.coefficients, weights).widened(self.remainder)
+        """The remainder is a multiple of s^(ORDER + 1), and so is within s times its bound."""
+        if share not in self._states:
+            monomials, generators, rests = self._series
+            weights, lost = float(share) ** _ORDERS, slack(4 * ORDER)
+            rest = weights @ (rests + lost * self.sizes) + float(share) * self.remainder
+            summed = (weights @ generators.reshape(ORDER + 1, -1)).reshape(generators.shape[1:])
+            self._states[share] = Zonotope(monomials, summed, rest * (1 + lost))
+        return self._states[share]
 
     def _sag(self, first: Fraction, last: Fraction) -> Floats:
-        """The polynomial strays from its chord by at most h^2 / 8 times its second derivative."""
-        bends = np.sum([k * (k - 1) * each.size() for k, each in enumerate(self.coefficients)], 0)
+        """The polynomial strays from its chord by at most h^2 / 8 times its second derivative, and
+        the remainder's bound is convex, so it is below its own chord."""
+        bends = _ORDERS * (_ORDERS - 1) @ self.sizes
         sag: Floats = bends * float((last - first) ** 2) / 7.99
         return sag
 
     def box(self, first: Fraction, last: Fraction) -> tuple[Floats, Floats]:
-        sag = self._sag(first, last)
-        lows, highs = zip(*(self.at(s).widened(sag).range() for s in (first, last)), strict=True)
-        return np.min(lows, axis=0), np.max(highs, axis=0)
+        for share in {first, last} - self._ranges.keys():
+            self._ranges[share] = self.at(share).range()
+        (lows, highs), sag = zip(self._ranges[first], self._ranges[last]), self._sag(first, last)
+        low, high = np.minimum(*lows) - sag, np.maximum(*highs) + sag
+        return np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
 
     def between(self, first: Fraction, last: Fraction, factors: Factors) -> Zonotope:
         """With a new factor for the time."""
@@ -48,20 +57,8 @@ class Flow:
         return chord.widened(self._sag(first, last))
 
 
-def _expand(
-    rates: Mapping[str, Expression],
-    held: Mapping[str, Zonotope],
-    state: Zonotope,
-    step: Fraction,
-    order: int,
-    most: int,
-) -> list[Zonotope]:
-    series = Series({**held, **dict(zip(rates, state.apart(), strict=True))}, most, rates, step)
-    return [state] + [together([series(named(n), k) for n in rates]) for k in range(1, order + 1)]
-
-
 def flow(
-    rates: Mapping[str, Expression],
+    plant: Plant,
     held: Mapping[str, Zonotope],
     state: Zonotope,
     step: Fraction,
@@ -75,15 +72,12 @@ def flow(
     it. If that is allowed, the solution cannot reach the box's edge, and so it never leaves.
     """
     boxes = {name: value.boxed() for name, value in held.items()}
-    plain = _expand(rates, boxes, state.boxed(), step, ORDER, 1)
-    sizes = np.array([each.size() for each in plain])
-    allowed = (
-        allowed + 1e-6 * sizes[1:3].sum(axis=0) + 1e-12 * sizes[:3].max()
-    )  # For a state at rest.
-    rough = Flow(plain, 2 * allowed)
+    rough = Flow(plant.series(state.boxed(), boxes, step, ORDER, 1), np.zeros(len(allowed)))
+    for_rest = 1e-6 * rough.sizes[1:3].sum(axis=0) + 1e-12 * rough.sizes[:3].max()
+    allowed = allowed + for_rest  # A state at rest has no scale of its own.
     halves = rough.box(Fraction(0), Fraction(1, 2)), rough.box(Fraction(1, 2), Fraction(1))
     around = Zonotope.between(np.min(halves, axis=(0, 1)), np.max(halves, axis=(0, 1)))
-    remainder = _expand(rates, boxes, around, step, ORDER + 1, 1)[-1].size()
-    if not (remainder < allowed).all():
+    sizes = plant.series(around.widened(2 * allowed), boxes, step, ORDER + 1, 1).sizes()
+    if not (np.isfinite(sizes).all() and (sizes[-1] < allowed).all()):
         return None
-    return Flow(_expand(rates, held, state, step, ORDER, most), remainder)
+    return Flow(plant.series(state, held, step, ORDER, most), sizes[-1])

@@ -1,19 +1,24 @@
-"""Expressions over zonotopes of one dimension, and their Taylor series in time."""
+"""The Taylor series in time of a plant's states. native/taylor.cpp does the arithmetic."""
 
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import NamedTuple
 
-from ouroboros.specs.expressions import Expression, applied, product, total
-from ouroboros.verify.polyzono.curves import CURVES, enclosed
-from ouroboros.verify.polyzono.zonotope import Zonotope, weighted_sum
+import numpy as np
+from numpy.typing import NDArray
 
-ZERO = Zonotope.around(0)
-_FIT_ORDER = 3
-_NEGLIGIBLE = 1e-7
+from ouroboros.arrays import Floats
+from ouroboros.specs.expressions import Expression, applied, named, product, total
+from ouroboros.verify import _polynomials
+from ouroboros.verify.polyzono.curves import CURVES, fit
+from ouroboros.verify.polyzono.zonotope import Zonotope, slack
+
+FIT_ORDER = 3
+_PRECISION = 24  # A term is given up if it is this many bits below the largest of its value.
 
 
-def _derivative(node: Expression) -> Expression:
-    """Of a function, along its operand."""
+def slope_of(node: Expression) -> Expression:
+    """The derivative of a smooth function along its operand."""
     (operand,) = node.operands
     square = product(node, node)
     return {
@@ -28,55 +33,56 @@ def _derivative(node: Expression) -> Expression:
     }[node.kind]()
 
 
-class Series:
-    """Coefficients in the share of a `step` that has passed, from the values at its start. Names
-    with no rate are held. Results have about `most` generators, and later coefficients fewer."""
+class Series(NamedTuple):
+    """A zonotope of the states for each order, all over the same monomials."""
 
-    def __init__(
-        self,
-        start: Mapping[str, Zonotope],
-        most: int,
-        rates: Mapping[str, Expression] = {},
-        step: Fraction = Fraction(0),
-    ) -> None:
-        self._start, self._most, self._rates, self._step = start, most, rates, step
-        self._known: dict[tuple[Expression, int], Zonotope] = {}
+    monomials: NDArray[np.uint32]
+    generators: Floats  # (orders, terms, states)
+    rest: Floats  # (orders, states)
 
-    def __call__(self, node: Expression, order: int = 0) -> Zonotope:
-        """ZERO itself stands for a coefficient that is exactly 0. Ask for lower orders first."""
-        if (node, order) not in self._known:
-            self._known[node, order] = self._coefficient(node, order)
-        return self._known[node, order]
-
-    def _coefficient(self, node: Expression, order: int) -> Zonotope:
-        most, kept = (max(self._most >> k, 16) for k in (order, max(order - 2, 0)))
-        if node.kind == "name":
-            (name,) = node.names
-            if order == 0 or name not in self._rates:
-                return ZERO if order else self._start[name]
-            return _sum([(self._step / order, self(self._rates[name], order - 1))], kept)
-        if node.kind == "sum":
-            terms = [(w, self(e, order)) for w, e in zip(node.weights, node.operands, strict=True)]
-            if node.constant and not order:
-                terms.append((Fraction(1), Zonotope.around(float(node.constant))))
-            return _sum(terms, kept)
-        if node.kind == "product":
-            a, b = node.operands
-            pairs = [(1.0, self(a, k), self(b, order - k)) for k in range(order + 1)]
-        elif order == 0:
-            return enclosed(CURVES[node.kind], self(node.operands[0]), _FIT_ORDER, most)[0]
-        else:  # The chain rule.
-            a = node.operands[0]
-            moving = [k for k in range(1, order + 1) if self(a, k) is not ZERO]
-            pairs = [(k / order, self(a, k), self(_derivative(node), order - k)) for k in moving]
-        pairs = [each for each in pairs if each[1] is not ZERO and each[2] is not ZERO]
-        return _sum([(w, x.times(y, most, _NEGLIGIBLE)) for w, x, y in pairs], kept)
+    def sizes(self) -> Floats:
+        """At least the size of each coefficient, as (orders, states)."""
+        sizes: Floats = np.ones(len(self.monomials)) @ np.abs(self.generators) + self.rest
+        return sizes * (1 + slack(len(self.monomials)))
 
 
-def _sum(
-    terms: list[tuple[float, Zonotope]] | list[tuple[Fraction, Zonotope]], most: int
-) -> Zonotope:
-    kept = [(float(weight), part) for weight, part in terms if part is not ZERO]
-    if not kept:
-        return ZERO
-    return weighted_sum([part for _, part in kept], [weight for weight, _ in kept]).reduced(most)
+class Plant:
+    """The rates as a list of nodes: the states, the names that are held, and then the rest. The
+    operand of a state is its rate, and a function has its derivative as a second operand."""
+
+    def __init__(self, rates: Mapping[str, Expression]) -> None:
+        used = frozenset[str]().union(*(rate.names for rate in rates.values()))
+        self._held = sorted(used - rates.keys())
+        nodes = list(map(named, [*rates, *self._held]))
+        numbers, described = {node: k for k, node in enumerate(nodes)}, []
+        for node in nodes:  # The list grows as new operands are met.
+            operands = list(node.operands)
+            if node.kind == "name":
+                operands = [rates[name] for name in node.names if name in rates]
+            elif node.kind in CURVES and node.names:
+                operands.append(slope_of(node))
+            for operand in operands:
+                if numbers.setdefault(operand, len(nodes)) == len(nodes):
+                    nodes.append(operand)
+            weights, constant = list(map(float, node.weights)), float(node.constant)
+            described.append((node.kind, [numbers[each] for each in operands], weights, constant))
+        self._native = _polynomials.Plant(described)
+
+    def series(
+        self, state: Zonotope, held: Mapping[str, Zonotope], step: Fraction, order: int, most: int
+    ) -> Series:
+        """In the share of the `step` that has passed. A coefficient has about `most` generators,
+        and later ones fewer. Where a rate may have no value or no derivative, one is not finite."""
+        starts = [state, *(held[name] for name in self._held)]
+        return Series(*self._native.expand(starts, float(step), order, most, _PRECISION, _fits))
+
+
+def _fits(kind: str, middle: float, radius: float, varies: bool) -> list[tuple[list[float], float]]:
+    """Polynomials in t, and the most by which each misses the function at middle + radius t."""
+    curve, found = CURVES[kind], []
+    if varies:
+        best, error = fit(curve, np.array([middle]), np.array([radius]), np.array([FIT_ORDER]))
+        found.append((best[: FIT_ORDER + 1, 0].tolist(), float(error[0])))
+    # The image allows for the rounding of its ends.
+    low, high = curve.image(np.array(middle - radius), np.array(middle + radius))
+    return [*found, ([float(low / 2 + high / 2)], float(high / 2 - low / 2))]

@@ -35,8 +35,9 @@ class Curve:
     def image(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         values = self.value(np.array([low, high, *(np.clip(z, low, high) for z in self.bends)]))
         least, most = values.min(axis=0), values.max(axis=0)
-        if self.limit is not None:
-            least, most = np.full_like(least, -self.limit), np.full_like(most, self.limit)
+        if self.limit is not None:  # It is within h^2 / 8 times its curvature of its chord.
+            sag = self.curvature(low, high) * (high - low) ** 2 / 7.99
+            least, most = np.maximum(least - sag, -self.limit), np.minimum(most + sag, self.limit)
         lost = self.lost(values, low, high)
         return least - lost, most + lost
 
