@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checker.forging import linear, random_network
+from verify.loop_plants import plant
 
 from examples.rate_control.__main__ import run as run_example
 from ouroboros import InputError, Reachability, SpecSet, save_network
@@ -37,12 +38,6 @@ name = "settles"
 during = [3, 3.1]
 then = ["0.98 <= x <= 1.001"]
 """
-
-
-def plant(rate, start, *goals, controller=None, **more):
-    controller = controller or linear([[-1]])
-    given = {"period": 0.5, "inputs": ["x"], "outputs": "u", "goals": goals} | more
-    return ClosedLoop(controller, initial={"x": start}, rates={"x": rate}, **given)
 
 
 @pytest.mark.parametrize(
@@ -157,8 +152,8 @@ GROWN, OPEN, UNDEFINED = "has grown far", "does not show goal 1", "leave a funct
     [
         (plant("x^2", (1, 2), Goal("x > 0", during=(0, 1))), GROWN),  # It ends at infinity.
         (plant("-1 - sqrt(x)", 0.2, Goal("x < 9", at=1)), GROWN),
-        (plant("1", 0, Goal("(x - 0.123456)^2 > 1e-12", during=(0, 1))), OPEN),  # For an instant.
-        (plant("0", (0, 1), Goal("abs(x - 0.123456) > 1e-9", at=0)), OPEN),
+        (plant("1", 0, Goal("(x - 0.123456)^2 > 1e-40", during=(0, 1))), OPEN),  # For an instant.
+        (plant("0", (0, 1), Goal("abs(x - 0.123456) > 1e-20", at=0)), OPEN),
         (plant("0", 1, Goal("u > -1.00000001", at=0.5), inputs=["x + 7e-8"]), OPEN),  # In float32.
         (plant("0", 1e39, Goal("u < 1e10", at=0.5), controller=linear([[1e-30]])), "may overflow"),
         (plant("0", -1, Goal("sqrt(x) + 1 >= sqrt(x)", at=0.5)), OPEN),
@@ -192,19 +187,6 @@ def test_a_term_with_no_value_is_never_dropped(term):
         loops.append(plant(term, -1, goal))
     for loop in loops:
         assert verify_loop(loop, arithmetic="real").verdict == "unknown"
-
-
-@pytest.mark.parametrize(
-    ("then", "verdict"),
-    [
-        ("x < 0.6 or x > 0.4", "proved"),
-        ("x > 5 or (x > -1 and (x < -2 or x < 2))", "proved"),
-        ("x < 0.4 or x > 0.6", "violated"),
-        ("x > 5 or (x > -1 and x < 0.9)", "violated"),
-    ],
-)
-def test_alternatives(then, verdict):
-    assert verify_loop(plant("1", 0, Goal(then, during=(0, 1)))).verdict == verdict
 
 
 def test_a_window_has_the_controls_of_the_periods_inside_it():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from ouroboros.arrays import Floats
 from ouroboros.closed_loop import ClosedLoop, Margin
 from ouroboros.graph.source import Source
 from ouroboros.specs.decimals import float_above, float_below
+from ouroboros.specs.ranges import Box
+from ouroboros.verify.loops.clauses import is_linear, shows
 from ouroboros.verify.loops.evaluation import Evaluation
 from ouroboros.verify.loops.flow import Flow, flow
+from ouroboros.verify.loops.history import History
+from ouroboros.verify.loops.influence import Influence
+from ouroboros.verify.loops.intervals import Interval, as_interval
 from ouroboros.verify.loops.series import Plant
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range
 from ouroboros.verify.polyzono.zonotope import Factors, Zonotope, together
@@ -21,7 +27,9 @@ _SHORTEST = Fraction(1, 2**12)  # Of a step, as a share of the period.
 _ACCURACY = 1e-5  # The remainder of a step, as a share of how far a state moves in a run.
 _BURST = 4  # Times their scale. With many states so wide, and steps shrinking, it is given up.
 _SLICES = 200  # Boxes for a plot.
-_FINEST = 4  # Halvings of a step, to prove a margin.
+# Halvings of a step, to show a margin. One that starts on its edge has little room at first.
+_FINEST, _FINEST_EARLY, _FINEST_HASTY = 4, 12, 1
+_HASTY_SHARE = 16  # Unless it is thorough, a goal gets this many times fewer generators.
 
 
 class Open(Exception):
@@ -48,18 +56,24 @@ class Setting:
     scale: Floats
     most: int
     check: Callable[[], None]
-
-
-def _shown(margin: Margin, value: Evaluation) -> bool:
-    """An alternative that may have no value has no finite bound, and spoils the others."""
-    lows = np.array([value(each.value).range()[0][0] for each in margin.alternatives])
-    return bool(np.isfinite(lows).all() and lows.max() > 0)
+    thorough: bool = True  # Otherwise it gives up sooner on a margin that is only just open.
 
 
 def _bounded(given: Zonotope) -> Zonotope:
     if not np.isfinite(given.size()).all():
         raise Open("a value has no bound: it may overflow, or leave a function's domain")
     return given
+
+
+def _exactly(sides: Box, lows: Floats, highs: Floats) -> dict[str, Interval]:
+    """What a part of a box stands for. The double nearest to an end of the whole stands for that
+    end, and any other for its shortest decimal. So halves leave no gap, and stay inside."""
+    found = {}
+    for (name, side), low, high in zip(sides.items(), lows.tolist(), highs.tolist(), strict=True):
+        least = next((end for end in (side.low, side.high) if float(end) == low), repr(low))
+        most = next((end for end in (side.high, side.low) if float(end) == high), repr(high))
+        found[name] = Fraction(least), Fraction(most)
+    return found
 
 
 class Enclosure:
@@ -72,16 +86,20 @@ class Enclosure:
         self._pushes, self._factors = pushes, Factors()
         self._state = Zonotope.between(*(np.append(end, 0) for end in box)).lifted(self._factors)
         self._plant = Plant(self._loop.rates)
+        self._influence = Influence(self._state)
         self._step, self._longest = self._loop.period, Fraction(0)
+        self._history = History(self._loop, _exactly(self._loop.initial, *box))
         self.time, self.tube = Fraction(0), Tube()
-        # Of the latest control: the middle of the centred inputs, and what the abstraction lost.
-        self.sensed, self.error = np.zeros(len(self._loop.inputs)), 0.0
+        self.doubted: tuple[Fraction, Fraction] | None = None  # When a margin was not shown.
+        self.errors: list[float] = []  # What the abstraction lost in each period.
+        self.sensed = np.zeros(len(self._loop.inputs))  # The middle of the latest centred inputs.
 
     def run(self, margins: Sequence[Margin]) -> None:
-        """Raises Open unless all stay above 0."""
+        """Raises Open unless all hold."""
         last = max(each.end for each in margins)
         while self.time < last or not self.time:
             end, held = self.time + self._loop.period, self.control()
+            self._begin_period(held)
             while self.time < end and (self.time < last or not self.time):
                 self._take_step(held, end, margins)
 
@@ -107,7 +125,9 @@ class Enclosure:
         # The neurons' errors reach the plant only through the outputs, so one factor each will do.
         used = self._factors.used
         outputs = self._abstraction.image(centred, self._factors, {}).without_factors_after(used)
-        self.error, outputs = float(np.linalg.norm(outputs.rest)), self._tidied(outputs, None)
+        self.errors.append(float(np.linalg.norm(outputs.rest)))
+        outputs = self._tidied(outputs, None)
+        self._influence.note_outputs(outputs)
         held |= zip(loop.outputs, outputs.apart(), strict=True)
         value = Evaluation(held | now, most)
         # A control must have a value even if it cancels wherever it is used.
@@ -115,6 +135,22 @@ class Enclosure:
             name: _bounded(value(each)).lifted(self._factors)
             for name, each in loop.controls.items()
         }
+
+    def influences(self) -> Floats:
+        """How much each initial range matters."""
+        return self._influence.total(self._state)
+
+    def _begin_period(self, held: Mapping[str, Zonotope]) -> None:
+        loop, (floor, ceiling) = self._loop, self._abstraction.limits
+        ranges = {name: np.ravel(value.range()) for name, value in held.items()}
+        ranges |= {name: ranges[name].clip(floor, ceiling) for name in loop.outputs}
+        pushes = [end[int(self.time / loop.period)] for end in self._pushes]
+
+        def exactly() -> dict[str, Interval]:
+            found = {name: as_interval(*ends.tolist()) for name, ends in ranges.items()}
+            return found | _exactly(loop.disturbances, *pushes)
+
+        self._history.begin_period(self._state.range(), exactly)
 
     def _confirm_served(self, lows: Floats, highs: Floats) -> None:
         """The network stands for its bundle or file only where that does not refuse, clamp or
@@ -159,13 +195,7 @@ class Enclosure:
             self.tube.end.append(float(self.time + self._step * (k + 1) / slices))
             self.tube.low.append(low[:-1])
             self.tube.high.append(high[:-1])
-        due: dict[tuple[Fraction, Fraction], list[Margin]] = {}
-        for margin in margins:
-            if times := margin.within(self.time, self.time + self._step):
-                due.setdefault(times, []).append(margin)
-        for times, those in due.items():
-            first, last = ((time - self.time) / self._step for time in times)
-            self._confirm(found, held, those, first, last, 0)
+        self._confirm_step(found, held, margins)
         state = found.at(Fraction(1))
         radius = state.boxed().rest
         self._state = self._tidied(state, 1 / (radius + 1e-3 * scale))
@@ -174,21 +204,58 @@ class Enclosure:
         if 4 * self._step <= self._longest and np.mean(radius > _BURST * scale) > 0.4:
             raise Open("the enclosure has grown far beyond the simulations")
 
+    def _confirm_step(
+        self, found: Flow, held: Mapping[str, Zonotope], margins: Sequence[Margin]
+    ) -> None:
+        """Cuts the step where a goal's window opens or closes, and takes the parts in order."""
+        start, end = self.time, self.time + self._step
+        due = [each for each in margins if each.within(start, end)]
+        inside = (time for each in due for time in (each.start, each.end) if start < time < end)
+        cuts = sorted({start, end, *inside})
+        for first, last in [(start, start), *pairwise(cuts)]:
+            if first < last:
+                during = [each for each in due if each.start <= first and last <= each.end]
+                self._confirm(found, held, during, (first, last), 0)
+            if at := [each for each in due if each.start == each.end == last]:
+                self._confirm(found, held, at, (last, last), 0)
+
     def _confirm(
         self,
         found: Flow,
         held: Mapping[str, Zonotope],
         margins: list[Margin],
-        first: Fraction,
-        last: Fraction,
+        times: tuple[Fraction, Fraction],
         depth: int,
     ) -> None:
-        state = found.between(first, last, self._factors)
-        now = dict(zip(self._loop.rates, state.apart(), strict=True))
-        value = Evaluation({**held, **now}, self._setting.most)
-        if not (left := [each for each in margins if not _shown(each, value)]):
+        """It adds those times to the history, in halves if a margin needs that."""
+        first, last = ((time - self.time) / self._step for time in times)
+        self._history.extend(times[1], *found.box(first, last))
+        if not margins:
             return
-        if first == last or depth == _FINEST:
+        thorough, most = self._setting.thorough, self._setting.most
+        state = found.between(first, last, self._factors)
+        if not (thorough or all(is_linear(each.alternatives) for each in margins)):
+            most //= _HASTY_SHARE
+            state = state.reduced(most, 1 / state.boxed().rest)
+        state = state.lifted(self._factors)
+        now = dict(zip(self._loop.rates, state.apart(), strict=True))
+        value = Evaluation({**held, **now}, most)
+        left = []
+        for each in margins:
+            self._setting.check()
+            cuts = thorough or len(each.alternatives) > 1
+            if not shows(each.alternatives, value, self._history, cuts):
+                left.append(each)
+        if not left:
+            return
+        is_early = times[0] < 2 * (times[1] - times[0])
+        finest = _FINEST_EARLY if is_early else _FINEST if thorough else _FINEST_HASTY
+        if first == last or depth >= finest:
+            self.doubted = times
+            values = [value(each.value) for each in left[0].alternatives]
+            self._influence.note_open_margin(together(values))
             raise Open(f"the enclosure does not show {left[0].label}")
-        for part in ((first, (first + last) / 2), ((first + last) / 2, last)):
-            self._confirm(found, held, left, *part, depth + 1)
+        self._history.retract()
+        middle = (times[0] + times[1]) / 2
+        for part in ((times[0], middle), (middle, times[1])):
+            self._confirm(found, held, left, part, depth + 1)

@@ -1,4 +1,4 @@
-"""Expressions over zonotopes of one dimension."""
+"""Expressions over zonotopes, in each dimension by itself."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,8 @@ class Evaluation:
     """Results have about `most` generators. One that may have no value has no finite bound."""
 
     def __init__(self, given: Mapping[str, Zonotope], most: int) -> None:
-        self._given, self._most = given, max(most, 16)
+        self.given, self._most = given, max(most, 16)
+        self._width = max((len(each.rest) for each in given.values()), default=1)
         self._known: dict[Expression, Zonotope] = {}
 
     def __call__(self, node: Expression) -> Zonotope:
@@ -25,9 +26,9 @@ class Evaluation:
     def _value(self, node: Expression) -> Zonotope:
         parts = list(map(self, node.operands))
         if node.kind == "name":
-            return self._given[next(iter(node.names))]
+            return self.given[next(iter(node.names))]
         if node.kind == "sum":
-            parts.append(Zonotope.around(float(node.constant)))
+            parts.append(Zonotope.around([float(node.constant)] * self._width))
             return weighted_sum(parts, [*map(float, node.weights), 1]).reduced(self._most)
         if node.kind == "product":
             return parts[0].times(parts[1], self._most, _NEGLIGIBLE).reduced(self._most)

@@ -42,8 +42,8 @@ class Flow:
     def box(self, first: Fraction, last: Fraction) -> tuple[Floats, Floats]:
         for share in {first, last} - self._ranges.keys():
             self._ranges[share] = self.at(share).range()
-        (lows, highs), sag = zip(self._ranges[first], self._ranges[last]), self._sag(first, last)
-        low, high = np.minimum(*lows) - sag, np.maximum(*highs) + sag
+        ends, sag = [*self._ranges[first], *self._ranges[last]], self._sag(first, last)
+        low, high = np.min(ends, axis=0) - sag, np.max(ends, axis=0) + sag
         return np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
 
     def between(self, first: Fraction, last: Fraction, factors: Factors) -> Zonotope:

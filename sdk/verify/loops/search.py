@@ -1,8 +1,10 @@
 """The public call for closed loops: simulate, enclose, refine, and split."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from ouroboros.graph.comparison import compare
 from ouroboros.graph.deviation import covering
 from ouroboros.specs.ranges import ends_of
 from ouroboros.verify.loops.enclosure import Enclosure, Open, Setting, Tube
-from ouroboros.verify.loops.simulation import Runs, simulate
+from ouroboros.verify.loops.simulation import Runs, Times, simulate
 from ouroboros.verify.outcome import Budget, Trajectory, Verdict
 from ouroboros.verify.polyzono.abstraction import Abstraction, Range
 from ouroboros.verify.polyzono.refinement import Refinement
@@ -22,7 +24,10 @@ from ouroboros.verify.polyzono.zonotope import Stopped
 from ouroboros.verify.verifier import DEFAULT_TIMEOUT, deadline_after
 
 _RUNS, _ROUNDS_OF_ATTACK, _MOST_CELLS = 256, 4, 2**22
-_MOST_SPLITS = 12  # Of one box.
+_MOST_SPLITS, _SPLITS_TO_AN_ATTACK = 20, 10  # Of one box.
+_HASTY_SPLITS = 14  # Until then, a half that is only just open is better halved again.
+_SLIGHT = 0.25  # An influence, as a share of an even one.
+_MODEST_SHARE = 10  # Higher orders are first tried with this many times fewer generators.
 _PLANT_SHARE = 20  # The plant has this many times fewer generators than the controller.
 
 
@@ -89,6 +94,22 @@ class _Missed(Exception):
     """Holds a Trajectory."""
 
 
+class _Effort(NamedTuple):
+    """The order of each neuron of the controller, and its most generators."""
+
+    orders: list[Indices]
+    most: int
+    thorough: bool = True  # See Setting.
+
+
+def _is_clearly_better(refined: Enclosure, linear: Enclosure) -> bool:
+    """Of two that failed: whether higher orders are worth their time."""
+    is_closer = sum(refined.errors[: len(linear.errors)]) < sum(linear.errors) / 2
+    return refined.time > Fraction(3, 2) * linear.time or (
+        refined.time >= linear.time and is_closer
+    )
+
+
 class _Search:
     def __init__(
         self, loop: ClosedLoop, rounds: bool, convert: bool, how: Refinement, budget: Budget
@@ -103,6 +124,8 @@ class _Search:
         low, high = (np.tile(end, (loop.periods, 1)) for end in ends_of(loop.disturbances))
         self._pushes = low, high
         self._abstraction = Abstraction(network, rounds, how, lambda: budget.spent(0))
+        self._linear = _Effort(self._abstraction.orders, most := self._abstraction.most)
+        self._modest = min(most, max(most // _MODEST_SHARE, 1000))
         most = max(min(how.generators, 10**5) // _PLANT_SHARE, 16)
         self._setting = Setting(loop, source, rounds, np.zeros(0), most, self._check)
         self._runs: Runs | None = None
@@ -123,64 +146,73 @@ class _Search:
 
     def run(self) -> None:
         shares = self._first_shares()
-        runs = self._runs = self._simulate(shares)
+        runs = self._runs = self._simulate(self._box, shares)
         if self._loop.source:
             with place("the controller"):
                 compare(self._loop.source, runs.sensed if self._setting.source else None)
         moved = np.nan_to_num(np.ptp(runs.states, axis=(0, 2)), nan=0, posinf=0)
         self._setting = replace(self._setting, scale=np.append(moved, float(runs.times[-1])))
-        self._confirm_worst(shares, runs)
-        patterns, reached = self._patterns(), list[Fraction]()
-        for pattern in patterns:
-            self._abstraction.orders = pattern
-            if (time := self._enclose(self._box)) is None:
-                return
-            if not reached:
-                self._attack(shares, runs)
-            reached.append(time)
-        self._abstraction.orders = patterns[reached.index(max(reached))]
-        self._split(self._box, 0)
+        self._confirm_worst(self._box, shares, runs)
+        if failed := self._enclose(self._box, self._linear):
+            self._attack(self._box, failed.doubted, shares, runs)
+            self._settle(self._box, failed, self._linear, 0)
 
-    def _enclose(self, box: Range) -> Fraction | None:
-        """None if the goals hold from this box; otherwise the time up to which they do."""
-        enclosure = Enclosure(self._setting, self._abstraction, box, self._pushes)
+    def _settle(self, box: Range, failed: Enclosure, effort: _Effort, depth: int) -> None:
+        """Of a box that `failed` with that effort: tries higher orders, and then its halves."""
+        (low, high), whole = box, self._box[1] - self._box[0]
+        middle = low / 2 + high / 2
+        widths = np.where((low < middle) & (middle < high), (high - low) / whole, 0)
+        is_last = depth == _MOST_SPLITS or not widths.any()
+        if depth and (is_last or depth % _SPLITS_TO_AN_ATTACK == 0):
+            self._attack(box, failed.doubted, self._first_shares(), None)
+        if (is_last or not depth) and (orders := self._refined_orders(box)):
+            modest, utmost = _Effort(orders, self._modest), _Effort(orders, self._linear.most)
+            if not (refined := self._enclose(box, modest)):
+                return
+            if is_last or _is_clearly_better(refined, failed):
+                if modest.most < utmost.most and not self._enclose(box, utmost):
+                    return
+                effort, failed = modest, refined
+        if is_last:
+            raise Open("splitting the initial box does not help")
+        # The ranges take turns, except that one with next to no influence waits longer.
+        merits = widths.round(9) * np.clip(failed.influences() * len(low) / _SLIGHT, 1 / 64, 1)
+        cut = np.arange(len(low)) == merits.argmax()
+        for part in ((low, np.where(cut, middle, high)), (np.where(cut, middle, low), high)):
+            if again := self._enclose(part, effort._replace(thorough=depth >= _HASTY_SPLITS)):
+                self._settle(part, again, effort, depth + 1)
+
+    def _enclose(self, box: Range, effort: _Effort) -> Enclosure | None:
+        """None if the goals hold from this box; otherwise the enclosure that failed."""
+        self._abstraction.orders, self._abstraction.most, thorough = effort
+        setting = replace(self._setting, thorough=thorough)
+        enclosure = Enclosure(setting, self._abstraction, box, self._pushes)
         self._latest = enclosure.tube
         try:
             enclosure.run(self._loop.margins)
         except Open as why:
             self.reason = f"after t = {float(enclosure.time):.6g}, {why}"
-            return enclosure.time
+            return enclosure
         self._tubes.append(enclosure.tube)
         return None
 
-    def _patterns(self) -> list[list[Indices]]:
-        """Orders to try, each for every period: linear, and as refined on the initial set."""
+    def _refined_orders(self, box: Range) -> list[Indices] | None:
+        """As refined on this initial box, to serve for every period. None if lines do as well."""
         abstraction, errors, patterns = self._abstraction, list[float](), []
+        abstraction.orders = [each.copy() for each in self._linear.orders]
+        abstraction.most = self._modest
         while len(errors) - np.argmin([np.inf, *errors]) < len(abstraction.orders):
-            start = Enclosure(self._setting, abstraction, self._box, self._pushes)
+            start = Enclosure(self._setting, abstraction, box, self._pushes)
             try:
                 start.control()
             except Open:
-                return [abstraction.orders]
-            errors.append(start.error * 1.02 ** len(errors))  # Higher orders take longer.
+                return None
+            errors.append(start.errors[0] * 1.02 ** len(errors))  # Higher orders take longer.
             patterns.append([each.copy() for each in abstraction.orders])
             if not abstraction.refine(start.sensed, np.eye(len(self._loop.outputs))):
                 break
         best = int(np.argmin(errors))
-        order = [best, 0] if errors[best] < errors[0] / 4 else [0, best]
-        return [patterns[k] for k in dict.fromkeys(order)]
-
-    def _split(self, box: Range, depth: int) -> None:
-        """Halves the states in turn."""
-        (low, high), whole = box, self._box[1] - self._box[0]
-        widths = np.where(whole > 0, (high - low) / whole, 0).round(6)
-        if depth == _MOST_SPLITS or not widths.any():
-            raise Open("splitting the initial box does not help")
-        cut = np.arange(len(low)) == widths.argmax()
-        middle = low / 2 + high / 2
-        for part in ((low, np.where(cut, middle, high)), (np.where(cut, middle, low), high)):
-            if self._enclose(part) is not None:
-                self._split(part, depth + 1)
+        return patterns[best] if best else None
 
     # A run is given by shares, from 0 to 1, of the initial ranges and then of each period's pushes.
 
@@ -196,34 +228,39 @@ class _Search:
         flips[0] = self._random.random((pushes, runs)) < 0.5
         return np.concatenate([starts, (flips.cumsum(axis=0) % 2).reshape(-1, runs)])
 
-    def _values(self, shares: Floats) -> tuple[Floats, Floats]:
-        low, high = (
-            np.r_[a, b.ravel()][:, None] for a, b in zip(self._box, self._pushes, strict=True)
-        )
+    def _values(self, box: Range, shares: Floats) -> tuple[Floats, Floats]:
+        low, high = (np.r_[a, b.ravel()][:, None] for a, b in zip(box, self._pushes, strict=True))
         values = np.clip(low * (1 - shares) + high * shares, low, high)
-        starts, pushes = np.split(values, [len(self._box[0])])
+        starts, pushes = np.split(values, [len(box[0])])
         return starts, pushes.reshape(*self._pushes[0].shape, shares.shape[1])
 
-    def _simulate(self, shares: Floats) -> Runs:
-        return simulate(self._loop, *self._values(shares), self._check)
+    def _simulate(self, box: Range, shares: Floats, closely: Sequence[Times] = ()) -> Runs:
+        return simulate(self._loop, *self._values(box, shares), self._check, closely)
 
-    def _attack(self, shares: Floats, runs: Runs) -> None:
-        """Varies the runs that came nearest to missing a goal."""
+    def _attack(self, box: Range, doubted: Times | None, shares: Floats, runs: Runs | None) -> None:
+        """Varies the runs that came nearest to missing a goal. It looks closely at the time when
+        they did, and at the times that an enclosure `doubted`."""
+        closely = [doubted] if doubted else []
+        if runs is None:
+            self._confirm_worst(box, shares, runs := self._simulate(box, shares, closely))
         for turn in range(_ROUNDS_OF_ATTACK):
             best = np.argsort(runs.least)[:8]
+            when = int(runs.where[best[0], 1])
+            around = runs.times[max(when - 1, 0) : when + 2]
             shares = shares[:, np.resize(best, shares.shape[1])]
             noise = self._random.normal(size=shares.shape) * (
                 self._random.random(shares.shape) < 0.5
             )
             shares[:, 8:] = np.clip(shares + noise * 0.4**turn / 2, 0, 1)[:, 8:]
-            self._confirm_worst(shares, runs := self._simulate(shares))
+            runs = self._simulate(box, shares, [*closely, (around[0], around[-1])])
+            self._confirm_worst(box, shares, runs)
 
-    def _confirm_worst(self, shares: Floats, runs: Runs) -> None:
-        """Raises _Missed if an enclosure of the worst run is wholly on the wrong side."""
+    def _confirm_worst(self, box: Range, shares: Floats, runs: Runs) -> None:
+        """Raises _Missed if an enclosure of the worst run shows that each alternative fails."""
         worst = int(runs.least.argmin())
         if not runs.least[worst] < 0:
             return
-        start, pushes = (each[..., worst] for each in self._values(shares))
+        start, pushes = (each[..., worst] for each in self._values(box, shares))
         which, when = runs.where[worst].astype(int)
         missed, time = self._loop.margins[which], runs.times[when]
         try:

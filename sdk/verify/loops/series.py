@@ -8,29 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ouroboros.arrays import Floats
-from ouroboros.specs.expressions import Expression, applied, named, product, total
+from ouroboros.specs.expressions import Expression, named
 from ouroboros.verify import _polynomials
+from ouroboros.verify.loops.derivatives import slope_of
 from ouroboros.verify.polyzono.curves import CURVES, fit
 from ouroboros.verify.polyzono.zonotope import Zonotope, slack
 
 FIT_ORDER = 3
 _PRECISION = 24  # A term is given up if it is this many bits below the largest of its value.
-
-
-def slope_of(node: Expression) -> Expression:
-    """The derivative of a smooth function along its operand."""
-    (operand,) = node.operands
-    square = product(node, node)
-    return {
-        "sin": lambda: applied("cos", operand),
-        "cos": lambda: total([(-1, applied("sin", operand))]),
-        "exp": lambda: node,
-        "log": lambda: applied("reciprocal", operand),
-        "sqrt": lambda: total([(Fraction(1, 2), applied("reciprocal", node))]),
-        "reciprocal": lambda: total([(-1, square)]),
-        "tanh": lambda: total([(-1, square)], 1),
-        "sigmoid": lambda: total([(1, node), (-1, square)]),
-    }[node.kind]()
 
 
 class Series(NamedTuple):

@@ -1,9 +1,11 @@
 """Many runs at once, in doubles. They guide the search and fill the plot, and prove nothing."""
 
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +16,11 @@ from ouroboros.specs.expressions import Expression
 from ouroboros.verify.polyzono.curves import CURVES
 
 _TIMES = 200  # In a run, unless it has more periods.
+_CLOSE_TIMES = 32
 _MOST_SUBSTEPS = 256
+_ROUNDING = 1e-14
+
+Times: TypeAlias = tuple[Fraction, Fraction]
 
 
 def values_of(expressions: Iterable[Expression], given: Mapping[str, Floats]) -> Floats:
@@ -49,15 +55,23 @@ class Runs:
     sensed: Floats  # (2, inputs): the range of the controller's inputs, where they are finite.
 
 
-def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[], None]) -> Runs:
+def simulate(
+    loop: ClosedLoop,
+    starts: Floats,
+    pushes: Floats,
+    check: Callable[[], None],
+    closely: Sequence[Times] = (),
+) -> Runs:
     """`starts` is (states, runs), and the disturbances `pushes` are (periods, disturbances, runs).
-    `check` may raise, to stop it."""
+    `check` may raise, to stop it. The intervals in `closely` get more samples."""
     state, runs = np.r_[starts, np.zeros_like(starts[:1])], starts.shape[1]
     times, states, substeps = [Fraction(0)], [starts], 1
     least, where = np.full(runs, np.inf), np.zeros((runs, 2))
     sensed = []
     parts = max(_TIMES // loop.periods, 1)
     marks = {time for each in loop.margins for time in (each.start, each.end)}
+    marks |= {a + (b - a) * k / _CLOSE_TIMES for a, b in closely for k in range(_CLOSE_TIMES + 1)}
+    in_order = sorted(marks)
     for period in range(loop.periods):
         held = dict(zip(loop.disturbances, pushes[period], strict=True))
         now = dict(zip(loop.rates, state, strict=True))
@@ -67,7 +81,7 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
         held |= zip(loop.outputs, outputs, strict=True)
         held |= zip(loop.controls, values_of(loop.controls.values(), held | now), strict=True)
         grid = [(period + Fraction(k, parts)) * loop.period for k in range(parts + 1)]
-        grid = sorted({*grid, *(time for time in marks if grid[0] < time < grid[-1])})
+        grid = sorted({*grid, *in_order[bisect(in_order, grid[0]) : bisect(in_order, grid[-1])]})
         for start, end in [(grid[0], grid[0])] * (period == 0) + list(pairwise(grid)):
             check()
             if start < end:
@@ -77,12 +91,22 @@ def simulate(loop: ClosedLoop, starts: Floats, pushes: Floats, check: Callable[[
             due = [k for k, each in enumerate(loop.margins) if _is_due(each, start, end)]
             now = dict(zip(loop.rates, state, strict=True))
             for k in due:
-                values = (each.value for each in loop.margins[k].alternatives)
-                margin = values_of(values, held | now).max(axis=0)
+                margin = _room(loop.margins[k], held | now)
                 where[margin < least] = k, len(times) - 1
                 least = np.fmin(least, margin)
     ends = np.array([np.min(sensed, axis=(0, 1)), np.max(sensed, axis=(0, 1))])
     return Runs(times, np.array(states), least, where, ends)
+
+
+def _room(margin: Margin, given: Mapping[str, Floats]) -> Floats:
+    """Below 0 where it seems to fail. A value that is 0 but for rounding counts as a miss only if
+    its comparison is strict, so that a goal that holds on its edge hides no other's miss."""
+    values = values_of((each.value for each in margin.alternatives), given)
+    doubt = [
+        (-1 if strict else 1) * (_ROUNDING * abs(float(value.constant)) + 1e-300)
+        for value, strict in margin.alternatives
+    ]
+    return np.asarray((values + np.array(doubt)[:, None]).max(axis=0))
 
 
 def _is_due(margin: Margin, start: Fraction, end: Fraction) -> bool:

@@ -47,6 +47,14 @@ class Abstraction:
         self._swamped = [False] * len(network.layers)  # By the errors of earlier layers.
         self._random = np.random.default_rng(0)
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """No output is beyond these. A curve that is computed with an error may pass its own."""
+        last = self._network.layers[-1]
+        if self._rounds and last.curve.error:
+            return -np.inf, np.inf
+        return (0, np.inf) if last.activation == "relu" else last.curve.limits
+
     def image(self, centred: Zonotope, factors: Factors, known: dict[int, Range]) -> Zonotope:
         """`known` has a range for the sums of some layers, from earlier calls with the same set of
         inputs. It is narrowed in place."""
