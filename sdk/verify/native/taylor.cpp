@@ -334,6 +334,7 @@ class Expansion {
     return known_.at(node * (order_ + 1) + order).emplace(std::move(found));
   }
 
+  // NOLINTBEGIN(misc-no-recursion): the parser limits the depth of an expression.
   const Polynomial& at(std::size_t node, std::size_t order) {
     const std::optional<Polynomial>& known = known_.at(node * (order_ + 1) + order);
     return known ? *known : keep(node, order, coefficient(node, order));
@@ -379,6 +380,7 @@ class Expansion {
     add_products(pairs, floor, std::max<std::size_t>(2 * most_ >> order, 16));
     return sum_.finish(kept, floor);
   }
+  // NOLINTEND(misc-no-recursion)
 
   void add_products(const std::vector<Pair>& pairs, int floor, std::size_t most) {
     const int least = lowest_rank(pairs, floor, most);
