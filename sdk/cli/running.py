@@ -45,7 +45,8 @@ def _imported(arguments: Namespace) -> ModuleType:
 
 
 def _imported_first(arguments: Namespace) -> ModuleType:
-    if getattr(arguments, "threads", None) == 1:  # Or numpy starts one for each core as it loads.
+    # Or numpy starts a thread for each core as it loads. A loop's matrices are too small for that.
+    if getattr(arguments, "threads", None) == 1 or arguments.module == "loops":
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     module = _imported(arguments)
     gc.freeze()
