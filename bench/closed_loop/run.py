@@ -1,23 +1,32 @@
-"""ARCH-COMP's closed loops, by the command line."""
+"""Closed loops in continuous time, most of them ARCH-COMP's, by the command line."""
 
 import json
 import shutil
 
 from bench.common import OUROBOROS, ROOT, report, shared, timed, work
 
+_OWN = ("quad", "tora", "pendulum", "pendulum_from_1.2")
+_SHARED = {
+    "data/closed_loop": ("airplane", "attitude", "double_pendulum", "docking_at_start", "docking"),
+    "cases/loops": ("goal_or", "discrete_as_rates"),
+}
+
 
 def run() -> None:
     folder = work("loops")
-    for source in (ROOT / "bench/closed_loop", shared("data/closed_loop")):
-        shutil.copytree(source, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    for source in (*map(shared, _SHARED), ROOT / "bench/closed_loop"):
+        for file in (*source.glob("*.toml"), *source.glob("*.onnx")):
+            shutil.copyfile(file, folder / file.name)
     wider = (folder / "pendulum.toml").read_text().replace("1.175", "1.2")
     (folder / "pendulum_from_1.2.toml").write_text(wider)
     rows = []
-    for loop in sorted(folder.glob("*.toml")):
+    for name in (*_OWN, *(name for names in _SHARED.values() for name in names)):
+        loop = folder / f"{name}.toml"
         for arithmetic in ("float32", "real"):
             options = ["--arithmetic", arithmetic, "--plot", f"{loop}.{arithmetic}.png", "--json"]
             done = timed([*OUROBOROS, "verify-loop", loop, *options])
-            row = {"loop": loop.stem, "arithmetic": arithmetic}
+            row = {"loop": name, "arithmetic": arithmetic}
             row["verdict"] = json.loads(done.output)["verdict"]
             rows.append({**row, "seconds": done.seconds, "peak MB": done.megabytes})
     report("closed_loop", rows)
