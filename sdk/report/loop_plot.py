@@ -1,6 +1,7 @@
 """A picture of a closed loop's enclosure, with simulations inside it."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,20 @@ _MOST_STATES, _MOST_RUNS = 16, 40
 def confirm_plottable(path: PathLike) -> str:
     """Returns the format."""
     return choice("format of a plot", Path(path).suffix[1:], ["png", "svg", "pdf"])
+
+
+def _levels(loop: ClosedLoop, state: int, until: float) -> Iterator[tuple[float, float, float]]:
+    """From when, until when and at what value a goal bounds that state alone."""
+    for ((value, _), *others), start, end, *_ in loop.margins:
+        parts = value.operands if value.kind == "sum" else (value,)
+        if not others and list(parts) == [named(list(loop.initial)[state])]:
+            yield float(start), float(end), float(-value.constant / (value.weights or (1,))[0])
+    for goal in loop.discrete.goals if loop.discrete else ():
+        last = until if goal.last is None else float(goal.last * loop.period)
+        for claim, *rest in goal.then:
+            if not rest and list(claim.terms) == [str(state)]:
+                level = claim.bound / claim.terms[str(state)]
+                yield float(goal.first * loop.period), last, float(level)
 
 
 def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:
@@ -43,18 +58,14 @@ def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:
             lw=0.3,
             label="simulations",
         )
-        for ((value, _), *others), start, end, *_ in loop.margins:
-            parts = value.operands if value.kind == "sum" else (value,)
-            if not others and list(parts) == [named(name)]:
-                level = float(-value.constant / (value.weights or (1,))[0])
-                axes.plot([float(start), float(end)], [level] * 2, "g_-", lw=2, ms=10, label="goal")
+        for start, end, level in _levels(loop, k, float(result.times.max(initial=0))):
+            axes.plot([start, end], [level] * 2, "g_-", lw=2, ms=10, label="goal")
         if found := result.counterexample:
             axes.plot(found.times, found.states[:, k], "r", lw=1.5, label="counterexample")
     drawn = (axes.get_legend_handles_labels() for axes in figure.axes)
     legend = {label: handle for pair in drawn for handle, label in zip(*pair, strict=True)}
-    title = (
-        f"{result.verdict}{' of the float32 copy' * result.converted}; not checked by a certificate"
-    )
+    title = result.verdict + " of the float32 copy" * result.converted
+    title += "; with a certificate" if result.model else "; not checked by a certificate"
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, title=title)
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)

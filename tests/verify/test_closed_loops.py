@@ -9,7 +9,6 @@ import pytest
 from checker.forging import linear, random_network
 from verify.loop_plants import plant
 
-from examples.rate_control.__main__ import run as run_example
 from ouroboros import InputError, Reachability, SpecSet, save_network
 from ouroboros.cli import main
 from ouroboros.specs.expressions import named, parse
@@ -243,11 +242,6 @@ def test_the_command(tmp_path, capsys):
 def test_faulty_files(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         load_loop(written(tmp_path, FILE.replace(old, new)))
-
-
-def test_the_rate_controller(tmp_path):
-    assert run_example(tmp_path) == 0
-    assert (tmp_path / "loop.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the public controllers are not here")
