@@ -7,7 +7,7 @@ import sys
 from bench.common import Skipped
 
 NAMES = ["tables", "tasks", "inference", "verify", "index", "filter", "linnos", "allocator"]
-NAMES += ["repair", "relations", "smooth", "closed_loop", "binary", "training", "execution"]
+NAMES += ["repair", "relations", "smooth", "closed_loop", "binary", "training"]
 NAMES += ["limits", "size", "slot", "counting", "postgres", "gpu", "gpu_training"]
 
 

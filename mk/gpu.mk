@@ -1,5 +1,7 @@
 #   make gpu                on a machine with a GPU: test-gpu, then bench-gpu. They fetch nothing and
-#                           leave .venv alone; docs/guide/backends.md says what the system must have.
+#                           leave .venv alone; the system needs nvcc, CMake, Ninja and Python with pip,
+#                           numpy, protobuf, pybind11, scikit-build-core, pytest, hypothesis, highspy,
+#                           onnxruntime and a CUDA build of torch.
 #   make test-tensorrt      TensorRT builds an engine from our ONNX. Needs no GPU.
 
 # With onnxruntime-gpu and TensorRT installed, add onnxruntime-cuda and onnxruntime-tensorrt.

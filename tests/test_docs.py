@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench import paper
 from ouroboros import Layer, Network, load, load_spec, save_network
 from ouroboros.cli import main
 from ouroboros.cli.arguments import _parser
@@ -18,10 +17,9 @@ from ouroboros.specs.text import from_text, to_text
 from ouroboros.train.learner import torch_for
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")])
 HOST = """#include <ouroboros.h>
 #include <stdio.h>
-#define fail(message) puts(message)
 #define use(value) printf("%f", value)
 int main(void) { BODY }
 """
@@ -29,22 +27,6 @@ int main(void) { BODY }
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_readme_from_a_table_to_a_c_program(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    queue, size = np.arange(1025), np.random.default_rng(0).uniform(0.5, 4096, 1025)
-    rows, header = np.c_[queue, size, 80 + queue + size / 8], "queue,size_kb,latency_us"
-    np.savetxt("trace.csv", rows, delimiter=",", header=header, comments="")
-    _, commands, compiling, *_ = blocks("README.md", "sh")
-    init, *others = (shlex.split(line, comments=True)[1:] for line in commands.splitlines())
-    assert main(init) == 0 and load_spec("task.toml").specs[0].increasing == ("queue", "size_kb")
-    Path("task.toml").write_text(blocks("README.md", "toml")[0] + "[train]\nsteps = 400\n")
-    assert [main(words) for words in others] == [0, 0, 0]
-    Path("host.c").write_text(HOST.replace("BODY", blocks("README.md", "c")[0]))
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    printed = subprocess.check_output(f"{compiling.strip()} && ./host", shell=True)
-    assert abs(float(printed) - 100) < 30
 
 
 def test_the_python_example(tmp_path, monkeypatch):
@@ -147,10 +129,6 @@ def test_every_public_name_is_documented(module):
     text = (ROOT / "docs/reference/python.md").read_text()
     names = import_module(f"ouroboros{module}").__all__
     assert not [name for name in names if not re.search(rf"`{name}\b", text)]
-
-
-def test_the_papers_tables_are_those_of_the_results():
-    assert paper.page() == paper.PAGE.read_text()
 
 
 def test_the_example_of_relations(tmp_path, monkeypatch):

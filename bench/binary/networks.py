@@ -1,4 +1,4 @@
-"""Binary MNIST classifiers of the poster's shapes, and robustness specs for them."""
+"""Binary MNIST classifiers in the shapes of Đurašinović et al., and robustness specs for them."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The paper's five applications as tasks, in its shapes and in ours."""
+"""The five applications of Wei et al. (MLSys 2023), "the paper", in its shapes and in ours."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

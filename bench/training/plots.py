@@ -1,4 +1,4 @@
-"""The paper's Figures 9 and 10."""
+"""Where the time of training goes, and how quality moves meanwhile."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bench.paper import Row, average, grouped
 from bench.training.runs import METHODS
+from bench.training.tables import Row, average, grouped
 
 _TRAINING, _SEARCHING = "#9ecae1", "#e6550d"
 

@@ -1,6 +1,8 @@
-"""The paper's Figures 8 to 11: five applications, trained by five methods.
+"""Five applications, trained by five methods, as in Figures 8 to 11 of Wei et al. (MLSys 2023).
 
-OURO_BENCH_PARTS   `quick`, the default, or `full`, which also rewrites the tables in the docs
+Finished runs stay in build/bench/training_runs.jsonl, so it resumes. Delete that to start again.
+
+OURO_BENCH_PARTS   `quick`, the default, or `full`
 JOBS               how many runs at a time, each on one core; by default 1
 """
 
@@ -10,11 +12,11 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import product
 from multiprocessing import get_context
 
-from bench import paper
 from bench.common import WORK, Journal, Skipped, markdown, report
 from bench.common.applications import NAMES, application
 from bench.training.plots import draw
 from bench.training.runs import METHODS, Run, runs_of
+from bench.training.tables import training_tables
 from integrations.redis_allocator.server import Missing
 
 # (application, shapes, seed, method)
@@ -54,8 +56,5 @@ def run() -> None:
     ]
     report("training", runs, show=False)
     draw(runs, WORK)
-    for rows in paper.training_tables(runs).values():
+    for rows in training_tables(runs).values():
         print(f"\n{markdown(rows)}")
-    if tier == "full":
-        paper.publish("training", runs)
-        draw(runs, paper.PICTURES)

@@ -56,7 +56,8 @@ def run_diff(arguments: Namespace) -> int:
 def _lines(found: Difference) -> list[str]:
     lines = []
     for part, changes in found.changes.items():
-        lines += [f"{_HEADINGS[part]}:{' the same' * (not changes)}", *(f"  {c}" for c in changes)]
+        same = " the same" + " layers" * (part == "network")
+        lines += [f"{_HEADINGS[part]}:{same * (not changes)}", *(f"  {c}" for c in changes)]
     if not (specs := found.domain):
         return lines
     lines.append("Outputs, in the domain of both:")

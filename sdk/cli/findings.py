@@ -22,11 +22,12 @@ def say_findings(specs: SpecSet, findings: Sequence[Finding]) -> None:
         finding = findings[position]
         details: list[str] = [finding.verdict]
         loop = specs.at(position).loop
-        if not loop and (finding.verdict != "proved" or finding.share < 1):
+        if not loop and finding.share and (finding.verdict != "proved" or finding.share < 1):
             whole = whole_of(specs, position)
             details.append(f"it holds on at least {percent(finding.share)} of {whole}")
         if finding.verdict == "violated" and finding.share_at_most is not None:
-            details.append(f"on at most {percent(finding.share_at_most, ROUND_CEILING)}")
+            most = percent(finding.share_at_most, ROUND_CEILING)
+            details.append(f"{'it holds ' * (not finding.share)}on at most {most}")
         say(f"{specs.label(position)}: {'; '.join(filter(None, [*details, finding.reason]))}")
         if loop and finding.trajectory:
             say(f"  {missed(finding.trajectory)}")

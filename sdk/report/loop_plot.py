@@ -27,12 +27,10 @@ def _levels(loop: ClosedLoop, state: int, until: float) -> Iterator[tuple[float,
         parts = value.operands if value.kind == "sum" else (value,)
         if not others and list(parts) == [named(list(loop.initial)[state])]:
             yield float(start), float(end), float(-value.constant / (value.weights or (1,))[0])
-    for goal in loop.discrete.goals if loop.discrete else ():
-        last = until if goal.last is None else float(goal.last * loop.period)
-        for claim, *rest in goal.then:
-            if not rest and list(claim.terms) == [str(state)]:
-                level = claim.bound / claim.terms[str(state)]
-                yield float(goal.first * loop.period), last, float(level)
+    for goal, bounded, level, _ in loop.discrete.bounds() if loop.discrete else ():
+        if bounded == state:
+            last = until if goal.last is None else float(goal.last * loop.period)
+            yield float(goal.first * loop.period), last, level
 
 
 def save_plot(loop: ClosedLoop, result: LoopResult, path: PathLike) -> None:

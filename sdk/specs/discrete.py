@@ -4,7 +4,7 @@ The *quantities* of one step are numbered from 0: the states, the disturbances, 
 outputs, and then the formulas.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -91,6 +91,15 @@ class DiscreteLoop:
     @property
     def is_endless(self) -> bool:
         return any(goal.last is None for goal in self.goals)
+
+    def bounds(self) -> Iterator[tuple[StepGoal, int, float, bool]]:
+        """Each claim that bounds one state alone: its goal, the state, about where, and whether
+        from above."""
+        for goal in self.goals:
+            for claim in (clause[0].at_least() for clause in goal.then if len(clause) == 1):
+                for k, factor in claim.terms.items():
+                    if len(claim.terms) == 1 and int(k) < len(self.states):
+                        yield goal, int(k), float(claim.bound / factor), factor < 0
 
     @property
     def horizon(self) -> int:

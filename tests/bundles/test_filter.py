@@ -92,7 +92,7 @@ def test_a_fuse_filter_is_built_for_any_number_of_keys():
 
 
 def test_the_default_is_as_small_as_a_binary_fuse_filter():
-    """The paper's has 1.125 cells for each key from a million on, and 1% takes 7 bits a cell."""
+    """Graf and Lemire's has 1.125 cells a key from a million on, and 1% takes 7 bits a cell."""
     assert build_filter(np.arange(10**6)).nbytes < 1.01 * 1.125 * 7 / 8 * 10**6
 
 

@@ -229,6 +229,6 @@ def test_the_domain_is_promised_only_for_the_steps_that_are_taken(goal, sentence
 
 
 def test_a_long_formula_is_spelled_once():
-    long = " + ".join(f"sin({k}*x)/1000" for k in range(1, 40))
-    loop = halving(always(*(f"{long} <= {k}" for k in range(1, 9))), next=long).loops[0]
+    long = f"tanh({' + '.join(f'sin({k}*x)' for k in range(1, 40))})"
+    loop = halving(always(*(f"{long} <= {k}" for k in range(1, 9))), next=long).loops[0].loop
     assert "".join(loop_sentences(loop, ["x"], ["u"])).count("sin(39*x)") == 1

@@ -18,17 +18,22 @@ import atheris
 from fuzz.seeds import EDGES
 
 from ouroboros import InputError, Reachability, SpecSet, load_spec, load_task
+from ouroboros.formats.allocation_trace import read_traces
+from ouroboros.formats.fio_log import read_fio_log
 from ouroboros.formats.nnet import read_nnet, write_nnet
 from ouroboros.formats.onnx.reader import read_onnx
 from ouroboros.formats.onnx.schema import decode
 from ouroboros.formats.onnx.steps import STEPS
 from ouroboros.formats.onnx.writer import write_onnx
 from ouroboros.formats.specs import load_requirement
+from ouroboros.formats.tables.index_keys import index_keys
+from ouroboros.formats.tables.reader import read_table
 from ouroboros.formats.vnnlib.reader import read_plainly
 from ouroboros.formats.vnnlib.syntax import without_remarks
 from ouroboros.formats.vnnlib.version2 import is_version_2
 from ouroboros.graph.deviation import covering
 from ouroboros.graph.tolerance import implies
+from ouroboros.recipes import draft_task, load_rules
 from ouroboros.specs.expressions import named, parse, parse_clauses
 from ouroboros.specs.loop_text import loop_sentences
 from ouroboros.specs.plant import Plant
@@ -101,6 +106,31 @@ def onnx(data):
     network([[0.5] * network.widths[0]])
 
 
+def table(data):
+    """What `init` drafts from a table must be a task."""
+    path = saved(data, "rows.csv")
+    with suppress(InputError):
+        read_table(path, ["a", "y"])
+    text = draft_task(path, "y")
+    try:
+        load_task(saved(text.encode(), "task.toml"))
+    except InputError as error:
+        raise AssertionError(text) from error
+
+
+def keys(data):
+    for key_type in ("uint64", "int64", "float64", "text"):
+        for name in ("keys.txt", "keys.npy"):
+            with suppress(InputError):
+                index_keys(saved(data, name), key_type)
+
+
+def logs(data):
+    for read in (read_traces, read_fio_log, load_rules):
+        with suppress(InputError):
+            read(saved(data, "some.log"))
+
+
 def mutate_graph(data, dice):
     """One node's type, input or attribute, or one number of a shape or a constant."""
     graph = (model := decode(data)).graph
@@ -149,7 +179,7 @@ def is_ours(function):
 
 
 def main(name, *arguments):
-    target = {each.__name__: each for each in (spec, loop, expression, vnnlib, nnet, onnx)}[name]
+    target = globals()[name]
 
     def one(data):
         with suppress(InputError):

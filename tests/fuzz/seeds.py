@@ -1,7 +1,11 @@
 """What each fuzzer starts from: valid inputs, and words of its language."""
 
+import io
 import re
+import struct
 from pathlib import Path
+
+import numpy as np
 
 ROOT = Path(__file__).parents[2]
 EDGES = (
@@ -40,7 +44,23 @@ _EXPRESSIONS = [
 ]
 
 
-_GUIDES = "binary", "relations"
+_TABLES = [
+    "a,kind,y\n" + "".join(f"{k / 4},{'pq'[k % 2]},{k * k}\n" for k in range(12)),
+    "Sales\n\nA;Day;On;Y\n"
+    + "".join(f"1.20{k},5;{13 + k}.03.2025 8:30;{'yes' * (k % 2)};{k}%\n" for k in range(9)),
+    'a\tname\ty\n$1,000.5\t"x ""y"""\tNA\n$2\tz\t1\n$3\tz\t0\n$4\tx\t1\nTotal\t\t2\n',
+]
+_LOGS = [
+    "ouroboros-trace 1\nmodule ab12 /bin/x\nstack 0+1f 0+2a\nnew 0 16 5\nnew 0 8 6\nfree 0 9\n",
+    "1, 52000, 0, 4096, 0\n2, 61000, 1, 4096, 0\n5, 900, 0, 512, 8192, 0\n",
+    '[[rule]]\nunder = "main"\nlifetime = "long"\n',
+]
+_PAGES = "tutorials/table", "reference/tasks", "guide/binary", "guide/relations"
+
+
+def _npy(values):
+    np.save(file := io.BytesIO(), values)
+    return file.getvalue()
 
 
 def _toml_of(page):
@@ -48,8 +68,7 @@ def _toml_of(page):
 
 
 def _specs():
-    pages = "README.md", "docs/reference/tasks.md", *(f"docs/guide/{p}.md" for p in _GUIDES)
-    return list(map(_toml_of, pages))
+    return [_toml_of(f"docs/{page}.md") for page in _PAGES]
 
 
 def seeds(name):
@@ -64,10 +83,14 @@ def seeds(name):
         "loop": [path.read_text() for path in sorted(ROOT.glob("examples/*/loop.toml"))]
         + [_toml_of("docs/guide/closed-loops.md")],
         "expression": _EXPRESSIONS,
+        "table": _TABLES,
+        "keys": ["1\n5\n18446744073709551615\n", "id,key\n1,-2.5\n2,7e3\n", "key\nab\ncd\n"],
+        "logs": _LOGS,
         "vnnlib": [*(_BOX + each for each in _VNNLIB), _VERSION_2],
         "nnet": [_NNET.format("0,0,0,", "1,1,1,"), _NNET.format("0.5,0,3,", "2,4,0.1,")],
     }
-    return [text.encode() for text in texts[name]]
+    binary = [struct.pack("<4Q", 3, 1, 5, 9), _npy([1, 5, 9])] if name == "keys" else []
+    return [text.encode() for text in texts[name]] + binary
 
 
 def dictionary(name):

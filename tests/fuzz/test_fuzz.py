@@ -71,6 +71,8 @@ def test_bundles_and_that_those_accepted_are_true():
     assert known and known <= judged
 
 
-@pytest.mark.parametrize("name", ["spec", "loop", "expression", "vnnlib", "nnet", "onnx"])
+@pytest.mark.parametrize(
+    "name", ["spec", "loop", "expression", "vnnlib", "nnet", "onnx", "table", "keys", "logs"]
+)
 def test_parser(name):
     fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), 5000)

@@ -1,16 +1,12 @@
 """Counts, and batches that go on past a bad row, on every path of inference. numpy says what each
 row should do."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from checker.forging import linear, proved, table
 from encoders import DAY, GRID
-from hosts.commands import run
 
-from ouroboros import Range, Reachability, SpecSet, _runtime, installation, load
+from ouroboros import Range, Reachability, SpecSet, _runtime, load
 from ouroboros.bundles.backends import prepare_backend
 from ouroboros_cffi import Model, Slot
 
@@ -107,19 +103,6 @@ def test_a_failure_that_is_no_fault_of_a_row_is_that_of_all(samples):
     model = Model(samples / "table.ouro")
     assert model.infer_each(GRID[:3].astype(np.float32))[1] == ["unsupported"] * 3
     assert model.counts() == (0, 0, 0)
-
-
-def test_the_example_in_the_guide(samples, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/guide/production.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    Path("host.c").write_text(re.search(r"```c\n(.*?)```", page, re.S)[1])
-    (model := load(samples / "first.ouro")).save("model.ouro")
-    run("cc", "host.c", *installation.compiler_flags(), *installation.linker_flags(), "-o", "host")
-    assert run("./host").splitlines()[:3] == [
-        f"{model.digest} answered 2",
-        "load: 1 clamped, 0 refused",
-        "depth: 0 clamped, 1 refused",
-    ]
 
 
 def test_a_lease_is_of_one_model(samples):

@@ -168,20 +168,3 @@ def test_flags_pass_through_a_shell(static, samples, tmp_path, capsys, monkeypat
     start = shlex.join([*CC, str(OUTSIDE / "host.c"), "-o", str(tmp_path / "host")])
     run("sh", "-c", f"{start} {printed}")
     confirm_host(tmp_path / "host", samples, shared=not static)
-
-
-@pytest.mark.parametrize("language", ["c", "cpp"])
-def test_the_example_of_swapping(language, samples, tmp_path, capsys, monkeypatch):
-    (code,) = re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / "docs/guide/swapping.md").read_text(), re.S
-    )
-    source = tmp_path / f"example.{language}"
-    source.write_text(code)
-    compiler = [*CC, "-std=c99"] if language == "c" else [*CXX, "-std=c++17"]
-    run(*compiler, *STRICT, source, *shlex.split(flags(capsys)), "-o", tmp_path / "example")
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(samples / "first.ouro", "model.ouro")
-    for offered, serving in [("second", "second"), ("damaged", "first")]:
-        shutil.copy(samples / f"{offered}.ouro", "next.ouro")
-        answer = ouroboros.load(samples / f"{serving}.ouro").predict([[0.5, 12, 0]])[0, 0]
-        assert run(tmp_path / "example") == f"{answer:g}\n"

@@ -11,7 +11,7 @@ from verify.loop_plants import plant
 
 from ouroboros import InputError, Reachability, SpecSet, save_network
 from ouroboros.cli import main
-from ouroboros.specs.expressions import named, parse
+from ouroboros.specs.expressions import named, parse, with_relus
 from ouroboros.verify import ClosedLoop, Goal, load_loop, verify, verify_loop
 from ouroboros.verify.loops.simulation import values_of
 
@@ -51,7 +51,7 @@ then = ["0.98 <= x <= 1.001"]
 )
 def test_expressions(text, value):
     given = {"x": np.array([3.0]), "lambda": np.array([2.0]), "t": np.zeros(1)}
-    expression = parse(text, {name: named(name) for name in given})
+    expression = with_relus(parse(text, {name: named(name) for name in given}), {})
     assert values_of([expression], given)[0, 0] == pytest.approx(value)
 
 

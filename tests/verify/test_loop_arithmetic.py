@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ouroboros.specs.expressions import named, parse
+from ouroboros.specs.expressions import named, parse, with_relus
 from ouroboros.verify.loops.derivatives import multiplied_out, rate_of
 from ouroboros.verify.loops.intervals import Intervals
 from ouroboros.verify.loops.pieces import positive_in_pieces
@@ -76,7 +76,7 @@ def test_the_series_holds_the_derivatives_at_each_point(texts, most):
     ],
 )
 def test_intervals_hold_each_value(text):
-    random, expression = np.random.default_rng(0), parse(text, SCOPE)
+    random, expression = np.random.default_rng(0), with_relus(parse(text, SCOPE), {})
     for _ in range(15):
         ends = np.sort(random.integers(-6, 7, (2, 2))).tolist()
         box = {

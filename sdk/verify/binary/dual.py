@@ -9,7 +9,7 @@ from ouroboros.arrays import Float32s, Floats, to_float32
 from ouroboros.verify.binary.region import SLACK, Region, Sums
 
 # A neuron with the sign x and the sum z has four constraints, in the order of its ends:
-# (1 + SIDES x) TURNS (z - ends) >= 0. The poster calls them (6a), (7a), (7b) and (6b).
+# (1 + SIDES x) TURNS (z - ends) >= 0. Đurašinović et al. (2024) number them 6a, 7a, 7b and 6b.
 SIDES = np.array([1.0, 1.0, -1.0, -1.0])
 TURNS = np.array([1.0, -1.0, 1.0, -1.0])
 

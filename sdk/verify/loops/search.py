@@ -72,17 +72,24 @@ def verify_loop(
 
 
 def _in_steps(loop: ClosedLoop, arithmetic: str, timeout: float, convert: bool) -> LoopResult:
-    """Its tube has the boxes around the proof's sets, each for one period."""
+    """Its tube has the boxes around the proof's sets, each for one period, less what the goals
+    exclude."""
     from ouroboros.verify.discrete.controller import simulated, verify_discrete
 
     result, count = verify_discrete(loop, arithmetic, timeout, convert), len(loop.initial)
     (finding,), states, tube = result.findings, simulated(loop)[1].known[:, :count], Tube()
+    bounds = list(loop.discrete.bounds()) if loop.discrete else []
     for held in finding.held if result.model else ():
         for step in range(held.step, len(states), held.every or len(states)):
             tube.start.append(float(step * loop.period))
             tube.end.append(float((step + 1) * loop.period))
-            tube.low.append(held.low[:count])
-            tube.high.append(held.high[:count])
+            low, high = held.low[:count].copy(), held.high[:count].copy()
+            for goal, k, level, is_high in bounds:
+                if goal.first <= step and (goal.last is None or step <= goal.last):
+                    end, outwards = (high, np.inf) if is_high else (low, -np.inf)
+                    end[k] = np.clip(np.nextafter(level, outwards), low[k], high[k])
+            tube.low.append(low)
+            tube.high.append(high)
     found = finding.trajectory and replace(
         finding.trajectory, states=finding.trajectory.states[:, :count]
     )

@@ -13,7 +13,7 @@ constexpr double kLeastBlockedRate = 2e-4;
 // Room is planned for this part of the rate, since bits do not fall exactly as expected.
 constexpr double kPlanned = 0.97;
 
-// The paper's sizes for three cells a key, here and in `fuse_cells`.
+// Graf and Lemire's sizes for three cells a key, here and in `fuse_cells`.
 std::uint32_t segment_bits_for(std::size_t keys) {
   const double bits = std::log(std::max(static_cast<double>(keys), 2.0)) / std::log(3.33) + 2.25;
   return std::min(static_cast<std::uint32_t>(bits), Fuse::kMaxSegmentBits);

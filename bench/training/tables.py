@@ -1,18 +1,8 @@
-"""Makes the tables of docs/internals/paper.md from each benchmark's results.json."""
+"""From the runs to their tables."""
 
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import mean
 from typing import Any
-
-from bench.common import ROOT, markdown
-
-PAGE, PICTURES, RESULTS = (
-    ROOT / "docs/internals/paper.md",
-    ROOT / "docs/pictures",
-    ROOT / "bench",
-)
 
 Row = dict[str, Any]
 Methods = Mapping[str, Sequence[Row]]  # The runs of each, one for each seed.
@@ -84,21 +74,3 @@ def training_tables(runs: Sequence[Row]) -> dict[str, list[Row]]:
         "speed-ups": list(_summary([methods for _, methods in groups])),
         "accuracy": [label | _accuracy(m) for label, m in groups if "met" in m["full"][0]],
     }
-
-
-def page() -> str:
-    """Each table lies between two comments that name it."""
-    results = {
-        path.parent.name: json.loads(path.read_text()) for path in RESULTS.glob("*/results.json")
-    }
-    text, tables = PAGE.read_text(), training_tables(results.pop("training", [])) | results
-    for name, rows in tables.items():
-        start, end = text.index(opening := f"<!-- {name} -->\n"), text.index(f"<!-- /{name} -->")
-        text = f"{text[:start]}{opening}\n{markdown(rows)}\n\n{text[end:]}"
-    return text
-
-
-def publish(name: str, rows: Sequence[Row]) -> None:
-    lines = (re.sub(r"(\.\d{4})\d+\b", r"\1", json.dumps(row)) for row in rows)
-    (RESULTS / name / "results.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
-    PAGE.write_text(page())
