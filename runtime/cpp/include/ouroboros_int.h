@@ -12,6 +12,13 @@
 #include <stdint.h>
 #endif
 
+/* Reads a weight, a bias, or an entry of an input's knots or values. Exported C defines it on chips
+ * that cannot read flash through a pointer. */
+#ifndef OURO_INT_READ
+#define OURO_INT_READ(entry) (entry)
+#define OURO_INT_READS_DIRECTLY 1
+#endif
+
 /* The first layer sees (x - centre) >> shift. */
 typedef struct ouro_int_input {
   int64_t low, high; /* The domain, ends included. */
@@ -90,11 +97,13 @@ typedef char ouro_int_shift_rounds_down[((int64_t)-3 >> 1) == -2 ? 1 : -1];
 /* This never reverses an order. */
 static inline uint64_t ouro_int_place(const ouro_int_knot* knots, uint32_t count, int64_t x) {
   uint32_t knot = 0;
-  if (x < knots[0].at) x = knots[0].at;
-  if (x > knots[count - 1].at) x = knots[count - 1].at;
-  for (; count > 1; count -= count / 2) knot += knots[knot + count / 2].at <= x ? count / 2 : 0;
-  return ((uint64_t)knot << 24) +
-         (uint64_t)(((x - knots[knot].at) >> knots[knot].shift) * knots[knot].rate >> 30);
+  if (x < OURO_INT_READ(knots[0].at)) x = OURO_INT_READ(knots[0].at);
+  if (x > OURO_INT_READ(knots[count - 1].at)) x = OURO_INT_READ(knots[count - 1].at);
+  for (; count > 1; count -= count / 2) {
+    knot += OURO_INT_READ(knots[knot + count / 2].at) <= x ? count / 2 : 0;
+  }
+  x = (x - OURO_INT_READ(knots[knot].at)) >> OURO_INT_READ(knots[knot].shift);
+  return ((uint64_t)knot << 24) + (uint64_t)(x * OURO_INT_READ(knots[knot].rate) >> 30);
 }
 
 /* It goes from its value at one knot to that at the next, and never back. */
@@ -103,8 +112,9 @@ static inline int32_t ouro_int_feature(const int32_t* values, uint32_t features,
   const int64_t fraction = (int64_t)(place & 0xFFFFFF);
   const uint32_t at = (uint32_t)(place >> 24) * features + feature;
   /* At a knot it reads no next row, with no branch on the data. */
-  const int32_t step = values[at + (uint32_t)((fraction + 0xFFFFFF) >> 24) * features] - values[at];
-  return values[at] + (int32_t)(step * fraction >> 24);
+  const uint32_t next = at + (uint32_t)((fraction + 0xFFFFFF) >> 24) * features;
+  const int32_t step = OURO_INT_READ(values[next]) - OURO_INT_READ(values[at]);
+  return OURO_INT_READ(values[at]) + (int32_t)(step * fraction >> 24);
 }
 
 /* The guard of input k. Returns 0 to refuse `x`, or else makes it what the network is to see. */
@@ -155,6 +165,7 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
   const int64_t least = layer->relu ? 0 : -0x7FFFFFFFFFFFFFFF;
   const ouro_int_term* term;
   uint32_t j = 0;
+#ifdef OURO_INT_READS_DIRECTLY
   for (; outputs - j >= 8; j += 8) {
     const int32_t* columns = layer->weight + j;
     const int64_t* b = layer->bias + j;
@@ -181,10 +192,11 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
     to = ouro_int_keep(to, s6, j + 6, shift, least);
     to = ouro_int_keep(to, s7, j + 7, shift, least);
   }
+#endif
   for (; j < outputs; ++j) {
-    int64_t sum = layer->bias[j];
+    int64_t sum = OURO_INT_READ(layer->bias[j]);
     for (term = from; term != from_end; ++term) {
-      sum += layer->weight[term->index * outputs + j] * term->value;
+      sum += OURO_INT_READ(layer->weight[term->index * outputs + j]) * term->value;
     }
     to = ouro_int_keep(to, sum, j, shift, least);
   }
