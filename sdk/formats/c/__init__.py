@@ -1,4 +1,4 @@
-"""Writes a checked model as freestanding C99 (docs/guide/export-c.md)."""
+"""Writes a checked model as freestanding C99, which is also C++11 (docs/guide/export-c.md)."""
 
 import hashlib
 import re
@@ -10,10 +10,26 @@ from ouroboros.files import PathLike, confirm_writable, start_of, write_together
 from ouroboros.formats.c.float_form import float_form
 from ouroboros.formats.c.inputs import category_lookup
 from ouroboros.formats.c.integer_form import integer_form
+from ouroboros.formats.c.memory import memory_checks, memory_needs
+from ouroboros.formats.c.tables import Tables
 from ouroboros.formats.c.text import comment
 from ouroboros.graph.integers import IntegerNetwork
 
 _MARK = "Written by `ouroboros export`"
+_QUIET = """\
+/* Not every model uses every function below, floats are meant to be compared exactly, and the casts
+ * and null pointers are those that C and C++ share. */
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function"
+#pragma GCC diagnostic ignored "-Wfloat-equal"
+#ifdef __cplusplus
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#pragma GCC diagnostic ignored "-Wzero-as-null-pointer-constant"
+#endif
+#endif
+"""
+_NO_LONGER_QUIET = "#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#endif\n"
 
 
 def c_paths(path: PathLike) -> tuple[Path, Path]:
@@ -37,11 +53,12 @@ def save_c(model: Model, path: PathLike) -> None:
     name = re.sub(r"[^A-Za-z0-9]+", "_", source_path.stem).strip("_")
     if not re.match(r"(?!(?i:ouro)(_|$))[A-Za-z]", name):  # `ouro_` is the runtime's.
         name = f"model_{name}".rstrip("_")
-    network = model.network
+    network, tables = model.network, Tables(name)
+    lookup = category_lookup(model.served.inputs, name, tables)
     form = (
-        integer_form(model, network, name)
+        integer_form(model, network, name, tables)
         if isinstance(network, IntegerNetwork)
-        else float_form(model, network, name)
+        else float_form(model, network, name, tables)
     )
     about = [
         f"{_MARK} from a bundle whose proof the checker accepted.",
@@ -51,7 +68,7 @@ def save_c(model: Model, path: PathLike) -> None:
         "",
         model.describe(),
     ]
-    upper, lookup = name.upper(), category_lookup(model.served.inputs, name)
+    upper = name.upper()
     # The source repeats the header, so that no file name is written into C.
     interface = f"""
 #ifndef {upper}_EXPORTED_H
@@ -68,6 +85,8 @@ def save_c(model: Model, path: PathLike) -> None:
 #define {upper}_ERROR_DOMAIN 12
 {form.constants}
 
+{memory_needs(upper, form, tables)}
+
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -81,6 +100,9 @@ extern "C" {{
 #endif
 """
     specs = comment([*about, "", "The canonical text of the specs:", model.spec_text])
-    source = f"{specs}{interface}\n{form.definitions}{lookup[1]}"
+    code = "\n".join(
+        [memory_checks(upper, tables), form.types, tables.text, form.definitions + lookup[1]]
+    )
+    source = f"{specs}{interface}\n{_QUIET}\n{code}\n{_NO_LONGER_QUIET}"
     header = f"{comment(about)}{interface}"
     write_together({source_path: source.encode("ascii"), header_path: header.encode("ascii")})

@@ -1,7 +1,4 @@
 /* The guard of a domain's assumptions in exported C, with the runtime's answers. */
-#ifndef OUROBOROS_FLOAT_ASSUMPTIONS_H
-#define OUROBOROS_FLOAT_ASSUMPTIONS_H
-
 typedef struct ouro_float_part {
   uint32_t input;
   int is_double;
@@ -20,5 +17,3 @@ static inline double ouro_float_term(const ouro_float_part* part, double x) {
   slack = part->slack * (x < 0 ? -x : x);
   return term + slack;
 }
-
-#endif /* OUROBOROS_FLOAT_ASSUMPTIONS_H */

@@ -1,9 +1,4 @@
 /* The guard and the encoder of exported C, with the runtime's bits. */
-#ifndef OUROBOROS_FLOAT_ENCODER_H
-#define OUROBOROS_FLOAT_ENCODER_H
-
-#include "ouroboros_int.h"
-
 typedef struct ouro_float_table {
   double low, high; /* The domain, as the guard admits it. */
   int whole, category, missing, is_double;
@@ -22,7 +17,6 @@ static inline int ouro_float_encode(const ouro_float_table* table, double x, int
     double value;
     uint64_t bits;
   } given;
-  (void)ouro_int_run; /* Or clang would warn that this copy of it has no use. */
   given.value = x;
   if (given.bits << 1 > UINT64_C(0xFFE0000000000000)) {
     if (!table->missing) status = kNan;
@@ -50,5 +44,3 @@ static inline int ouro_float_encode(const ouro_float_table* table, double x, int
   }
   return status;
 }
-
-#endif /* OUROBOROS_FLOAT_ENCODER_H */

@@ -1,114 +1,67 @@
-"""A float32 network as tables for float_evaluator.h, which is copied in."""
+"""A float32 network as C: its guard, its tables, and the choice between plain code and AVX."""
 
-import re
 from collections.abc import Iterator
-from importlib.resources import files
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ouroboros.arrays import Float32s, to_float32
 from ouroboros.bundles.model import Model
-from ouroboros.formats.c.inputs import float_assumptions, float_tables
-from ouroboros.formats.c.scratch import lay_out
-from ouroboros.formats.c.text import Form, braces, floats, table
-from ouroboros.graph.network import Network, is_binary, is_ternary
-from ouroboros.graph.sparse import Pair
+from ouroboros.formats.c.forward import Forward, for_avx, forward
+from ouroboros.formats.c.inputs import float_assumptions, float_tables, integer_evaluator
+from ouroboros.formats.c.tables import Tables
+from ouroboros.formats.c.text import Form, braces, embedded, floats
+from ouroboros.graph.network import Network
 from ouroboros.specs.ranges import Box
 from ouroboros.specs.spec_set import SpecSet
 
-_FOLDER = files("ouroboros.formats.c")
+# For the frames of the calls. The tests compare it with what compilers report and chips use.
+_FRAME_BYTES = 1536
+# Up to this many nodes, each gets code for its own shape. More would be slow to compile.
+_MOST_INLINED = 8
 
 
-def float_form(model: Model, network: Network, name: str) -> Form:
+def float_form(model: Model, network: Network, name: str, tables: Tables) -> Form:
     upper, specs = name.upper(), model.served
     constants = f"#define {upper}_ERROR_NAN 13\n#define {upper}_ERROR_FRACTION 14"
     encoder, network = network.encoder, network.inner
     number = "double" if encoder and encoder.double.any() else "float"
+    arguments = f"const {number}* inputs, float* outputs"
     declarations = f"""\
 /* Answers one row, or refuses one that is outside the proved domain. It expects the default
  * rounding mode. A missing value is NaN, and a date is seconds since 1970 in UTC. */
-int {name}_infer(const {number}* inputs, float* outputs);"""
-
-    curves = [node.activation.replace("-", "_") for node in network.nodes]
-    parts = [_FOLDER.joinpath("float_evaluator.h").read_text("ascii")]
-    steps, room = lay_out(network)
-    used = dict.fromkeys(curves[step.node] for step in steps)
-    parts += (_curve_file(each, f"OURO_FLOAT_CURVE({each})\n") for each in used)
-    parts += [_curve_file("pairs")] * any(isinstance(node, Pair) for node in network.nodes)
-    seen = encoder.domain if encoder else specs.inputs
-    whole = [side.integer + bool(side.categories) for side in seen.values()]
-    inputs = map(braces, *map(floats, [*_ends(seen).T, network.centre]), whole)
-    parts.append(table("ouro_float_input", f"{name}_inputs", inputs))
-    layers, known = [], dict[tuple[str, bytes], str]()
-
-    def kept(kind: str, role: str, k: int, values: NDArray[Any]) -> str | int:
-        """The name of a table. One that several layers have is written once."""
-        if not values.size:
-            return 0
-        if (key := (f"{kind} {values.shape}", values.tobytes())) not in known:
-            known[key] = f"{name}_{role}_{k}"
-            cells = {"float": floats, "uint64_t": _words}.get(kind, lambda a: a.ravel().tolist())
-            parts.append(
-                table(kind, known[key], cells(values), {"float": 5, "uint64_t": 4}.get(kind, 12))
-            )
-        return known[key]
-
-    for k, start, end, spans, places in steps:
-        node = network.nodes[k]
-        on_bits = k > 0 and is_binary(network) and is_ternary(node.weight)
-        weight = node.weight.T if node.op == "dense" else node.weight
-        fields = [
-            places.shape[1] or node.weight.shape[1],
-            len(node.bias),
-            f"ouro_float_all_{curves[k]}",
-            braces(*floats([*node.parameters, 0, 0][:2])),
-            0 if on_bits else kept("float", "weight", k, weight),
-            kept("float", "bias", k, node.bias) if weight.size else 0,
-            kept("uint64_t", "weight", k, node.weight) if on_bits else 0,
-            *(start, end, len(spans), kept("uint32_t", "spans", k, spans)),
-            kept("uint16_t", "places", k, places),
-            f"ouro_float_{node.op.replace('-', '_')}" if isinstance(node, Pair) else 0,
-        ]
-        layers.append(braces(*fields))
-    parts.append(table("ouro_float_layer", f"{name}_layers", layers))
-
-    union: tuple[object, ...] = (0, 0, 0)
-    if specs.only_in_boxes:
-        hulls, sizes = zip(*_tree(_boxes(specs)), strict=True)
-        parts.append(table("float", f"{name}_hulls", floats(hulls), 4))
-        parts.append(table("uint32_t", f"{name}_subtrees", sizes, 12))
-        union = len(sizes), f"{name}_hulls", f"{name}_subtrees"
-    shape = network.widths[0], len(layers)
-    whole_network = braces(*shape, f"{name}_inputs", f"{name}_layers", *union)
-    parts.append(f"static const ouro_float_network {name}_network = {whole_network};\n")
-
+int {name}_infer({arguments});"""
     functions = [f"{name}_infer"]
     if not specs.only_in_boxes:
         functions.append(f"{name}_infer_clamped")
         declarations += f"""
 
 /* First moves each input that is outside its range to the nearest end. */
-int {name}_infer_clamped(const {number}* inputs, float* outputs);"""
-    body = f"  return ouro_float_run(&{name}_network, clamp, inputs, outputs, scratch);"
+int {name}_infer_clamped({arguments});"""
+
+    seen, layers = encoder.domain if encoder else specs.inputs, forward(network, tables)
+    types = [embedded(f"{each}.h") for each in ("float_arithmetic", "float_guard", "avx_target")]
+    parts = [_versions(name, _guard(network, seen, specs, name, tables), layers, network)]
+    stack = layers.buffer_bytes + _FRAME_BYTES
+
+    body = f"  return {name}_forward(clamp, inputs, outputs);"
     if encoder:
-        parts += float_tables(encoder, specs.inputs, name)
+        types += integer_evaluator(), embedded("float_encoder.h")
+        curves = float_tables(encoder, specs.inputs, tables)
+        stack += 4 * len(seen)
         body = f"""\
   float features[{len(seen)}];
   uint32_t k, at = 0;
   int status = 0;
-  for (k = 0; k < {len(specs.inputs)}; at += {name}_tables[k++].features) {{
-    status = ouro_float_encode(&{name}_tables[k], (double)inputs[k], clamp, status, features + at);
+  for (k = 0; k < {len(specs.inputs)}; at += {curves}[k++].features) {{
+    status = ouro_float_encode(&{curves}[k], (double)inputs[k], clamp, status, features + at);
   }}
-  return status != 0 ? status : ouro_float_run(&{name}_network, 0, features, outputs, scratch);"""
-    parts.append(f"""\
-static int {name}_run(int clamp, const {number}* inputs, float* outputs) {{
-  float scratch[{room}];
-{body}
-}}
-""")
-    parts += float_assumptions(model, name, number) if model.guarded() else []
+  return status != 0 ? status : {name}_forward(0, features, outputs);"""
+    parts.append(f"static int {name}_run(int clamp, {arguments}) {{\n{body}\n}}\n")
+
+    if model.guarded():
+        types.append(embedded("float_assumptions.h"))
+        parts.append(float_assumptions(model, name, number, tables))
+        stack += 4 * network.widths[-1]
     for clamp, function in enumerate(functions):
         body = f"  return {name}_run({clamp}, inputs, outputs);"
         if model.guarded():  # A NaN or a fraction comes first, as it does in the runtime.
@@ -117,21 +70,66 @@ static int {name}_run(int clamp, const {number}* inputs, float* outputs) {{
   const int is_assumed = {name}_assumed(inputs);
   const int status = {name}_run({clamp}, inputs, is_assumed ? outputs : unused);
   return status != 0 || is_assumed ? status : {upper}_ERROR_DOMAIN;"""
-        parts.append(f"int {function}(const {number}* inputs, float* outputs) {{\n{body}\n}}\n")
-    return Form("#include <stdint.h>", constants, declarations, "\n".join(parts))
+        parts.append(f"int {function}({arguments}) {{\n{body}\n}}\n")
+    definitions = "\n".join(parts)
+    return Form(
+        "#include <stdint.h>", constants, declarations, "\n".join(types), definitions, stack
+    )
 
 
-def _curve_file(name: str, then: str = "") -> str:
-    """With the files that it includes. The guard lets two exports be compiled as one file."""
-    text, guard = _FOLDER.joinpath("curves", f"{name}.h").read_text("ascii"), name.upper()
-    text = re.sub(r'#include "(\w+)\.h"\n', lambda found: _curve_file(found[1]), text)
-    return f"#ifndef OURO_FLOAT_{guard}_H\n#define OURO_FLOAT_{guard}_H\n{text}{then}#endif\n"
+def _guard(network: Network, seen: Box, specs: SpecSet, name: str, tables: Tables) -> str:
+    """Statements that refuse a row, or else put it at the start of the scratch."""
+    whole = [side.integer + bool(side.categories) for side in seen.values()]
+    rows = map(braces, *map(floats, [*_ends(seen).T, network.centre]), whole)
+    ranges = tables.records("ouro_guard_input", "inputs", rows)
+    text = f"""\
+  const int status = ouro_guard_ranges({ranges}, {len(seen)}, clamp, inputs, scratch);
+  if (status != 0) return status;
+"""
+    if specs.only_in_boxes:
+        hulls, sizes = zip(*_tree(_boxes(specs)), strict=True)
+        tree = (
+            tables.numbers("float", "hulls", hulls),
+            tables.numbers("uint32_t", "subtrees", sizes),
+        )
+        inside = f"ouro_guard_in_a_box({', '.join(tree)}, {len(seen)}, inputs)"
+        text += f"  if (!{inside}) return {name.upper()}_ERROR_DOMAIN;\n"
+    return text
 
 
-def _words(weight: Float32s) -> list[str]:
-    padded = np.pad(weight, [(0, 0), (0, -weight.shape[1] % 64)]).reshape(len(weight), -1, 1, 64)
-    bits = np.packbits(np.concatenate([padded < 0, padded != 0], axis=2), bitorder="little")
-    return [f"{word:#018x}u" for word in bits.view("<u8").tolist()]
+def _versions(name: str, guard: str, layers: Forward, network: Network) -> str:
+    """Defines NAME_forward. Neither version is inlined in it, or it could hold two scratches."""
+    signature = "(int clamp, const float* inputs, float* outputs)"
+    flatten = "OURO_AVX_FLATTEN " * (len(network.nodes) <= _MOST_INLINED)
+    return f"""\
+#ifndef OURO_AVX_ALWAYS
+{layers.library}
+OURO_NOT_INLINED static int {name}_plain{signature} {{
+{layers.buffers}{guard}{layers.plain}  return 0;
+}}
+#endif
+
+#ifdef OURO_AVX
+{for_avx(layers.library)}
+{embedded("avx_layers.h")}
+OURO_NOT_INLINED OURO_AVX_TARGET {flatten}static int {name}_avx{signature} {{
+{layers.buffers}{guard}{layers.avx}\
+  __builtin_ia32_vzeroupper(); /* Or the caller's SSE code may be slowed. GCC omits it at -Os. */
+  return 0;
+}}
+#endif
+
+static int {name}_forward{signature} {{
+#if defined(OURO_AVX_ALWAYS)
+  return {name}_avx(clamp, inputs, outputs);
+#else
+#if defined(OURO_AVX)
+  if (ouro_avx_is_usable()) return {name}_avx(clamp, inputs, outputs);
+#endif
+  return {name}_plain(clamp, inputs, outputs);
+#endif
+}}
+"""
 
 
 def _ends(box: Box) -> Float32s:

@@ -2,7 +2,8 @@
 
 from ouroboros.bundles.model import Model
 from ouroboros.formats.c.inputs import integer_assumptions, integer_evaluator, integer_tables
-from ouroboros.formats.c.text import Form, braces, table
+from ouroboros.formats.c.tables import Tables
+from ouroboros.formats.c.text import Form, braces
 from ouroboros.graph.integers import IntegerNetwork
 
 _INCLUDES = """\
@@ -11,11 +12,16 @@ _INCLUDES = """\
 #else
 #include <stdint.h>
 #endif"""
+_TERM_BYTES, _AVR_TERM_BYTES = 16, 12
+# For the frames of the calls. The tests compare it with what compilers report and chips use.
+_FRAME_BYTES, _AVR_FRAME_BYTES = 768, 384
 
 
-def integer_form(model: Model, network: IntegerNetwork, name: str) -> Form:
+def integer_form(model: Model, network: IntegerNetwork, name: str, tables: Tables) -> Form:
     upper, widest = name.upper(), max(network.inner.widths)
-    constants = f"""
+    constants = f"""\
+#define {upper}_ERROR_UNSUPPORTED 11 /* On an AVR, a table lies past the first 64 kB of flash. */
+
 /* A number n stands for n / 2^bits in the user's units. An integer input has 0 bits. */
 #define {upper}_INPUT_BITS {braces(*network.input_bits)}
 #define {upper}_OUTPUT_BITS ({network.output_bits})"""
@@ -30,37 +36,36 @@ int {name}_infer(const int64_t* inputs, int64_t* outputs);
 /* First moves each input that is outside its range to the nearest end. */
 int {name}_infer_clamped(const int64_t* inputs, int64_t* outputs);"""
 
-    parts = [integer_evaluator()]
-    parts += integer_tables(network.encoder, network.domain, name) if network.encoder else []
-    inputs = map(braces, *network.ends, network.centre, network.input_shifts)
-    parts.append(table("ouro_int_input", f"{name}_inputs", inputs))
+    curves = integer_tables(network.encoder, network.domain, tables) if network.encoder else 0
+    ranges = map(braces, *network.ends, network.centre, network.input_shifts)
+    inputs = tables.records("ouro_int_input", "inputs", ranges)
     layers = []
     for k, layer in enumerate(network.layers):
-        weight, bias = f"{name}_weight_{k}", f"{name}_bias_{k}"
-        parts.append(table("int32_t", weight, layer.weight.T.ravel().tolist(), 8))
-        parts.append(table("int64_t", bias, layer.bias.tolist(), 4))
+        weight = tables.numbers("int32_t", f"weight_{k}", layer.weight.T, in_flash=True)
+        bias = tables.numbers("int64_t", f"bias_{k}", layer.bias, in_flash=True)
         relu = int(layer.activation == "relu")
         layers.append(braces(len(layer.bias), layer.shift, relu, weight, bias))
-    parts.append(table("ouro_int_layer", f"{name}_layers", layers))
     shape = network.widths[0], len(layers), widest
-    arrays = f"{name}_inputs", f"{name}_layers", f"{name}_tables" if network.encoder else 0
+    arrays = inputs, tables.records("ouro_int_layer", "layers", layers), curves
     count = len(model.guarded())
-    parts += integer_assumptions(model, name) if count else []
-    assumed = count, f"{name}_assumptions" if count else 0
+    assumed = count, integer_assumptions(model, tables) if count else 0
     both = (braces(*shape, clamp, *arrays, *assumed) for clamp in (0, 1))
-    parts.append(table("ouro_int_network", f"{name}_networks", both))
-    parts.append(f"""\
-static int {name}_run(const ouro_int_network* network, const int64_t* inputs, int64_t* outputs) {{
+    networks = tables.records("ouro_int_network", "networks", both)
+    definitions = f"""\
+static int {name}_run(int clamp, const int64_t* inputs, int64_t* outputs) {{
   ouro_int_term scratch[OURO_INT_SCRATCH({widest})];
-  return ouro_int_run(network, inputs, outputs, scratch) ? 0 : {upper}_ERROR_DOMAIN;
+  if ({tables.too_far}) return {upper}_ERROR_UNSUPPORTED;
+  return ouro_int_run(&{networks}[clamp], inputs, outputs, scratch) ? 0 : {upper}_ERROR_DOMAIN;
 }}
 
 int {name}_infer(const int64_t* inputs, int64_t* outputs) {{
-  return {name}_run(&{name}_networks[0], inputs, outputs);
+  return {name}_run(0, inputs, outputs);
 }}
 
 int {name}_infer_clamped(const int64_t* inputs, int64_t* outputs) {{
-  return {name}_run(&{name}_networks[1], inputs, outputs);
+  return {name}_run(1, inputs, outputs);
 }}
-""")
-    return Form(_INCLUDES, constants, declarations, "\n".join(parts))
+"""
+    stack = 2 * widest * _TERM_BYTES + _FRAME_BYTES
+    on_avr = 2 * widest * _AVR_TERM_BYTES + _AVR_FRAME_BYTES
+    return Form(_INCLUDES, constants, declarations, integer_evaluator(), definitions, stack, on_avr)

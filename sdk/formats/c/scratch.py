@@ -13,7 +13,9 @@ _MOST_PLACES = 1 << 16
 
 
 class Step(NamedTuple):
-    """The fields of an ouro_float_layer that are places."""
+    """A node's places in the scratch. A dense one reads from `start`, where it may first gather
+    `spans`, as (start, length). Each sum of another reads its row of `places`. All write from
+    `end`."""
 
     node: int
     start: int

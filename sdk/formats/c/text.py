@@ -4,22 +4,30 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 # What is not printable ASCII, and what could end a comment, start one, or make a trigraph.
 _UNSAFE = re.compile(r"[^ -~]|(?<=\*)/|/(?=\*)|(?<=\?)\?|\\(?= *$)")
+_HEXADECIMAL = re.compile(r"(0x[0-9a-f.]+p[-+]?\d+)(f?)")
 
 
 @dataclass(frozen=True)
 class Form:
-    """What differs between the arithmetics. All but `definitions` goes in the header too."""
+    """What differs between the arithmetics. The first three go in the header too."""
 
     includes: str
     constants: str
     declarations: str
+    types: str
+    """What comes before the tables."""
     definitions: str
+    stack_bytes: int
+    avr_stack_bytes: int | None = None
+    """None if the form does not build there."""
 
 
 def comment(paragraphs: Iterable[str]) -> str:
@@ -37,25 +45,22 @@ def braces(*fields: object) -> str:
     return "{" + ", ".join(map(str, fields)) + "}"
 
 
-def table(kind: str, name: str, entries: Iterable[object], per_line: int = 1) -> str:
-    cells = [f"{entry}," for entry in entries]
-    lines = (" ".join(cells[k : k + per_line]) for k in range(0, len(cells), per_line))
-    return f"static const {kind} {name}[] = {{\n  " + "\n  ".join(lines) + "\n};\n"
-
-
-def string(text: str) -> str:
-    """As a literal in UTF-8, with an escape for all but letters, digits and spaces."""
-    plain = (chr(b) if bytes([b]).isalnum() or b == 32 else f"\\{b:03o}" for b in text.encode())
-    return f'"{"".join(plain)}"'
-
-
 def doubles(values: ArrayLike) -> list[str]:
-    return [
-        re.sub(r"\.?0*p", "p", x.hex()) for x in np.asarray(values, np.float64).ravel().tolist()
-    ]
+    """In the fewest decimal digits that name each one. C++ has no hexadecimal floats before 17."""
+    return [repr(x) for x in np.asarray(values, np.float64).ravel().tolist()]
 
 
 def floats(values: ArrayLike) -> list[str]:
-    """As float32 in hexadecimal, which no compiler rounds."""
-    exact = np.asarray(values, np.float32).ravel().tolist()
-    return [re.sub(r"\.?0*p", "p", x.hex()) + "f" if x else "0.0f" for x in exact]
+    """As float32. Nine digits are so near that a compiler may even round them to a double first."""
+    return [f"{x:.8e}f" if x else "0.0f" for x in np.asarray(values, np.float32).ravel().tolist()]
+
+
+def embedded(file: str) -> str:
+    """A header of this folder, after those that it includes. Each gets a guard, so that two exports
+    can be compiled as one file."""
+    path = PurePosixPath(file)
+    text = files("ouroboros.formats.c").joinpath(*path.parts).read_text("ascii")
+    text = _HEXADECIMAL.sub(lambda x: (floats if x[2] else doubles)(float.fromhex(x[1]))[0], text)
+    text = re.sub(r'#include "(.+)"\n', lambda x: embedded(str(path.with_name(x[1]))), text)
+    guard = f"OURO_EXPORT_{path.stem.upper()}_H"
+    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n"
