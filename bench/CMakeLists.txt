@@ -14,6 +14,7 @@ foreach(name binary counting filter index inference linnos tables)
 endforeach()
 ouro_timed(maps index/maps.cpp)
 ouro_timed(texts index/texts.cpp)
+ouro_timed(exported inference/exported.cpp)
 ouro_timed(integer inference/integer.cpp)
 ouro_timed(threads inference/threads.cpp)
 
@@ -24,6 +25,7 @@ set_source_files_properties(linnos/path.c PROPERTIES
   COMPILE_OPTIONS "-O2;-ffreestanding;-mgeneral-regs-only;-fno-strict-overflow")
 
 target_link_libraries(binary PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(exported PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(integer PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(tables PRIVATE ${CMAKE_DL_LIBS})
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import native_program, report, work
+from bench.inference.exported import EXPORTED_SHAPES, exported_rows
 from bench.inference.graphs import graphs
 from bench.inference.integer import integer_files
 from bench.inference.python import Figures, time_in_python, torch_library
@@ -67,6 +68,11 @@ def run() -> None:
         "kernels": [_kernel(programs, each, k) for each in detailed for k in (fastest, *slower)],
         "threads": [_threads(programs, each) for each in detailed],
         "integer": [row for on in (False, True) for row in _integer(programs, detailed[0], on)],
+        "exported": [
+            row
+            for each in map(_workload, EXPORTED_SHAPES)
+            for row in exported_rows(each.bundle, each.network, each.rows_file)
+        ],
         "python": [row for each in workloads.values() for row in _from_python(each)],
         "size": [*map(_model_size, workloads.values()), _library_size(programs)],
     }
