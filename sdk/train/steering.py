@@ -38,6 +38,7 @@ _RUNS, _FRESH, _MOST_CASES = 48, 48, 1024
 _SHORTEST, _LONGEST = 40, 1500  # Of a run of a loop with no end.
 _FIRST_ROOM, _MOST_ROOM, _MORE_ROOM = 0.02, 0.2, 1.4  # As a share of how far a claim's side moves.
 _JITTER = 0.25  # Of the room, over the steps that the loop takes to settle.
+_LEAST_REACH = 1e-6  # Of a margin, when every answer on the way moves by its spread.
 _RISE, _FALL, _LEAST_WEIGHT, _MOST_WEIGHT = 1.4, 0.8, 1e-4, 1e4
 
 
@@ -152,12 +153,17 @@ class Steering:
             return
         margins, steps, dues = worst_of(system.margins(runs.known))
         rows = system.rows_of(runs.known, steps, dues)
-        slopes = system.slopes(runs.known, runs.pushes, rows, steps).outputs * units.gain[:, None]
-        slopes = np.nan_to_num(slopes).transpose(0, 2, 1)
+        along = runs.known, runs.pushes, rows, steps
+        slopes = np.nan_to_num(system.slopes(*along).outputs * units.gain[:, None])
+        # A run that misses where a state has saturated, as with an empty buffer, has no slope.
+        if (is_stuck := (margins < 0) & (np.abs(slopes).sum(axis=(0, 1)) <= _LEAST_REACH)).any():
+            leaked = np.nan_to_num(system.slopes(*along, leaks=True).outputs * units.gain[:, None])
+            slopes = np.where(is_stuck, leaked, slopes)
+        slopes = slopes.transpose(0, 2, 1)
         reach = np.abs(slopes).sum(axis=(0, 2))
         # A miss is in standardised answers: how far they must all move to leave the room.
         misses = (state["room"] - margins.clip(-1, 1e6)) / np.maximum(reach, 1e-30)
-        can_move = (reach > 1e-6) & np.isfinite(margins)
+        can_move = (reach > _LEAST_REACH) & np.isfinite(margins)
         state["is_met"] = np.array(not (can_move & (margins < state["room"] / 2)).any())
         shares = (
             np.abs(slopes).sum(axis=2) / np.maximum(reach, 1e-30) * (can_move & (misses > -0.1))

@@ -29,6 +29,7 @@ _FUNCTIONS: dict[str, Callable[..., Floats]] = {
 }
 _NUDGE = 1e-3  # For a finite difference, as a share of how far a quantity moves.
 _FAR = 1e30
+_LEAK = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,11 @@ class System:
         self.loop, self.dues, self.count = loop, dues, len(loop.states)
         self.size = loop.first_formula + len(loop.formulas)
         floors = [k for k, f in enumerate(loop.formulas, loop.first_formula) if f.op == "floor"]
+        self._bends = {
+            k: list(f.of)
+            for k, f in enumerate(loop.formulas, loop.first_formula)
+            if f.op in ("min", "max")
+        }
         self.initial, pushes = (np.array(ends_of(box)) for box in (loop.states, loop.disturbances))
         self.pushes = self._own_pushes = np.c_[pushes, np.tile([[0], [1]], len(floors))]
         self.pause: Callable[[], None] = lambda: None  # Runs before each step, and may raise.
@@ -130,21 +136,35 @@ class System:
         """(runs, inputs), as the controller takes them."""
         return np.asarray(np.fmin(np.fmax(known[self._inputs].T, self._domain[0]), self._domain[1]))
 
-    def quantities(self, states: Floats, pushes: Floats, added: Floats | None = None) -> Floats:
-        """Of one step, with something `added` to the controller's outputs."""
+    def quantities(
+        self,
+        states: Floats,
+        pushes: Floats,
+        added: Floats | None = None,
+        near: Floats | None = None,
+    ) -> Floats:
+        """Of one step, with something `added` to the controller's outputs. Given the quantities of
+        a point that is `near`, each `min` and `max` leaks: it also passes on a share of how far its
+        other operand is from there."""
         loop, known = self.loop, np.empty((self.size, states.shape[1]))
+
+        def compute(formulas: Sequence[int]) -> None:
+            for k in formulas:
+                known[k] = self._steps[k - loop.first_formula](known)
+                if near is not None and k in self._bends:
+                    of = self._bends[k]
+                    known[k] += _LEAK * ((known[of] - near[of]).sum(axis=0) - known[k] + near[k])
+
         known[: self.count] = states
         known[self.count : loop.first_output] = pushes[: len(loop.disturbances)]
         for k, push in self._fractions.items():  # Until its formula takes the place.
             known[k] = pushes[push]
-        for k in self._before:
-            known[k] = self._steps[k - loop.first_formula](known)
+        compute(self._before)
         outputs = self._network(self.inputs(known)).T
         known[loop.first_output : loop.first_formula] = (
             outputs if added is None else outputs + added
         )
-        for k in self._after:
-            known[k] = self._steps[k - loop.first_formula](known)
+        compute(self._after)
         return known
 
     def following(self, known: Floats, pushes: Floats) -> Floats:
@@ -207,9 +227,11 @@ class System:
         best = np.where(owners[:, None] == dues, np.nan_to_num(rooms), -np.inf).argmax(axis=0)
         return np.asarray((self._rows[best] / self.units[best, None]).T)
 
-    def slopes(self, known: Floats, pushes: Floats, rows: Floats, steps: Indices) -> Slopes:
+    def slopes(
+        self, known: Floats, pushes: Floats, rows: Floats, steps: Indices, leaks: bool = False
+    ) -> Slopes:
         """Of rows . quantities, at each run's own step: finite differences within a step, and the
-        chain rule between steps."""
+        chain rule between steps. With `leaks`, a value that has saturated still has a slope."""
         length, runs = int(steps.max()) + 1, np.arange(len(steps))
         count, first = self.count, self.loop.first_output
         parts = (
@@ -226,13 +248,18 @@ class System:
         ]
         of_next = np.zeros((len(points), count, length, len(runs)))
         of_rows = np.zeros((len(points), len(runs)))
-        after = self.following(self.quantities(*np.split(points, cuts)), points[slice(*cuts)])
+        base = self.quantities(*np.split(points, cuts))
+        after = self.following(base, points[slice(*cuts)])
         for k in np.flatnonzero(nudges):
             # Inwards, since a plant may have no value past the end of a range.
             by, moved = np.where(points[k] > middle[k], -nudges[k], nudges[k]), points.copy()
             moved[k] += by
-            own = self.quantities(*np.split(moved, cuts))
-            change = (self.following(own, moved[slice(*cuts)]) - after) / by
+            states, own_pushes, added = np.split(moved, cuts)
+            own = self.quantities(states, own_pushes, added, base if leaks else None)
+            if leaks:
+                change = (own[self._next] - base[self._next]) / by
+            else:
+                change = (self.following(own, own_pushes) - after) / by
             of_next[k] = change.reshape(count, length, -1)
             at = steps * len(runs) + runs
             change = np.where(rows != 0, own[:, at] - known[steps, :, runs].T, 0)

@@ -59,7 +59,7 @@ Limit product(const Limit& x, const Limit& y) {
 }
 
 Limit power(const Limit& x, float exponent) {
-  const Limit not_negative{whole(0), {}};
+  Limit not_negative{whole(0), {}};
   if (exponent < 0) return is_never_negative(x) ? not_negative : Limit{};
   if (exponent < 1) return not_negative;
   const int count = static_cast<int>(exponent);

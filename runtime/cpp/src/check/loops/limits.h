@@ -36,7 +36,7 @@ class Limits {
 
  private:
   Limit of(const Formula& formula) const;
-  Limit sum(const std::vector<Term>& terms, const Decimal& plus) const;
+  Limit sum(const std::vector<Term>& terms, const Decimal& constant) const;
 
   const Loop& loop_;
   Work& work_;
