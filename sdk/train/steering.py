@@ -6,6 +6,8 @@ the answers. So torch never sees the plant, and any network that has a gradient 
 
 A proof loses a little at every step. So the runs must leave some room to the goals, even if each
 step also moves the states a little further; and it asks for more of both while no proof is found.
+A convex invariant is by far the easiest to find. So once a search has ended with no verdict, runs
+also start between the states that others reach.
 """
 
 from typing import Any
@@ -34,7 +36,7 @@ from ouroboros.verify.outcome import Finding
 
 STEPS_BETWEEN_LOOKS = 20
 
-_RUNS, _FRESH, _MOST_CASES = 48, 48, 1024
+_RUNS, _FRESH, _BETWEEN, _MOST_CASES = 48, 48, 128, 1024
 _SHORTEST, _LONGEST = 40, 1500  # Of a run of a loop with no end.
 _FIRST_ROOM, _MOST_ROOM, _MORE_ROOM = 0.02, 0.2, 1.4  # As a share of how far a claim's side moves.
 _JITTER = 0.25  # Of the room, over the steps that the loop takes to settle.
@@ -57,6 +59,8 @@ class Steering:
             "settling": np.array(0.0),
             "scale": nothing,
             "claim_units": nothing,
+            "wants_convex": np.array(False),
+            "between": nothing,  # The starts of the worst runs between others.
             "starts": nothing,  # Of the worst runs so far.
             "pushes": nothing,
             "inputs": np.zeros((0, len(specs.inputs))),  # The cases: steps of those runs.
@@ -99,8 +103,11 @@ class Steering:
             return
         if self.is_active and (finding.verdict == "unknown" or self.is_met):
             state["room"] = np.minimum(state["room"] * _MORE_ROOM, _MOST_ROOM)
+        system = self._with(network)
+        is_convex = system.loop.is_endless and all(len(due.clause) == 1 for due in system.dues)
+        state["wants_convex"] |= is_convex and finding.verdict == "unknown"
         with np.errstate(all="ignore"):
-            self._start_over(self._with(network), network, finding, random)
+            self._start_over(system, network, finding, random)
 
     def _start_over(
         self, system: System, network: AnyNetwork, finding: Finding, random: np.random.Generator
@@ -141,11 +148,31 @@ class Steering:
             )
             runs = worsened(system, runs, _RUNS, 1 if adapts else 3, random)
             state["starts"], state["pushes"] = runs.starts, runs.pushes
+            if state["wants_convex"]:
+                runs += self._runs_between(system, runs, random)
             self._linearise(system, runs)
         if adapts:
             weight = state["weight"] * (_FALL if self.is_met else _RISE)
             state["weight"] = np.clip(weight, _LEAST_WEIGHT, _MOST_WEIGHT)
         self.prepare()
+
+    def _runs_between(self, system: System, runs: Runs, random: np.random.Generator) -> Runs:
+        """The worst of some that start between two states of runs that meet the goals."""
+        state, length = self.state, len(runs.pushes)
+        kept = state["between"].reshape(system.count, -1)
+        known = runs + Runs.of(system, kept, random_pushes(system, length, kept.shape[1], random))
+        is_safe = system.margins(known.known).min(axis=(0, 1)) > 0
+        if not is_safe.any():
+            return runs[np.arange(0)]
+        states = known.known[system.loop.horizon :, : system.count, is_safe]
+        states = states.transpose(1, 0, 2).reshape(system.count, -1)
+        ways = random.normal(size=(2 * _BETWEEN, system.count)) / system.scale[: system.count]
+        first, second = np.split(states[:, (ways @ states).argmax(axis=1)], 2, axis=1)
+        starts = np.c_[kept, first + random.random(_BETWEEN) * (second - first)]
+        tried = Runs.of(system, starts, random_pushes(system, length, starts.shape[1], random))
+        worst = tried[np.argsort(system.margins(tried.known).min(axis=(0, 1)))[: _RUNS // 2]]
+        state["between"] = worst.starts
+        return worst
 
     def _linearise(self, system: System, runs: Runs) -> None:
         state, units, loop = self.state, self._units, system.loop

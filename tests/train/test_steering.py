@@ -96,3 +96,18 @@ def test_the_autoscaler_needs_its_goal(tmp_path):
     verify(eager, task.specs).model.save(tmp_path / "m.ouro")
     said = subprocess.check_output([host, tmp_path / "m.ouro"], text=True)
     assert 200 < float(re.findall(r"harsh load: 200000 .* to (\S+)", said)[0]) <= 500
+
+
+def test_a_miss_in_which_a_state_has_saturated_is_trained_away(short_rounds):
+    """The data drains the buffer in one step, and an empty one has no slope."""
+    plant = Plant(
+        inputs=["b"],
+        outputs=["y"],
+        initial={"b": (2, 3)},
+        disturbances={"d": (1, 2)},
+        next={"b": "clip(b + d - max(y, 0), 0, 6)"},
+        goals=[Goal("b >= 1", always=True)],
+    )
+    rows = np.c_[np.linspace(0, 6, 400), np.linspace(5.5, 6, 400)]
+    task = Task(SpecSet({"b": (0, 6)}, "y", [], loops=[plant]), rows, "y", hidden=[8], steps=200)
+    assert train(task, timeout=60).model.predict([[2]])[0, 0] <= 2

@@ -16,6 +16,7 @@ using Goal = std::vector<std::size_t>;
 
 constexpr int kDeepest = 200;
 constexpr double kBoundsBetweenCalls = 200;
+constexpr double kUnexplained = 2;  // Times what a line loses.
 
 class Brancher {
  public:
@@ -85,6 +86,7 @@ class Brancher {
     if (depth == kDeepest || fails_at(worst.clause, worst.point)) return fail(worst.point);
 
     const Neurons own = relaxation_.neurons();
+    blame_a_case(worst);
     const auto [bend, loss] = costliest_bend(worst.line);
     Numbers gains(low_.size());
     relaxation_.score_inputs(worst.line, gains.data());
@@ -111,7 +113,8 @@ class Brancher {
     const auto promise = [&](std::size_t i) {
       const double width = high_[i] - low_[i];
       const bool is_wide = width > 1e-12 * std::max(-low_[i], high_[i]) + 1e-200;
-      return is_wide ? std::pair(gains[i], width / widths_[i]) : std::pair(-1.0, 0.0);
+      return is_wide ? std::pair(std::max(gains[i], 1e-100), width / widths_[i])
+                     : std::pair(-1.0, 0.0);
     };
     std::size_t best = 0;
     for (std::size_t i = 1; i < gains.size(); ++i) best = promise(i) > promise(best) ? i : best;
@@ -271,6 +274,21 @@ class Brancher {
       if (line_.least > target.bounds[k]) return false;
     }
     return true;
+  }
+
+  // A line may lose next to nothing, and yet fail at a point that is not even in the cases that
+  // were taken. It is then the line of the earliest such case which is too loose. This follows
+  // `fails_at`, which has entered the point.
+  void blame_a_case(Worst& worst) {
+    if (worst.share > -kUnexplained) return;
+    const NeuronSplit* first = nullptr;
+    for (const NeuronSplit& split : splits_) {
+      const bool is_outside = split.sign * at_point_.neurons()[split.neuron].low > 0;
+      if (is_outside && (first == nullptr || split.neuron < first->neuron)) first = &split;
+    }
+    if (first == nullptr) return;
+    const double sign = first->sign;
+    relaxation_.bound(&sign, worst.line, nullptr, nullptr, network_.node_of(first->neuron));
   }
 
   // A bend of the plant is a node of one ReLU. This takes all of them out of the line's weights.
