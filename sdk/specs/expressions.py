@@ -20,6 +20,7 @@ MAX_COMPARISONS = 4096  # That one text multiplies out to.
 NAME = re.compile(r"[^\W\d]\w*")
 _ARGUMENTS = dict.fromkeys(["sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sigmoid", "abs"], 1)
 _ARGUMENTS |= {"floor": 1, "ceil": 1, "round": 1, "min": 2, "max": 2, "clip": 3}
+_OPPOSITES = {"min": "max", "max": "min"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,31 @@ def _power(base: Expression, exponent: Expression) -> Expression:
         result = product(result, result)
         result = product(result, base) if bit == "1" else result
     return applied("reciprocal", result) if count < 0 else result
+
+
+def inside_a_bend(node: Expression) -> Expression:
+    """Moves the rest of a sum into its one `min` or `max`, if a term then cancels. So the rate
+    limit x + clip(u - x, -1, 1) is clip(u, x - 1, x + 1), which intervals show to stay in any range
+    that holds x and u."""
+    terms = list(zip(node.weights, node.operands, strict=True)) if node.kind == "sum" else []
+    bends = [(weight, each) for weight, each in terms if each.kind in _OPPOSITES]
+    if len(bends) != 1 or not bends[0][0]:
+        return node
+    (factor, bend), others = bends[0], [each for each in terms if each != bends[0]]
+
+    def cancels(part: Expression, depth: int) -> bool:
+        if part.kind in _OPPOSITES and depth:
+            return any(cancels(each, depth - 1) for each in part.operands)
+        own = zip(part.weights, part.operands, strict=True) if part.kind == "sum" else [(1, part)]
+        return any((-factor * weight, each) in others for weight, each in own)
+
+    def moved(part: Expression) -> Expression:
+        if part.kind not in _OPPOSITES or not cancels(part, 2):
+            return total([*others, (factor, part)], node.constant)
+        kind = part.kind if factor > 0 else _OPPOSITES[part.kind]
+        return _make(kind, tuple(map(moved, part.operands)))
+
+    return moved(bend) if cancels(bend, 2) else node
 
 
 def _relu(terms: Iterable[tuple[int, Expression]]) -> Expression:

@@ -9,7 +9,7 @@ from ouroboros.errors import InputError
 from ouroboros.specs.claims import Claim
 from ouroboros.specs.decimals import EXACT, exact
 from ouroboros.specs.discrete import Formula
-from ouroboros.specs.expressions import Comparison, Expression, named
+from ouroboros.specs.expressions import Comparison, Expression, inside_a_bend, named
 
 MAX_FORMULAS = 4096
 _MOST_POWER = 8
@@ -24,7 +24,7 @@ class Quantities:
         self.formulas: list[Formula] = []
 
     def number(self, node: Expression) -> int:
-        if node not in self._numbers:
+        if node not in self._numbers and (node := inside_a_bend(node)) not in self._numbers:
             self.formulas.append(self._formula(node))
             self._numbers[node] = len(self._numbers)
             if len(self.formulas) > MAX_FORMULAS:

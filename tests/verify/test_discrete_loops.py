@@ -24,6 +24,7 @@ from ouroboros import InputError, Reachability, Rejected, SpecSet, load, save_ne
 from ouroboros.cli import main
 from ouroboros.verify import Goal, verify, verify_loop
 from ouroboros.verify.discrete.simplex import furthest
+from ouroboros.verify.discrete.system import System
 from ouroboros.verify.outcome import Budget
 from ouroboros.verify.search import search
 
@@ -87,6 +88,8 @@ def test_the_tube_holds_every_run():
         ("clip(q + u, 0.1, 0.7)", (0.1, 0.7), "0.1 <= q <= 0.7"),
         ("q + (clip(u, 0, 0.3) - q)/3", (0, 0.3), "0 <= q/3 <= 0.1"),
         ("q", (0.1, 0.3), "0.1 <= q <= 0.3"),
+        ("q + clip(clip(u, 0, 1) - q, -0.1, 0.1)", (0, 1), "0 <= q <= 1"),
+        ("q - min(q, abs(u))", (0, 1), "q >= 0"),
         ("0.5*q + 0.01*tanh(u)", (-0.1, 0.1), "-0.1 <= q <= 0.1"),
         ("0.4*q + 0.01*p", (-0.1, 0.1), "-0.1 <= q <= 0.1"),
     ],
@@ -288,3 +291,20 @@ def test_the_simplex_method_finds_the_best_corner():
     corners = np.array([np.linalg.solve(rows[each], ends[each]) for each in pairs])
     corners = corners[(corners @ rows.T <= ends + 1e-9).all(axis=1)]
     assert (furthest(ways, rows, ends) * ways).sum(1) == pytest.approx((ways @ corners.T).max(1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "p + clip(u - p, -0.1, 0.2)",
+        "3 + v - 2*min(v/2 + p, max(u, 1)) + p",
+        "p - 0.5*clip(2*p, min(v, 0), max(2*p - u, u))",
+        "v - abs(v + p)",
+        "p + max(u - p, 0) + min(v - p, 0)",
+    ],
+)
+def test_a_sum_that_moves_into_a_bend_keeps_its_value(text):
+    next, states = CALM | {"p": text}, np.random.default_rng(0).normal(size=(2, 200))
+    system = System(loop(WIDE, next=next, disturbances={}).discrete, DAMPER, None, [])
+    found = system.run(states, np.zeros((2, 0, 200)))[1, 0]
+    assert found == pytest.approx(stepped(next, dict(zip("pv", states, strict=True)), {})["p"])

@@ -16,7 +16,9 @@ from ouroboros.verify.problem import Problem
 
 log = logging.getLogger("ouroboros.verify")
 
-_FIRST_BOXES = 4096  # Of the budget, for the first level. Each further one takes four times more.
+# Of the budget, for the first level. Each further one takes four times more. A round of training
+# costs far less than the second level, so several rounds come before that.
+_FIRST_BOXES = 12_288
 
 
 def search_loop(problem: Problem, spec: Spec, budget: Budget) -> Finding:
