@@ -137,6 +137,8 @@ class _Reader:
     def trace(self) -> Trace:
         if not self._modules or self._modules[0][0] == "-":
             raise InputError("the program has no build ID: link it with -Wl,--build-id")
+        if not self._modules[0][1].name:
+            raise InputError("its first module has no path")
         stack, size, born = np.array(self._births, np.int64).reshape(-1, 3).T
         files = {build: path for build, path in self._modules if build != "-" and path.name}
         lived = (np.array(self._deaths) - born) / 1000

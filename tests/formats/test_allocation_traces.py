@@ -57,6 +57,7 @@ def test_runs_share_their_stacks(tmp_path):
         ([TRACE + "free -1 0\n"], "line 9 is damaged"),
         ([TRACE + "stack 5+10\n"], "line 9 is damaged"),
         ([TRACE.replace("ab12", "-")], "no build ID"),
+        (["ouroboros-trace 1\nmodule ab12\n"], "first module has no path"),
         ([TRACE, TRACE.replace("ab12", "cd34")], "another program"),
         ([TRACE.partition("stack")[0]], "no allocation was sampled"),
     ],

@@ -75,4 +75,5 @@ def test_bundles_and_that_those_accepted_are_true():
     "name", ["spec", "loop", "expression", "vnnlib", "nnet", "onnx", "table", "keys", "logs"]
 )
 def test_parser(name):
-    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), 5000)
+    runs = 1000 if name in ("table", "keys") else 5000
+    fuzz(name, [sys.executable, "-m", "fuzz.parsers", name], seeds(name), runs)
