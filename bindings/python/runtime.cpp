@@ -34,6 +34,16 @@ std::vector<float> to_vector(const Floats& array) {
   return {array.data(), array.data() + array.size()};
 }
 
+// Even a conversion that does nothing takes longer than a small model's row.
+template <class Element>
+Array<Element> as_array(const py::array& rows) {
+  if (reinterpret_cast<std::uintptr_t>(rows.data()) % alignof(Element) != 0) {
+    return Array<Element>(rows.attr("copy")());
+  }
+  return py::isinstance<Array<Element>>(rows) ? py::reinterpret_borrow<Array<Element>>(rows)
+                                              : Array<Element>(rows);
+}
+
 // (outputs, status, rows answered)
 template <class Engine, class Rows>
 py::tuple infer(const Engine& engine, std::size_t inputs, std::size_t outputs, const Rows& rows) {
@@ -124,11 +134,12 @@ py::list tables_of(const ouro_model& model) {
   return tables;
 }
 
+// Floats stay as they are, unless the model needs doubles. Other numbers become doubles.
 py::tuple answer(const ouro_model& model, const py::array& rows) {
   const std::size_t inputs = ouro_input_count(&model), outputs = ouro_output_count(&model);
-  return py::isinstance<py::array_t<float>>(rows)
-             ? infer(model, inputs, outputs, Floats(rows))
-             : infer(model, inputs, outputs, Array<double>(rows));
+  return py::isinstance<py::array_t<float>>(rows) && !model.needs_double
+             ? infer(model, inputs, outputs, as_array<float>(rows))
+             : infer(model, inputs, outputs, as_array<double>(rows));
 }
 
 // [(answered, clamped, refused)], of whole rows and then of each input

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ouroboros.formats.tables.cells import Column
 
 _OUT_OF_DOMAIN, _NAN, _FRACTION = 12, 13, 14
+_PLAIN_TYPES = frozenset(map(np.dtype, (np.float32, np.float64)))
 
 
 @dataclass(frozen=True)
@@ -127,9 +128,24 @@ class Model(Accepted[_runtime.Model]):
         """Outputs of shape (rows, outputs). `rows` is an array of shape (rows, inputs), or a data
         frame or mapping with a column for each input, or one row as a dict or a Series. A row
         outside the domain is an InputError, unless the model was loaded with `clamp`."""
+        if (
+            type(rows) is np.ndarray
+            and rows.dtype in _PLAIN_TYPES
+            and rows.shape[1:] == self._plain_row
+        ):
+            return self.answer(rows)
         from ouroboros.formats.tables.columns import as_rows, pick_columns
 
         return self.answer(pick_columns(as_rows(rows), self.readers()))
+
+    @cached_property
+    def _plain_row(self) -> tuple[int] | None:
+        """The shape of a row of floats that needs no reading. None if a number in it could be the
+        name of a category."""
+        sides = self.served.inputs.values()
+        pairs = zip(sides, self.readers(), strict=True)
+        plain = all(reader.takes_codes for side, reader in pairs if side.categories)
+        return (len(sides),) if plain else None
 
     def readers(self) -> "list[Column]":
         """From cells to what `answer` takes. These four are no part of the public interface."""
@@ -142,13 +158,13 @@ class Model(Accepted[_runtime.Model]):
         """The assumptions as the guard has them: see check/assumptions.h."""
         return self._checked.assumptions()
 
-    def answer(self, values: Floats) -> Float32s:
+    def answer(self, values: Floats | Float32s) -> Float32s:
         outputs, status, row = self._checked.infer(values)
+        if not status:
+            return outputs
         if status in (_OUT_OF_DOMAIN, _NAN, _FRACTION):
-            raise InputError(f"row {row + 1}{self._fault(values[row], status)}")
-        if status:
-            raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
-        return outputs
+            raise InputError(f"row {row + 1}{self._fault(values[row].astype(np.float64), status)}")
+        raise InputError(f"{self.backend}: {_runtime.status_message(status)}")
 
     def answer_unless_moved(self, row: Floats) -> Float32s | None:
         """None if the guard refuses the row, or changes it."""

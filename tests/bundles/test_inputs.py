@@ -67,6 +67,26 @@ def test_the_guard(whole):
     assert clamping.predict([[0, np.inf, 9, 0]]) == network([[0, 3.3, 6, DAY]])
 
 
+@both
+def test_a_batch_gets_the_answers_of_its_rows(whole):
+    network = encoded(0, whole)
+    rows, model = GRID[::31].copy(), model_of(network, clamp=True)
+    wanted = network(rows)
+    assert np.array_equal(model.predict(rows), wanted)
+    assert np.array_equal([model.predict(row[None])[0] for row in rows], wanted)
+    rows[[5, 60, 101], 1], rows[100, 2] = 9, 0.5
+    with pytest.raises(InputError, match=r"row 101: n = 0\.5 is not a whole number"):
+        model.predict(rows)
+    assert (model.counts.clamped, model.counts.refused) == (2, 1)
+
+
+def test_a_number_in_an_array_may_name_a_category():
+    model = model_of(encoded(0))
+    specs = specs_of(Reachability("y < 1e9"), home=Categories(["7", "5", "1", "0"], missing=True))
+    numbered, row = load(claimed(encoded(0), specs)), np.array([[1, 0, 3, DAY]])
+    assert numbered.predict(row) == model.predict([[2, 0, 3, DAY]]) != model.predict(row)
+
+
 def test_a_requirement_narrows_the_guard():
     required = specs_of(Reachability("y < 1e9"), home=Categories(HOMES[:2]), debt=(0, 1))
     model = model_of(encoded(0), require=required, unknown_as_missing=True)

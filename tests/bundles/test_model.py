@@ -44,6 +44,23 @@ def test_every_kernel_gives_the_same_bits_and_they_are_right():
         )
 
 
+@pytest.mark.parametrize("kind", ["f4", "f8", ">f4", "f2"])
+def test_an_array_of_floats_in_any_layout(kind):
+    rows = np.c_[np.arange(65) / 64, np.arange(65)].astype(kind)
+    wanted = MODEL.predict({"x": rows[:, 0].tolist(), "n": rows[:, 1].tolist()})
+    unaligned = np.frombuffer(b"." + rows.tobytes(), kind, offset=1).reshape(rows.shape)
+    for each in (rows, np.asfortranarray(rows), rows.repeat(2, axis=1)[:, ::2], unaligned):
+        assert MODEL.predict(each).tobytes() == wanted.tobytes()
+    assert MODEL.predict(rows[:0]).shape == (0, 3)
+    with pytest.raises(InputError, match=r"expected an array of shape \(rows, 2\), not \(2,\)"):
+        MODEL.predict(rows[0])
+    rows[[40, 50], 0], clamping = 1.5, load(bytes(MODEL), clamp=True)
+    with pytest.raises(InputError, match=r"row 41: x = 1\.5 is outside"):
+        MODEL.predict(rows)
+    clamping.predict(rows)
+    assert (clamping.counts.answered, clamping.counts.clamped_by_input) == (65, {"x": 2})
+
+
 def test_a_data_frame_goes_by_name():
     frame = pandas.DataFrame({"n": [3], "extra": ["?"], "x": [0.5]})
     assert np.array_equal(MODEL.predict(frame), MODEL.predict([[0.5, 3]]))
