@@ -162,6 +162,26 @@ void test_overflow() {
   }
 }
 
+// ReLU layers and then one output have code of their own. Overflow must not leak from the lanes
+// past a layer's width.
+void test_one_sum() {
+  Random random{10};
+  for (const size_t width : Shape{5, 16, 17, 32, 33, 63, 64, 65, 100, 112, 170, 330}) {
+    for (const Shape& shape : {Shape{18, width, 1}, Shape{2, width, 40, width, 1}}) {
+      Network network = make_network(shape, random);
+      for (ouro::Layer& layer : network.nodes) layer.activation = Activation::kRelu;
+      expect_reference(network, random.floats(13 * shape[0], 2), "a last ReLU");
+      network.nodes.back().activation = Activation::kLinear;
+      Floats rows = random.floats(13 * shape[0], 2);
+      expect_reference(network, rows, "one sum");
+      for (ouro::Layer& layer : network.nodes) layer.weight.assign(layer.weight.size(), 2);
+      rows[0] = kInfinity;
+      rows[shape[0]] = -kInfinity;
+      expect_reference(network, rows, "one sum that overflows");
+    }
+  }
+}
+
 void test_subnormals() {
   Random random{5};
   Network network = make_network({9, 60, 20, 3}, random);
@@ -371,6 +391,7 @@ int main() {
   test_signature();
   test_signed_zeros();
   test_overflow();
+  test_one_sum();
   test_subnormals();
   for (const size_t inputs : Shape{1, 9, 16, 37}) {
     test_guard(inputs, false);

@@ -10,6 +10,8 @@ struct Avx2 {
   // Twelve of the 16 registers hold sums, two hold weights and one an input.
   static constexpr std::size_t kSums = 6;
   static constexpr std::size_t kRows = 6;
+  static constexpr bool kAddsRowsAtOnce = false;
+  using Compact = Avx2;
   using Bits [[gnu::vector_size(32)]] = std::uint64_t;
 
   __m256 lower, upper;
@@ -77,13 +79,19 @@ struct Avx2 {
     return {one, one};
   }
 
-  static bool within(Avx2 x, Avx2 low, Avx2 high) {
+  template <std::size_t Rows>
+  OURO_INLINE static bool within(const Avx2 (&x)[Rows], Avx2 low, Avx2 high) {
     const auto inside = [](__m256 value, __m256 from, __m256 to) {
       return _mm256_and_ps(_mm256_cmp_ps(from, value, _CMP_LE_OQ),
                            _mm256_cmp_ps(value, to, _CMP_LE_OQ));
     };
-    return _mm256_movemask_ps(_mm256_and_ps(inside(x.lower, low.lower, high.lower),
-                                            inside(x.upper, low.upper, high.upper))) == 0xFF;
+    __m256 all = _mm256_castsi256_ps(_mm256_set1_epi32(-1));
+    OURO_UNROLL
+    for (std::size_t r = 0; r < Rows; ++r) {
+      all = _mm256_and_ps(all, _mm256_and_ps(inside(x[r].lower, low.lower, high.lower),
+                                             inside(x[r].upper, low.upper, high.upper)));
+    }
+    return _mm256_movemask_ps(all) == 0xFF;
   }
   static unsigned differs(Avx2 a, Avx2 b) {
     const int lower_bits = _mm256_movemask_ps(_mm256_cmp_ps(a.lower, b.lower, _CMP_NEQ_UQ));

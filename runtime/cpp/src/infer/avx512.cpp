@@ -19,14 +19,25 @@ struct Avx512 {
   // cache to keep up.
   static constexpr std::size_t kSums = 24;
   static constexpr std::size_t kRows = 12;
+  static constexpr bool kAddsRowsAtOnce = true;
+  using Compact = Avx512;
   using Bits [[gnu::vector_size(64)]] = std::uint64_t;
 
   __m512 all;
 
   static Avx512 load(const float* from) { return {_mm512_load_ps(from)}; }
   static void store(float* to, Avx512 x) { _mm512_store_ps(to, x.all); }
+  static __mmask16 first_lanes(std::size_t count) {
+    return static_cast<__mmask16>((1U << count) - 1);
+  }
   static Avx512 load_first(const float* from, std::size_t count) {
-    return {_mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from)};
+    return {_mm512_maskz_loadu_ps(first_lanes(count), from)};
+  }
+  static Avx512 keep_first(Avx512 x, std::size_t count) {
+    return {_mm512_maskz_mov_ps(first_lanes(count), x.all)};
+  }
+  static void store_first(float* to, Avx512 x, std::size_t count) {
+    _mm512_mask_storeu_ps(to, first_lanes(count), x.all);
   }
   static Avx512 broadcast(float value) { return {_mm512_set1_ps(value)}; }
   static float first(Avx512 x) { return _mm512_cvtss_f32(x.all); }
@@ -57,10 +68,44 @@ struct Avx512 {
     const __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
     return {_mm512_zextps128_ps512(_mm_add_ps(two, _mm_movehdup_ps(two)))};
   }
+  // One level of that tree, for the sums that a and b hold, each of which has 2 * Half lanes.
+  template <int Half>
+  OURO_INLINE static __m512 halve(__m512 a, __m512 b) {
+    constexpr int kLower = Half == 8 || Half == 2 ? 0x44 : 0x88;
+    constexpr int kUpper = Half == 8 || Half == 2 ? 0xEE : 0xDD;
+    if constexpr (Half >= 4) {
+      return _mm512_add_ps(_mm512_shuffle_f32x4(a, b, kLower), _mm512_shuffle_f32x4(a, b, kUpper));
+    }
+    return _mm512_add_ps(_mm512_shuffle_ps(a, b, kLower), _mm512_shuffle_ps(a, b, kUpper));
+  }
+  // The sums of 16 / Lanes rows from `First` on, each reduced to that many lanes.
+  template <int Lanes, std::size_t First, std::size_t Rows>
+  OURO_INLINE static __m512 reduced(const Avx512 (&x)[Rows]) {
+    if constexpr (First >= Rows) {
+      return _mm512_setzero_ps();
+    } else if constexpr (Lanes == kLanes) {
+      return x[First].all;
+    } else {
+      return halve<Lanes>(reduced<2 * Lanes, First>(x), reduced<2 * Lanes, First + 8 / Lanes>(x));
+    }
+  }
+  // Lane r of the result is what add_lanes gives for x[r]. Twelve rows take 37 instructions,
+  // not 84.
+  template <std::size_t Rows>
+  OURO_INLINE static Avx512 add_lanes_of_each(const Avx512 (&x)[Rows]) {
+    const __m512i lanes = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return {_mm512_permutexvar_ps(lanes, reduced<1, 0>(x))};
+  }
 
-  static bool within(Avx512 x, Avx512 low, Avx512 high) {
-    const __mmask16 above = _mm512_cmp_ps_mask(low.all, x.all, _CMP_LE_OQ);
-    return _mm512_mask_cmp_ps_mask(above, x.all, high.all, _CMP_LE_OQ) == 0xFFFF;
+  template <std::size_t Rows>
+  OURO_INLINE static bool within(const Avx512 (&x)[Rows], Avx512 low, Avx512 high) {
+    __mmask16 above = 0xFFFF, below = 0xFFFF;
+    OURO_UNROLL
+    for (std::size_t r = 0; r < Rows; ++r) {
+      above = _mm512_mask_cmp_ps_mask(above, low.all, x[r].all, _CMP_LE_OQ);
+      below = _mm512_mask_cmp_ps_mask(below, x[r].all, high.all, _CMP_LE_OQ);
+    }
+    return (above & below) == 0xFFFF;
   }
   static unsigned negative(Avx512 x) {
     return _mm512_cmp_ps_mask(x.all, _mm512_setzero_ps(), _CMP_LT_OQ);

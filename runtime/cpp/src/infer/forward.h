@@ -3,6 +3,8 @@
 
 #include "infer/bits.h"
 #include "infer/narrow.h"
+#include "infer/one_sum.h"
+#include "infer/row.h"
 #include "infer/sparse.h"
 #include "infer/tile.h"
 #include "infer/wide.h"
@@ -13,11 +15,14 @@ namespace ouro {
 constexpr std::size_t kSmallRowScratch = 1024;
 constexpr std::size_t kRowScratch = 2 * kMaxWidth;  // Enough for any chain.
 
-template <class V>
-OURO_INLINE bool accepts(V x, V low, V high, unsigned integer) {
-  bool accepted = V::within(x, low, high);
-  if (integer != 0) accepted &= (V::fractional(x) & integer) == 0;
-  return accepted;
+template <class V, std::size_t Rows>
+OURO_INLINE bool accepts(const V (&x)[Rows], V low, V high, unsigned integer) {
+  unsigned fractions = 0;
+  if (integer != 0) {
+    OURO_UNROLL
+    for (std::size_t r = 0; r < Rows; ++r) fractions |= V::fractional(x[r]);
+  }
+  return V::within(x, low, high) && (fractions & integer) == 0;
 }
 
 template <class V>
@@ -28,10 +33,16 @@ std::size_t admit_rows(const Plan& plan, const float* in, std::size_t rows) noex
     const V low = V::load(group.accept_low);
     const V high = V::load(group.accept_high);
     std::size_t r = 0;
-    while (r < rows &&
-           accepts(V::load_first(in + r * plan.inputs + first, lanes), low, high, group.integer)) {
-      ++r;
+    const auto row = [&](std::size_t at) {
+      return V::load_first(in + at * plan.inputs + first, lanes);
+    };
+    if constexpr (V::kRows >= 4) {
+      while (r + 4 <= rows && accepts<V, 4>({row(r), row(r + 1), row(r + 2), row(r + 3)}, low, high,
+                                            group.integer)) {
+        r += 4;
+      }
     }
+    while (r < rows && accepts<V, 1>({row(r)}, low, high, group.integer)) ++r;
     rows = r;
   }
   return rows;
@@ -70,12 +81,14 @@ OURO_INLINE bool read_inputs(const Plan& plan, const float* in, Tile<V, Rows> ou
     const V low = V::load(group.low);
     const V high = V::load(group.high);
     const V centre = V::load(group.centre);
-    const unsigned integer = group.integer;
-    for (std::size_t r = 0; r < Rows; ++r) {
-      const V x = V::load_first(in + r * inputs + first, lanes);
-      accepted &= accepts(x, low, high, integer);
-      V::store(out.at(first / kLanes, r), V::sub(x, centre));
+    const float* row = in + first;
+    V x[Rows];
+    OURO_UNROLL
+    for (std::size_t r = 0; r < Rows; ++r, row += inputs) {
+      x[r] = V::load_first(row, lanes);
+      V::store(out.at(first / kLanes, r), V::sub(x[r], centre));
     }
+    accepted &= accepts(x, low, high, group.integer);
   }
   return accepted || (plan.clamp && clamp_inputs(plan, in, out));
 }
@@ -92,28 +105,67 @@ OURO_INLINE void write_outputs(std::size_t outputs, Tile<V, Rows> last, float* o
   }
 }
 
-// Answers `Rows` rows, or none if the guard refuses one. `scratch` has Rows * plan.scratch floats.
+// Runs the layers from `layer` on. `scratch` has Rows * plan.scratch floats.
 template <class V, std::size_t Rows>
-[[gnu::noinline]] bool run_tile(const Plan& plan, const float* in, float* out, float* scratch) {
-  Tile<V, Rows> to{scratch};
-  if (!read_inputs(plan, in, to)) return false;
-  for (const PackedLayer* layer = plan.layers; layer != plan.layers_end; ++layer) {
-    const Tile<V, Rows> from{scratch + Rows * layer->from};
-    to = {scratch + Rows * layer->to};
+[[gnu::noinline]] void run_layers(const Plan& plan, const PackedLayer* layer, float* out,
+                                  float* scratch) {
+  for (; layer != plan.layers_end; ++layer) {
+    const Tile<V, Rows> from{scratch + Rows * layer->from}, to{scratch + Rows * layer->to};
+    if constexpr (V::kAddsRowsAtOnce && Rows == V::kRows) {
+      if (plan.ends_in_one_sum && layer + 1 == plan.relu_end) {
+        return run_one_sum(*layer, *plan.relu_end, from, to, out);
+      }
+    }
     if (layer->method == Method::kNarrow) {
-      run_narrow(*layer, from, to);
+      const bool answers = layer + 1 == plan.layers_end && !layer->has_long_curve;
+      run_narrow(*layer, from, to, answers ? out : nullptr);
+      if (answers) return;
     } else if (layer->method <= Method::kSkipping) {
       run_wide(*layer, from, to);
     } else if (layer->method == Method::kBits) {
       run_bits<V>(*layer, from.values, to.values, Rows);
     } else if (layer->method == Method::kCopy) {
       run_copy<V>(*layer, scratch, Rows);
+    } else if (layer->method == Method::kLogSum) {
+      run_sparse<typename V::Compact, Rows == 1>(*layer, scratch, Rows);
     } else {
-      run_sparse<V>(*layer, scratch, Rows);
+      run_sparse<V, Rows == 1>(*layer, scratch, Rows);
     }
-    if (layer->has_long_curve) activate_apart<V>(*layer, to.values, Rows);
+    if (layer->has_long_curve) activate_apart<typename V::Compact>(*layer, to.values, Rows);
   }
-  write_outputs(plan.outputs, to, out);
+  write_outputs<V, Rows>(plan.outputs, {scratch + Rows * plan.layers_end[-1].to}, out);
+}
+
+// Answers `Rows` rows, or none if the guard refuses one.
+template <class V, std::size_t Rows>
+[[gnu::noinline]] bool run_tile(const Plan& plan, const float* in, float* out, float* scratch) {
+  if (!read_inputs<V, Rows>(plan, in, {scratch})) return false;
+  run_layers<V, Rows>(plan, plan.layers, out, scratch);
+  return true;
+}
+
+// Whether the guard accepts a row as it is.
+template <class V>
+OURO_INLINE bool is_inside(const Plan& plan, const float* in) {
+  const InputGroup* group = plan.input_groups;
+  for (std::size_t first = 0; first < plan.inputs; first += kLanes, ++group) {
+    const V x[] = {V::load_first(in + first, lanes_from<V>(first, plan.inputs))};
+    if (!accepts(x, V::load(group->low), V::load(group->high), group->integer)) return false;
+  }
+  return true;
+}
+
+template <class V>
+[[gnu::noinline]] bool run_relu_row(const Plan& plan, const float* in, float* out, float* scratch) {
+  if (!is_inside<V>(plan, in)) return run_tile<V, 1>(plan, in, out, scratch);
+  const V start = plan.ends_in_one_sum ? V::load(plan.relu_end->bias) : V::broadcast(0);
+  ReluRow<V> row{plan, in, scratch, 0, start};
+  row.run();
+  if (plan.ends_in_one_sum) {
+    *out = V::first(V::add_lanes(row.total)) + 0.0F;
+  } else {
+    run_layers<V, 1>(plan, plan.relu_end, out, scratch);
+  }
   return true;
 }
 
@@ -121,6 +173,9 @@ template <class V, std::size_t Rows>
 template <class V, std::size_t Scratch>
 [[gnu::noinline]] bool run_row_within(const Plan& plan, const float* in, float* out) {
   alignas(kLanes * sizeof(float)) float scratch[Scratch];
+  if constexpr (V::kSums > 1) {  // The portable kernel does not wait for memory, but for its sums.
+    if (plan.relu_end != plan.layers) return run_relu_row<V>(plan, in, out, scratch);
+  }
   return run_tile<V, 1>(plan, in, out, scratch);
 }
 

@@ -7,8 +7,11 @@
 
 namespace ouro {
 
+// Unless `answers` is null, the values go there as [row][output]. Either way, a zero becomes +0,
+// as in write_outputs.
 template <class V, std::size_t Rows>
-OURO_INLINE void run_narrow(const PackedLayer& layer, Tile<V, Rows> in, Tile<V, Rows> out) {
+OURO_INLINE void run_narrow(const PackedLayer& layer, Tile<V, Rows> in, Tile<V, Rows> out,
+                            float* answers) {
   const std::size_t whole = layer.inputs / kLanes;
   const std::size_t rest = layer.inputs % kLanes;
   for (std::size_t j = 0; j < layer.outputs; ++j) {
@@ -29,11 +32,24 @@ OURO_INLINE void run_narrow(const PackedLayer& layer, Tile<V, Rows> in, Tile<V, 
         sums[r] = V::fma(weights, V::load_first(in.at(whole, r), rest), sums[r]);
       }
     }
-    OURO_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) sums[r] = V::add_lanes(sums[r]);
-    activate(layer, sums);
-    OURO_UNROLL
-    for (std::size_t r = 0; r < Rows; ++r) out.at(0, r)[j] = V::first(sums[r]);
+    float* const to = answers != nullptr ? answers + j : out.values + j;
+    const std::size_t step = answers != nullptr ? layer.outputs : kLanes;
+    if constexpr (V::kAddsRowsAtOnce && Rows > 1) {
+      V totals[] = {V::add_lanes_of_each(sums)};
+      activate(layer, totals);
+      totals[0] = V::add(totals[0], V::broadcast(0));
+      if (step == 1) return V::store_first(to, totals[0], Rows);
+      alignas(kLanes * sizeof(float)) float each[kLanes];
+      V::store(each, totals[0]);
+      OURO_UNROLL
+      for (std::size_t r = 0; r < Rows; ++r) to[r * step] = each[r];
+    } else {
+      OURO_UNROLL
+      for (std::size_t r = 0; r < Rows; ++r) sums[r] = V::add_lanes(sums[r]);
+      activate(layer, sums);
+      OURO_UNROLL
+      for (std::size_t r = 0; r < Rows; ++r) to[r * step] = V::first(sums[r]) + 0.0F;
+    }
   }
 }
 

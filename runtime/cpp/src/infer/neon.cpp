@@ -12,6 +12,8 @@ struct Neon {
   // 24 of the 32 registers hold sums, four hold weights and one an input.
   static constexpr std::size_t kSums = 6;
   static constexpr std::size_t kRows = 6;
+  static constexpr bool kAddsRowsAtOnce = false;
+  using Compact = Neon;
   using Bits [[gnu::vector_size(16)]] = std::uint64_t;
 
   float32x4_t q0, q1, q2, q3;
@@ -98,11 +100,15 @@ struct Neon {
     return broadcast(vpadds_f32(vadd_f32(vget_low_f32(four), vget_high_f32(four))));
   }
 
-  static bool within(Neon x, Neon low, Neon high) {
+  template <std::size_t Rows>
+  OURO_INLINE static bool within(const Neon (&x)[Rows], Neon low, Neon high) {
     const auto inside = [](auto value, auto from, auto to) {
       return vandq_u32(vcleq_f32(from, value), vcleq_f32(value, to));
     };
-    return fails(inside, x, low, high) == 0;
+    unsigned outside = 0;
+    OURO_UNROLL
+    for (std::size_t r = 0; r < Rows; ++r) outside |= fails(inside, x[r], low, high);
+    return outside == 0;
   }
   static unsigned negative(Neon x) {
     return fails([](auto value) { return vcltzq_f32(value); }, x) ^ 0xFFFFU;

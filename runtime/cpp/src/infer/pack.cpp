@@ -297,6 +297,19 @@ void pack_graph(const Network& network, Storage& storage) {
   storage.plan.scratch = room.size();
 }
 
+void find_relu_layers(const Network& network, Plan& plan) {
+  plan.relu_end = plan.layers;
+  if (!network.is_chain()) return;
+  const PackedLayer* const end =
+      std::find_if(plan.layers, plan.layers_end, [](const PackedLayer& step) {
+        return step.method > Method::kSkipping || step.activation != Activation::kRelu;
+      });
+  plan.relu_end = end;
+  plan.ends_in_one_sum = end != plan.layers && end + 1 == plan.layers_end &&
+                         end->method == Method::kNarrow && end->outputs == 1 &&
+                         end->activation == Activation::kLinear;
+}
+
 }  // namespace
 
 std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
@@ -322,6 +335,10 @@ std::shared_ptr<const Plan> pack(const Network& network, const Guard& guard) {
   plan.input_groups = storage->input_groups.data();
   plan.layers = storage->layers.data();
   plan.layers_end = plan.layers + storage->layers.size();
+  float* const centre = storage->zeros(inputs);
+  std::copy(network.centre.begin(), network.centre.end(), centre);
+  plan.centre = centre;
+  find_relu_layers(network, plan);
   if (plan.scratch > kMostScratch) {
     throw Error(OURO_ERROR_LIMIT, "the network needs more than 65,536 values of a row at once");
   }

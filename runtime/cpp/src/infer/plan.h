@@ -114,6 +114,10 @@ struct Plan {
   const PackedLayer* layers;
   const PackedLayer* layers_end;
   std::size_t scratch;  // Floats for each row. The inputs come first.
+  const float* centre;  // That of the input groups, in one run.
+  // Past the wide ReLU layers with which a chain starts.
+  const PackedLayer* relu_end;
+  bool ends_in_one_sum;  // There are some, and after them only a linear layer of one output.
 };
 
 // The entry points of one instruction set. They stop at a row that the guard refuses, and leave it

@@ -8,9 +8,14 @@
 namespace ouro {
 namespace {
 
+template <bool InlinesFma>
 struct Scalar {
+  // For the long curves. Here, copies of `fma` in each of them would be most of the kernel.
+  using Compact = Scalar<false>;
   static constexpr std::size_t kSums = 1;  // Groups that fit in registers, beside the operands.
   static constexpr std::size_t kRows = 1;  // Rows in the tallest tile of a batch. At most kSums.
+  // If so, it also has `add_lanes_of_each`, `keep_first` and `store_first`, as in avx512.cpp.
+  static constexpr bool kAddsRowsAtOnce = false;
   using Bits [[gnu::vector_size(16)]] = std::uint64_t;  // One register.
 
   float lane[kLanes];
@@ -75,7 +80,13 @@ struct Scalar {
     return each([&](std::size_t i) { return x.lane[i] < 0 ? then.lane[i] : otherwise.lane[i]; });
   }
   // a * b + c, rounded once.
-  static Scalar fma(const Scalar& a, const Scalar& b, const Scalar& c) {
+  OURO_INLINE static Scalar fma(const Scalar& a, const Scalar& b, const Scalar& c) {
+    return InlinesFma ? fused(a, b, c) : fused_apart(a, b, c);
+  }
+  [[gnu::noinline]] static Scalar fused_apart(const Scalar& a, const Scalar& b, const Scalar& c) {
+    return fused(a, b, c);
+  }
+  OURO_INLINE static Scalar fused(const Scalar& a, const Scalar& b, const Scalar& c) {
     Scalar result{};
     OURO_UNROLL
     for (std::size_t i = 0; i < kLanes; i += 4) {
@@ -98,10 +109,10 @@ struct Scalar {
     return x;
   }
 
-  // Whether every lane is in its range. NaN is in none.
-  static bool within(const Scalar& x, const Scalar& low, const Scalar& high) {
+  // Whether every lane of every row of a tile is in its range. NaN is in none.
+  static bool within(const Scalar (&x)[kRows], const Scalar& low, const Scalar& high) {
     return mask([&](std::size_t i) {
-             return !(low.lane[i] <= x.lane[i] && x.lane[i] <= high.lane[i]);
+             return !(low.lane[i] <= x[0].lane[i] && x[0].lane[i] <= high.lane[i]);
            }) == 0;
   }
   // These four give one bit per lane. NaN sets it in all but the first.
@@ -121,6 +132,6 @@ struct Scalar {
 
 }  // namespace
 
-const Kernel kScalarKernel = kernel_of<Scalar>("scalar");
+const Kernel kScalarKernel = kernel_of<Scalar<true>>("scalar");
 
 }  // namespace ouro

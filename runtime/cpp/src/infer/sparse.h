@@ -3,6 +3,8 @@
 // in order.
 #pragma once
 
+#include <type_traits>
+
 #include "infer/activation.h"
 #include "infer/elementary.h"
 #include "infer/tile.h"
@@ -31,8 +33,11 @@ struct TileRow {
   }
 };
 
-template <class V>
+// A single row has a copy of its own, in which a place is simply an index. Only a compact V takes
+// Method::kLogSum.
+template <class V, bool IsOneRow>
 [[gnu::noinline]] void run_sparse(const PackedLayer& layer, float* scratch, std::size_t rows) {
+  if constexpr (IsOneRow) rows = 1;
   for (std::size_t first = 0; first < layer.outputs; first += kLanes) {
     const std::size_t lanes = lanes_from<V>(first, layer.outputs);
     const Tap* const taps = layer.taps + first / kLanes * layer.inputs;
@@ -42,7 +47,7 @@ template <class V>
       if (layer.method != Method::kSparse) {
         const V a = row.read(layer, taps[0], lanes), b = row.read(layer, taps[1], lanes);
         sum[0] = layer.method == Method::kProduct ? V::fma(a, b, sum[0]) : V::at_least(a, b);
-        if (layer.method == Method::kLogSum) {
+        if (std::is_same_v<V, typename V::Compact> && layer.method == Method::kLogSum) {
           const V small = computed::exponential(V::sub(V::at_most(a, b), sum[0]));
           sum[0] = V::add(sum[0], computed::log_of_one_plus(small));
         }
@@ -64,12 +69,12 @@ template <class V>
   const bool whole_groups = copy.from % kLanes == 0 && copy.to % kLanes == 0;
   for (std::size_t r = 0; r < rows; ++r) {
     const TileRow<V> row{scratch + r * kLanes, rows};
-    for (std::size_t n = 0; n < copy.outputs; n += whole_groups ? kLanes : 1) {
-      if (whole_groups) {
+    if (whole_groups) {
+      for (std::size_t n = 0; n < copy.outputs; n += kLanes) {
         V::store(row.at(copy.to + n), V::load(row.at(copy.from + n)));
-      } else {
-        *row.at(copy.to + n) = *row.at(copy.from + n);
       }
+    } else {
+      for (std::size_t n = 0; n < copy.outputs; ++n) *row.at(copy.to + n) = *row.at(copy.from + n);
     }
   }
 }

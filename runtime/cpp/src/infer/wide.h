@@ -9,6 +9,28 @@
 
 namespace ouro {
 
+constexpr std::size_t kMaskLanes = 64;
+
+// Ten chains hide the latency of a multiply-add on any CPU; more would only add code.
+template <class V, std::size_t Rows>
+constexpr std::size_t kMostGroups = V::kSums / Rows < 10 ? V::kSums / Rows : 10;
+
+// The last two passes share what is left, because a pass with few chains waits on latency.
+template <class V, std::size_t Most>
+OURO_INLINE std::size_t groups_in_pass(std::size_t left) {
+  return left <= Most ? left : left < 2 * Most ? (left + 1) / 2 : Most;
+}
+
+// One bit for each of the first 64 values that is not zero. It may read on to the end of a group.
+template <class V>
+OURO_INLINE std::uint64_t nonzero_among(const float* values, std::size_t count) {
+  std::uint64_t mask = 0;
+  for (std::size_t i = 0; i < kMaskLanes && i < count; i += kLanes) {
+    mask |= std::uint64_t{V::nonzero(V::load(values + i))} << i;
+  }
+  return mask;
+}
+
 // The sums of `Groups` groups of outputs for `Rows` rows, held in registers.
 template <class V, std::size_t Rows, std::size_t Groups>
 struct WideSums {
@@ -34,6 +56,14 @@ struct WideSums {
     }
   }
 
+  OURO_INLINE void add_value(const float* weight, V value) {
+    static_assert(Rows == 1);
+    OURO_UNROLL
+    for (std::size_t g = 0; g < Groups; ++g) {
+      sums[g] = V::fma(V::load(weight + g * kLanes), value, sums[g]);
+    }
+  }
+
   // The CPU's own prefetcher loses track when each step skips a page or so.
   OURO_INLINE static void prefetch(const float* weight) {
     OURO_UNROLL
@@ -55,19 +85,21 @@ struct WideSums {
   // One row is bound by the speed at which weights come from the cache, and after a ReLU about half
   // of them meet a zero. Weights are finite, so leaving those out changes at most the sign of a
   // zero sum. Inputs go 64 to a mask, because the end of each mask is a mispredicted branch.
-  OURO_INLINE void add_nonzero(const PackedLayer& layer, const float* weight, const float* in) {
-    constexpr std::size_t kBits = 64;
-    for (std::size_t first = 0; first < layer.inputs; first += kBits) {
-      const std::size_t left = layer.inputs - first;
-      std::uint64_t mask = 0;
-      for (std::size_t i = 0; i < kBits && i < left; i += kLanes) {
-        mask |= std::uint64_t{V::nonzero(V::load(in + first + i))} << i;
-      }
-      if (left < kBits) mask &= (std::uint64_t{1} << left) - 1;
+  // `mask` is the first of them.
+  OURO_INLINE void add_nonzero(const PackedLayer& layer, const float* weight, const float* in,
+                               std::uint64_t mask) {
+    const std::size_t stride = layer.stride;
+    for (std::size_t left = layer.inputs;;) {
+      if (left < kMaskLanes) mask &= (std::uint64_t{1} << left) - 1;
       for (; mask != 0; mask &= mask - 1) {
-        const std::size_t i = first + static_cast<std::size_t>(__builtin_ctzll(mask));
-        add_input(weight + i * layer.stride, in + i);
+        const std::size_t i = static_cast<unsigned>(__builtin_ctzll(mask));
+        add_input(weight + i * stride, in + i);
       }
+      if (left <= kMaskLanes) return;
+      left -= kMaskLanes;
+      in += kMaskLanes;
+      weight += kMaskLanes * stride;
+      mask = nonzero_among<V>(in, left);
     }
   }
 
@@ -88,7 +120,7 @@ OURO_INLINE void run_wide_pass(const PackedLayer& layer, std::size_t first, std:
   WideSums<V, Rows, Groups> sums(layer.bias + first * kLanes);
   const float* weight = layer.weight + first * kLanes;
   if (Rows == 1 && layer.method == Method::kSkipping) {
-    sums.add_nonzero(layer, weight, in.values);
+    sums.add_nonzero(layer, weight, in.values, nonzero_among<V>(in.values, layer.inputs));
   } else {
     sums.add_all(layer, weight, in);
   }
@@ -97,13 +129,10 @@ OURO_INLINE void run_wide_pass(const PackedLayer& layer, std::size_t first, std:
 
 template <class V, std::size_t Rows>
 OURO_INLINE void run_wide(const PackedLayer& layer, Tile<V, Rows> in, Tile<V, Rows> out) {
-  // Ten chains hide the latency of a multiply-add on any CPU; more would only add code.
-  constexpr std::size_t kMost = V::kSums / Rows < 10 ? V::kSums / Rows : 10;
+  constexpr std::size_t kMost = kMostGroups<V, Rows>;
   const std::size_t groups = (layer.outputs + kLanes - 1) / kLanes;
   for (std::size_t first = 0; first < groups;) {
-    // The last two passes share what is left, because a pass with few chains waits on latency.
-    const std::size_t left = groups - first;
-    const std::size_t count = left <= kMost ? left : left < 2 * kMost ? (left + 1) / 2 : kMost;
+    const std::size_t count = groups_in_pass<V, kMost>(groups - first);
     run_wide_pass<V, Rows, kMost>(layer, first, count, in, out);
     first += count;
   }
