@@ -130,7 +130,7 @@ template <class Number>
   float seen[kMaxWidth];
   const std::size_t room =
       rows == 1 ? 1
-                : std::min(kMaxWidth / model.bundle.network.inputs(), model.engine->part_rows());
+                : std::min(kMaxWidth / model.bundle.network.inputs(), model.engine->sharing().part_rows);
   return take_in(model, in, rows, out, answered, seen, room);
 }
 
@@ -158,7 +158,7 @@ ouro_status run_through_intake(const ouro_model& model, const Number* in, std::s
     };
   };
   *answered =
-      share_rows(model.engine->pool(), rows, model.engine->part_rows(), part(false), part(true));
+      share_rows(model.engine->pool(), rows, model.engine->sharing(), part(false), part(true));
   if (*answered < rows) passing(*answered, 1, nullptr, status);
   return status;
 }

@@ -157,7 +157,7 @@ void test_share_rows_stops_at_the_first_bad_row() {
       for (size_t row = first; row < first + good; ++row) ++writes[row];
       return good;
     };
-    const size_t answered = ouro::share_rows(pool, kRows, kPart, admit, answer);
+    const size_t answered = ouro::share_rows(pool, kRows, {0, kPart}, admit, answer);
     std::vector<int> wanted(bad, 1);
     wanted.resize(kRows);
     expect(answered == bad && writes == wanted, "a bad row at " + std::to_string(bad));
@@ -166,6 +166,7 @@ void test_share_rows_stops_at_the_first_bad_row() {
 
 void test_a_small_batch_is_one_call() {
   const Pool pool(2);
+  const ouro::Sharing sharing(9, 10);
   const auto calls_for = [&](size_t rows) {
     std::atomic<size_t> calls{0};
     const auto admit = [](size_t, size_t count) { return count; };
@@ -173,14 +174,16 @@ void test_a_small_batch_is_one_call() {
       ++calls;
       return count;
     };
-    expect(ouro::share_rows(pool, rows, 10, admit, answer) == rows, "every row is answered");
+    expect(ouro::share_rows(pool, rows, sharing, admit, answer) == rows, "every row is answered");
     return calls.load();
   };
   expect(calls_for(10 * ouro::kMinSharedParts - 1) == 1, "a small batch");
-  expect(calls_for(10 * ouro::kMinSharedParts) == ouro::kMinSharedParts, "a large batch");
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  expect(calls_for(sharing.waking_rows - 1) == 1, "a middling batch after a pause");
+  expect(calls_for(sharing.waking_rows) > 1, "a large batch");
 }
 
-// Two groups of inputs, and enough work for nine parts.
+// Two groups of inputs, and enough work to wake the workers.
 struct Batch {
   static constexpr size_t kRows = 403, kInputs = 19, kOutputs = 2;
   Random random{1};
@@ -211,7 +214,7 @@ void test_batches(const Batch& batch) {
   };
   for (const std::string& kernel : ouro::available_kernels()) {
     const Engine engine(batch.network, batch.guard, kernel.c_str(), 3);
-    expect(engine.shares(Batch::kRows) && !engine.shares(Batch::kRows / 2), "what is shared");
+    expect(engine.shares(Batch::kRows) && !engine.shares(Batch::kRows / 8), "what is shared");
     expect(batch.answers(engine, batch.rows, Batch::kRows, OURO_OK), kernel + ": the same bits");
     for (const Fault fault : {Fault{0, 0, kNan, OURO_ERROR_NAN},
                               {47, 18, 4, OURO_ERROR_DOMAIN},

@@ -12,19 +12,18 @@
 namespace ouro {
 namespace {
 
-constexpr std::size_t kPartMultiplyAdds = 1'000'000;  // Some 10 microseconds, as share_rows asks.
-constexpr std::size_t kWholeTiles = 12;               // A multiple of every kernel's kRows.
+constexpr std::size_t kPartMultiplyAdds = 300'000;  // Some 3 microseconds, as Sharing asks.
 
 // Finishing a sum costs about two more multiply-adds in each lane of a wide layer, and four in a
 // narrow one.
-std::size_t rows_in_a_part(const Plan& plan) {
+Sharing sharing_of(const Plan& plan) {
   std::size_t row = 0;
   for (const PackedLayer* layer = plan.layers; layer != plan.layers_end; ++layer) {
     row += layer->method == Method::kNarrow
                ? (layer->stride + 4 * kLanes) * layer->outputs
                : (layer->inputs + 2) * std::max(layer->outputs, kLanes);
   }
-  return (kPartMultiplyAdds / std::max<std::size_t>(row * kWholeTiles, 1) + 1) * kWholeTiles;
+  return {kPartMultiplyAdds / std::max<std::size_t>(row, 1), kWholeTiles};
 }
 
 struct Candidate {
@@ -91,7 +90,7 @@ Engine::Engine(const Network& network, const Guard& guard, const char* kernel, s
     : kernel_(choose_kernel(kernel)),
       plan_(pack(network, guard)),
       pool_(std::make_shared<Pool>(threads)),
-      part_rows_(rows_in_a_part(*plan_)) {}
+      sharing_(sharing_of(*plan_)) {}
 
 ouro_status Engine::infer(const float* in, float* out) const noexcept {
   return kernel_->row(*plan_, in, out) ? OURO_OK : explain_refusal(*plan_, in);
@@ -106,13 +105,13 @@ ouro_status Engine::infer_batch(const float* in, std::size_t rows, float* out,
   const auto answer = [&](std::size_t first, std::size_t count) {
     return kernel_->batch(plan, in + first * plan.inputs, count, out + first * plan.outputs);
   };
-  const std::size_t done = share_rows(*pool_, rows, part_rows_, admit, answer);
+  const std::size_t done = share_rows(*pool_, rows, sharing_, admit, answer);
   if (answered != nullptr) *answered = done;
   return done == rows ? OURO_OK : explain_refusal(plan, in + done * plan.inputs);
 }
 
 bool Engine::shares(std::size_t rows) const noexcept {
-  return worth_sharing(*pool_, rows, part_rows_);
+  return sharing_.is_worthwhile(*pool_, rows);
 }
 
 const char* Engine::kernel_name() const noexcept { return kernel_->name; }

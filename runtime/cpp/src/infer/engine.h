@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "infer/share_rows.h"
 #include "network.h"
 #include "ouroboros.h"
 
 namespace ouro {
 
 class Counters;
+
+constexpr std::size_t kWholeTiles = 12;  // A multiple of the rows in every kernel's tallest tile.
 
 // The inputs that an engine answers for. Each vector has one entry per input.
 struct Guard {
@@ -26,7 +29,6 @@ std::vector<std::string> available_kernels();
 
 struct Kernel;
 struct Plan;
-class Pool;
 
 // Every kernel, for one row or a batch, returns the same bits: docs/internals/inference.md gives
 // the order of operations. An engine keeps its own copy of the weights and never changes, so
@@ -47,14 +49,14 @@ class Engine {
 
   const char* kernel_name() const noexcept;
   const Pool& pool() const noexcept { return *pool_; }
-  std::size_t part_rows() const noexcept { return part_rows_; }
-  bool shares(std::size_t rows) const noexcept;  // Whether workers are called for such a batch.
+  const Sharing& sharing() const noexcept { return sharing_; }
+  bool shares(std::size_t rows) const noexcept;  // Whether workers may help with such a batch.
 
  private:
   const Kernel* kernel_;
   std::shared_ptr<const Plan> plan_;
   std::shared_ptr<const Pool> pool_;
-  std::size_t part_rows_;  // That a thread takes at a time.
+  Sharing sharing_;
 };
 
 }  // namespace ouro

@@ -23,14 +23,18 @@ namespace {
 // Waking a thread takes tens of microseconds, so a wait that may be shorter starts by polling.
 constexpr std::chrono::microseconds kPollTime{50};
 
+// Takes the lock, once the condition holds or the time is up. Whoever made it hold may still have
+// the lock, and to ask for it then would put this thread to sleep.
 template <class Condition>
-void poll_briefly(const Condition& condition) {
+std::unique_lock<std::mutex> lock_after_polling(std::mutex& mutex, const Condition& condition) {
   const auto end = std::chrono::steady_clock::now() + kPollTime;
-  while (!condition() && std::chrono::steady_clock::now() < end) {
+  do {
+    if (condition() && mutex.try_lock()) return {mutex, std::adopt_lock};
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
-  }
+  } while (std::chrono::steady_clock::now() < end);
+  return std::unique_lock<std::mutex>(mutex);
 }
 
 // Rises in the child of each fork(). A process id would not do: a descendant can get it again.
@@ -92,6 +96,8 @@ class Pool::Crew {
 
   bool left_behind() const { return forks != forks_at_start_; }
 
+  std::atomic<std::chrono::steady_clock::time_point> last_use{};
+
   // Returns false, with nothing done, if the workers cannot help. The caller waits only for those
   // that have joined in, so one that wakes late delays nobody.
   bool share(Job& job) {
@@ -100,9 +106,8 @@ class Pool::Crew {
     announce([&] { job_ = &job; });
     job.take_parts();
     const auto alone = [&] { return helpers_ == 0; };
-    poll_briefly(alone);
     {
-      std::unique_lock<std::mutex> lock(mutex_);
+      std::unique_lock<std::mutex> lock = lock_after_polling(mutex_, alone);
       job_ = nullptr;
       finished_.wait(lock, alone);
     }
@@ -124,8 +129,7 @@ class Pool::Crew {
   void serve() {
     for (std::uint64_t seen = 0;;) {
       const auto news = [&] { return announcements_ != seen; };
-      poll_briefly(news);
-      std::unique_lock<std::mutex> lock(mutex_);
+      std::unique_lock<std::mutex> lock = lock_after_polling(mutex_, news);
       announced_.wait(lock, news);
       seen = announcements_;
       if (stopping_) return;
@@ -154,7 +158,7 @@ class Pool::Crew {
   bool stopping_ = false;
 };
 
-Pool::Pool(std::size_t threads) {
+Pool::Pool(std::size_t threads) : threads_(threads) {
   if (threads > kMaxThreads) {
     throw Error(OURO_ERROR_ARGUMENT, "threads is " + std::to_string(threads) +
                                          ", above the limit of " + std::to_string(kMaxThreads) +
@@ -176,6 +180,12 @@ Pool::~Pool() {
     [[maybe_unused]] const Crew* const leaked = crew_.release();
   }
 }
+
+bool Pool::was_just_used() const noexcept {
+  return std::chrono::steady_clock::now() < crew_->last_use.load() + kPollTime;
+}
+
+void Pool::note_use() const noexcept { crew_->last_use = std::chrono::steady_clock::now(); }
 
 void Pool::run_erased(std::size_t parts, const void* function, Call call) const noexcept {
   Job job{parts, function, call};

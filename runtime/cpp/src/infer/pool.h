@@ -20,6 +20,11 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
 
   bool has_workers() const noexcept { return crew_ != nullptr; }
+  std::size_t threads() const noexcept { return threads_; }
+
+  // Whether `note_use` was called within the time for which workers poll. Both need workers.
+  bool was_just_used() const noexcept;
+  void note_use() const noexcept;
 
   // Calls `function(part)` once for each part below `parts`, in the caller's floating-point mode,
   // and returns when all have ended. Parts start in order. `function` must not throw.
@@ -40,6 +45,7 @@ class Pool {
 
   void run_erased(std::size_t parts, const void* function, Call call) const noexcept;
 
+  std::size_t threads_;
   std::unique_ptr<Crew> crew_;
 };
 

@@ -11,7 +11,7 @@ namespace ouro {
 namespace {
 
 constexpr std::size_t kSmallWidth = 64;            // So that a small network takes little stack.
-constexpr std::size_t kPartMultiplyAdds = 50'000;  // Some 10 microseconds, as share_rows asks.
+constexpr std::size_t kPartMultiplyAdds = 15'000;  // Some 3 microseconds, as Sharing asks.
 
 std::uint32_t count_of(std::size_t size) { return static_cast<std::uint32_t>(size); }
 
@@ -58,7 +58,7 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
   for (const WholeAssumption& own : assumed_) {
     assumptions_.push_back({own.bound, count_of(own.parts.size()), own.parts.data()});
   }
-  part_rows_ += kPartMultiplyAdds / cost;
+  sharing_ = {kPartMultiplyAdds / cost, 1};
   network_ = {count_of(inputs_.size()),
               count_of(layers_.size()),
               count_of(widest),
@@ -133,14 +133,14 @@ ouro_status IntegerEngine::run(const In* in, std::size_t rows, Out* out,
 template <class In, class Out>
 ouro_status IntegerEngine::infer_batch(const In* in, std::size_t rows, Out* out,
                                        std::size_t* answered) const noexcept {
-  if (!worth_sharing(pool_, rows, part_rows_)) return run(in, rows, out, answered);
+  if (!sharing_.is_worthwhile(pool_, rows)) return run(in, rows, out, answered);
   const auto passing = [&](std::size_t first, std::size_t count, Out* to) {
     std::size_t passed = 0;
     run(in + first * sides_.size(), count, to, &passed);
     return passed;
   };
   *answered = share_rows(
-      pool_, rows, part_rows_,
+      pool_, rows, sharing_,
       [&](std::size_t first, std::size_t count) { return passing(first, count, nullptr); },
       [&](std::size_t first, std::size_t count) {
         return passing(first, count, out + first * layers_.back().outputs);

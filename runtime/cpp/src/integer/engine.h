@@ -7,7 +7,7 @@
 
 #include "bundle/bundle.h"
 #include "check/assumptions.h"
-#include "infer/pool.h"
+#include "infer/share_rows.h"
 #include "intake.h"
 #include "ouroboros.h"
 #include "ouroboros_int.h"
@@ -57,7 +57,7 @@ class IntegerEngine {
   std::vector<ouro_int_assumption> assumptions_;
   ouro_int_network network_{};
   Pool pool_;
-  std::size_t part_rows_ = 1;  // That a thread takes at a time.
+  Sharing sharing_{0, 1};
 };
 
 }  // namespace ouro
