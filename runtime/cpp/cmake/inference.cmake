@@ -1,7 +1,7 @@
 # Inference and the C API, on top of the checker. The back ends open their vendors' libraries at run
 # time, so none is needed to build or link.
 ouro_part(ouro_inference src
-  api box_union counters intake model parts samples slot structure_requirement tally
+  api box_union counters intake lookup model parts samples slot structure_requirement tally
   backend/admission backend/backend backend/guarded backend/library backend/probes backend/reference
   backend/cuda/backend backend/cuda/device backend/cuda/layout backend/cuda/program
   backend/onnx/backend backend/onnx/graph backend/onnx/runtime

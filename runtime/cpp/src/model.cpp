@@ -105,13 +105,11 @@ ouro_status take_in(const ouro_model& model, const Number* in, std::size_t rows,
   const Network& network = model.bundle.network;
   ouro_status refusal = OURO_OK;
   for (*answered = 0; *answered < rows && refusal == OURO_OK;) {
-    std::size_t count = 0;
-    for (; count < std::min(room, rows - *answered); ++count, in += model.served.size()) {
-      bool moved = false;
-      refusal = model.intake->admit(in, seen + count * network.inputs(), moved);
-      if (refusal != OURO_OK) break;
-      if (moved && out != nullptr && model.intake_counts) model.tally->count_changed(in, 1);
-    }
+    bool moved = false;
+    std::size_t count =
+        model.intake->admit(in, std::min(room, rows - *answered), seen, refusal, moved);
+    if (moved && out != nullptr && model.intake_counts) model.tally->count_changed(in, count);
+    in += count * model.served.size();
     if (out != nullptr && count > 0) {
       const ouro_status status =
           run(model, seen, count, out + *answered * network.outputs(), &count);
@@ -122,15 +120,37 @@ ouro_status take_in(const ouro_model& model, const Number* in, std::size_t rows,
   return refusal;
 }
 
+// Doubles for an engine that guards floats itself, and counts what it clamps.
+ouro_status take_in_narrowed(const ouro_model& model, const double* in, std::size_t rows,
+                             float* out, std::size_t* answered, float* seen,
+                             std::size_t room) noexcept {
+  const std::size_t inputs = model.served.size(), outputs = model.bundle.network.outputs();
+  ouro_status status = OURO_OK;
+  for (*answered = 0; *answered < rows && status == OURO_OK;) {
+    std::size_t count = std::min(room, rows - *answered);
+    model.intake->narrow(in + *answered * inputs, count, seen);
+    status = run(model, seen, count, out + *answered * outputs, &count);
+    *answered += count;
+  }
+  return status;
+}
+
 // So few rows at a time that the engine never shares them out again.
 template <class Number>
 [[gnu::noinline]] ouro_status take_in_natively(const ouro_model& model, const Number* in,
                                                std::size_t rows, float* out,
                                                std::size_t* answered) noexcept {
   float seen[kMaxWidth];
-  const std::size_t room =
-      rows == 1 ? 1
-                : std::min(kMaxWidth / model.bundle.network.inputs(), model.engine->sharing().part_rows);
+  std::size_t room = 1;
+  if (rows > 1) {
+    room = std::min(kMaxWidth / model.bundle.network.inputs(), model.engine->sharing().part_rows);
+    if (room > kWholeTiles) room -= room % kWholeTiles;
+    if constexpr (std::is_same_v<Number, double>) {
+      if (out != nullptr && model.narrows_doubles) {
+        return take_in_narrowed(model, in, rows, out, answered, seen, room);
+      }
+    }
+  }
   return take_in(model, in, rows, out, answered, seen, room);
 }
 
@@ -183,6 +203,7 @@ ouro_model load_model(std::string_view file, const ouro_options& options) {
     confirm_samples(model, *offer.required->samples, offer.work);
   }
   model.intake_counts = model.tally && model.intake && !model.boxes && !model.backend;
+  model.narrows_doubles = model.goes_straight_to_engine;
   model.work = offer.work.spent();
   return model;
 }

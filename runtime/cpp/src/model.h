@@ -35,6 +35,7 @@ struct ouro_model {
   std::unique_ptr<const ouro::Tally> tally;  // Null under `no_counts`.
   bool goes_straight_to_engine = false;      // A row of floats does, which counts what it clamps.
   bool intake_counts = false;                // What it moves. Set once the model is loaded.
+  bool narrows_doubles = false;              // And leaves them to the engine's guard. Set then too.
 
   ouro_status infer(const float* in, float* out) const noexcept {
     if (std::size_t answered = 0; !goes_straight_to_engine) {
