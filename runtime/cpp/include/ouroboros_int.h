@@ -83,7 +83,8 @@ typedef struct ouro_int_network {
   const ouro_int_assumption* assumptions;
 } ouro_int_network;
 
-/* A value that is not zero, and its place in its layer. After a ReLU, about half are left out. */
+/* A value that is not zero, and where its weights start in the next layer; or, for an output, its
+ * number. After a ReLU, about half are left out. */
 typedef struct ouro_int_term {
   int64_t value;
   uint32_t index;
@@ -94,6 +95,12 @@ typedef struct ouro_int_term {
 /* C leaves the right shift of a negative number to the compiler. It must round down. */
 typedef char ouro_int_shift_rounds_down[((int64_t)-3 >> 1) == -2 ? 1 : -1];
 
+/* How far x has gone from a knot to the next, in 2^-24 of the way. */
+static inline int64_t ouro_int_fraction(const ouro_int_knot* knot, int64_t x) {
+  x = (x - OURO_INT_READ(knot->at)) >> OURO_INT_READ(knot->shift);
+  return x * OURO_INT_READ(knot->rate) >> 30;
+}
+
 /* This never reverses an order. */
 static inline uint64_t ouro_int_place(const ouro_int_knot* knots, uint32_t count, int64_t x) {
   uint32_t knot = 0;
@@ -102,8 +109,7 @@ static inline uint64_t ouro_int_place(const ouro_int_knot* knots, uint32_t count
   for (; count > 1; count -= count / 2) {
     knot += OURO_INT_READ(knots[knot + count / 2].at) <= x ? count / 2 : 0;
   }
-  x = (x - OURO_INT_READ(knots[knot].at)) >> OURO_INT_READ(knots[knot].shift);
-  return ((uint64_t)knot << 24) + (uint64_t)(x * OURO_INT_READ(knots[knot].rate) >> 30);
+  return ((uint64_t)knot << 24) + (uint64_t)ouro_int_fraction(&knots[knot], x);
 }
 
 /* It goes from its value at one knot to that at the next, and never back. */
@@ -148,21 +154,22 @@ static inline int ouro_int_assumed(const ouro_int_network* network, const int64_
   return 1;
 }
 
-/* Appends a sum's value unless it is zero, with no branch on the data. */
+/* Appends a sum's value if, as an unsigned number, it is from 1 to `most`; with no branch on it. */
 static inline ouro_int_term* ouro_int_keep(ouro_int_term* end, int64_t sum, uint32_t index,
-                                           uint32_t shift, int64_t least) {
+                                           uint32_t shift, uint64_t most) {
   const int64_t value = sum >> shift;
   end->value = value;
   end->index = index;
-  return end + ((value != 0) & (value > least));
+  return end + ((uint64_t)value - 1 < most);
 }
 
-/* Eight sums at a time stay in general registers. Returns the end of the terms written to `to`. */
-static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
+/* Eight sums at a time stay in general registers. Returns the end of the terms written to `to`,
+ * whose indices go up by `step` for each output. */
+static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer, uint32_t step,
                                                 const ouro_int_term* from,
                                                 const ouro_int_term* from_end, ouro_int_term* to) {
   const uint32_t outputs = layer->outputs, shift = layer->shift;
-  const int64_t least = layer->relu ? 0 : -0x7FFFFFFFFFFFFFFF;
+  const uint64_t most = ~(uint64_t)0 >> (layer->relu != 0);
   const ouro_int_term* term;
   uint32_t j = 0;
 #ifdef OURO_INT_READS_DIRECTLY
@@ -171,8 +178,7 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
     const int64_t* b = layer->bias + j;
     int64_t s0 = b[0], s1 = b[1], s2 = b[2], s3 = b[3], s4 = b[4], s5 = b[5], s6 = b[6], s7 = b[7];
     for (term = from; term != from_end; ++term) {
-      const uint32_t row = term->index * outputs;
-      const int32_t* w = columns + row;
+      const int32_t* w = columns + term->index;
       const int64_t h = term->value;
       s0 += w[0] * h;
       s1 += w[1] * h;
@@ -183,22 +189,22 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
       s6 += w[6] * h;
       s7 += w[7] * h;
     }
-    to = ouro_int_keep(to, s0, j, shift, least);
-    to = ouro_int_keep(to, s1, j + 1, shift, least);
-    to = ouro_int_keep(to, s2, j + 2, shift, least);
-    to = ouro_int_keep(to, s3, j + 3, shift, least);
-    to = ouro_int_keep(to, s4, j + 4, shift, least);
-    to = ouro_int_keep(to, s5, j + 5, shift, least);
-    to = ouro_int_keep(to, s6, j + 6, shift, least);
-    to = ouro_int_keep(to, s7, j + 7, shift, least);
+    to = ouro_int_keep(to, s0, j * step, shift, most);
+    to = ouro_int_keep(to, s1, (j + 1) * step, shift, most);
+    to = ouro_int_keep(to, s2, (j + 2) * step, shift, most);
+    to = ouro_int_keep(to, s3, (j + 3) * step, shift, most);
+    to = ouro_int_keep(to, s4, (j + 4) * step, shift, most);
+    to = ouro_int_keep(to, s5, (j + 5) * step, shift, most);
+    to = ouro_int_keep(to, s6, (j + 6) * step, shift, most);
+    to = ouro_int_keep(to, s7, (j + 7) * step, shift, most);
   }
 #endif
   for (; j < outputs; ++j) {
     int64_t sum = OURO_INT_READ(layer->bias[j]);
     for (term = from; term != from_end; ++term) {
-      sum += OURO_INT_READ(layer->weight[term->index * outputs + j]) * term->value;
+      sum += OURO_INT_READ(layer->weight[term->index + j]) * term->value;
     }
-    to = ouro_int_keep(to, sum, j, shift, least);
+    to = ouro_int_keep(to, sum, j * step, shift, most);
   }
   return to;
 }
@@ -208,6 +214,7 @@ static inline ouro_int_term* ouro_int_run_layer(const ouro_int_layer* layer,
 static inline int ouro_int_run(const ouro_int_network* network, const int64_t* inputs,
                                int64_t* outputs, ouro_int_term* scratch) {
   ouro_int_term *from = scratch, *end = scratch, *spare = scratch + network->widest;
+  const uint32_t width = network->layers[0].outputs;
   uint32_t k, f, seen = 0;
   if (!ouro_int_assumed(network, inputs)) return 0;
   for (k = 0; k < network->input_count; ++k) {
@@ -221,15 +228,16 @@ static inline int ouro_int_run(const ouro_int_network* network, const int64_t* i
                                  : ouro_int_place(table->knots, table->knot_count, x);
       for (f = 0; f < table->features; ++f) {
         x = ouro_int_feature(table->values, table->features, place, f);
-        end = ouro_int_keep(end, x, seen++, 0, -0x7FFFFFFFFFFFFFFF);
+        end = ouro_int_keep(end, x, seen++ * width, 0, ~(uint64_t)0);
       }
     } else {
-      end = ouro_int_keep(end, x - input->centre, k, input->shift, -0x7FFFFFFFFFFFFFFF);
+      end = ouro_int_keep(end, x - input->centre, k * width, input->shift, ~(uint64_t)0);
     }
   }
   for (k = 0; k < network->layer_count; ++k) {
     ouro_int_term* const written = spare;
-    end = ouro_int_run_layer(&network->layers[k], from, end, written);
+    const uint32_t step = k + 1 < network->layer_count ? network->layers[k + 1].outputs : 1;
+    end = ouro_int_run_layer(&network->layers[k], step, from, end, written);
     spare = from;
     from = written;
   }
