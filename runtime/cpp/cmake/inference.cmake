@@ -6,7 +6,7 @@ ouro_part(ouro_inference src
   backend/cuda/backend backend/cuda/device backend/cuda/layout backend/cuda/program
   backend/onnx/backend backend/onnx/graph backend/onnx/runtime
   infer/engine infer/neon infer/pack infer/pack_bits infer/pool infer/scalar
-  integer/engine)
+  integer/engine integer/pack)
 ouro_list_curves(computed_curves.h infer/curves)
 target_sources(ouro_inference INTERFACE $<TARGET_OBJECTS:ouro_checker>)
 target_link_libraries(ouro_inference PUBLIC ouro_checker Threads::Threads ${CMAKE_DL_LIBS})
@@ -31,6 +31,8 @@ function(ouro_x86_kernel target source)
 endfunction()
 ouro_x86_kernel(ouro_inference src/infer/avx2.cpp -mavx2 -mfma)
 ouro_x86_kernel(ouro_inference src/infer/avx512.cpp -mavx512f -mfma -falign-loops=64)
+ouro_x86_kernel(ouro_inference src/integer/avx2.cpp -mavx2)
+ouro_x86_kernel(ouro_inference src/integer/avx512.cpp -mavx512f)
 ouro_x86_kernel(ouro_structures structures/filter/avx2.cpp -mavx2)
 ouro_x86_kernel(ouro_structures structures/index/avx2.cpp -mavx2 -mbmi2 -mpopcnt)
 ouro_x86_kernel(ouro_structures structures/index/avx512.cpp -mavx512f -mbmi2 -mpopcnt)

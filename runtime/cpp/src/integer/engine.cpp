@@ -10,10 +10,18 @@
 namespace ouro {
 namespace {
 
-constexpr std::size_t kSmallWidth = 64;            // So that a small network takes little stack.
-constexpr std::size_t kPartMultiplyAdds = 15'000;  // Some 3 microseconds, as Sharing asks.
+constexpr std::size_t kSmallWidth = 64;  // So that a small network takes little stack.
+// Some 3 microseconds, as Sharing asks: on general registers, and on vectors.
+constexpr std::size_t kPartMultiplyAdds = 15'000, kVectorPartMultiplyAdds = 60'000;
 
 std::uint32_t count_of(std::size_t size) { return static_cast<std::uint32_t>(size); }
+
+// As IntegerInput::fixed rounds, for a number that fits, and with no call of the C library.
+std::int64_t nearest(double x) {
+  const auto whole = static_cast<std::int64_t>(x);
+  const double rest = x - static_cast<double>(whole);  // Exact.
+  return whole + static_cast<int>(rest >= 0.5) - static_cast<int>(rest < -0.5);
+}
 
 }  // namespace
 
@@ -22,14 +30,19 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
     : output_step_(std::ldexp(1.0F, -bundle.integers->output_bits)),
       encoder_(bundle.encoder),
       numbers_(bundle.integers->layers),
+      kernel_(integer_kernel(options.kernel)),
       pool_(options.threads) {
+  if (kernel_ != nullptr) {
+    packed_.emplace(bundle.integers->layers, bundle.network);
+    lookups_ = std::vector<Lookup>(encoder_.begin(), encoder_.end());
+  }
   for (std::size_t i = 0; i < served.inputs.size(); ++i) {
     const Table* table = encoder_.empty() ? nullptr : &encoder_[i];
     const IntegerInput form =
         table != nullptr ? IntegerInput{table->bits} : bundle.integers->inputs[i];
     const Input& input = served.inputs[i];
     const Gate gate(input, takes_double(bundle, input, i), options);
-    sides_.push_back({form, gate});
+    sides_.push_back({std::ldexp(1.0, form.bits), gate});
     inputs_.push_back({static_cast<std::int64_t>(form.fixed(input.range.low.nearest())),
                        static_cast<std::int64_t>(form.fixed(input.range.high.nearest())),
                        form.centre, static_cast<std::uint32_t>(form.shift)});
@@ -58,7 +71,7 @@ IntegerEngine::IntegerEngine(const Bundle& bundle, const SpecSet& served,
   for (const WholeAssumption& own : assumed_) {
     assumptions_.push_back({own.bound, count_of(own.parts.size()), own.parts.data()});
   }
-  sharing_ = {kPartMultiplyAdds / cost, 1};
+  sharing_ = {(kernel_ != nullptr ? kVectorPartMultiplyAdds : kPartMultiplyAdds) / cost, 1};
   network_ = {count_of(inputs_.size()),
               count_of(layers_.size()),
               count_of(widest),
@@ -74,16 +87,15 @@ template <class Number>
 ouro_status IntegerEngine::to_fixed(const Number* row, std::int64_t* fixed) const noexcept {
   ouro_status status = OURO_OK;
   for (std::size_t i = 0; i < sides_.size(); ++i) {
-    const auto& [form, gate] = sides_[i];
+    const auto& [scale, gate] = sides_[i];
     double x = row[i];
     gate.confirm_whole(x, status);
     if (std::is_same_v<Number, double> && !gate.is_double) x = to_float32(x);
     gate.admit(x, status);
     // An end of the range, as a float32, may be just outside it.
-    fixed[i] = std::isnan(x)
-                   ? OURO_INT_MISSING
-                   : std::clamp(static_cast<std::int64_t>(gate.integer ? x : form.fixed(x)),
-                                inputs_[i].low, inputs_[i].high);
+    fixed[i] = std::isnan(x) ? OURO_INT_MISSING
+                             : std::clamp(nearest(gate.integer ? x : x * scale), inputs_[i].low,
+                                          inputs_[i].high);
   }
   return status;
 }
@@ -96,23 +108,58 @@ bool IntegerEngine::admits(const std::int64_t* row) const noexcept {
   return ouro_int_assumed(&network_, row) != 0;
 }
 
+bool IntegerEngine::read_row(const std::int64_t* row, std::int64_t* values) const noexcept {
+  if (!assumptions_.empty() && ouro_int_assumed(&network_, row) == 0) return false;
+  for (std::uint32_t i = 0; i < network_.input_count; ++i) {
+    std::int64_t x = row[i];
+    if (ouro_int_admit(&network_, i, &x) == 0) return false;
+    if (tables_.empty()) {
+      *values++ = (x - inputs_[i].centre) >> inputs_[i].shift;
+    } else if (x == OURO_INT_MISSING) {
+      values = lookups_[i].write_missing(values);
+    } else {
+      // Doubles hold every knot exactly, and every number between two.
+      const double held = lookups_[i].held(static_cast<double>(x));
+      const std::size_t knot = lookups_[i].knot_of(held);
+      const std::int64_t fraction =
+          ouro_int_fraction(&tables_[i].knots[knot], static_cast<std::int64_t>(held));
+      values = lookups_[i].write(knot, fraction, values);
+    }
+  }
+  return true;
+}
+
+template <std::size_t Width>
+[[gnu::noinline]] bool IntegerEngine::run_row(const std::int64_t* row,
+                                              std::int64_t* outputs) const noexcept {
+  static_assert(Width % kIntegerGroup == 0);
+  union alignas(ValueGroup) {
+    ouro_int_term terms[OURO_INT_SCRATCH(Width)];
+    std::int64_t values[2 * Width];
+  } scratch;
+  if (!packed_) return ouro_int_run(&network_, row, outputs, scratch.terms) != 0;
+  if (!read_row(row, scratch.values)) return false;
+  const std::int64_t* const last = kernel_(packed_->plan(), scratch.values, scratch.values + Width);
+  outputs[0] = last[0];  // Most have no more, and then need no call of memcpy.
+  for (std::size_t j = 1; j < layers_.back().outputs; ++j) outputs[j] = last[j];
+  return true;
+}
+
 template <std::size_t Width, class In, class Out>
 [[gnu::noinline]] ouro_status IntegerEngine::run_within(const In* in, std::size_t rows, Out* out,
                                                         std::size_t* passed) const noexcept {
-  ouro_int_term scratch[OURO_INT_SCRATCH(Width)];
   const std::size_t outputs = layers_.back().outputs;
   for (*passed = 0; *passed < rows; ++*passed, in += sides_.size()) {
     const std::size_t at = *passed * outputs;
     if constexpr (std::is_integral_v<In>) {
-      const bool inside =
-          out == nullptr ? admits(in) : ouro_int_run(&network_, in, out + at, scratch) != 0;
+      const bool inside = out == nullptr ? admits(in) : run_row<Width>(in, out + at);
       if (!inside) return OURO_ERROR_DOMAIN;
     } else {
       std::int64_t row[Width];
       if (const ouro_status status = to_fixed(in, row)) return status;
       if (out == nullptr && !admits(row)) return OURO_ERROR_DOMAIN;
       if (out == nullptr) continue;
-      if (ouro_int_run(&network_, row, row, scratch) == 0) return OURO_ERROR_DOMAIN;
+      if (!run_row<Width>(row, row)) return OURO_ERROR_DOMAIN;
       // Exact: the checker has shown that each output is below 2^24 in size.
       for (std::size_t j = 0; j < outputs; ++j) {
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the run wrote them.

@@ -3,12 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "bundle/bundle.h"
 #include "check/assumptions.h"
 #include "infer/share_rows.h"
 #include "intake.h"
+#include "integer/pack.h"
+#include "lookup.h"
 #include "ouroboros.h"
 #include "ouroboros_int.h"
 
@@ -32,12 +35,17 @@ class IntegerEngine {
 
  private:
   struct Side {
-    IntegerInput form;
+    double scale;  // 2^bits
     Gate gate;
   };
 
   template <class Number>
   ouro_status to_fixed(const Number* row, std::int64_t* fixed) const noexcept;
+  // As ouro_int_run. `outputs` may be `row`.
+  template <std::size_t Width>
+  bool run_row(const std::int64_t* row, std::int64_t* outputs) const noexcept;
+  // What the first layer sees, unless the guard refuses the row.
+  bool read_row(const std::int64_t* row, std::int64_t* values) const noexcept;
   // Stops at the first bad row. With a null `out`, it only tests the rows.
   template <std::size_t Width, class In, class Out>
   ouro_status run_within(const In* in, std::size_t rows, Out* out,
@@ -56,6 +64,9 @@ class IntegerEngine {
   std::vector<WholeAssumption> assumed_;
   std::vector<ouro_int_assumption> assumptions_;
   ouro_int_network network_{};
+  IntegerKernel* kernel_;  // If null, ouro_int_run does the work, and the next two are empty.
+  std::optional<PackedIntegers> packed_;
+  std::vector<Lookup> lookups_;
   Pool pool_;
   Sharing sharing_{0, 1};
 };
