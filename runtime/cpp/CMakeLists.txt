@@ -26,6 +26,8 @@ function(ouro_part target folder)
   target_compile_features(${target} PUBLIC cxx_std_17)
   # These come after a host project's own flags, so its -ffast-math does not reach the proof.
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off)
+  # So that a linker can leave out each function that its program does not reach.
+  target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-ffunction-sections;-fdata-sections>")
   target_link_libraries(${target} PRIVATE ouro_warnings)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -33,16 +35,7 @@ endfunction()
 
 include(cmake/checker.cmake)
 include(cmake/inference.cmake)
-# What runs once, at load, is built for size.
-set_source_files_properties(
-  src/backend/cuda/device.cpp src/backend/cuda/layout.cpp src/backend/cuda/program.cpp
-  src/backend/library.cpp src/backend/onnx/backend.cpp src/backend/onnx/graph.cpp
-  src/backend/onnx/runtime.cpp src/backend/probes.cpp src/bundle/bundle.cpp
-  src/bundle/container.cpp src/bundle/format1.cpp src/bundle/origin.cpp src/samples.cpp
-  src/check/binary/multipliers.cpp
-  src/check/binary/region.cpp src/check/main.cpp src/check/requirement.cpp
-  src/structure_requirement.cpp src/infer/pack_bits.cpp structures/filter/spec.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+include(cmake/sizes.cmake)
 
 include(cmake/libraries.cmake)
 if(OURO_INSTALL)

@@ -22,7 +22,7 @@ write_basic_package_version_file(ouroborosConfigVersion.cmake COMPATIBILITY Same
 install(FILES "${PROJECT_BINARY_DIR}/ouroborosConfigVersion.cmake" DESTINATION "${package_folder}")
 
 file(RELATIVE_PATH include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-set(private_flags ${cxx_libraries} ${system_libraries})
+set(private_flags ${cxx_libraries} ${system_libraries} ${drop_unused})
 list(TRANSFORM private_flags PREPEND -l REGEX "^[^-/]")
 list(JOIN private_flags " " private_flags)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/ouroboros.pc.in" ouroboros.pc @ONLY)

@@ -12,6 +12,14 @@ foreach(target ouroboros ouroboros_shared)
   target_link_libraries(${target} PRIVATE ${system_libraries})
 endforeach()
 
+if(APPLE)
+  set(drop_unused -Wl,-dead_strip)
+else()
+  set(drop_unused -Wl,--gc-sections)
+endif()
+target_link_options(ouroboros INTERFACE ${drop_unused})
+target_link_options(ouroboros_shared PRIVATE ${drop_unused})
+
 # SOVERSION changes only when a program built against an earlier header would break.
 set_target_properties(ouroboros_shared PROPERTIES
   OUTPUT_NAME ouroboros EXPORT_NAME shared VERSION ${PROJECT_VERSION} SOVERSION 0)
