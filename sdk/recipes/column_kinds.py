@@ -133,7 +133,8 @@ def _second_thought(reader: Column, values: Floats) -> str:
 
 
 def _of_numbers(name: str, kind: str, values: Floats) -> Found:
-    present = values[~np.isnan(values)]
+    if not len(present := values[~np.isnan(values)]):
+        return Found(values, None, "it is empty")
     missing, low, high = len(present) < len(values), present.min(), present.max()
     is_time = kind in ("date", "clock")
     whole = bool((present == np.floor(present)).all() and max(-low, high) < MAX_WHOLE)

@@ -190,3 +190,8 @@ def test_an_ordinary_table(options, tmp_path, monkeypatch, capsys):
     assert load("m.ouro").predict(ORDINARY).min() == 0
     page = (tmp_path / "r.html").read_text()
     assert all(words in page for words in ("What each input does", "Calibration", "constant"))
+
+
+def test_a_date_that_only_a_row_of_totals_has_is_no_input(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,day,wait\n1,,2\n2,,3\n4,,9\nTotal,2025-01-01,14\n")
+    assert "day =" not in draft_task(tmp_path / "rows.csv", "wait")
