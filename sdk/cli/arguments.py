@@ -97,7 +97,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
     add("--timeout", type=float, default=60, metavar="S", help="default: 60")
     add("--threads", type=int, metavar="N", help="default: one for each core")
 
-    repair = command("repair", "repairing", "Change a model as little as it takes to prove a spec.")
+    repair = command("repair", "repairing", "Mend a model, near its old answers, to prove a spec.")
     add = repair.add_argument
     add("model", metavar="MODEL", help="a .onnx, .nnet or .ouro file")
     add("spec", metavar="SPEC", help="a .toml or .vnnlib file")
@@ -118,7 +118,10 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
         add("--convert", action="store_true", help="judge the float32 copy, and not the file")
         add("--timeout", type=float, default=300, metavar="S", help="default: 300")
         add(
-            "--heuristic", default="weighted-error", metavar="NAME", help="of what polyzono refines"
+            "--heuristic",
+            default="weighted-error",
+            metavar="NAME",
+            help="for polyzono: weighted-error (default), error, layer-bias, sensitivity, random, all",
         )
         add("--refine", default="layer", choices=["layer", "neuron"], help="default: layer")
         add(

@@ -1,5 +1,5 @@
-"""Changes a trained model as little as it can until its specs are proved. It needs torch, from the
-extra `train`, unless they hold already."""
+"""Changes a trained model until its specs are proved, near its old answers. It needs torch, from
+the extra `train`, unless they hold already."""
 
 from ouroboros.repair.changes import Change, Moves
 from ouroboros.repair.loop import Repair, Round, repair

@@ -89,7 +89,7 @@ def repair(
     threads: int | None = None,
     on_round: Callable[[Round], None] = lambda _: None,
 ) -> Repair:
-    """Changes the weights of a copy of `model`, as little as it can, until the checker accepts a
+    """Changes the weights of a copy of `model`, near its old answers, until the checker accepts a
     proof of every spec. A model that holds already keeps every bit.
 
     The answers stay close to the old ones on the rows of `data`, or else all over the domain. If

@@ -1,4 +1,4 @@
-/* `dmsetup message` and `dmsetup status`. docs/applications/linnos.md lists them. */
+/* `dmsetup message` and `dmsetup status`. docs/applications/linnos.md lists those for users. */
 #include <linux/mm.h>
 #include <linux/percpu.h>
 #include <linux/slab.h>

@@ -136,4 +136,4 @@ def settling_steps(system: System, runs: Runs, random: np.random.Generator) -> f
     left = gaps - gaps[len(gaps) // 2 :].max() * (gaps[-1] > 0.85 * gaps[len(gaps) // 2])
     if left.max() <= 0:
         return 4.0
-    return max(float(np.flatnonzero(left > left.max() / np.e**2)[-1] + 1) / 2, 1.0)
+    return max(float(np.flatnonzero(left > left.max() / np.exp(2))[-1] + 1) / 2, 1.0)

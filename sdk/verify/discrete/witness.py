@@ -69,7 +69,7 @@ def confirmed_states(
                 if left:
                     states.append([known[k] for k in loop.next])
             if all(map(known.surely_fails, clause)):
-                return np.array(states, np.float64).mean(axis=2)
+                return np.array(states, np.float64)[..., 0]
     return None
 
 
