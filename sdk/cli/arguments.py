@@ -121,7 +121,7 @@ def _parser(given: str | None = None) -> argparse.ArgumentParser:
             "--heuristic",
             default="weighted-error",
             metavar="NAME",
-            help="for polyzono: weighted-error (default), error, layer-bias, sensitivity, random, all",
+            help="for polyzono: weighted-error, error, layer-bias, sensitivity, random, all",
         )
         add("--refine", default="layer", choices=["layer", "neuron"], help="default: layer")
         add(
