@@ -89,7 +89,7 @@ def as_clauses(then: ClaimsLike) -> tuple[Clause, ...]:
 
 
 def as_typed(name: str) -> str:
-    return name if shown(name) == name else f"`{name}`"
+    return name if shown(name) == name else f"`{name.replace('`', '``')}`"
 
 
 def spell_clause(clause: Clause) -> str:

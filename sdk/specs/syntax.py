@@ -25,7 +25,7 @@ COMPARISONS = ("<", "<=", ">", ">=", "==")
 
 _TOKEN = re.compile(
     rf"\s*(?:(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>{BARE_NAME})"
-    r"|`(?P<quoted>[^`]+)`|(?P<sign><=|>=|==|\*\*|\S))"
+    r"|`(?P<quoted>(?:[^`]|``)+)`|(?P<sign><=|>=|==|\*\*|\S))"
 )
 _SPELLINGS = {"\u2264": "<=", "\u2265": ">=", "\u2212": "-", "**": "^", "=": "=="}
 
@@ -60,7 +60,7 @@ class _Parser:
         self._tokens: list[tuple[str, str]] = []
         for match in _TOKEN.finditer(text.rstrip()):
             kind = str(match.lastgroup)
-            word = match[kind]
+            word = match[kind].replace("``", "`")
             if kind == "sign" or (kind == "name" and word.lower() in KEYWORDS):
                 self._tokens.append((_SPELLINGS.get(word, word.lower()), word))
             else:

@@ -105,7 +105,7 @@ def test_a_sorted_file_is_shuffled(by, tmp_path):
 
 
 def test_names_stay_text(tmp_path):
-    names = {"queue": 'a"] # \\ = [', "wait": "y <= 1 or z", "host": "h\x7f"}
+    names = {"queue": 'a"] # \\ = [', "wait": "`y` <= 1 or `z", "host": "h\x7f"}
     ROWS.rename(columns=names).to_csv(tmp_path / 'it\'s "here".csv')
     specs = drafted(tmp_path / 'it\'s "here".csv', names["wait"]).specs
     assert specs.specs[0].increasing == (names["queue"],) and specs.outputs == (names["wait"],)
