@@ -282,6 +282,7 @@ def test_the_onnx_runtime_back_end_takes_graphs(name, tmp_path):
         ),
         ([("Exp", weights(4)), ("PRelu", "x", X)], "each runtime rounds"),
         ([("Expand", X, ints(1, 9000, 4))], "limit of 32768"),
+        ([("TopK", X, ints(2**31), {"more": ["i"]})], "k must be from 1 to 4"),
     ],
 )
 def test_what_is_refused(steps, message, tmp_path):

@@ -97,10 +97,11 @@ def test_two_different_networks(load, tmp_path, capsys):
         (HEAD + network("f") + boxed("f") + "(assert (> Yf[3] 0.0))", "line 6"),
         (HEAD + network("f") + boxed("f") + "(assert (> (* Yf[0] Xf[0]) 0.0))", "linear"),
         (HEAD + network("f") + "(assert (> Yf[0] 0.0))", r"Xf\[0\]"),
+        (HEAD + network("f") + boxed("f") + "(assert (> Yf[-1] 0.0))", "negative index"),
         (HEAD + network("f") + "(assert", "not valid VNN-LIB 2"),
         (HEAD + network("f") + "(assert " + "(and " * 9999, "nested deeper"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refused(load, text, words):
     with pytest.raises(InputError, match=words):

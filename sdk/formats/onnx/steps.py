@@ -246,6 +246,8 @@ def _top(chain: Chain, node: Node) -> None:
     if not node.attributes.get("sorted", 1):
         raise InputError("its results must be sorted")
     operations.sort(chain, axis, bool(node.attributes.get("largest", 1)))
+    if not 0 < count <= chain.shape[axis]:
+        raise InputError(f"its k must be from 1 to {chain.shape[axis]}, not {count}")
     chain.rearrange(lambda numbers: numbers.take(range(count), axis))
 
 

@@ -90,6 +90,8 @@ class Query:
         kind = type(node).__name__
         if kind == "Var":
             letter, first = self._first[node.name]
+            if min(node.indices, default=0) < 0:
+                raise InputError(f"{node.name} has a negative index")
             place = int(np.ravel_multi_index(node.indices, node.shape)) if node.shape else 0
             return {f"{letter}_{first + place}": Fraction(1)}
         if kind in _SIGNS:
