@@ -36,7 +36,9 @@ def fuzz(name, command, starts, runs):
     SORTED.tofile(folder / "index.keys")
     ROWS[::40].tofile(folder / "filter.keys")
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={runs}"]
-    words = [*command, "corpus", "-dict=words", "-timeout=10", "-rss_limit_mb=2048", *length]
+    # Under Atheris, the process that fuzzes ONNX grows by 2 kB a run. The reader alone does not.
+    memory = f"-rss_limit_mb={4096 if SECONDS else 2048}"
+    words = [*command, "corpus", "-dict=words", "-timeout=10", memory, *length]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYTHONHASHSEED": "0"}
     with (folder / "log").open("w") as log:
         done = subprocess.run(words, cwd=folder, env=environment, stdout=log, stderr=log)
