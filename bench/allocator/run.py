@@ -34,6 +34,8 @@ def run() -> None:
     """OURO_BENCH_PARTS may name some of PARTS."""
     parts = os.environ.get("OURO_BENCH_PARTS", " ".join(PARTS)).split()
     model, tables = work("allocator.ouro"), []
+    if {"memory", "throughput", "calls"} & set(parts):
+        contenders(model)  # So that a missing peer stops it before the training.
     try:
         if "quality" in parts or not model.exists():
             tables += [list(_training(model)), list(_quality(model))]
