@@ -7,7 +7,7 @@ import numpy as np
 
 from ouroboros.arrays import Floats, Indices
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import MAX_WIDTH, Layer, Span
+from ouroboros.graph.dense import MAX_WIDTH, Layer, Span, identity
 from ouroboros.graph.network import MAX_NODES, MAX_VALUES, Network
 from ouroboros.graph.source import Source, Stage, Step
 from ouroboros.graph.sparse import Pair, Sparse
@@ -139,7 +139,7 @@ class Built:
         """One node that gives all those values. Returns which it is."""
         ones = np.ones(len(numbers))
         if self.is_latest(numbers) and not self.has_branched:
-            self.add(Layer(np.diag(ones), 0 * ones, sources=_spans(numbers)), Stage([]))
+            self.add(Layer(identity(len(ones)), 0 * ones, sources=_spans(numbers)), Stage([]))
         else:
             self.add(Sparse(ones[:, None], 0 * ones, columns=numbers[:, None]), Stage([]))
         return len(self.nodes) - 1

@@ -35,6 +35,15 @@ def as_weights(what: str, values: ArrayLike, dimensions: int, most: int = MAX_WI
     return array
 
 
+def identity(outputs: int) -> Floats:
+    """For a layer that passes the outputs on. Too many would fill memory before `Layer` refused."""
+    if outputs > MAX_WIDTH:
+        raise InputError(
+            f"its {outputs:,} outputs need a layer wider than the limit of {MAX_WIDTH}"
+        )
+    return np.eye(outputs)
+
+
 def share_lost(roundings: Floats | float, unit: float = FLOAT32_UNIT) -> Floats:
     """The most by which that many roundings in a row change a number, as a share of it."""
     return np.asarray(roundings * unit / (1 - roundings * unit))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ouroboros.arrays import Flags, Floats, to_float32
 from ouroboros.errors import InputError
-from ouroboros.graph.dense import FLOAT32_UNIT, Layer, share_lost
+from ouroboros.graph.dense import FLOAT32_UNIT, Layer, identity, share_lost
 from ouroboros.graph.network import Network, forward, is_binary, is_ternary
 from ouroboros.graph.regrouping import regrouped_nodes, repeated_rows
 from ouroboros.graph.source import DOUBLE_UNIT, USE_CONVERT, Source, Stage, Step
@@ -87,7 +87,7 @@ def _covering(source: Source, rounds: bool) -> Network:
 
     amount = forward(copy, _input_errors(source, rounds), through)[1]
     if amount.any():  # Only a sum can deviate, so the outputs pass through one more layer.
-        same, last = Layer(np.eye(len(amount)), np.zeros(len(amount))), layers[-1].curve
+        same, last = Layer(identity(len(amount)), np.zeros(len(amount))), layers[-1].curve
         if last.foreign_error and source.curves_stay_in_range:
             same = Layer(same.weight, same.bias, "clip", last.limits)
         layers.append(_with(same, np.c_[0 * amount, amount]))

@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import onnx
@@ -289,6 +290,20 @@ def test_what_is_refused(steps, message, tmp_path):
     onnx.save(build(steps), tmp_path / "m.onnx")
     with pytest.raises(InputError, match=message):
         load_network(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("last", [[], [("Sign", X)]])
+def test_too_many_outputs_are_refused_before_they_fill_memory(last, tmp_path):
+    wide = ("Conv", X, weights(9, 2, 3), {"pads": [2, 1000]})
+    onnx.save(build([wide, ("Sigmoid", X), *last], LINE), tmp_path / "m.onnx")
+    inputs, outputs = {f"x{k}": (0, 1) for k in range(14)}, [f"y{k}" for k in range(9063)]
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="limit of 4096"):
+            verify(tmp_path / "m.onnx", SpecSet(inputs, outputs, [Reachability("y0 < 2")]))
+        assert tracemalloc.get_traced_memory()[1] < 600e6  # Reading a file reserves 537 MB.
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_divisor_that_may_be_zero_is_named(tmp_path):
